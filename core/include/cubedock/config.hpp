@@ -1,0 +1,160 @@
+// Settings, as plain structs. Each field has the name of its YAML key.
+#pragma once
+
+#include <cubedock/drop_queue.hpp>
+#include <cubedock/export.hpp>
+#include <cubedock/vocabulary.hpp>
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace cubedock {
+
+enum class MemoryPoolsPreset : std::uint32_t {
+  Elastic,         ///< One address range, backed on demand.
+  SubSlices,       ///< A ladder of pools that slice large pages.
+  ExclusivePages,  ///< A page for each allocation, in size buckets.
+};
+
+struct SlicedPoolConfig {
+  std::uint64_t page_size = 0;
+  std::optional<std::uint64_t> max_slice_size{};  ///< By default, a whole page.
+  std::optional<std::uint64_t> max_pool_size{};
+
+  friend bool operator==(const SlicedPoolConfig&, const SlicedPoolConfig&) = default;
+};
+
+struct ExclusivePoolConfig {
+  std::uint64_t max_alloc_size = 0;
+  /// A page that stays idle for this many allocations goes back to the driver.
+  std::optional<std::uint64_t> dealloc_period{};
+
+  friend bool operator==(const ExclusivePoolConfig&, const ExclusivePoolConfig&) = default;
+};
+
+using PoolConfig = std::variant<SlicedPoolConfig, ExclusivePoolConfig>;
+
+/// A share of the device's memory, above 0 and up to 100.
+struct Percent {
+  double value = 100;
+};
+
+enum class MemoryLayout : std::uint32_t { Pitched, Contiguous };
+
+struct MemoryConfig {
+  std::variant<MemoryPoolsPreset, std::vector<PoolConfig>> pools = MemoryPoolsPreset::Elastic;
+  /// On the bytes reserved from the driver.
+  std::variant<std::uint64_t, Percent> limit = Percent{};
+  std::uint64_t max_page_size = std::uint64_t{1} << 30;
+  MemoryLayout layout = MemoryLayout::Pitched;
+  /// Where to record every allocation, for `cubedock replay`. Empty for nowhere.
+  std::filesystem::path trace{};
+};
+
+/// Both ends are included.
+struct Range {
+  std::uint64_t min = 0;
+  std::uint64_t max = unlimited;
+
+  [[nodiscard]] bool contains(std::uint64_t value) const { return min <= value && value <= max; }
+};
+
+/// A's letter, then B's: N is stored by rows and T by columns.
+enum class MatmulLayout : std::uint32_t { NN, NT, TN, TT };
+
+/// A problem matches when it meets every field.
+struct MatmulCondition {
+  std::optional<std::string> backend{};
+  std::optional<std::string> device{};  ///< A part of the device's name.
+  std::optional<DType> dtype{};
+  std::optional<DType> out_dtype{};
+  std::optional<Precision> precision{};
+  std::optional<MatmulLayout> layout{};
+  Range batch{}, m{}, n{}, k{};
+  /// The bytes, up to 16, that divide the addresses and the outer strides of A, B and D.
+  Range alignment{};
+};
+
+struct MatmulRule {
+  MatmulCondition when{};
+  std::string kernel{};
+  Parameters params{};   ///< The backend's cost model chooses those left out.
+  std::string origin{};  ///< For messages: "file:line:column".
+};
+
+enum class MatmulSelect : std::uint32_t { Heuristic, Autotune };
+
+struct MatmulConfig {
+  MatmulSelect select = MatmulSelect::Heuristic;
+  std::vector<MatmulRule> rules{};
+};
+
+struct LogConfig {
+  LogLevel level = LogLevel::Warning;
+  /// Takes the messages in place of standard error, on any thread. It has no YAML key.
+  std::function<void(LogLevel, std::string_view)> sink{};
+};
+
+/// A section that is set replaces the config's own for this backend. (From YAML it starts as a
+/// copy of that section, so that a file overrides key by key.)
+struct BackendConfig {
+  std::string name{};
+  Parameters options{};
+  std::optional<MemoryConfig> memory{};
+  std::optional<FlushingPolicy> drop_queue{};
+  std::optional<MatmulConfig> matmul{};
+  std::optional<LogConfig> log{};
+};
+
+struct PluginsConfig {
+  std::vector<std::filesystem::path> search_paths{};
+};
+
+struct CUBEDOCK_API Config {
+  PluginsConfig plugins{};
+  std::vector<BackendConfig> backends{};  ///< In order of preference. Empty for all, best first.
+  MemoryConfig memory{};
+  FlushingPolicy drop_queue{};
+  MatmulConfig matmul{};
+  LogConfig log{};
+
+  /// Each of these throws `ErrorCode::InvalidConfig`, with the file, line and column.
+  [[nodiscard]] static Config load(const std::filesystem::path& file);
+  /// Relative paths start from `folder`; without one they are an error.
+  [[nodiscard]] static Config parse(std::string_view yaml,
+                                    const std::filesystem::path& folder = {});
+  /// Loads `default_path()`, or gives the defaults where there is none.
+  [[nodiscard]] static Config load_default();
+
+  /// `CUBEDOCK_CONFIG`, else `cubedock/config.yaml` in the XDG config folder if that exists.
+  [[nodiscard]] static std::optional<std::filesystem::path> default_path();
+
+  /// Checks values that were set from C++. A `Runtime` calls it.
+  void validate() const;
+  /// Every setting, as a file that loads to the same config.
+  [[nodiscard]] std::string to_yaml() const;
+};
+
+constexpr std::string_view to_string(MemoryPoolsPreset preset) {
+  return detail::name_of(preset, "elastic", "sub_slices", "exclusive_pages");
+}
+
+constexpr std::string_view to_string(MemoryLayout layout) {
+  return detail::name_of(layout, "pitched", "contiguous");
+}
+
+constexpr std::string_view to_string(MatmulLayout layout) {
+  return detail::name_of(layout, "NN", "NT", "TN", "TT");
+}
+
+constexpr std::string_view to_string(MatmulSelect select) {
+  return detail::name_of(select, "heuristic", "autotune");
+}
+
+}  // namespace cubedock

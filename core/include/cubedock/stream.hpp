@@ -1,0 +1,117 @@
+#pragma once
+
+#include <cubedock/buffer.hpp>
+#include <cubedock/dtype.hpp>
+#include <cubedock/export.hpp>
+#include <cubedock/tensor.hpp>
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace cubedock {
+
+class Device;
+
+namespace detail {
+struct EventState;
+struct GraphState;
+struct StreamHandle;
+struct TimestampState;
+}  // namespace detail
+
+/// A point in a stream.
+class CUBEDOCK_API Event {
+ public:
+  [[nodiscard]] bool reached() const;
+  /// Blocks the calling thread.
+  void wait() const;
+
+ private:
+  friend detail::Access;
+  explicit Event(std::shared_ptr<detail::EventState> state) : state_(std::move(state)) {}
+  std::shared_ptr<detail::EventState> state_;
+};
+
+/// A reading of the device's clock at a point in a stream.
+class CUBEDOCK_API Timestamp {
+ public:
+  /// Blocks until both are reached.
+  [[nodiscard]] double seconds_since(const Timestamp& start) const;
+
+ private:
+  friend detail::Access;
+  explicit Timestamp(std::shared_ptr<detail::TimestampState> state) : state_(std::move(state)) {}
+  std::shared_ptr<detail::TimestampState> state_;
+};
+
+/// Commands from `Device::record`. It keeps their buffers and scratch memory alive.
+class Graph {
+ private:
+  friend detail::Access;
+  explicit Graph(std::shared_ptr<detail::GraphState> state) : state_(std::move(state)) {}
+  std::shared_ptr<detail::GraphState> state_;
+};
+
+/// A queue of commands that run in order. Any thread may use it. Commands return once they are
+/// queued; only `read`, `download` and `synchronize` wait for the device.
+///
+/// Commands on different streams that touch one buffer run in the order in which they were issued,
+/// unless both only read it. Host data is always dense and row-major.
+class CUBEDOCK_API Stream {
+ public:
+  [[nodiscard]] Device device() const;
+
+  /// The contents are arbitrary. Any stream of the device may use the result.
+  [[nodiscard]] Buffer allocate(std::uint64_t size, Lifetime lifetime = Lifetime::Transient) const;
+  /// Laid out as `memory.layout` says.
+  [[nodiscard]] Tensor allocate(DType dtype, const Shape& shape,
+                                Lifetime lifetime = Lifetime::Transient) const;
+
+  /// A new tensor that holds `values`. The caller may reuse them at once.
+  template <class T>
+  [[nodiscard]] Tensor upload(std::span<const T> values, const Shape& shape,
+                              Lifetime lifetime = Lifetime::Transient) const {
+    Tensor tensor = allocate(dtype_of<T>, shape, lifetime);
+    write(tensor, std::as_bytes(values));
+    return tensor;
+  }
+
+  /// T is the host type of the tensor's elements.
+  template <class T>
+  [[nodiscard]] std::vector<T> download(const Tensor& source) const {
+    std::vector<T> values(count_as(dtype_of<T>, source));
+    read(std::as_writable_bytes(std::span{values}), source);
+    return values;
+  }
+
+  /// `source` has exactly the destination's bytes. The caller may reuse it at once.
+  void write(const Tensor& destination, std::span<const std::byte> source) const;
+  void read(std::span<std::byte> destination, const Tensor& source) const;
+  /// These two cover as many bytes as the host side has, from `offset` in the buffer.
+  void write(const Buffer& destination, std::span<const std::byte> source,
+             std::uint64_t offset = 0) const;
+  void read(std::span<std::byte> destination, const Buffer& source, std::uint64_t offset = 0) const;
+
+  /// Broadcasts the source to the destination's shape, and converts as `element_cast` does.
+  void copy(const Tensor& destination, const Tensor& source) const;
+  void fill(const Tensor& destination, double value) const;
+  void replay(const Graph& graph) const;
+
+  [[nodiscard]] Event create_event() const;
+  [[nodiscard]] Timestamp create_timestamp() const;
+  /// Holds back this stream's later commands, not the calling thread.
+  void wait(const Event& event) const;
+  void synchronize() const;
+
+ private:
+  friend detail::Access;
+  explicit Stream(std::shared_ptr<detail::StreamHandle> state) : state_(std::move(state)) {}
+  static std::uint64_t count_as(DType dtype, const Tensor& tensor);
+
+  std::shared_ptr<detail::StreamHandle> state_;
+};
+
+}  // namespace cubedock

@@ -1,0 +1,3 @@
+find_package(yaml-cpp REQUIRED)
+
+add_library(cubedock_config INTERFACE)

@@ -1,0 +1,45 @@
+# The toolchain that tools/dev installs: everything needed to build, test and lint every plugin.
+name: cubedock
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Build
+  - cmake=4.4
+  - ninja=1.13
+  - ccache=4
+  - gxx_linux-64=14
+  - sysroot_linux-64=2.28
+  # Core, tool and tests
+  - libboost-devel=1.91
+  - yaml-cpp=0.8
+  - catch2=3.16
+  - cli11=2.7
+  - fmt=12
+  - nlohmann_json=3
+  - indicators=2
+  # cpu
+  - libhwy=1.4
+  - tbb-devel=2023
+  # cuda
+  - cuda-version=13.0
+  - cuda-nvcc=13.0
+  - cuda-cuobjdump=13.0
+  - cuda-nvdisasm=13.0
+  # vulkan
+  - shaderc=2026.3
+  - spirv-tools=2026
+  - libvulkan-headers=1.4.341
+  - libvulkan-loader=1.4.341
+  - vulkan-validation-layers=1.4.341
+  - mesa-lavapipe=26.2
+  # Lint and the tests of the command line
+  - clang-19
+  - clang-tools=19
+  - python=3.12
+  - numpy=2
+  - pytest=9
+  - jsonschema=4
+  - pyyaml=6
+  - ruff=0.16
+  - mypy=1.20
