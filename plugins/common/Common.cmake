@@ -1,0 +1,11 @@
+# What the cuda and hip plugins share. Each compiles these sources against its own driver.hpp.
+set(cubedock_common_sources device.cpp graph.cpp memory.cpp stream.cpp transform.cpp)
+list(TRANSFORM cubedock_common_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
+
+# cubedock_embed_image(<target> <name> <file>): makes a generated file the array that
+# CUBEDOCK_DECLARE_IMAGE(<name>) declares.
+function(cubedock_embed_image target name file)
+  configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/image.c.in ${file}.c @ONLY)
+  set_source_files_properties(${file}.c PROPERTIES OBJECT_DEPENDS ${file})
+  target_sources(${target} PRIVATE ${file}.c)
+endfunction()

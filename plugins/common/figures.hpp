@@ -1,0 +1,28 @@
+// What cost models and launches need to know of a device.
+#pragma once
+
+#include <cubedock/vocabulary.hpp>
+
+#include <cstdint>
+
+namespace cubedock::gpu {
+
+struct DeviceFigures {
+  DeviceInfo info;  ///< Multiprocessors, last-level cache, plane size, shared memory of a cube.
+  unsigned architecture = 0;    ///< 90 for sm_90, 942 for gfx942.
+  double clock_rate = 0;        ///< The highest, in hertz.
+  double memory_bandwidth = 0;  ///< The bus's peak, in bytes a second.
+  std::uint64_t shared_memory_per_multiprocessor = 0;
+};
+
+/// The shape of a launch. A kernel that starts early must call `wait_for_earlier_kernels` before
+/// it touches global memory.
+struct Launch {
+  std::uint64_t cubes = 1;  ///< More may start, where they pass the limit of one axis.
+  unsigned units = 1;
+  unsigned shared_memory_size = 0;
+  unsigned cluster_size = 1;  ///< Along x; it divides `cubes`.
+  bool starts_early = true;   ///< Programmatic dependent launch, where the device has it.
+};
+
+}  // namespace cubedock::gpu

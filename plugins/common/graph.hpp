@@ -1,0 +1,37 @@
+// Graphs, recorded by capturing a stream.
+#pragma once
+
+#include "common/stream.hpp"
+
+#include <memory>
+
+namespace cubedock::gpu {
+
+class Graph final : public sdk::Graph {
+ public:
+  /// `counters` are those that the recorded kernels use, if any.
+  Graph(const Context& context, GraphHandle recording, std::shared_ptr<DeviceMemory> counters);
+  ~Graph() override;
+
+  void replay(const Stream& stream);
+
+ private:
+  std::shared_ptr<DeviceMemory> counters_;
+  Fence last_replay_;
+  Owned<ExecutableHandle> executable_;
+};
+
+/// Its capture is of the relaxed kind, which lets every thread allocate and load code meanwhile.
+class Recorder final : public Stream {
+ public:
+  explicit Recorder(Device& device);
+  ~Recorder() override;
+
+  [[nodiscard]] std::unique_ptr<sdk::Graph> finish_recording() override;
+  void clear(std::byte* memory, std::uint64_t size) override;
+
+ private:
+  bool capturing_ = true;
+};
+
+}  // namespace cubedock::gpu

@@ -1,0 +1,1 @@
+# The kernels that need sm_90a, and their host side.

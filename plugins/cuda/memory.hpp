@@ -1,0 +1,35 @@
+// Virtual memory. Ordinary allocations are in common/memory.hpp.
+#pragma once
+
+#include "common/memory.hpp"
+
+#include <cstdint>
+#include <vector>
+
+namespace cubedock::gpu {
+
+/// Zero where the device has no virtual memory.
+[[nodiscard]] std::uint64_t granule_size(const Context& context);
+
+/// Each granule has a physical allocation of its own, since the driver unmaps only whole ones.
+class AddressRange final : public Memory {
+ public:
+  AddressRange(const Context& context, std::uint64_t size);
+  ~AddressRange() override;
+
+  void commit(std::uint64_t offset, std::uint64_t size) override;
+  void decommit(std::uint64_t offset, std::uint64_t size) override;
+
+ private:
+  void map_granule(std::uint64_t offset);
+  /// Unmaps what is mapped of a span, and gives the first failure.
+  Result unmap(std::uint64_t offset, std::uint64_t size) noexcept;
+
+  const Context& context_;
+  std::uint64_t size_;
+  std::uint64_t granule_size_;
+  std::vector<bool> mapped_;
+  DevicePointer start_ = 0;
+};
+
+}  // namespace cubedock::gpu
