@@ -141,6 +141,9 @@ struct CUBEDOCK_API Config {
   [[nodiscard]] std::string to_yaml() const;
 };
 
+/// A config file that holds these rules and sets nothing else, fit for another file's `include`.
+[[nodiscard]] CUBEDOCK_API std::string to_yaml(const std::vector<MatmulRule>& rules);
+
 constexpr std::string_view to_string(MemoryPoolsPreset preset) {
   return detail::name_of(preset, "elastic", "sub_slices", "exclusive_pages");
 }

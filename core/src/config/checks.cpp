@@ -1,0 +1,110 @@
+#include "config/checks.hpp"
+
+#include "support/fail.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace cubedock {
+namespace detail {
+namespace {
+
+constexpr std::uint64_t largest_alignment = 16;
+constexpr std::size_t max_backend_count = 256;
+
+template <class... Arguments>
+void require(bool holds, std::string_view where, fmt::format_string<const Arguments&...> format,
+             const Arguments&... arguments) {
+  if (holds) return;
+  fail(ErrorCode::InvalidConfig, "{}: {}", where, fmt::format(format, arguments...));
+}
+
+void check_rules(const MatmulConfig& matmul, std::string_view where) {
+  for (std::size_t i = 0; i < matmul.rules.size(); ++i) {
+    const MatmulRule& rule = matmul.rules[i];
+    check(rule, rule.origin.empty() ? fmt::format("{}: matmul.rules[{}]", where, i) : rule.origin);
+  }
+}
+
+}  // namespace
+
+void check(const PoolConfig& pool, std::string_view where) {
+  if (const auto* exclusive = std::get_if<ExclusivePoolConfig>(&pool)) {
+    require(exclusive->max_alloc_size > 0, where,
+            "an exclusive pool needs a max_alloc_size above 0");
+    return;
+  }
+  const auto& sliced = std::get<SlicedPoolConfig>(pool);
+  const std::uint64_t page = sliced.page_size;
+  const std::uint64_t slice = sliced.max_slice_size.value_or(page);
+  const std::uint64_t cap = sliced.max_pool_size.value_or(page);
+  require(page > 0, where, "a sliced pool needs a page_size above 0");
+  require(slice > 0, where, "max_slice_size must be above 0");
+  require(slice <= page, where, "max_slice_size ({} bytes) is above page_size ({} bytes)", slice,
+          page);
+  require(cap >= page, where, "max_pool_size ({} bytes) is below page_size ({} bytes)", cap, page);
+}
+
+void check(const MemoryConfig& memory, std::string_view where) {
+  if (const auto* pools = std::get_if<std::vector<PoolConfig>>(&memory.pools)) {
+    require(!pools->empty(), where, "memory.pools is an empty list; give a pool or a preset");
+    for (std::size_t i = 0; i < pools->size(); ++i) {
+      check((*pools)[i], fmt::format("{}: memory.pools[{}]", where, i));
+    }
+  }
+  if (const auto* share = std::get_if<Percent>(&memory.limit)) {
+    require(share->value > 0 && share->value <= 100, where,
+            "memory.limit must be above 0% and at most 100%, not {}%", share->value);
+  } else {
+    require(std::get<std::uint64_t>(memory.limit) > 0, where,
+            "memory.limit must be above 0; for all of the device's memory, write 100%");
+  }
+  require(memory.max_page_size > 0, where, "memory.max_page_size must be above 0");
+}
+
+void check(const MatmulRule& rule, std::string_view where) {
+  const MatmulCondition& when = rule.when;
+  require(!rule.kernel.empty(), where, "a rule needs a kernel");
+  if (when.backend) check_backend_name(*when.backend, {}, where);
+  for (const auto& [name, range] : {std::pair{"batch", when.batch},
+                                    {"m", when.m},
+                                    {"n", when.n},
+                                    {"k", when.k},
+                                    {"alignment", when.alignment}}) {
+    require(range.min <= range.max, where, "when.{} has its min ({}) above its max ({})", name,
+            range.min, range.max);
+  }
+  require(when.alignment.min <= largest_alignment, where,
+          "when.alignment counts up to {} bytes, so {} never matches", largest_alignment,
+          when.alignment.min);
+}
+
+void check_backend_name(std::string_view name, std::span<const BackendConfig> earlier,
+                        std::string_view where) {
+  require(!name.empty(), where, "a backend needs a name");
+  require(name.find_first_of(":, ") == std::string_view::npos, where,
+          "'{:.80}' must be the name of one backend, such as cuda, with no device index", name);
+  require(earlier.size() < max_backend_count, where, "there are more than {} backends",
+          max_backend_count);
+  require(std::ranges::find(earlier, name, &BackendConfig::name) == earlier.end(), where,
+          "the backend '{:.80}' is listed twice", name);
+}
+
+}  // namespace detail
+
+void Config::validate() const {
+  detail::check(memory, "config");
+  detail::check_rules(matmul, "config");
+  for (std::size_t i = 0; i < backends.size(); ++i) {
+    const BackendConfig& backend = backends[i];
+    const std::string where = fmt::format("config: backends[{}]", i);
+    detail::check_backend_name(backend.name, std::span{backends}.first(i), where);
+    if (backend.memory) detail::check(*backend.memory, where);
+    if (backend.matmul) detail::check_rules(*backend.matmul, where);
+  }
+  for (const std::filesystem::path& path : plugins.search_paths) {
+    detail::require(!path.empty(), "config", "plugins.search_paths holds an empty path");
+  }
+}
+
+}  // namespace cubedock

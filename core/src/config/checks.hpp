@@ -1,0 +1,19 @@
+// Rules on values, for settings from a file and from C++ alike. Each throws
+// `ErrorCode::InvalidConfig` with a message that starts with `where`.
+#pragma once
+
+#include <cubedock/config.hpp>
+
+#include <span>
+#include <string_view>
+
+namespace cubedock::detail {
+
+void check(const PoolConfig& pool, std::string_view where);
+void check(const MemoryConfig& memory, std::string_view where);
+void check(const MatmulRule& rule, std::string_view where);
+/// Checks the name of a backend that follows `earlier` in the list.
+void check_backend_name(std::string_view name, std::span<const BackendConfig> earlier,
+                        std::string_view where);
+
+}  // namespace cubedock::detail

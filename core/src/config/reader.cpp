@@ -1,0 +1,220 @@
+#include "config/reader.hpp"
+
+#include "config/checks.hpp"
+#include "config/value.hpp"
+#include "support/text.hpp"
+
+#include <cctype>
+#include <utility>
+
+namespace cubedock::detail {
+namespace {
+
+using Kind = YamlNode::Kind;
+
+std::string lower_case(std::string text) {
+  for (char& letter : text) {
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  }
+  return text;
+}
+
+bool is_unlimited(const Value& value) { return same_word(value.text(), "unlimited"); }
+
+SlicedPoolConfig read_sliced_pool(const Value& section) {
+  SlicedPoolConfig pool;
+  section.read({
+      {"page_size", [&](const Value& value) { pool.page_size = value.size(); }},
+      {"max_slice_size", [&](const Value& value) { pool.max_slice_size = value.size(); }},
+      {"max_pool_size", [&](const Value& value) { pool.max_pool_size = value.size(); }},
+  });
+  return pool;
+}
+
+ExclusivePoolConfig read_exclusive_pool(const Value& section) {
+  ExclusivePoolConfig pool;
+  section.read({
+      {"max_alloc_size", [&](const Value& value) { pool.max_alloc_size = value.size(); }},
+      {"dealloc_period", [&](const Value& value) { pool.dealloc_period = value.count(); }},
+  });
+  return pool;
+}
+
+decltype(MemoryConfig::pools) read_pools(const Value& section) {
+  if (section.kind() == Kind::Scalar) return section.word(MemoryPoolsPreset::ExclusivePages);
+  if (section.kind() != Kind::List) section.refuse("a preset or a list of pools");
+  std::vector<PoolConfig> pools;
+  for (const Value& item : section.items()) {
+    const std::size_t before = pools.size();
+    item.read({
+        {"sliced", [&](const Value& value) { pools.emplace_back(read_sliced_pool(value)); }},
+        {"exclusive", [&](const Value& value) { pools.emplace_back(read_exclusive_pool(value)); }},
+    });
+    if (pools.size() != before + 1) item.refuse("one pool, `sliced: {...}` or `exclusive: {...}`");
+    check(pools.back(), item.origin());
+  }
+  return pools;
+}
+
+decltype(MemoryConfig::limit) read_limit(const Value& value) {
+  if (const auto percent = value.percent()) return Percent{*percent};
+  return value.size();
+}
+
+void read(const Value& section, MemoryConfig& memory) {
+  // Checking after each key puts an error at the value that caused it.
+  const auto set = [&](auto& field, auto content, const Value& value) {
+    field = std::move(content);
+    check(memory, value.origin());
+  };
+  section.read({
+      {"pools", [&](const Value& value) { set(memory.pools, read_pools(value), value); }},
+      {"limit", [&](const Value& value) { set(memory.limit, read_limit(value), value); }},
+      {"max_page_size",
+       [&](const Value& value) { set(memory.max_page_size, value.size(), value); }},
+      {"layout", [&](const Value& value) { memory.layout = value.word(MemoryLayout::Contiguous); }},
+      {"trace", [&](const Value& value) { memory.trace = value.path(); }},
+  });
+}
+
+void read(const Value& section, FlushingPolicy& policy) {
+  section.read({
+      {"max_bytes_count",
+       [&](const Value& value) {
+         policy.max_bytes_count = is_unlimited(value) ? unlimited : value.count();
+       }},
+      {"max_bytes_size",
+       [&](const Value& value) {
+         policy.max_bytes_size = is_unlimited(value) ? unlimited : value.size();
+       }},
+  });
+}
+
+Range read_range(const Value& section) {
+  if (section.kind() == Kind::Scalar) return {section.count(), section.count()};
+  if (section.kind() != Kind::Mapping) section.refuse("a number or {min: ..., max: ...}");
+  Range range;
+  section.read({
+      {"min", [&](const Value& value) { range.min = value.count(); }},
+      {"max", [&](const Value& value) { range.max = value.count(); }},
+  });
+  return range;
+}
+
+MatmulCondition read_condition(const Value& section) {
+  MatmulCondition when;
+  const auto range = [](Range& field) {
+    return [&field](const Value& value) { field = read_range(value); };
+  };
+  section.read({
+      {"backend", [&](const Value& value) { when.backend = lower_case(value.text()); }},
+      {"device", [&](const Value& value) { when.device = value.text(); }},
+      {"dtype", [&](const Value& value) { when.dtype = value.word(all_dtypes.back()); }},
+      {"out_dtype", [&](const Value& value) { when.out_dtype = value.word(all_dtypes.back()); }},
+      {"precision", [&](const Value& value) { when.precision = value.word(Precision::Split); }},
+      {"layout", [&](const Value& value) { when.layout = value.word(MatmulLayout::TT); }},
+      {"batch", range(when.batch)},
+      {"m", range(when.m)},
+      {"n", range(when.n)},
+      {"k", range(when.k)},
+      {"alignment", range(when.alignment)},
+  });
+  return when;
+}
+
+std::vector<MatmulRule> read_rules(const Value& section) {
+  std::vector<MatmulRule> rules;
+  for (const Value& item : section.items()) {
+    MatmulRule& rule = rules.emplace_back(MatmulRule{.origin = item.origin()});
+    item.read({
+        {"when", [&](const Value& value) { rule.when = read_condition(value); }},
+        {"kernel", [&](const Value& value) { rule.kernel = lower_case(value.text()); }},
+        {"params", [&](const Value& value) { rule.params = value.parameters(); }},
+    });
+    for (auto& [name, text] : rule.params) text = lower_case(text);
+    check(rule, rule.origin);
+  }
+  return rules;
+}
+
+void read(const Value& section, MatmulConfig& matmul) {
+  section.read({
+      {"select", [&](const Value& value) { matmul.select = value.word(MatmulSelect::Autotune); }},
+      {"rules",
+       [&](const Value& value) {
+         if (value.kind() != Kind::Null) matmul.rules = read_rules(value);
+       }},
+  });
+}
+
+void read(const Value& section, LogConfig& log) {
+  section.read({{"level", [&](const Value& value) { log.level = value.word(LogLevel::Off); }}});
+}
+
+void read(const Value& section, PluginsConfig& plugins) {
+  section.read({{"search_paths", [&](const Value& value) {
+                   if (value.kind() != Kind::Null) plugins.search_paths.clear();
+                   for (const Value& item : value.items()) {
+                     if (item.text().empty()) item.refuse("a folder");
+                     plugins.search_paths.push_back(item.path());
+                   }
+                 }}});
+}
+
+BackendConfig read_backend(const Value& item, const Config& config) {
+  if (item.kind() == Kind::Scalar) return {.name = lower_case(item.text())};
+  BackendConfig backend;
+  const auto overriding = [](auto& own, const auto& common) {
+    return [&own, &common](const Value& value) { read(value, own.emplace(common)); };
+  };
+  item.read({
+      {"name", [&](const Value& value) { backend.name = lower_case(value.text()); }},
+      {"options", [&](const Value& value) { backend.options = value.parameters(); }},
+      {"memory", overriding(backend.memory, config.memory)},
+      {"drop_queue", overriding(backend.drop_queue, config.drop_queue)},
+      {"matmul", overriding(backend.matmul, config.matmul)},
+      {"log", overriding(backend.log, config.log)},
+  });
+  return backend;
+}
+
+void read_common_sections(const Value& root, Config& config) {
+  const auto into = [](auto& section) {
+    return [&section](const Value& value) { read(value, section); };
+  };
+  const auto elsewhere = [](const Value&) {};
+  const std::vector<MatmulRule> included = std::exchange(config.matmul.rules, {});
+  root.read({
+      {"version", elsewhere},
+      {"include", elsewhere},
+      {"plugins", into(config.plugins)},
+      {"backends", elsewhere},
+      {"memory", into(config.memory)},
+      {"drop_queue", into(config.drop_queue)},
+      {"matmul", into(config.matmul)},
+      {"log", into(config.log)},
+  });
+  config.matmul.rules.insert(config.matmul.rules.end(), included.begin(), included.end());
+}
+
+}  // namespace
+
+Config read_config(std::span<const YamlDocument> documents) {
+  Config config;
+  for (const YamlDocument& document : documents) read_common_sections(Value{document}, config);
+
+  // A backend's sections start from the common ones, so those must be final.
+  for (const YamlDocument& document : documents) {
+    const std::optional<Value> backends = Value{document}.find("backends");
+    if (!backends || backends->kind() == Kind::Null) continue;
+    config.backends.clear();
+    for (const Value& item : backends->items()) {
+      BackendConfig backend = read_backend(item, config);
+      check_backend_name(backend.name, config.backends, item.origin());
+      config.backends.push_back(std::move(backend));
+    }
+  }
+  return config;
+}
+
+}  // namespace cubedock::detail

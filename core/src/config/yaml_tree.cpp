@@ -1,0 +1,192 @@
+#include "config/yaml_tree.hpp"
+
+#include "support/fail.hpp"
+
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
+
+#include <algorithm>
+#include <map>
+#include <sstream>
+
+namespace cubedock::detail {
+namespace {
+
+using Kind = YamlNode::Kind;
+
+constexpr std::uint64_t max_aliased_nodes = 100'000;
+// A long scalar counts as many nodes, or aliases of it could fill the memory.
+constexpr std::uint64_t bytes_per_node = 256;
+
+YamlNode node_at(const YAML::Mark& mark, Kind kind = Kind::Null) {
+  return {.kind = kind, .line = mark.line + 1, .column = mark.column + 1};
+}
+
+// Built from the parser's events, because yaml-cpp's own tree keeps repeated keys, ignores merge
+// keys and has no limits.
+class TreeBuilder final : public YAML::EventHandler {
+ public:
+  explicit TreeBuilder(YamlDocument& document) : document_(document) {}
+
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    // On a stray comma the parser reports empty documents for ever.
+    if (std::exchange(document_start_, mark.pos) == mark.pos) {
+      document_.refuse(node_at(mark), "not valid YAML: unexpected character");
+    }
+  }
+  void OnDocumentEnd() override {}
+
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    add({std::make_shared<YamlNode>(node_at(mark))}, anchor);
+  }
+
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                const std::string& value) override {
+    YamlNode node = start(mark, Kind::Scalar, tag);
+    node.text = value;
+    node.quoted = tag == "!" || tag.ends_with(":str");
+    add({std::make_shared<YamlNode>(std::move(node)), 1 + value.size() / bytes_per_node}, anchor);
+  }
+
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    const auto target = anchors_.find(anchor);
+    if (target == anchors_.end()) {
+      document_.refuse(node_at(mark), "an alias cannot stand inside its own anchor");
+    }
+    aliased_nodes_ += target->second.size;
+    if (aliased_nodes_ > max_aliased_nodes) {
+      document_.refuse(node_at(mark),
+                       fmt::format("aliases expand to more than {} nodes", max_aliased_nodes));
+    }
+    check_depth(mark, target->second.depth);
+    add(target->second, YAML::NullAnchor);
+  }
+
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value) override {
+    open(mark, Kind::List, tag, anchor);
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value) override {
+    open(mark, Kind::Mapping, tag, anchor);
+  }
+  void OnSequenceEnd() override { close(); }
+  void OnMapEnd() override { close(); }
+
+ private:
+  struct Subtree {
+    YamlNode::Pointer node;
+    std::uint64_t size = 1;  // With its aliases expanded.
+    std::size_t depth = 0;
+  };
+
+  // Until it closes, a mapping holds its keys and values in turn as items.
+  struct OpenNode {
+    YamlNode node;
+    YAML::anchor_t anchor;
+    std::uint64_t size = 1;
+    std::size_t depth = 1;
+  };
+
+  YamlNode start(const YAML::Mark& mark, Kind kind, const std::string& tag) const {
+    if (tag.size() > 1 && !tag.starts_with("tag:yaml.org,2002:")) {
+      document_.refuse(node_at(mark), fmt::format("the tag '{:.80}' is not supported", tag));
+    }
+    return node_at(mark, kind);
+  }
+
+  void check_depth(const YAML::Mark& mark, std::size_t added) const {
+    if (open_.size() + added <= max_config_depth) return;
+    document_.refuse(node_at(mark), fmt::format("nesting is over {} deep", max_config_depth));
+  }
+
+  void open(const YAML::Mark& mark, Kind kind, const std::string& tag, YAML::anchor_t anchor) {
+    check_depth(mark, 1);
+    open_.push_back({start(mark, kind, tag), anchor});
+  }
+
+  void close() {
+    OpenNode top = std::move(open_.back());
+    open_.pop_back();
+    if (top.node.kind == Kind::Mapping) pair_up(top.node);
+    add({std::make_shared<YamlNode>(std::move(top.node)), top.size, top.depth}, top.anchor);
+  }
+
+  void add(const Subtree& subtree, YAML::anchor_t anchor) {
+    if (anchor != YAML::NullAnchor) anchors_[anchor] = subtree;
+    if (!open_.empty()) {
+      OpenNode& parent = open_.back();
+      parent.node.items.push_back(subtree.node);
+      parent.size += subtree.size;
+      parent.depth = std::max(parent.depth, subtree.depth + 1);
+    } else if (subtree.node->kind != Kind::Null) {
+      if (document_.root->kind != Kind::Null) {
+        document_.refuse(*subtree.node, "a second YAML document starts here; a file holds one");
+      }
+      document_.root = subtree.node;
+    }
+  }
+
+  void pair_up(YamlNode& mapping) const {
+    const std::vector<YamlNode::Pointer> items = std::exchange(mapping.items, {});
+    std::map<std::string_view, int> lines;
+    std::vector<YamlNode::Pointer> merged;
+    for (std::size_t i = 0; i + 1 < items.size(); i += 2) {
+      const YamlNode& key = *items[i];
+      YamlNode::Pointer value = items[i + 1];
+      if (key.kind != Kind::Scalar) document_.refuse(key, "a key must be a word");
+      if (const auto [first, is_new] = lines.emplace(key.text, key.line); !is_new) {
+        document_.refuse(key, fmt::format("repeated key '{:.80}'; the first is on line {}",
+                                          key.text, first->second));
+      }
+      // The parser places a missing value at whatever follows it.
+      if (value->kind == Kind::Null) {
+        value = std::make_shared<YamlNode>(YamlNode{.line = key.line, .column = key.column});
+      }
+      if (key.text == "<<" && !key.quoted) {
+        merged = value->kind == Kind::List ? value->items : std::vector{value};
+      } else {
+        mapping.entries.emplace_back(items[i], value);
+      }
+    }
+    for (const YamlNode::Pointer& source : merged) {
+      if (source->kind != Kind::Mapping) document_.refuse(*source, "'<<' merges only mappings");
+      for (const auto& entry : source->entries) {
+        if (lines.emplace(entry.first->text, 0).second) mapping.entries.push_back(entry);
+      }
+    }
+  }
+
+  YamlDocument& document_;
+  std::vector<OpenNode> open_;
+  std::map<YAML::anchor_t, Subtree> anchors_;
+  std::uint64_t aliased_nodes_ = 0;
+  int document_start_ = -1;
+};
+
+}  // namespace
+
+std::string YamlDocument::locate(const YamlNode& node) const {
+  return fmt::format("{}:{}:{}", name, node.line, node.column);
+}
+
+void YamlDocument::refuse(const YamlNode& node, std::string_view message) const {
+  fail(ErrorCode::InvalidConfig, "{}: {}", locate(node), message);
+}
+
+YamlDocument parse_yaml(std::string_view text, std::string name, std::filesystem::path folder) {
+  YamlDocument document{std::move(name), std::move(folder), std::make_shared<YamlNode>()};
+  std::istringstream stream{std::string{text}};
+  try {
+    TreeBuilder builder{document};
+    YAML::Parser parser{stream};
+    while (parser.HandleNextDocument(builder)) {
+    }
+  } catch (const YAML::Exception& error) {
+    document.refuse(node_at(error.mark), "not valid YAML: " + error.msg);
+  }
+  return document;
+}
+
+}  // namespace cubedock::detail
