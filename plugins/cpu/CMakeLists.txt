@@ -1,0 +1,14 @@
+find_package(hwy CONFIG QUIET)
+find_package(TBB CONFIG QUIET)
+if(NOT hwy_FOUND OR NOT TBB_FOUND)
+  cubedock_skip_plugin("it needs Highway and oneTBB")
+endif()
+
+cubedock_add_plugin(cubedock_cpu
+  arena.cpp command_queue.cpp device.cpp graph.cpp memory.cpp plugin.cpp stream.cpp
+  transform.cpp workers.cpp)
+target_link_libraries(cubedock_cpu PRIVATE fmt::fmt-header-only hwy::hwy TBB::tbb Threads::Threads)
+
+# ThreadSanitizer cannot see how libtbb hands over its tasks, so it must not see oneTBB's inline
+# half either. workers.cpp tells it about the fork and the join.
+set_source_files_properties(arena.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)

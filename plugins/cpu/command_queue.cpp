@@ -1,0 +1,81 @@
+#include "cpu/command_queue.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace cubedock::cpu {
+
+void CommandQueue::push(Command command) {
+  {
+    std::unique_lock lock{mutex_};
+    if (commands_.size() >= capacity) wait(lock, pushed_ - capacity / 2);
+    commands_.push_back(std::move(command));
+    ++pushed_;
+  }
+  arrived_.notify_one();
+}
+
+void CommandQueue::serve(Workers& workers) {
+  std::unique_lock lock{mutex_};
+  while (true) {
+    arrived_.wait(lock, [this] { return closed_ || !commands_.empty(); });
+    if (commands_.empty()) return;
+    Command command = std::move(commands_.front());
+    commands_.pop_front();
+
+    lock.unlock();
+    std::exception_ptr failure;
+    try {
+      std::exchange(command, nullptr)(workers);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    lock.lock();
+
+    if (failure && !failure_) {
+      failure_ = failure;
+      first_failed_ = finished_;
+    }
+    if (++finished_ >= first_awaited_) {
+      first_awaited_ = never;
+      progressed_.notify_all();
+    }
+  }
+}
+
+void CommandQueue::close() {
+  const std::lock_guard lock{mutex_};
+  closed_ = true;
+  arrived_.notify_one();
+}
+
+std::uint64_t CommandQueue::end() {
+  const std::lock_guard lock{mutex_};
+  return pushed_;
+}
+
+bool CommandQueue::reached(std::uint64_t position) {
+  const std::lock_guard lock{mutex_};
+  if (finished_ < position) return false;
+  report_failure_before(position);
+  return true;
+}
+
+void CommandQueue::wait(std::uint64_t position) {
+  std::unique_lock lock{mutex_};
+  wait(lock, position);
+  report_failure_before(position);
+}
+
+void CommandQueue::wait(std::unique_lock<std::mutex>& lock, std::uint64_t position) {
+  while (finished_ < position) {
+    first_awaited_ = std::min(first_awaited_, position);
+    progressed_.wait(lock);
+  }
+}
+
+void CommandQueue::report_failure_before(std::uint64_t position) const {
+  if (first_failed_ < position) std::rethrow_exception(failure_);
+}
+
+}  // namespace cubedock::cpu

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "cpu/workers.hpp"
+
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <exception>
+#include <functional>
+#include <limits>
+#include <mutex>
+
+namespace cubedock::cpu {
+
+/// It owns all that it needs, apart from the memory that it reads and writes.
+using Command = std::function<void(Workers&)>;
+
+/// The commands of one stream, and how far it has come. A position is a count of commands.
+/// Any thread may call any function.
+class CommandQueue {
+ public:
+  /// Blocks while the queue is full.
+  void push(Command command);
+  /// Runs commands as they come, until the queue is closed and empty.
+  void serve(Workers& workers);
+  void close();
+
+  /// The position after the last command so far.
+  [[nodiscard]] std::uint64_t end();
+  /// These two throw what a command before `position` threw.
+  [[nodiscard]] bool reached(std::uint64_t position);
+  void wait(std::uint64_t position);
+
+ private:
+  static constexpr std::size_t capacity = 4096;
+  static constexpr std::uint64_t never = std::numeric_limits<std::uint64_t>::max();
+
+  void wait(std::unique_lock<std::mutex>& lock, std::uint64_t position);
+  void report_failure_before(std::uint64_t position) const;
+
+  std::mutex mutex_;
+  std::condition_variable arrived_, progressed_;
+  std::deque<Command> commands_;
+  std::uint64_t pushed_ = 0;
+  std::uint64_t finished_ = 0;
+  std::uint64_t first_awaited_ = never;  ///< So that waiters do not wake for every command.
+  std::uint64_t first_failed_ = never;
+  std::exception_ptr failure_;
+  bool closed_ = false;
+};
+
+}  // namespace cubedock::cpu

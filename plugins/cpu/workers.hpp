@@ -1,0 +1,38 @@
+#pragma once
+
+#include "cpu/arena.hpp"
+#include "cpu/memory.hpp"
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+
+namespace cubedock::cpu {
+
+/// What a stream's commands run with: the device's threads, and a workspace for each of them.
+class Workers {
+ public:
+  static constexpr std::size_t workspace_size = std::size_t{4} << 20;
+
+  /// A task has its workspace to itself while it runs, and must not throw.
+  using Task = std::function<void(std::uint64_t index, std::byte* workspace)>;
+
+  explicit Workers(Arena& arena);
+
+  /// Runs the tasks 0 to `count` - 1, in no fixed order, and returns when all have finished.
+  void for_each(std::uint64_t count, const Task& task);
+
+ private:
+  Arena& arena_;
+  Mapping workspaces_;
+};
+
+constexpr std::uint64_t divide_up(std::uint64_t value, std::uint64_t divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t multiple) {
+  return divide_up(value, multiple) * multiple;
+}
+
+}  // namespace cubedock::cpu
