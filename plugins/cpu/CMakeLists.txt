@@ -1,12 +1,13 @@
-find_package(hwy CONFIG QUIET)
+find_package(hwy 1.3 CONFIG QUIET)
 find_package(TBB CONFIG QUIET)
 if(NOT hwy_FOUND OR NOT TBB_FOUND)
-  cubedock_skip_plugin("it needs Highway and oneTBB")
+  cubedock_skip_plugin("it needs Highway 1.3 or later, and oneTBB")
 endif()
 
 cubedock_add_plugin(cubedock_cpu
   arena.cpp command_queue.cpp device.cpp graph.cpp memory.cpp plugin.cpp stream.cpp
-  transform.cpp workers.cpp)
+  transform.cpp workers.cpp kernels/routines.cpp matmul/blocked_kernel.cpp matmul/dot.cpp
+  matmul/plan.cpp matmul/tiled.cpp matmul/tiled_block.cpp)
 target_link_libraries(cubedock_cpu PRIVATE fmt::fmt-header-only hwy::hwy TBB::tbb Threads::Threads)
 
 # ThreadSanitizer cannot see how libtbb hands over its tasks, so it must not see oneTBB's inline

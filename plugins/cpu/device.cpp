@@ -1,6 +1,7 @@
 #include "cpu/device.hpp"
 
 #include "cpu/graph.hpp"
+#include "cpu/matmul/blocked_kernel.hpp"
 #include "cpu/stream.hpp"
 
 #include <unistd.h>
@@ -23,19 +24,26 @@ std::string processor_name() {
 
 }  // namespace
 
-DeviceInfo describe_processor(std::size_t threads) {
+Processor inspect_processor(std::uint64_t threads, std::uint64_t max_vector_bits) {
+  // Some systems report no size, and no 64-bit core has less than this.
+  const long core_cache_size = std::max(sysconf(_SC_LEVEL2_CACHE_SIZE), 256L << 10);
+  return {select_instruction_set(max_vector_bits), threads,
+          static_cast<std::uint64_t>(core_cache_size)};
+}
+
+DeviceInfo describe(const Processor& processor) {
   const long cache_size =
       std::max({sysconf(_SC_LEVEL3_CACHE_SIZE), sysconf(_SC_LEVEL2_CACHE_SIZE), 0L});
   return {.name = processor_name(),
-          .driver = CUBEDOCK_VERSION,
+          .driver = std::string{CUBEDOCK_VERSION " "} + processor.instructions.name,
           .kind = DeviceKind::Cpu,
           .memory_size = usable_memory_size(),
           .cache_size = static_cast<std::uint64_t>(cache_size),
-          .multiprocessor_count = threads};
+          .multiprocessor_count = processor.threads};
 }
 
-Device::Device(const DeviceInfo& info)
-    : budget_(info.memory_size), arena_(info.multiprocessor_count) {}
+Device::Device(const Processor& processor, std::uint64_t memory_size)
+    : processor_(processor), budget_(memory_size), arena_(processor.threads) {}
 
 std::unique_ptr<sdk::Memory> Device::allocate(sdk::MemoryKind /*kind*/, std::uint64_t size) {
   auto memory = reserve(size);
@@ -60,6 +68,8 @@ std::unique_ptr<sdk::Memory> Device::reserve(std::uint64_t size) {
 
 std::unique_ptr<sdk::Stream> Device::create_recorder() { return std::make_unique<Recorder>(); }
 
-sdk::MatmulKernels Device::create_matmul_kernels() { return {}; }
+sdk::MatmulKernels Device::create_matmul_kernels() {
+  return {create_tiled_kernel(processor_), create_dot_kernel(processor_)};
+}
 
 }  // namespace cubedock::cpu

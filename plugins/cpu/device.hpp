@@ -1,21 +1,22 @@
 #pragma once
 
 #include "cpu/arena.hpp"
+#include "cpu/matmul/plan.hpp"
 #include "cpu/memory.hpp"
 
 #include <cubedock/sdk/backend.hpp>
 
-#include <cstddef>
+#include <cstdint>
 #include <memory>
 
 namespace cubedock::cpu {
 
-/// The processor, as a device that runs on `threads` threads.
-DeviceInfo describe_processor(std::size_t threads);
+Processor inspect_processor(std::uint64_t threads, std::uint64_t max_vector_bits);
+DeviceInfo describe(const Processor& processor);
 
 class Device final : public sdk::Device {
  public:
-  explicit Device(const DeviceInfo& info);
+  Device(const Processor& processor, std::uint64_t memory_size);
 
   std::unique_ptr<sdk::Memory> allocate(sdk::MemoryKind kind, std::uint64_t size) override;
   std::unique_ptr<sdk::Stream> create_stream() override;
@@ -26,6 +27,7 @@ class Device final : public sdk::Device {
   sdk::MatmulKernels create_matmul_kernels() override;
 
  private:
+  Processor processor_;
   MemoryBudget budget_;
   Arena arena_;
 };

@@ -5,23 +5,27 @@
 namespace cubedock::cpu {
 namespace {
 
-constexpr std::uint64_t max_threads = 1024;
+Processor configure(const Parameters& options) {
+  sdk::check_option_names(options, {"threads", "max_vector_bits"});
+  const auto threads = sdk::find_integer(options, "threads", 1, 1024);
+  const auto doublings = sdk::find_word(options, "max_vector_bits", {"128", "256", "512"});
+  return inspect_processor(threads.value_or(Arena::available_threads()),
+                           128U << doublings.value_or(2));
+}
 
 class Backend final : public sdk::Backend {
  public:
-  Backend(sdk::Host /*host*/, const Parameters& options) {
-    sdk::check_option_names(options, {"threads"});
-    const auto threads = sdk::find_integer(options, "threads", 1, max_threads);
-    info_ = describe_processor(threads.value_or(Arena::available_threads()));
-  }
+  Backend(sdk::Host /*host*/, const Parameters& options)
+      : processor_(configure(options)), info_(describe(processor_)) {}
 
   std::vector<DeviceInfo> devices() override { return {info_}; }
 
   std::unique_ptr<sdk::Device> open(std::uint64_t /*index*/) override {
-    return std::make_unique<Device>(info_);
+    return std::make_unique<Device>(processor_, info_.memory_size);
   }
 
  private:
+  Processor processor_;
   DeviceInfo info_;
 };
 

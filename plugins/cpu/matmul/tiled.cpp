@@ -1,0 +1,94 @@
+// The kernel `tiled`: its parameters and its cost. tiled_block.cpp has its loops.
+#include "cpu/matmul/blocked_kernel.hpp"
+#include "cpu/matmul/tiled_block.hpp"
+#include "cpu/workers.hpp"
+
+#include <cubedock/sdk/parameters.hpp>
+
+#include <algorithm>
+
+namespace cubedock::cpu {
+namespace {
+
+/// Deep stages revisit the sums less often. Few rows have few sums, and then wait for B, which
+/// arrives faster in stages that are shallow and wide if its rows are contiguous.
+std::uint64_t default_tile_k(const Setting& setting) {
+  const sdk::MatmulProblem& problem = setting.problem;
+  std::uint64_t limit =
+      std::clamp<std::uint64_t>(setting.processor.core_cache_size / 512 / setting.routines.sum_size,
+                                128, Partition::max_depth);
+  if (problem.b.column_stride == 1 && problem.n > problem.m) {
+    limit = std::min(limit, round_up(2 * problem.m, 32));
+  }
+  return round_up(divide_up(problem.k, divide_up(problem.k, limit)), 16);
+}
+
+class TiledKernel final : public BlockedKernel {
+ public:
+  explicit TiledKernel(const Processor& processor)
+      : BlockedKernel(processor, compute_tiled_block) {}
+
+  [[nodiscard]] MatmulKernelInfo info() const override {
+    return describe("tiled", "packed, cache-blocked outer products, for any problem",
+                    {{"tile_k", "depth of B that is packed at a time, 1 to 512"},
+                     {"partition_buffering", "single or double: rows of B held in registers"}});
+  }
+
+ private:
+  [[nodiscard]] std::vector<Schedule> schedules(const Setting& setting,
+                                                const Parameters& fixed) const override {
+    const std::uint64_t tile_k = sdk::find_integer(fixed, "tile_k", 1, Partition::max_depth)
+                                     .value_or(default_tile_k(setting));
+    return {{.tile_k = tile_k, .buffering = PartitionBuffering::Single},
+            {.tile_k = tile_k, .buffering = PartitionBuffering::Double}};
+  }
+
+  /// The panels take half of the core's cache, and the sums half of the workspace.
+  [[nodiscard]] BlockSizes block_sizes(const Setting& setting,
+                                       const Schedule& schedule) const override {
+    const Routines& routines = setting.routines;
+    const std::uint64_t panel_bytes =
+        std::min(setting.processor.core_cache_size, Workers::workspace_size / 2) / 2;
+    const std::uint64_t columns =
+        std::min<std::uint64_t>(panel_bytes / routines.sum_size / schedule.tile_k, 2048);
+    const std::uint64_t sums = Workers::workspace_size / 2 / routines.sum_size;
+    return {.row_step = strip_rows(schedule.buffering),
+            .column_step = routines.panel_width,
+            .max_rows = sums / (std::min(columns, setting.problem.n) + routines.panel_width),
+            .max_columns = columns};
+  }
+
+  [[nodiscard]] std::uint64_t workspace_size(const Setting& setting,
+                                             const Schedule& schedule) const override {
+    return TiledWorkspace{setting.routines, schedule.tile_m, schedule.tile_n, schedule.tile_k}.size;
+  }
+
+  [[nodiscard]] double cycles_per_step(const Setting& setting,
+                                       const Schedule& schedule) const override {
+    const Routines& routines = setting.routines;
+    const auto rows = static_cast<double>(round_up(schedule.tile_m, 2));
+    const auto columns = static_cast<double>(schedule.tile_n);
+    const auto vectors = static_cast<double>(divide_up(schedule.tile_n, routines.lanes));
+    const auto strips =
+        static_cast<double>(divide_up(schedule.tile_m, strip_rows(schedule.buffering)));
+    const auto panels = static_cast<double>(divide_up(schedule.tile_n, routines.panel_width));
+
+    // Two multiplications start in a cycle, and each takes four. A load gets in their way a little.
+    const double multiplying =
+        std::max(rows * vectors / 2, 4 * strips * panels) + 0.1 * strips * vectors;
+    const double packing = rows * packing_cycles(setting.problem.a, routines) +
+                           columns * packing_cycles(setting.problem.b, routines);
+    // A is always prefetched behind the multiplications, and B only in part.
+    const double fetching = fetching_cycles(setting);
+    return std::max(multiplying + packing + fetching * (rows / 4 + columns / 2),
+                    fetching * (rows + columns));
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<sdk::MatmulKernel> create_tiled_kernel(const Processor& processor) {
+  return std::make_shared<TiledKernel>(processor);
+}
+
+}  // namespace cubedock::cpu

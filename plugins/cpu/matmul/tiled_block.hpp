@@ -1,0 +1,28 @@
+#pragma once
+
+#include "cpu/matmul/plan.hpp"
+
+#include <cstdint>
+
+namespace cubedock::cpu {
+
+/// Where a block of `tiled` keeps things in its thread's workspace. Offsets count bytes.
+struct TiledWorkspace {
+  /// Rows of A that are packed together where that transposes them: whole vectors and whole strips.
+  static constexpr std::uint64_t transposed_rows = 48;
+
+  TiledWorkspace(const Routines& routines, std::uint64_t rows, std::uint64_t columns,
+                 std::uint64_t tile_k);
+
+  std::uint64_t panel_size, sums_stride;
+  std::uint64_t b_offset, sums_offset, size;
+};
+
+/// The rows that stay in registers together.
+constexpr std::uint64_t strip_rows(PartitionBuffering buffering) {
+  return buffering == PartitionBuffering::Single ? Partition::max_rows : Partition::max_rows - 2;
+}
+
+void compute_tiled_block(const Block& block);
+
+}  // namespace cubedock::cpu
