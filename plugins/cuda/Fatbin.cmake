@@ -23,11 +23,10 @@ function(cubedock_add_fatbin target name source)
             -Xfatbin=-compress-all ${flags} ${arg_OPTIONS}
             -I${CMAKE_CURRENT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/plugins
             -I${PROJECT_SOURCE_DIR}/core/include
-            -MD -MF ${stem}.d -MT ${stem}.fatbin -c ${source} -o ${stem}.o
+            -MD -MF ${stem}.d -MT ${target}_${name}.fatbin -c ${source} -o ${stem}.o
     COMMAND ${CMAKE_OBJCOPY} -O binary --only-section=.nv_fatbin ${stem}.o ${stem}.fatbin
     DEPENDS ${source}
     DEPFILE ${stem}.d
-    WORKING_DIRECTORY ${PROJECT_BINARY_DIR}
     COMMENT "Building device code ${name} for ${target}"
     VERBATIM)
   cubedock_embed_image(${target} ${name} ${stem}.fatbin)

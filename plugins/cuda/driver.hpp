@@ -113,6 +113,7 @@ struct Driver {
   CUBEDOCK_CALL(max_active_clusters, cuOccupancyMaxActiveClusters);
   CUBEDOCK_CALL(launch, cuLaunchKernelEx);
   CUBEDOCK_CALL(encode_tensor_map, cuTensorMapEncodeTiled);
+  CUBEDOCK_CALL(replace_tensor_map_address, cuTensorMapReplaceAddress);
 };
 
 #undef CUBEDOCK_CALL
