@@ -1,0 +1,38 @@
+// A problem's operands, and its right result computed in f64.
+#pragma once
+
+#include "matmul/host_tensor.hpp"
+#include "matmul/problem.hpp"
+
+#include <string>
+#include <vector>
+
+namespace cubedock::test {
+
+/// The same problem always gets the same values. Whatever surrounds an input's elements is NaN.
+struct Operands {
+  explicit Operands(const Problem& problem);
+
+  HostTensor a, b, c, bias, scale_a, scale_b;
+  /// Before the call: guard bytes around elements that are NaN, or C's where C is D.
+  HostTensor d;
+};
+
+class Reference {
+ public:
+  Reference(const Problem& problem, const Operands& operands);
+
+  /// What is wrong with D's buffer after the call. Empty if nothing is.
+  [[nodiscard]] std::string find_faults(const HostTensor& output);
+
+ private:
+  void multiply(const Problem& problem, const Operands& operands);
+  void apply_epilogue(const Problem& problem, const Operands& operands);
+  [[nodiscard]] std::string find_wrong_elements(const HostTensor& output) const;
+
+  std::vector<double> expected_;
+  std::vector<double> tolerance_;  // Empty where the result is exact.
+  HostTensor accepted_;            // The last right output: most variants give the same bytes.
+};
+
+}  // namespace cubedock::test
