@@ -117,6 +117,7 @@ TEST_CASE("a file means the same however it is saved or typed") {
   const std::string clean = Config::parse("memory: {pools: sub_slices, limit: 67108864}").to_yaml();
   for (const char* text : {
            "memory:\r\n  pools: sub_slices\r\n  limit: 64 MiB\r\n",
+           "# CR\rmemory:\r  pools: sub_slices\r  limit: '64\u00a0MiB'\r",
            "\xEF\xBB\xBFmemory:\n  pools: SubSlices\n  limit: 64MiB",
            "---\nmemory: # pools\n  pools: sub-slices\n  limit: 64 mib # enough\n---\n",
            R"({"version": "1", "memory": {"pools": "SUB_SLICES", "limit": "67108864"}})",
@@ -190,6 +191,10 @@ TEST_CASE("a bad setting is refused with its position and the cause") {
            {"log: {<<: 1}", "merges only mappings"},
            {"log: &a {level: *a}", "inside its own anchor"},
            {"log: {level: debug", "not valid YAML"},
+           {"memory:\n  trace: '/a\nlog: {}\n",
+            ":2:10: not valid YAML: this quote is never closed"},
+           {"log:\n\tlevel: info", "line 2 is indented with a tab"},
+           {"version:\u00a01\nlog: {}", "line 1 has a no-break space"},
            {",", "not valid YAML"},
        }) {
     CAPTURE(text);

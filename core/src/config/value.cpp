@@ -30,6 +30,8 @@ std::optional<Quantity> split_quantity(std::string text) {
     return std::nullopt;
   }
   quantity.unit = rest;
+  // A size that is pasted from a web page has a no-break space.
+  if (quantity.unit.starts_with("\xC2\xA0")) quantity.unit.erase(0, 2);
   std::erase(quantity.unit, ' ');
   return quantity;
 }

@@ -29,6 +29,15 @@ class TreeBuilder final : public YAML::EventHandler {
  public:
   explicit TreeBuilder(YamlDocument& document) : document_(document) {}
 
+  // Gives the last scalar, if there is one.
+  YamlNode::Pointer build(const std::string& text) {
+    std::istringstream stream{text};
+    YAML::Parser parser{stream};
+    while (parser.HandleNextDocument(*this)) {
+    }
+    return last_scalar_;
+  }
+
   void OnDocumentStart(const YAML::Mark& mark) override {
     // On a stray comma the parser reports empty documents for ever.
     if (std::exchange(document_start_, mark.pos) == mark.pos) {
@@ -46,7 +55,8 @@ class TreeBuilder final : public YAML::EventHandler {
     YamlNode node = start(mark, Kind::Scalar, tag);
     node.text = value;
     node.quoted = tag == "!" || tag.ends_with(":str");
-    add({std::make_shared<YamlNode>(std::move(node)), 1 + value.size() / bytes_per_node}, anchor);
+    last_scalar_ = std::make_shared<YamlNode>(std::move(node));
+    add({last_scalar_, 1 + value.size() / bytes_per_node}, anchor);
   }
 
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
@@ -161,9 +171,34 @@ class TreeBuilder final : public YAML::EventHandler {
   YamlDocument& document_;
   std::vector<OpenNode> open_;
   std::map<YAML::anchor_t, Subtree> anchors_;
+  YamlNode::Pointer last_scalar_;
   std::uint64_t aliased_nodes_ = 0;
   int document_start_ = -1;
 };
+
+// yaml-cpp lets the file's last line break close a quote, and the rest of the file is lost in it.
+// With a comment after that line break, it notices.
+bool ends_inside_quote(const std::string& text) {
+  YamlDocument unused{.root = std::make_shared<YamlNode>()};
+  try {
+    TreeBuilder{unused}.build(text + "\n#");
+    return false;
+  } catch (const std::runtime_error& error) {
+    return std::string_view{error.what()}.ends_with(YAML::ErrorMsg::EOF_IN_SCALAR);
+  }
+}
+
+// Causes of a syntax error that cannot be seen in an editor, and that the parser does not name.
+std::string invisible_cause(std::string_view text) {
+  for (const auto& [bytes, cause] : {std::pair{"\n\t", "is indented with a tab; use spaces"},
+                                     {"\xC2\xA0", "has a no-break space"}}) {
+    const std::size_t at = text.find(bytes);
+    if (at == std::string_view::npos) continue;
+    return fmt::format(" (line {} {})", 1 + std::ranges::count(text.substr(0, at + 1), '\n'),
+                       cause);
+  }
+  return {};
+}
 
 }  // namespace
 
@@ -177,14 +212,16 @@ void YamlDocument::refuse(const YamlNode& node, std::string_view message) const 
 
 YamlDocument parse_yaml(std::string_view text, std::string name, std::filesystem::path folder) {
   YamlDocument document{std::move(name), std::move(folder), std::make_shared<YamlNode>()};
-  std::istringstream stream{std::string{text}};
+  std::string source{text};
+  // A lone CR is a line break in YAML, but not to yaml-cpp.
+  if (source.find('\n') == std::string::npos) std::ranges::replace(source, '\r', '\n');
   try {
-    TreeBuilder builder{document};
-    YAML::Parser parser{stream};
-    while (parser.HandleNextDocument(builder)) {
+    const YamlNode::Pointer last = TreeBuilder{document}.build(source);
+    if (last && last->quoted && ends_inside_quote(source)) {
+      document.refuse(*last, "not valid YAML: this quote is never closed");
     }
   } catch (const YAML::Exception& error) {
-    document.refuse(node_at(error.mark), "not valid YAML: " + error.msg);
+    document.refuse(node_at(error.mark), "not valid YAML: " + error.msg + invisible_cause(source));
   }
   return document;
 }
