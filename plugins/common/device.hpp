@@ -28,7 +28,7 @@ class Device : public sdk::Device {
   [[nodiscard]] std::unique_ptr<sdk::Stream> create_stream() override;
   [[nodiscard]] std::unique_ptr<sdk::Stream> create_recorder() override;
   [[nodiscard]] sdk::Extensions extensions() const override {
-    return {.timing = true, .graphs = true};
+    return {.transform = true, .timing = true, .graphs = true};
   }
 
   [[nodiscard]] const Context& context() const { return context_; }

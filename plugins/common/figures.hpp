@@ -13,6 +13,9 @@ struct DeviceFigures {
   double clock_rate = 0;        ///< The highest, in hertz.
   double memory_bandwidth = 0;  ///< The bus's peak, in bytes a second.
   std::uint64_t shared_memory_per_multiprocessor = 0;
+  unsigned max_cluster_size = 1;
+  /// The multiply-adds of a multiprocessor in a cycle: on plain units, and on matrix units.
+  double f32_rate = 0, f64_rate = 0, f16_matrix_rate = 0;
 };
 
 /// The shape of a launch. A kernel that starts early must call `wait_for_earlier_kernels` before

@@ -6,9 +6,23 @@ endif()
 include(../common/Common.cmake)
 include(Fatbin.cmake)
 
-cubedock_add_plugin(cubedock_cuda ${cubedock_common_sources} driver.cpp memory.cpp plugin.cpp)
+cubedock_add_plugin(cubedock_cuda ${cubedock_common_sources}
+                    driver.cpp memory.cpp plugin.cpp matmul/mma.cpp)
 target_include_directories(cubedock_cuda PRIVATE .)
 target_include_directories(cubedock_cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(cubedock_cuda PRIVATE ${CMAKE_DL_LIBS})
+
+# Machine code for sm_80 also runs on sm_86 and sm_89. Other cards compile the PTX on first use.
+set(CUBEDOCK_CUDA_ARCHITECTURES 75-virtual 80-real 90-real 90-virtual CACHE STRING
+    "The cards that the cuda plugin's portable kernels are compiled for")
+set(tensor_core_cards ${CUBEDOCK_CUDA_ARCHITECTURES})
+list(FILTER tensor_core_cards EXCLUDE REGEX "^7.-")
+foreach(image IN LISTS cubedock_common_images)
+  cubedock_add_fatbin(cubedock_cuda ${image} ../common/kernels/${image}.cu
+                      ARCHITECTURES ${CUBEDOCK_CUDA_ARCHITECTURES})
+endforeach()
+foreach(image IN ITEMS mma tiny_mma)
+  cubedock_add_fatbin(cubedock_cuda ${image} kernels/${image}.cu ARCHITECTURES ${tensor_core_cards})
+endforeach()
 
 include(Hopper.cmake)

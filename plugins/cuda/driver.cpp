@@ -44,6 +44,12 @@ DeviceFigures describe(const Driver& driver, int ordinal, int version) {
   const auto get = [&](CUdevice_attribute which) {
     return static_cast<std::uint32_t>(driver.attribute(device, which));
   };
+  const unsigned architecture = 10 * get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                                get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  const double f32_rate = architecture <= 80 ? 64 : 128;
+  const double f64_ratio = get(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO);
+  // The chips with fast f64 are those for data centres, which also have larger tensor cores.
+  const double matrix_rate = f64_ratio > 2 ? 256 : architecture == 80 ? 1024 : 2048;
   return {
       .info = {.name = name.data(),
                .driver = version_text(version),
@@ -59,14 +65,17 @@ DeviceFigures describe(const Driver& driver, int ordinal, int version) {
                .max_units_per_cube = get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
                .max_shared_memory_size =
                    get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)},
-      .architecture = 10 * get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-                      get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+      .architecture = architecture,
       .clock_rate = 1e3 * get(CU_DEVICE_ATTRIBUTE_CLOCK_RATE),
       // The bus, whose width is in bits, moves data on both edges of its clock.
       .memory_bandwidth = 2e3 * get(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
                           get(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8,
       .shared_memory_per_multiprocessor =
           get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR),
+      .max_cluster_size = get(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) != 0 ? 8U : 1U,
+      .f32_rate = f32_rate,
+      .f64_rate = f32_rate / f64_ratio,
+      .f16_matrix_rate = matrix_rate,
   };
 }
 

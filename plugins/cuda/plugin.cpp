@@ -1,7 +1,9 @@
 // The backend for NVIDIA cards. Streams, graphs and the portable kernels are in plugins/common.
 #include "common/backend.hpp"
 #include "common/device.hpp"
+#include "common/matmul/kernels.hpp"
 #include "matmul/hopper.hpp"
+#include "matmul/mma.hpp"
 #include "memory.hpp"
 
 #include <cubedock/plugin.hpp>
@@ -25,7 +27,12 @@ class CudaDevice final : public Device {
   }
 
   [[nodiscard]] sdk::MatmulKernels create_matmul_kernels() override {
-    sdk::MatmulKernels kernels;
+    sdk::MatmulKernels kernels{make_tiled_kernel(*this), make_few_rows_kernel(*this),
+                               make_tiny_kernel(*this)};
+    if (figures().architecture >= 80) {
+      kernels.push_back(make_mma_kernel(*this));
+      kernels.push_back(make_tiny_mma_kernel(*this));
+    }
     if (figures().architecture == 90) add_hopper_kernels(*this, kernels);
     return kernels;
   }

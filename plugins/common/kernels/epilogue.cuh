@@ -1,0 +1,110 @@
+// From sums to D: scales, alpha, beta, bias, activation, conversion and the store.
+#pragma once
+
+#include "common/kernels/element.cuh"
+#include "common/kernels/index.cuh"
+#include "common/kernels/matmul_parameters.hpp"
+
+namespace cubedock::gpu {
+
+struct Position {
+  std::uint64_t batch, row, column;
+};
+
+template <class T>
+CUBEDOCK_DEVICE T value_of(const Coefficient& coefficient) {
+  if constexpr (std::is_same_v<T, f64>) {
+    return coefficient.as_f64;
+  } else if constexpr (std::is_same_v<T, f32>) {
+    return coefficient.as_f32;
+  } else {
+    return coefficient.as_i32;
+  }
+}
+
+/// Calls `function(Output{})`, with only the output types that `Input` permits compiled.
+template <class Input, class Function>
+CUBEDOCK_DEVICE auto visit_output(DType output, const Function& function) {
+  if constexpr (std::is_same_v<Input, f16> || std::is_same_v<Input, e4m3>) {
+    if (output == DType::F16) return function(f16{});
+  }
+  if constexpr (std::is_same_v<Input, bf16> || std::is_same_v<Input, e4m3>) {
+    if (output == DType::BF16) return function(bf16{});
+  }
+  return function(Accumulator<Input>{});
+}
+
+template <class T>
+CUBEDOCK_DEVICE T* element_at(const Term& term, const Position& at) {
+  return reinterpret_cast<T*>(term.data) + at.batch * term.batch_stride + at.row * term.row_stride +
+         at.column * term.column_stride;
+}
+
+template <class T>
+CUBEDOCK_DEVICE T activate(Activation activation, T x) {
+  if (activation == Activation::Relu) return x < 0 ? 0 : x;
+  if constexpr (std::is_floating_point_v<T>) {
+    if (activation == Activation::Gelu) return T(0.5) * x * erfc(x * T(-0.70710678118654752440));
+    // (1 + tanh(u)) / 2 is the logistic function of 2u.
+    const T argument = activation == Activation::Silu
+                           ? x
+                           : T(1.59576912160573071176) * x * (1 + T(0.044715) * x * x);
+    return x / (1 + exp(-argument));
+  }
+  return x;
+}
+
+/// All that follows alpha. It is a call, so that kernels stay small and quick to start.
+template <class Input, class T>
+__device__ __attribute__((noinline)) Quad<T> apply_fused(const MatmulParameters& p, Position at,
+                                                         int count, Quad<T> sums) {
+  const auto read = [&]<class Stored>(const Term& term, Stored) {
+    return widen(gather_quad(element_at<const Stored>(term, at), term.column_stride, count));
+  };
+  const auto add = [&](const Term& term, T factor) {
+    if (term.data == nullptr) return;
+    accumulate(sums, visit_output<Input>(p.output, [&](auto type) { return read(term, type); }),
+               factor);
+  };
+  if constexpr (std::is_same_v<Input, e4m3>) {
+    const auto scale = [&](const Term& term) {
+      if (term.data == nullptr) return;
+      const Quad<f32> factors = read(term, f32{});
+      for (int i = 0; i < 4; ++i) sums[i] *= factors[i];
+    };
+    scale(p.scale_a);
+    scale(p.scale_b);
+  }
+  add(p.c, value_of<T>(p.beta));
+  add(p.bias, 1);
+  if (p.activation == Activation::None) return sums;
+#pragma unroll 1
+  for (int i = 0; i < 4; ++i) sums = {{sums[1], sums[2], sums[3], activate(p.activation, sums[0])}};
+  return sums;
+}
+
+/// Finishes four neighbours in a row of D, of which the first `count` exist.
+template <class Input, class T>
+CUBEDOCK_DEVICE void store_quad(const MatmulParameters& p, const Position& at, int count,
+                                const Quad<T>& sums) {
+  Quad<T> results{};
+  accumulate(results, sums, value_of<T>(p.alpha));
+  if (p.fused) results = apply_fused<Input>(p, at, count, results);
+
+  visit_output<Input>(p.output, [&]<class Output>(Output) {
+    Quad<Output> outputs;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) outputs[i] = narrow<Output>(results[i]);
+    Output* first = element_at<Output>(p.d, at);
+    if (p.d_aligned && count == 4) {
+      quad_at(first) = outputs;
+      return;
+    }
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      if (i < count) first[i * p.d.column_stride] = outputs[i];
+    }
+  });
+}
+
+}  // namespace cubedock::gpu

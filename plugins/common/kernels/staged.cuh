@@ -1,0 +1,142 @@
+// A matmul whose operands pass through registers into two stages of shared memory. It needs no
+// asynchronous copy, and takes any strides. A `Partition` does the arithmetic.
+#pragma once
+
+#include "common/kernels/tile.cuh"
+
+namespace cubedock::gpu {
+
+/// `Extent` x `Depth` elements of A or B in shared memory, as padded lines.
+template <class T, int Extent, int Depth, bool KMajor>
+struct alignas(16) Stage {
+  static constexpr int extent = Extent;
+  static constexpr int depth = Depth;
+  static constexpr bool k_major = KMajor;
+  using Element = T;
+
+  T lines[KMajor ? Extent : Depth][(KMajor ? Depth : Extent) + (sizeof(T) == 2 ? 8 : 4)];
+};
+
+/// A unit's share of the stages of one operand: quads that follow its lines in global memory.
+template <class Input, class StageType, int Units>
+class StageLoader {
+ public:
+  CUBEDOCK_DEVICE StageLoader(const Factor& factor, const Tile& tile, std::uint64_t x,
+                              std::uint64_t x_end)
+      : factor_(factor),
+        extent_(count_before(x_end, x, extent)),
+        line_(factor.k_major ? threadIdx.x / (depth / 4) : threadIdx.x / (extent / 4)),
+        offset_(4 * (factor.k_major ? threadIdx.x % (depth / 4) : threadIdx.x % (extent / 4))),
+        next_(element_at<Input>(factor, tile.origin.batch, x, tile.k_begin) +
+              line_ * factor.line_stride + offset_ * factor.element_stride) {}
+
+  /// Starts to read the next stage, of which `k_count` positions along k exist.
+  CUBEDOCK_DEVICE void fetch(int k_count) {
+    const int line_step = factor_.k_major ? Units / (depth / 4) : Units / (extent / 4);
+    const std::uint64_t step = line_step * factor_.line_stride;
+    if (factor_.alignment >= quad_alignment<Input> && extent_ == extent && k_count == depth) {
+#pragma unroll
+      for (int i = 0; i < quad_count; ++i) quads_[i] = quad_at(next_ + i * step);
+    } else {
+      const int lines = (factor_.k_major ? extent_ : k_count) - line_;
+      const int count = (factor_.k_major ? k_count : extent_) - offset_;
+#pragma unroll
+      for (int i = 0; i < quad_count; ++i) {
+        quads_[i] = gather_quad(next_ + i * step, factor_.element_stride,
+                                i * line_step < lines ? count : 0);
+      }
+    }
+    next_ += depth * (factor_.k_major ? factor_.element_stride : factor_.line_stride);
+  }
+
+  CUBEDOCK_DEVICE void store(StageType& stage) const {
+    constexpr int own_length = StageType::k_major ? depth : extent;
+    constexpr int other_length = StageType::k_major ? extent : depth;
+    if (factor_.k_major == StageType::k_major) {
+#pragma unroll
+      for (int i = 0; i < quad_count; ++i) {
+        quad_at(&stage.lines[line_ + i * (4 * Units / own_length)][offset_]) = converted(i);
+      }
+      return;
+    }
+#pragma unroll
+    for (int i = 0; i < quad_count; ++i) {
+      const auto quad = converted(i);
+#pragma unroll
+      for (int j = 0; j < 4; ++j) {
+        stage.lines[offset_ + j][line_ + i * (4 * Units / other_length)] = quad[j];
+      }
+    }
+  }
+
+ private:
+  static constexpr int extent = StageType::extent;
+  static constexpr int depth = StageType::depth;
+  static constexpr int quad_count = extent * depth / (4 * Units);
+  static_assert(quad_count * 4 * Units == extent * depth && 4 * Units % extent == 0);
+
+  CUBEDOCK_DEVICE Quad<typename StageType::Element> converted(int i) const {
+    if constexpr (std::is_same_v<typename StageType::Element, Input>) {
+      return quads_[i];
+    } else {
+      return widen(quads_[i]);
+    }
+  }
+
+  const Factor& factor_;
+  int extent_, line_, offset_;
+  const Input* next_;
+  Quad<Input> quads_[quad_count];
+};
+
+/// `Partition` has the types `Left` and `Right` (stages) and `Sums`, `units`, `multiply(left,
+/// right)`, and `write(sums, strip)`. A tile that is higher than `Sums` is stored strip by strip,
+/// and cannot be split along k.
+template <class Input, TileShape Shape, class Partition>
+CUBEDOCK_DEVICE void run_staged(const MatmulParameters& p) {
+  using Left = typename Partition::Left;
+  using Right = typename Partition::Right;
+  using Sums = typename Partition::Sums;
+  __shared__ union {
+    struct {
+      Left left;
+      Right right;
+    } stages[2];
+    Sums sums;
+  } shared;
+
+  Tile tile = locate_tile<Shape>(p);
+  StageLoader<Input, Left, Partition::units> a{p.a, tile, tile.origin.row, p.m};
+  StageLoader<Input, Right, Partition::units> b{p.b, tile, tile.origin.column, p.n};
+  Partition partition;
+  wait_for_earlier_kernels();
+  if (tile.origin.batch >= p.batch) return;
+
+  auto k_left = static_cast<std::int64_t>(tile.k_end - tile.k_begin);
+  const auto fetch = [&] {
+    const int k_count = k_left < Shape.k ? static_cast<int>(k_left) : Shape.k;
+    a.fetch(k_count);
+    b.fetch(k_count);
+  };
+  fetch();
+#pragma unroll 1
+  for (int stage = 0; k_left > 0; stage ^= 1) {
+    a.store(shared.stages[stage].left);
+    b.store(shared.stages[stage].right);
+    k_left -= Shape.k;
+    if (k_left > 0) fetch();
+    __syncthreads();
+    partition.multiply(shared.stages[stage].left, shared.stages[stage].right);
+  }
+
+#pragma unroll 1
+  for (int strip = 0; strip < Shape.m / Sums::rows; ++strip) {
+    __syncthreads();
+    partition.write(shared.sums, strip);
+    __syncthreads();
+    finish_tile<Input, Partition::units>(p, tile, shared.sums);
+    tile.origin.row += Sums::rows;
+  }
+}
+
+}  // namespace cubedock::gpu

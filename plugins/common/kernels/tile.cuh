@@ -1,0 +1,141 @@
+// A cube's tile of D: where it lies, and how its sums get from shared memory to D.
+#pragma once
+
+#include "common/kernels/epilogue.cuh"
+
+namespace cubedock::gpu {
+
+struct Tile {
+  std::uint64_t index;  ///< Among the tiles of all matrices.
+  Position origin;      ///< Its batch is past the end in a cube that has no work.
+  unsigned split;
+  std::uint64_t k_begin, k_end;
+};
+
+template <TileShape Shape>
+CUBEDOCK_DEVICE Tile locate_tile(const MatmulParameters& p) {
+  std::uint64_t index = cube_index();
+  const auto split = static_cast<unsigned>(split_off(index, p.split_k));
+  std::uint64_t batch = index;
+  std::uint64_t band = split_off(batch, p.tiles_per_matrix);
+  std::uint64_t row = split_off(band, p.tiles_per_band);
+  std::uint64_t column = row / band_height;
+  if ((band + 1) * band_height <= p.tiles_m) {
+    row %= band_height;
+  } else {
+    column = split_off(row, p.tiles_n);  // The last band is short, and is walked across.
+  }
+  const std::uint64_t k_begin = split * p.k_per_split;
+  const std::uint64_t k_end = k_begin + p.k_per_split;
+  return {index,
+          {batch, (band * band_height + row) * Shape.m, column * Shape.n},
+          split,
+          k_begin,
+          k_end < p.k ? k_end : p.k};
+}
+
+/// The element of A or B at `x` along m or n, and `k`.
+template <class Input>
+CUBEDOCK_DEVICE const Input* element_at(const Factor& factor, std::uint64_t batch, std::uint64_t x,
+                                        std::uint64_t k) {
+  return reinterpret_cast<const Input*>(factor.data) + batch * factor.batch_stride +
+         (factor.k_major ? x : k) * factor.line_stride +
+         (factor.k_major ? k : x) * factor.element_stride;
+}
+
+/// A tile's sums in shared memory: one slice for each part of the cube that took a share of k.
+template <class T, int Rows, int Columns, int Slices, int Padding>
+struct alignas(16) TileSums {
+  static constexpr int rows = Rows;
+  static constexpr int columns = Columns;
+  static constexpr int quad_count = Rows * Columns / 4;
+
+  T values[Slices][Rows][Columns + Padding];
+
+  CUBEDOCK_DEVICE Quad<T> total(int row, int column) const {
+    Quad<T> sum = quad_at(&values[0][row][column]);
+#pragma unroll 8
+    for (int slice = 1; slice < Slices; ++slice) {
+      accumulate(sum, quad_at(&values[slice][row][column]));
+    }
+    return sum;
+  }
+};
+
+/// Whether this cube is the last of a tile's splits to have published its sums.
+CUBEDOCK_DEVICE bool arrives_last(std::uint32_t* counter, unsigned splits) {
+  __threadfence();
+  __syncthreads();
+  bool last = false;
+  if (unit_index() == 0) {
+    last = atomicInc(counter, splits - 1) == splits - 1;  // It wraps to zero for the next launch.
+    __threadfence();
+  }
+  return __syncthreads_or(last) != 0;
+}
+
+/// Adds up the slices and the splits, always in the same order, and stores the tile. All units call
+/// it, after a barrier that follows their writes to `sums`.
+template <class Input, int Units, class Sums>
+CUBEDOCK_DEVICE void finish_tile(const MatmulParameters& p, const Tile& tile, Sums& sums) {
+  using Sum = Quad<Accumulator<Input>>;
+  const int rows = count_before(p.m, tile.origin.row, Sums::rows);
+  const int columns = count_before(p.n, tile.origin.column, Sums::columns);
+  const auto for_each_quad = [&](unsigned first, unsigned step, const auto& function) {
+#pragma unroll 1
+    for (unsigned quad = first; quad < rows * (Sums::columns / 4U); quad += step) {
+      const int column = quad % (Sums::columns / 4) * 4;
+      if (column < columns) function(quad, quad / (Sums::columns / 4), column);
+    }
+  };
+
+  const auto splits = static_cast<unsigned>(p.split_k.value);
+  const bool clustered = splits > 1 && p.counters == nullptr;
+  Sum* partials = reinterpret_cast<Sum*>(p.partial_sums) + tile.index * splits * Sums::quad_count;
+  unsigned first = unit_index();
+  unsigned step = Units;
+  if (splits > 1) {
+    for_each_quad(first, step, [&](unsigned quad, int row, int column) {
+      const Sum total = sums.total(row, column);
+      if (clustered) {
+        quad_at(&sums.values[0][row][column]) = total;
+      } else {
+        partials[tile.split * Sums::quad_count + quad] = total;
+      }
+    });
+    if (clustered) {
+      synchronize_cluster();
+      // The cubes take runs of 32 quads in turn.
+      first = (first / 32 * splits + tile.split) * 32 + first % 32;
+      step *= splits;
+    } else if (!arrives_last(p.counters + tile.index, splits)) {
+      return;
+    }
+  }
+
+  for_each_quad(first, step, [&](unsigned quad, int row, int column) {
+    Sum total{};
+    if (splits == 1) {
+      total = sums.total(row, column);
+    } else {
+      constexpr unsigned in_flight = 4;
+#pragma unroll 1
+      for (unsigned base = 0; base < splits; base += in_flight) {
+        Sum parts[in_flight]{};
+#pragma unroll
+        for (unsigned i = 0; i < in_flight; ++i) {
+          if (base + i >= splits) continue;
+          parts[i] = *(clustered ? in_cluster_peer(&quad_at(&sums.values[0][row][column]), base + i)
+                                 : &partials[(base + i) * Sums::quad_count + quad]);
+        }
+#pragma unroll
+        for (const Sum& part : parts) accumulate(total, part);
+      }
+    }
+    const Position at{tile.origin.batch, tile.origin.row + row, tile.origin.column + column};
+    store_quad<Input>(p, at, min(columns - column, 4), total);
+  });
+  if (clustered) meet_cluster();  // A cube's shared memory must outlive its peers' reads.
+}
+
+}  // namespace cubedock::gpu

@@ -1,0 +1,193 @@
+#include "common/matmul/tile_kernel.hpp"
+
+#include "common/matmul/plan.hpp"
+#include "common/stream.hpp"
+
+#include <cubedock/sdk/parameters.hpp>
+
+#include <algorithm>
+
+namespace cubedock::gpu {
+namespace {
+
+constexpr std::uint64_t max_split_k = 1024;
+constexpr std::uint64_t reserved_shared_memory = 1024;  // What the system takes for each cube.
+
+constexpr double start_cycles = 1400;  // Until the first operands arrive, and the last stores land.
+constexpr double cycles_per_output = 0.12;
+constexpr double cluster_cycles = 1200;
+constexpr double counter_cycles = 2600;
+constexpr double cycles_per_split = 130;  // For each quad that a unit adds up.
+
+Parameters tile_parameters(const TileShape& shape) {
+  return {{"tile_m", std::to_string(shape.m)},
+          {"tile_n", std::to_string(shape.n)},
+          {"tile_k", std::to_string(shape.k)}};
+}
+
+std::uint64_t step_count(const sdk::MatmulProblem& problem, const TileShape& shape,
+                         std::uint64_t split_k) {
+  return divide_up(problem.k, split_k * shape.k);
+}
+
+}  // namespace
+
+MatmulKernelInfo TileKernel::info() const {
+  MatmulKernelInfo info{family_.name,
+                        family_.description,
+                        {},
+                        {{"tile_m", "rows of a cube's tile"},
+                         {"tile_n", "columns of a cube's tile"},
+                         {"tile_k", "depth of one step along k"},
+                         {"split_k", "cubes that share a tile's k, from 1 to 1024"}}};
+  if (family_.buffers) info.parameters["partition_buffering"] = "single or double";
+  if (family_.max_stages != 0) {
+    info.parameters["stages"] =
+        "steps held in shared memory, from 2 to " + std::to_string(family_.max_stages);
+  }
+  for (const TileForm& form : family_.forms) {
+    if (std::ranges::count(info.dtypes, form.input) == 0) info.dtypes.push_back(form.input);
+  }
+  return info;
+}
+
+std::vector<sdk::MatmulVariant> TileKernel::variants(const sdk::MatmulProblem& given,
+                                                     const Parameters& fixed) const {
+  const sdk::MatmulProblem problem = transposes(given) ? given.transposed() : given;
+  check(problem);
+  const auto fixed_split = sdk::find_integer(fixed, "split_k", 1, max_split_k);
+  const auto fixed_stages = sdk::find_integer(fixed, "stages", 2, family_.max_stages);
+
+  std::vector<sdk::MatmulVariant> variants;
+  std::string reason;
+  for (const TileForm& form : family_.forms) {
+    if (form.input != problem.input) continue;
+    for (const std::uint64_t split_k : sdk::fixed_or(fixed_split, useful_splits(problem, form))) {
+      const Choice choice{form, split_k,
+                          fixed_stages.value_or(useful_stages(problem, form, split_k))};
+      if (split_k > 1 &&
+          (!form.splits || tile_count(problem, form.shape) > Stream::counter_count)) {
+        reason = "split_k must be 1 above " + std::to_string(Stream::counter_count) + " tiles";
+        continue;
+      }
+      if (launch_of(problem, choice).shared_memory_size > figures().info.max_shared_memory_size) {
+        reason = "the stages do not fit in shared memory";
+        continue;
+      }
+      variants.push_back(describe(problem, choice));
+      if (!family_.buffers) continue;
+      variants.push_back(variants.back());
+      variants.back().parameters["partition_buffering"] = "single";
+      variants.back().estimated_seconds *= 1.01;
+    }
+  }
+  if (variants.empty()) sdk::refuse(reason);
+  return variants;
+}
+
+std::unique_ptr<sdk::MatmulPlan> TileKernel::create_plan(const sdk::MatmulProblem& given,
+                                                         const Parameters& parameters) {
+  const sdk::MatmulProblem problem = transposes(given) ? given.transposed() : given;
+  const auto form = std::ranges::find_if(family_.forms, [&](const TileForm& candidate) {
+    return candidate.input == problem.input &&
+           std::ranges::includes(parameters, tile_parameters(candidate.shape));
+  });
+  if (form == family_.forms.end()) sdk::refuse(family_.name + " has no such tile");
+  const Choice choice{*form, sdk::find_integer(parameters, "split_k", 1, max_split_k).value(),
+                      sdk::find_integer(parameters, "stages").value_or(0)};
+
+  std::string name = family_.name + "_" + std::string{to_string(problem.input)} + "_" +
+                     parameters.at("tile_m") + "x" + parameters.at("tile_n") + "x" +
+                     parameters.at("tile_k");
+  if (family_.buffers) name += "_" + parameters.at("partition_buffering");
+  MatmulParameters p = make_parameters(problem, form->shape, choice.split_k);
+  p.stages = static_cast<std::uint32_t>(choice.stages);
+  return std::make_unique<Plan>(device_.function(family_.image, name), launch_of(problem, choice),
+                                p, transposes(given));
+}
+
+bool TileKernel::transposes(const sdk::MatmulProblem& problem) const {
+  return family_.short_side_first && problem.n < problem.m;
+}
+
+/// No split, and those that put one, two or all the cubes that fit on every multiprocessor.
+std::vector<std::uint64_t> TileKernel::useful_splits(const sdk::MatmulProblem& problem,
+                                                     const TileForm& form) const {
+  std::vector<std::uint64_t> splits{1};
+  if (!form.splits) return splits;
+  const std::uint64_t tiles = tile_count(problem, form.shape);
+  const std::uint64_t multiprocessors = figures().info.multiprocessor_count;
+  const std::uint64_t steps = step_count(problem, form.shape, 1);
+  const std::uint64_t filling = multiprocessors / tiles;
+  for (const std::uint64_t wanted :
+       {std::min<std::uint64_t>(filling, 8), filling, 2 * multiprocessors / tiles,
+        form.resident_cubes * multiprocessors / tiles}) {
+    // The fewest splits that are as short as the wanted ones, so that none is empty.
+    const std::uint64_t split_k =
+        divide_up(steps, divide_up(steps, std::clamp<std::uint64_t>(wanted, 1, max_split_k)));
+    if (split_k > splits.back()) splits.push_back(split_k);
+  }
+  return splits;
+}
+
+/// As many as can be used, while leaving room for a second cube or for the next kernel's first.
+std::uint64_t TileKernel::useful_stages(const sdk::MatmulProblem& problem, const TileForm& form,
+                                        std::uint64_t split_k) const {
+  if (family_.max_stages == 0) return 0;
+  const std::uint64_t in_turn =
+      divide_up(tile_count(problem, form.shape) * split_k, figures().info.multiprocessor_count);
+  const std::uint64_t sharing = std::min(std::max<std::uint64_t>(in_turn, 2), form.resident_cubes);
+  const std::uint64_t room =
+      figures().shared_memory_per_multiprocessor / sharing - reserved_shared_memory;
+  const std::uint64_t wanted = step_count(problem, form.shape, split_k) + 1;
+  return std::clamp<std::uint64_t>(std::min(wanted, room / form.stage_size), 2, family_.max_stages);
+}
+
+Launch TileKernel::launch_of(const sdk::MatmulProblem& problem, const Choice& choice) const {
+  const TileForm& form = choice.form;
+  const bool clustered = choice.split_k <= figures().max_cluster_size;
+  return {tile_count(problem, form.shape) * choice.split_k, form.units,
+          static_cast<unsigned>(std::max(choice.stages * form.stage_size, form.sums_size)),
+          clustered ? static_cast<unsigned>(choice.split_k) : 1};
+}
+
+sdk::MatmulVariant TileKernel::describe(const sdk::MatmulProblem& problem,
+                                        const Choice& choice) const {
+  const TileShape& shape = choice.form.shape;
+  const Launch launch = launch_of(problem, choice);
+  const bool through_memory = choice.split_k > launch.cluster_size;
+  const auto rows = static_cast<double>(std::min<std::uint64_t>(shape.m, problem.m));
+  const auto columns = static_cast<double>(std::min<std::uint64_t>(shape.n, problem.n));
+  const auto steps = static_cast<double>(step_count(problem, shape, choice.split_k));
+  const Cycles step = step_cycles(problem, choice.form, choice.stages);
+
+  Workload work;
+  work.cubes = launch.cubes;
+  work.resident_cubes =
+      std::clamp<std::uint64_t>(figures().shared_memory_per_multiprocessor /
+                                    (launch.shared_memory_size + reserved_shared_memory),
+                                1, choice.form.resident_cubes);
+  work.per_cube = {steps * step.busy + cycles_per_output * rows * shape.n,
+                   steps * step.stalled + start_cycles};
+  work.bytes_read = static_cast<double>(tile_count(problem, shape)) * (rows + columns) *
+                    static_cast<double>(problem.k * size_of(problem.input));
+  if (through_memory) {
+    const double quads_per_unit = std::max(rows * shape.n / 4 / launch.units, 1.0);
+    work.tail_cycles =
+        counter_cycles + cycles_per_split * quads_per_unit * static_cast<double>(choice.split_k);
+  } else if (choice.split_k > 1) {
+    work.per_cube.stalled += cluster_cycles;
+  }
+
+  sdk::MatmulVariant variant{tile_parameters(shape), estimate_seconds(figures(), problem, work)};
+  variant.parameters["split_k"] = std::to_string(choice.split_k);
+  if (family_.max_stages != 0) variant.parameters["stages"] = std::to_string(choice.stages);
+  if (family_.buffers) variant.parameters["partition_buffering"] = "double";
+  if (through_memory) {
+    variant.scratch_size =
+        launch.cubes * shape.m * shape.n * std::max<std::uint64_t>(size_of(problem.input), 4);
+  }
+  return variant;
+}
+
+}  // namespace cubedock::gpu

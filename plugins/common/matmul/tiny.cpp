@@ -1,0 +1,64 @@
+#include "common/matmul/tiny.hpp"
+
+#include "common/kernels/shapes.hpp"
+#include "common/matmul/kernels.hpp"
+#include "common/matmul/plan.hpp"
+
+#include <algorithm>
+#include <string>
+
+CUBEDOCK_DECLARE_IMAGE(direct);
+
+namespace cubedock::gpu {
+
+std::vector<sdk::MatmulVariant> TinyKernel::variants(const sdk::MatmulProblem& problem,
+                                                     const Parameters& /*fixed*/) const {
+  constexpr std::uint64_t longest = 256;
+  if (problem.k > longest) sdk::refuse("k must be at most " + std::to_string(longest));
+
+  const TileShape& shape = family_.shape;
+  const auto steps = static_cast<double>(divide_up(problem.k, shape.k));
+  const double products = steps * shape.m * shape.n * shape.k * shape.parts();
+  const double arithmetic =
+      family_.plain_units ? products / plain_rate(device_.figures(), problem.input) : 0;
+  // Elements that cannot be read as quads take four loads in place of one.
+  const auto loads = [&](const Factor& factor) {
+    return factor.alignment >= std::min<std::uint64_t>(4 * size_of(problem.input), 16) ? 0.5 : 1;
+  };
+  const double weight = loads(left_factor(problem)) + loads(right_factor(problem));
+
+  Workload work;
+  work.cubes = cube_count(problem);
+  work.resident_cubes = family_.resident_cubes;
+  work.per_cube = {(weight * steps + 1) * family_.step.busy + arithmetic,
+                   (steps + 1) * family_.step.stalled};
+  return {{{}, estimate_seconds(device_.figures(), problem, work)}};
+}
+
+std::unique_ptr<sdk::MatmulPlan> TinyKernel::create_plan(const sdk::MatmulProblem& problem,
+                                                         const Parameters& /*parameters*/) {
+  const std::string name = family_.info.name + "_" + std::string{to_string(problem.input)};
+  return std::make_unique<Plan>(device_.function(family_.image, name),
+                                Launch{cube_count(problem), family_.units},
+                                make_parameters(problem, family_.shape));
+}
+
+std::uint64_t TinyKernel::cube_count(const sdk::MatmulProblem& problem) const {
+  return divide_up(tile_count(problem, family_.shape), family_.shape.parts());
+}
+
+std::shared_ptr<sdk::MatmulKernel> make_tiny_kernel(Device& device) {
+#define CUBEDOCK_TYPE(type) dtypes::type,
+  return std::make_shared<TinyKernel>(
+      device, TinyFamily{.info = {"tiny",
+                                  "small matrices, several to a cube, on plain units",
+                                  {CUBEDOCK_INPUT_TYPES(CUBEDOCK_TYPE)}},
+                         .image = cubedock_image_direct,
+                         .shape = {4, 4, 4, tiny_units, 1, 1},
+                         .units = tiny_units,
+                         .resident_cubes = 6,
+                         .step = {200, 500}});
+#undef CUBEDOCK_TYPE
+}
+
+}  // namespace cubedock::gpu

@@ -1,0 +1,44 @@
+// The host side of the kernels for batches of small matrices, which put several in a cube.
+#pragma once
+
+#include "common/device.hpp"
+#include "common/kernels/matmul_parameters.hpp"
+#include "common/matmul/cost.hpp"
+
+#include <cubedock/sdk/matmul.hpp>
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+namespace cubedock::gpu {
+
+struct TinyFamily {
+  MatmulKernelInfo info;
+  Image image = nullptr;
+  TileShape shape{};  ///< Its parts are the tiles of a cube.
+  unsigned units = 0;
+  std::uint64_t resident_cubes = 1;
+  bool plain_units = true;  ///< Whether they do the multiplying, on top of `step`.
+  Cycles step{};            ///< Of a cube, for one step along k; the stores count as another.
+};
+
+/// Functions are named `<name>_<type>`.
+class TinyKernel final : public sdk::MatmulKernel {
+ public:
+  TinyKernel(Device& device, TinyFamily family) : device_(device), family_(std::move(family)) {}
+
+  [[nodiscard]] MatmulKernelInfo info() const override { return family_.info; }
+  [[nodiscard]] std::vector<sdk::MatmulVariant> variants(const sdk::MatmulProblem& problem,
+                                                         const Parameters& fixed) const override;
+  [[nodiscard]] std::unique_ptr<sdk::MatmulPlan> create_plan(const sdk::MatmulProblem& problem,
+                                                             const Parameters& parameters) override;
+
+ private:
+  [[nodiscard]] std::uint64_t cube_count(const sdk::MatmulProblem& problem) const;
+
+  Device& device_;
+  TinyFamily family_;
+};
+
+}  // namespace cubedock::gpu

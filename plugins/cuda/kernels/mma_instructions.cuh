@@ -1,0 +1,119 @@
+// Tensor-core instructions of sm_80 and later, as operations on tiles of 16 x 16.
+//
+// Lane l of a plane is in group l / 4, at place l % 4. Of each 16 x 8 half of a tile of sums it
+// holds columns 2 * place and the next, in row `group` and then in row `group + 8`.
+#pragma once
+
+#include "common/kernels/element.cuh"
+
+#include <cstddef>
+#include <cstdint>
+
+namespace cubedock::gpu {
+
+CUBEDOCK_DEVICE unsigned lane_index() { return threadIdx.x % 32; }
+CUBEDOCK_DEVICE unsigned lane_group() { return lane_index() / 4; }
+CUBEDOCK_DEVICE unsigned lane_place() { return lane_index() % 4; }
+
+CUBEDOCK_DEVICE std::uint32_t shared_address(const void* pointer) {
+  return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+/// Transposes 8 x 8 elements of 16 bits, of which each lane holds two.
+CUBEDOCK_DEVICE std::uint32_t transpose_8x8(std::uint32_t pair) {
+  asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
+  return pair;
+}
+
+/// For f16 and bf16.
+template <class Input>
+struct MatrixInstruction {
+  static constexpr int depth = 16;
+
+  /// Four blocks of 8 x 8. In a left fragment the halves along m alternate, in a right one those
+  /// along k.
+  struct Fragment {
+    std::uint32_t blocks[4];
+  };
+
+  /// Reads 16 x 16 elements at `corner` of a stage whose lines are `Pitch` bytes apart.
+  template <bool Right, bool KMajor, int Pitch>
+  CUBEDOCK_DEVICE static Fragment load(const std::byte* corner) {
+    const unsigned block = lane_index() / 8;
+    const unsigned line_half = Right == KMajor ? block / 2 : block % 2;
+    const unsigned element_half = Right == KMajor ? block % 2 : block / 2;
+    const std::uint32_t address =
+        shared_address(corner) + (8 * line_half + lane_index() % 8) * Pitch + 16 * element_half;
+    Fragment f;
+    if constexpr (KMajor) {
+      asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                   : "=r"(f.blocks[0]), "=r"(f.blocks[1]), "=r"(f.blocks[2]), "=r"(f.blocks[3])
+                   : "r"(address));
+    } else {
+      asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                   : "=r"(f.blocks[0]), "=r"(f.blocks[1]), "=r"(f.blocks[2]), "=r"(f.blocks[3])
+                   : "r"(address));
+    }
+    return f;
+  }
+
+  CUBEDOCK_DEVICE static void multiply(Quad<f32>& sums, const Fragment& a, const Fragment& b,
+                                       int half) {
+#define CUBEDOCK_MMA(type)                                                               \
+  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                    \
+               ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"    \
+               : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])              \
+               : "r"(a.blocks[0]), "r"(a.blocks[1]), "r"(a.blocks[2]), "r"(a.blocks[3]), \
+                 "r"(b.blocks[2 * half]), "r"(b.blocks[2 * half + 1]))
+    if constexpr (std::is_same_v<Input, f16>) {
+      CUBEDOCK_MMA("f16");
+    } else {
+      CUBEDOCK_MMA("bf16");
+    }
+#undef CUBEDOCK_MMA
+  }
+};
+
+template <>
+struct MatrixInstruction<f64> {
+  static constexpr int depth = 8;
+
+  /// Element [i][j] is at `group + 8 * i` along m or n, and `place + 4 * j` along k.
+  struct Fragment {
+    f64 elements[2][2];
+  };
+
+  template <bool Right, bool KMajor, int Pitch>
+  CUBEDOCK_DEVICE static Fragment load(const std::byte* corner) {
+    Fragment f;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const unsigned x = lane_group() + 8 * (i / 2);
+      const unsigned k = lane_place() + 4 * (i % 2);
+      f.elements[i / 2][i % 2] =
+          reinterpret_cast<const f64*>(corner + (KMajor ? x : k) * Pitch)[KMajor ? k : x];
+    }
+    return f;
+  }
+
+  CUBEDOCK_DEVICE static void multiply(Quad<f64>& sums, const Fragment& a, const Fragment& b,
+                                       int half) {
+#if __CUDA_ARCH__ >= 900
+    asm volatile(
+        "mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
+        "{%8, %9}, {%0, %1, %2, %3};"
+        : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
+        : "d"(a.elements[0][0]), "d"(a.elements[1][0]), "d"(a.elements[0][1]),
+          "d"(a.elements[1][1]), "d"(b.elements[half][0]), "d"(b.elements[half][1]));
+#else
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+                   : "+d"(sums[2 * (i % 2)]), "+d"(sums[2 * (i % 2) + 1])
+                   : "d"(a.elements[i % 2][i / 2]), "d"(b.elements[half][i / 2]));
+    }
+#endif
+  }
+};
+
+}  // namespace cubedock::gpu

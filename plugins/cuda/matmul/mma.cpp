@@ -1,0 +1,80 @@
+#include "matmul/mma.hpp"
+
+#include "common/matmul/kernels.hpp"
+#include "common/matmul/plan.hpp"
+#include "common/matmul/tile_kernel.hpp"
+#include "common/matmul/tiny.hpp"
+#include "kernels/mma_shapes.hpp"
+
+CUBEDOCK_DECLARE_IMAGE(mma);
+CUBEDOCK_DECLARE_IMAGE(tiny_mma);
+
+namespace cubedock::gpu {
+namespace {
+
+class MmaKernel final : public TileKernel {
+ public:
+  using TileKernel::TileKernel;
+
+ private:
+  void check(const sdk::MatmulProblem& problem) const override {
+    if (left_factor(problem).alignment == 0 || right_factor(problem).alignment == 0) {
+      sdk::refuse("A and B must each have contiguous rows or columns");
+    }
+    if (problem.k > 1U << 30) sdk::refuse("k must be at most 2^30");
+  }
+
+  [[nodiscard]] Cycles step_cycles(const sdk::MatmulProblem& problem, const TileForm& form,
+                                   std::uint64_t stages) const override {
+    const TileShape& shape = form.shape;
+    const double rate =
+        problem.input == DType::F64 ? 2 * figures().f64_rate : 0.7 * figures().f16_matrix_rate;
+    const auto staging = [&](const Factor& factor, int extent) {
+      const auto bytes = static_cast<double>(size_of(problem.input)) * extent * shape.k;
+      return bytes / (factor.alignment >= 16 ? 64 : 28);
+    };
+    const double busy = 1.0 * shape.m * shape.n * shape.k / rate +
+                        staging(left_factor(problem), shape.m) +
+                        staging(right_factor(problem), shape.n);
+    return {busy, std::max(100.0, 1000.0 / static_cast<double>(stages - 1) - busy)};
+  }
+};
+
+TileForm form_of(std::uint64_t resident_cubes, DType input, const TileShape& shape) {
+  const auto size = static_cast<int>(size_of(input));
+  return {.input = input,
+          .shape = shape,
+          .units = mma_units,
+          .resident_cubes = resident_cubes,
+          .stage_size = static_cast<std::uint64_t>(stage_size(shape, size)),
+          .sums_size = static_cast<std::uint64_t>(sums_size(shape, size))};
+}
+
+}  // namespace
+
+std::shared_ptr<sdk::MatmulKernel> make_mma_kernel(Device& device) {
+#define CUBEDOCK_FORM(resident_cubes, type, ...) \
+  form_of(resident_cubes, dtypes::type, {__VA_ARGS__}),
+  return std::make_shared<MmaKernel>(
+      device, TileFamily{.name = "mma",
+                         .description = "tensor cores (mma.sync) fed by cp.async, at any alignment",
+                         .image = cubedock_image_mma,
+                         .forms = {CUBEDOCK_MMA_SHAPES(CUBEDOCK_FORM)},
+                         .max_stages = mma_max_stages});
+#undef CUBEDOCK_FORM
+}
+
+std::shared_ptr<sdk::MatmulKernel> make_tiny_mma_kernel(Device& device) {
+  return std::make_shared<TinyKernel>(
+      device, TinyFamily{.info = {"tiny_mma",
+                                  "small matrices, several to a cube, on tensor cores",
+                                  {DType::F16, DType::BF16}},
+                         .image = cubedock_image_tiny_mma,
+                         .shape = {16, 16, 16, tiny_mma_planes, 1, 1},
+                         .units = 32 * tiny_mma_planes,
+                         .resident_cubes = 8,
+                         .plain_units = false,
+                         .step = {120, 700}});
+}
+
+}  // namespace cubedock::gpu
