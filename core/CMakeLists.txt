@@ -10,9 +10,16 @@ function(cubedock_add_layer name)
   target_link_libraries(cubedock_${name} PUBLIC cubedock::sdk fmt::fmt Threads::Threads)
 endfunction()
 
-add_subdirectory(src/support)
-add_subdirectory(src/config)
+find_package(Boost 1.74 CONFIG REQUIRED)
 
 add_library(cubedock SHARED)
 add_library(cubedock::cubedock ALIAS cubedock)
-target_link_libraries(cubedock PUBLIC cubedock::sdk PRIVATE cubedock_support cubedock_config)
+target_link_libraries(cubedock PUBLIC cubedock::sdk)
+# Exit and fork handlers point into the library, so it must stay mapped.
+target_link_options(cubedock PRIVATE LINKER:--no-undefined LINKER:-z,nodelete)
+
+# Each layer may include those before it.
+foreach(layer support config loader memory execution matmul api)
+  add_subdirectory(src/${layer})
+  target_link_libraries(cubedock PRIVATE cubedock_${layer})
+endforeach()

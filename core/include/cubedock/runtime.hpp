@@ -13,7 +13,7 @@
 namespace cubedock {
 
 namespace detail {
-class RuntimeState;
+class BackendRegistry;
 }
 
 enum class PluginStatus : std::uint32_t {
@@ -59,7 +59,7 @@ class CUBEDOCK_API Runtime {
   [[nodiscard]] std::vector<PluginReport> plugins() const;
 
  private:
-  std::shared_ptr<detail::RuntimeState> state_;
+  std::shared_ptr<detail::BackendRegistry> state_;
 };
 
 /// The library's version, such as "1.2.3".

@@ -18,7 +18,7 @@ class Device;
 namespace detail {
 struct EventState;
 struct GraphState;
-struct StreamHandle;
+class StreamState;
 struct TimestampState;
 }  // namespace detail
 
@@ -108,10 +108,10 @@ class CUBEDOCK_API Stream {
 
  private:
   friend detail::Access;
-  explicit Stream(std::shared_ptr<detail::StreamHandle> state) : state_(std::move(state)) {}
+  explicit Stream(std::shared_ptr<detail::StreamState> state) : state_(std::move(state)) {}
   static std::uint64_t count_as(DType dtype, const Tensor& tensor);
 
-  std::shared_ptr<detail::StreamHandle> state_;
+  std::shared_ptr<detail::StreamState> state_;
 };
 
 }  // namespace cubedock

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "api/device_state.hpp"
+#include "loader/backend.hpp"
+#include "loader/discovery.hpp"
+
+#include <cubedock/config.hpp>
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <string_view>
+#include <variant>
+
+namespace cubedock::detail {
+
+/// The plugins that a config leads to. It starts each backend, and opens each device, once.
+class BackendRegistry {
+ public:
+  explicit BackendRegistry(Config config);
+
+  [[nodiscard]] const Config& config() const { return config_; }
+  [[nodiscard]] const Log& log() const { return log_; }
+  [[nodiscard]] const Discovery& discovery() const { return discovery_; }
+
+  /// Throws the same reason each time where there is no such plugin, or it cannot start.
+  [[nodiscard]] std::shared_ptr<const Backend> start(const std::string& name);
+  [[nodiscard]] std::shared_ptr<DeviceState> open(const std::string& name, std::size_t index);
+
+  /// For messages: the folders that were searched, and the files in them that did not load.
+  [[nodiscard]] std::string describe_search() const;
+
+ private:
+  [[nodiscard]] BackendConfig config_of(const std::string& name) const;
+
+  Config config_;
+  Log log_;
+  Discovery discovery_;
+
+  std::mutex mutex_;
+  std::map<std::string, std::variant<std::shared_ptr<const Backend>, Error>> started_;
+  std::map<std::string, std::shared_ptr<DeviceState>> opened_;
+  std::set<std::filesystem::path> trace_files_;
+};
+
+}  // namespace cubedock::detail

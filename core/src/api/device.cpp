@@ -1,0 +1,48 @@
+#include "api/device_state.hpp"
+#include "support/access.hpp"
+
+#include <cubedock/device.hpp>
+
+namespace cubedock {
+
+using detail::Access;
+using detail::StreamState;
+
+const std::string& Device::id() const { return state_->driver.id; }
+
+const std::string& Device::backend() const { return state_->driver.backend_name; }
+
+const DeviceInfo& Device::info() const { return state_->driver.info; }
+
+std::vector<std::string> Device::extensions() const { return state_->driver.extension_names; }
+
+const std::vector<MatmulKernelInfo>& Device::matmul_kernels() const {
+  return state_->matmul.kernels().list();
+}
+
+Stream Device::create_stream() const {
+  return Access::make<Stream>(std::make_shared<StreamState>(state_, StreamState::Mode::Run));
+}
+
+Graph Device::record(const std::function<void(const Stream&)>& commands) const {
+  const auto recorder = std::make_shared<StreamState>(state_, StreamState::Mode::Record);
+  try {
+    commands(Access::make<Stream>(recorder));
+  } catch (...) {
+    recorder->abandon_recording();
+    throw;
+  }
+  return Access::make<Graph>(recorder->finish_recording());
+}
+
+void Device::synchronize() const { state_->synchronize(); }
+
+MemoryUsage Device::memory_usage() const {
+  MemoryUsage usage = state_->memory.usage();
+  usage.staging = state_->staging.usage().total;
+  return usage;
+}
+
+void Device::trim() const { state_->trim(); }
+
+}  // namespace cubedock

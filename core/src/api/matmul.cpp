@@ -1,0 +1,57 @@
+#include "api/device_state.hpp"
+#include "matmul/call.hpp"
+#include "matmul/checks.hpp"
+#include "support/access.hpp"
+
+#include <cubedock/matmul.hpp>
+
+namespace cubedock {
+
+using namespace detail;
+
+namespace {
+
+template <class Select>
+MatmulSelection select_for_layouts(const DeviceState& device, const TensorLayout& d,
+                                   const TensorLayout& a, const TensorLayout& b,
+                                   const MatmulOptions& options, const Select& select) {
+  const MatmulCall call = make_call(device, view_of(d), view_of(a), view_of(b), options);
+  if (call.is_empty) return {.reason = "D has no element"};
+  return select(call.problem);
+}
+
+}  // namespace
+
+Tensor matmul(const Stream& stream, const Tensor& a, const Tensor& b,
+              const MatmulOptions& options) {
+  const View product = product_of(view_of(a, "matmul: A"), view_of(b, "matmul: B"), options);
+  Tensor d = stream.allocate(product.dtype, {product.extents().begin(), product.extents().end()});
+  matmul_into(stream, d, a, b, options);
+  return d;
+}
+
+void matmul_into(const Stream& stream, const Tensor& d, const Tensor& a, const Tensor& b,
+                 const MatmulOptions& options) {
+  StreamState& state = *Access::state(stream);
+  MatmulCall call = make_call(state.device(), view_of(d, "matmul: D"), view_of(a, "matmul: A"),
+                              view_of(b, "matmul: B"), options);
+  device_of(state).matmul.run(state, call, options);
+}
+
+MatmulSelection explain_matmul(const Device& device, const TensorLayout& d, const TensorLayout& a,
+                               const TensorLayout& b, const MatmulOptions& options) {
+  DeviceState& state = *Access::state(device);
+  return select_for_layouts(state, d, a, b, options, [&](const auto& problem) {
+    return state.matmul.explain(problem, options);
+  });
+}
+
+MatmulSelection tune_matmul(const Device& device, const TensorLayout& d, const TensorLayout& a,
+                            const TensorLayout& b, const MatmulOptions& options) {
+  const std::shared_ptr<DeviceState>& state = Access::state(device);
+  return select_for_layouts(*state, d, a, b, options, [&](const auto& problem) {
+    return state->matmul.tune(state, problem);
+  });
+}
+
+}  // namespace cubedock

@@ -1,0 +1,119 @@
+#include "api/device_state.hpp"
+#include "execution/copy.hpp"
+#include "execution/host_transfer.hpp"
+#include "support/access.hpp"
+#include "support/fail.hpp"
+
+#include <cubedock/device.hpp>
+#include <cubedock/layout_policy.hpp>
+#include <cubedock/stream.hpp>
+
+#include <utility>
+
+namespace cubedock {
+namespace detail {
+
+struct EventState {
+  std::shared_ptr<DeviceContext> device;
+  Use point;
+};
+
+struct TimestampState {
+  std::shared_ptr<DeviceContext> device;
+  Owned<cubedock_timestamp> timestamp;
+};
+
+}  // namespace detail
+
+using namespace detail;
+
+bool Event::reached() const {
+  check_not_forked();
+  return state_->point.timeline->poll(state_->point.position);
+}
+
+void Event::wait() const { state_->point.timeline->wait(state_->point.position); }
+
+double Timestamp::seconds_since(const Timestamp& start) const {
+  if (start.state_->device != state_->device) reject("the timestamps are of different devices");
+  return seconds_between(state_->device->driver, start.state_->timestamp.get(),
+                         state_->timestamp.get());
+}
+
+Device Stream::device() const {
+  return Access::make<Device>(std::static_pointer_cast<DeviceState>(state_->shared_device()));
+}
+
+Buffer Stream::allocate(std::uint64_t size, Lifetime lifetime) const {
+  return state_->allocate(size, lifetime);
+}
+
+Tensor Stream::allocate(DType dtype, const Shape& shape, Lifetime lifetime) const {
+  TensorLayout layout{dtype, shape};
+  if (state_->device().settings.memory.layout == MemoryLayout::Pitched) {
+    layout.strides =
+        PitchedMemoryLayoutPolicy{state_->driver().info.alignment}.strides({dtype, shape});
+  }
+  Buffer buffer = allocate(view_of(layout).span(), lifetime);
+  return {std::move(buffer), std::move(layout)};
+}
+
+void Stream::write(const Tensor& destination, std::span<const std::byte> source) const {
+  detail::write(*state_, view_of(destination, "upload: the destination"), source);
+}
+
+void Stream::read(std::span<std::byte> destination, const Tensor& source) const {
+  detail::read(*state_, destination, view_of(source, "download: the source"));
+}
+
+void Stream::write(const Buffer& destination, std::span<const std::byte> source,
+                   std::uint64_t offset) const {
+  detail::write(*state_, bytes_of(destination, offset, source.size()), source);
+}
+
+void Stream::read(std::span<std::byte> destination, const Buffer& source,
+                  std::uint64_t offset) const {
+  detail::read(*state_, destination, bytes_of(source, offset, destination.size()));
+}
+
+void Stream::copy(const Tensor& destination, const Tensor& source) const {
+  detail::copy(*state_, view_of(destination, "copy: the destination"),
+               view_of(source, "copy: the source"));
+}
+
+void Stream::fill(const Tensor& destination, double value) const {
+  detail::fill(*state_, view_of(destination, "fill: the destination"), value);
+}
+
+void Stream::replay(const Graph& graph) const { detail::replay(*state_, *Access::state(graph)); }
+
+Event Stream::create_event() const {
+  Queue& queue = state_->queue("an event");
+  return Access::make<Event>(std::make_shared<EventState>(
+      EventState{state_->shared_device(), {&queue, queue.mark_end()}}));
+}
+
+Timestamp Stream::create_timestamp() const {
+  return Access::make<Timestamp>(std::make_shared<TimestampState>(
+      TimestampState{state_->shared_device(), detail::create_timestamp(*state_)}));
+}
+
+void Stream::wait(const Event& event) const {
+  const EventState& awaited = *Access::state(event);
+  if (awaited.device != state_->shared_device()) {
+    reject("the event is not of this stream's device, {}", state_->driver().id);
+  }
+  state_->device().ordering.follow(state_->queue("a wait"), awaited.point);
+}
+
+void Stream::synchronize() const { state_->queue("a synchronize").synchronize(); }
+
+std::uint64_t Stream::count_as(DType dtype, const Tensor& tensor) {
+  const View view = view_of(tensor, "download: the source");
+  if (view.dtype != dtype) {
+    reject("download: the tensor is {}, not {}", to_string(view.dtype), to_string(dtype));
+  }
+  return view.element_count();
+}
+
+}  // namespace cubedock

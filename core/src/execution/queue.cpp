@@ -1,0 +1,108 @@
+#include "execution/queue.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace cubedock::detail {
+namespace {
+
+/// Past this many, making a fence first looks for finished ones to let go of.
+constexpr std::size_t marks_kept_unasked = 16;
+
+}  // namespace
+
+Queue::Queue(const Driver& driver, Lane lane, FlushingPolicy policy)
+    : Timeline(lane),
+      driver_(driver),
+      stream_(driver.create("create a stream", driver.table.destroy_stream,
+                            driver.table.create_stream, driver.device())),
+      drops_(policy) {}
+
+bool Queue::poll(std::uint64_t position) {
+  if (known_reached(position)) return true;
+  const std::unique_lock lock{mutex_, std::try_to_lock};
+  if (!lock) return false;
+  static_cast<void>(mark_covering(position));
+  retire_marks();
+  return known_reached(position);
+}
+
+void Queue::wait(std::uint64_t position) {
+  if (known_reached(position)) return;
+  check_not_forked();
+  std::unique_lock lock{mutex_};
+  const Mark mark = mark_covering(position);
+  lock.unlock();
+  driver_.call("finish queued work", driver_.table.wait_for_fence, mark.fence.get());
+  note_reached(mark.position);
+}
+
+std::uint64_t Queue::mark_end() {
+  check_not_forked();
+  const std::scoped_lock lock{mutex_};
+  const std::uint64_t position = issued();
+  if (!known_reached(position)) static_cast<void>(mark_covering(position));
+  return position;
+}
+
+void Queue::synchronize() {
+  check_not_forked();
+  wait(issued());
+  drain_drops();
+}
+
+void Queue::drop_later(Buffer buffer) {
+  const std::scoped_lock lock{drops_mutex_};
+  const std::uint64_t size = buffer.size();
+  drops_.push(std::move(buffer), size);
+  if (drops_.should_flush()) drops_.flush([&] { return Position{this, mark_end()}; });
+}
+
+void Queue::drain_drops() {
+  const std::scoped_lock lock{drops_mutex_};
+  drops_.drain([&] { return Position{this, issued()}; });
+}
+
+void Queue::poll_drops() {
+  if (const std::unique_lock lock{drops_mutex_, std::try_to_lock}) drops_.poll();
+}
+
+Queue::Mark Queue::mark_covering(std::uint64_t position) {
+  const auto existing = std::ranges::lower_bound(marks_, position, {}, &Mark::position);
+  if (existing != marks_.end()) return *existing;
+
+  while (!marks_.empty() && known_reached(marks_.front().position)) marks_.pop_front();
+  if (marks_.size() >= marks_kept_unasked) retire_marks();
+  marks_.push_back({issued(), driver_.create("create a fence", driver_.table.destroy_fence,
+                                             driver_.table.create_fence, stream_.get())});
+  return marks_.back();
+}
+
+void Queue::retire_marks() {
+  for (; !marks_.empty(); marks_.pop_front()) {
+    const Mark& mark = marks_.front();
+    std::uint32_t reached = known_reached(mark.position) ? 1 : 0;
+    if (reached == 0) {
+      driver_.call("finish queued work", driver_.table.query_fence, mark.fence.get(), &reached);
+    }
+    if (reached == 0) return;
+    note_reached(mark.position);
+  }
+}
+
+bool Queue::follows(Use use) const {
+  const Lane other = use.timeline->lane();
+  return use.timeline == this || use.known_reached() ||
+         (other < waited_for_.size() && waited_for_[other] >= use.position);
+}
+
+void Queue::wait_on_device(Queue& other, std::uint64_t position) {
+  const Mark mark = other.mark_covering(position);
+  driver_.call("wait for another stream", driver_.table.stream_wait, stream_.get(),
+               mark.fence.get());
+  issued_.store(issued() + 1, std::memory_order_relaxed);
+  if (other.lane() >= waited_for_.size()) waited_for_.resize(other.lane() + 1);
+  waited_for_[other.lane()] = mark.position;
+}
+
+}  // namespace cubedock::detail

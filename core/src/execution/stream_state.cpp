@@ -1,0 +1,109 @@
+#include "execution/stream_state.hpp"
+
+#include "support/access.hpp"
+#include "support/fail.hpp"
+
+#include <utility>
+
+namespace cubedock::detail {
+namespace {
+
+Buffer share(Block* block) {
+  block->references.fetch_add(1, std::memory_order_relaxed);
+  return Access::make<Buffer>(block);
+}
+
+}  // namespace
+
+StreamState::StreamState(std::shared_ptr<DeviceContext> device, Mode mode)
+    : device_(std::move(device)) {
+  if (mode == Mode::Run) {
+    queue_ = &device_->borrow_queue();
+    lane_ = queue_->lane();
+    return;
+  }
+  const auto& graphs = driver().require(driver().graphs, "graphs");
+  recording_ = std::make_unique<Recording>();
+  recording_->recorder = driver().create("record a graph", driver().table.destroy_stream,
+                                         graphs.create_recorder, driver().device());
+}
+
+StreamState::~StreamState() {
+  if (queue_ != nullptr) device_->give_back(*queue_);
+}
+
+Queue& StreamState::queue(std::string_view operation) const {
+  if (queue_ == nullptr) {
+    fail(ErrorCode::Unsupported, "{} cannot be recorded in a graph", operation);
+  }
+  return *queue_;
+}
+
+Buffer StreamState::allocate_scratch(std::uint64_t size) {
+  if (queue_ != nullptr) return allocate(size);
+  const std::scoped_lock lock{recording_mutex_};
+  Buffer& scratch = recording().scratch;
+  if (scratch.size() < size) scratch = allocate(size);
+  return scratch;
+}
+
+Command StreamState::begin(std::span<const BlockAccess> accesses) {
+  if (queue_ != nullptr) return device_->ordering.begin(*queue_, accesses);
+
+  std::unique_lock lock{recording_mutex_};
+  Recording& recorded = recording();
+  for (const auto& [block, writes] : accesses) {
+    const auto [entry, is_new] = recorded.written.try_emplace(block, writes);
+    if (is_new) recorded.buffers.push_back(share(block));
+    entry->second |= writes;
+  }
+  return {std::move(lock), recorded.recorder.get(), 0};
+}
+
+std::shared_ptr<GraphState> StreamState::finish_recording() {
+  const std::scoped_lock lock{recording_mutex_};
+  const std::unique_ptr<Recording> recorded = std::move(recording_);
+  auto graph = std::make_shared<GraphState>();
+  graph->device = device_;
+  graph->graph = driver().create("record a graph", driver().graphs->destroy_graph,
+                                 driver().graphs->finish_recording, recorded->recorder.get());
+  graph->buffers = std::move(recorded->buffers);
+  for (const auto& [block, writes] : recorded->written) graph->accesses.push_back({block, writes});
+  return graph;
+}
+
+void StreamState::abandon_recording() noexcept {
+  const std::scoped_lock lock{recording_mutex_};
+  recording_.reset();
+}
+
+StreamState::Recording& StreamState::recording() {
+  if (!recording_) reject("this stream recorded a graph, and takes no more commands");
+  return *recording_;
+}
+
+void replay(StreamState& stream, const GraphState& graph) {
+  static_cast<void>(stream.queue("a replay"));
+  if (graph.device != stream.shared_device()) {
+    reject("the graph is not of this stream's device, {}", stream.driver().id);
+  }
+  const Command command = stream.begin(graph.accesses);
+  stream.driver().call("replay a graph", stream.driver().graphs->replay, command.stream,
+                       graph.graph.get());
+}
+
+Owned<cubedock_timestamp> create_timestamp(StreamState& stream) {
+  static_cast<void>(stream.queue("a timestamp"));
+  const auto& timing = stream.driver().require(stream.driver().timing, "timing");
+  const Command command = stream.begin({});
+  return stream.driver().create("read the clock", timing.destroy_timestamp, timing.create_timestamp,
+                                command.stream);
+}
+
+double seconds_between(const Driver& driver, cubedock_timestamp* start, cubedock_timestamp* end) {
+  double seconds = 0;
+  driver.call("read the clock", driver.timing->seconds_between, start, end, &seconds);
+  return seconds;
+}
+
+}  // namespace cubedock::detail

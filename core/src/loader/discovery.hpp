@@ -1,0 +1,24 @@
+#pragma once
+
+#include "loader/plugin_file.hpp"
+#include "support/log.hpp"
+
+#include <cubedock/runtime.hpp>
+
+#include <filesystem>
+#include <vector>
+
+namespace cubedock::detail {
+
+struct Discovery {
+  std::vector<std::filesystem::path> searched;
+  std::vector<Plugin> plugins;  ///< One for each name, the highest priority first.
+  std::vector<PluginReport> rejected;
+};
+
+/// Loads every `.so` in `search_paths`, `CUBEDOCK_PLUGIN_PATH` and the folder `cubedock` beside the
+/// core library, in that order. A path may also name one file.
+[[nodiscard]] Discovery discover_plugins(std::vector<std::filesystem::path> search_paths,
+                                         const Log& log);
+
+}  // namespace cubedock::detail

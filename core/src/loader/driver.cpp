@@ -1,0 +1,55 @@
+#include "loader/driver.hpp"
+
+#include "support/fail.hpp"
+
+#include <cubedock/sdk/abi.hpp>
+
+#include <utility>
+
+namespace cubedock::detail {
+
+template <class Table, class... Slots>
+std::optional<Table> Driver::find_extension(const Log& log, const char* name, Slots... required) {
+  const void* given = table.extension(device(), name);
+  if (given == nullptr) return std::nullopt;
+  const Table extension = sdk::detail::current(static_cast<const Table*>(given));
+  if (((extension.*required == nullptr) || ...)) {
+    log(LogLevel::Warning, "{}: not using {}: its table lacks a slot", id, name);
+    return std::nullopt;
+  }
+  extension_names.emplace_back(name);
+  return extension;
+}
+
+Driver::Driver(std::shared_ptr<const Backend> started, std::size_t index, const Log& log)
+    : backend(std::move(started)),
+      table(backend->plugin().table),
+      info(backend->devices().at(index)),
+      backend_name(table.name),
+      id(fmt::format("{}:{}", backend_name, index)),
+      device_(create("open the device", table.close_device, table.open_device, backend->handle(),
+                     index)) {
+  using Virtual = cubedock_virtual_memory_extension;
+  virtual_memory = find_extension<Virtual>(log, CUBEDOCK_EXTENSION_VIRTUAL_MEMORY,
+                                           &Virtual::granule_size, &Virtual::max_range_size,
+                                           &Virtual::reserve, &Virtual::commit, &Virtual::decommit);
+  using Transform = cubedock_transform_extension;
+  transform = find_extension<Transform>(log, CUBEDOCK_EXTENSION_TRANSFORM, &Transform::transform);
+  using Timing = cubedock_timing_extension;
+  timing = find_extension<Timing>(log, CUBEDOCK_EXTENSION_TIMING, &Timing::create_timestamp,
+                                  &Timing::destroy_timestamp, &Timing::seconds_between);
+  using Graphs = cubedock_graphs_extension;
+  graphs =
+      find_extension<Graphs>(log, CUBEDOCK_EXTENSION_GRAPHS, &Graphs::create_recorder,
+                             &Graphs::finish_recording, &Graphs::replay, &Graphs::destroy_graph);
+  using Matmul = cubedock_matmul_extension;
+  matmul =
+      find_extension<Matmul>(log, CUBEDOCK_EXTENSION_MATMUL, &Matmul::kernel, &Matmul::variants,
+                             &Matmul::create_plan, &Matmul::destroy_plan, &Matmul::run);
+}
+
+void Driver::fail_without(std::string_view purpose) const {
+  fail(ErrorCode::Unsupported, "{} does not support {}", id, purpose);
+}
+
+}  // namespace cubedock::detail

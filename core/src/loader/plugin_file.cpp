@@ -1,0 +1,104 @@
+#include "loader/plugin_file.hpp"
+
+#include "support/fail.hpp"
+
+#include <cubedock/sdk/abi.hpp>
+
+#include <boost/dll/runtime_symbol_info.hpp>
+#include <boost/dll/shared_library.hpp>
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <string_view>
+#include <utility>
+
+namespace cubedock::detail {
+namespace {
+
+namespace dll = boost::dll;
+
+constexpr const char* entry_name = "cubedock_plugin_entry";
+
+dll::shared_library open_library(const std::filesystem::path& file) {
+  // Binding now turns a missing symbol into a reason here, and not a crash later.
+  const auto mode = static_cast<dll::load_mode::type>(RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  try {
+    return dll::shared_library{std::filesystem::absolute(file), mode};
+  } catch (const std::system_error& error) {
+    // Boost wraps the system loader's message as "... (dlerror: MESSAGE): ERRNO".
+    std::string_view message = error.what();
+    constexpr std::string_view opening = "(dlerror: ";
+    if (const auto start = message.find(opening); start != std::string_view::npos) {
+      message = message.substr(0, message.rfind(')')).substr(start + opening.size());
+    }
+    fail(ErrorCode::Unavailable, "{}", message);
+  }
+}
+
+void check_table(const cubedock_plugin& table) {
+  if (table.abi_major != CUBEDOCK_ABI_MAJOR) {
+    fail(ErrorCode::Unavailable, "it was built for plugin ABI {}.{}, and this library has {}.{}",
+         table.abi_major, table.abi_minor, CUBEDOCK_ABI_MAJOR, CUBEDOCK_ABI_MINOR);
+  }
+  const auto require = [](auto slot, std::string_view name) {
+    if (slot == nullptr) fail(ErrorCode::Unavailable, "its table lacks '{}'", name);
+  };
+  require(table.name, "name");
+  require(table.start, "start");
+  require(table.stop, "stop");
+  require(table.device_info, "device_info");
+  require(table.open_device, "open_device");
+  require(table.close_device, "close_device");
+  require(table.allocate, "allocate");
+  require(table.free, "free");
+  require(table.create_stream, "create_stream");
+  require(table.destroy_stream, "destroy_stream");
+  require(table.copy, "copy");
+  require(table.create_fence, "create_fence");
+  require(table.destroy_fence, "destroy_fence");
+  require(table.query_fence, "query_fence");
+  require(table.wait_for_fence, "wait_for_fence");
+  require(table.stream_wait, "stream_wait");
+
+  const std::string_view name = table.name;
+  if (name.empty() ||
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") != std::string_view::npos) {
+    fail(ErrorCode::Unavailable, "its name '{}' is not made of a-z, 0-9, '_' and '-'", name);
+  }
+}
+
+}  // namespace
+
+HostServices::HostServices(std::string source, Log log)
+    : cubedock_host{sizeof(cubedock_host), CUBEDOCK_ABI_MAJOR, CUBEDOCK_ABI_MINOR, this,
+                    [](void* self, std::uint32_t level, const char* message) {
+                      const auto& host = *static_cast<const HostServices*>(self);
+                      host.log_(std::min(LogLevel{level}, LogLevel::Error), "{}: {}", host.source_,
+                                message);
+                    }},
+      source_(std::move(source)),
+      log_(std::move(log)) {}
+
+Plugin load_plugin(const std::filesystem::path& file, const Log& log) {
+  const dll::shared_library library = open_library(file);
+  if (!library.has(entry_name)) fail(ErrorCode::Unavailable, "it does not export {}", entry_name);
+
+  const HostServices host{file.filename().string(), log};
+  const cubedock_plugin* given = library.get<decltype(cubedock_plugin_entry)>(entry_name)(&host);
+  if (given == nullptr) fail(ErrorCode::Unavailable, "its {} gave no table", entry_name);
+
+  cubedock_plugin table = sdk::detail::current(given);
+  check_table(table);
+  if (table.version == nullptr) table.version = "";
+  if (table.extension == nullptr) {
+    table.extension = [](cubedock_device*, const char*) -> const void* { return nullptr; };
+  }
+  return {file, table};
+}
+
+std::filesystem::path library_folder() {
+  return std::filesystem::weakly_canonical(dll::symbol_location(library_folder)).parent_path();
+}
+
+}  // namespace cubedock::detail

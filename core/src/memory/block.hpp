@@ -1,0 +1,79 @@
+#pragma once
+
+#include "memory/storage.hpp"
+#include "memory/timeline.hpp"
+
+#include <atomic>
+#include <cstdint>
+#include <deque>
+
+namespace cubedock::detail {
+
+class MemoryManager;
+class Pool;
+
+/// One piece of raw memory: a page, or a range of addresses.
+struct Page {
+  RawMemory memory;
+  std::uint64_t size = 0;
+  std::uint64_t id = 0;
+  /// No block at or past this offset was ever handed out.
+  std::uint64_t frontier = 0;
+};
+
+/// A part of a page, live or free. A live one is the state behind a `Buffer`.
+///
+/// Unfinished uses stay with the memory: a new buffer inherits them as earlier writes, and the
+/// ordinary ordering between streams then makes any reuse safe.
+struct Block {
+  Page* page = nullptr;
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+  Block* before = nullptr;  ///< Its neighbours in the page.
+  Block* after = nullptr;
+  Block* previous_free = nullptr;
+  Block* next_free = nullptr;
+  Lane lane = 0;  ///< The stream that touched it last, and that reuses it first.
+  std::uint16_t bin = 0;
+  bool is_free = false;
+
+  Uses writes;  ///< Of a free block: all its uses.
+  Uses reads;
+
+  Pool* pool = nullptr;
+  std::uint64_t requested = 0;
+  std::atomic<std::uint64_t> references{0};
+
+  [[nodiscard]] std::uint64_t end() const { return offset + size; }
+  [[nodiscard]] bool is_whole_page() const { return size == page->size; }
+  /// Whether a free block can serve a stream with no waiting for another that was there last.
+  [[nodiscard]] bool ready_for(Lane user) const { return lane == user || writes.poll(); }
+};
+
+/// Recycles blocks, so that splitting and merging allocate nothing.
+class BlockSlab {
+ public:
+  [[nodiscard]] Block& create(Page& page, std::uint64_t offset, std::uint64_t size, Lane lane) {
+    Block& block = spare_ != nullptr ? *spare_ : blocks_.emplace_back();
+    spare_ = block.next_free;
+    block.page = &page;
+    block.offset = offset;
+    block.size = size;
+    block.before = block.after = nullptr;
+    block.lane = lane;
+    block.is_free = false;
+    return block;
+  }
+
+  void recycle(Block& block) {
+    block.writes.clear();
+    block.next_free = spare_;
+    spare_ = &block;
+  }
+
+ private:
+  std::deque<Block> blocks_;
+  Block* spare_ = nullptr;
+};
+
+}  // namespace cubedock::detail

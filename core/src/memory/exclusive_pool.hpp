@@ -1,0 +1,38 @@
+#pragma once
+
+#include "memory/pool.hpp"
+
+#include <cubedock/config.hpp>
+
+#include <deque>
+
+namespace cubedock::detail {
+
+/// A bucket of equal pages, each of which holds one allocation.
+class ExclusivePool final : public Pool {
+ public:
+  ExclusivePool(PoolContext context, std::string name, const ExclusivePoolConfig& config);
+
+  [[nodiscard]] Block* reserve(std::uint64_t size, Lane lane) override;
+  void release(Block& block) noexcept override;
+  void trim(std::uint64_t wanted, Uses& pending) override;
+  std::uint64_t expire() override;
+  [[nodiscard]] std::uint64_t largest_free_block() const override {
+    return free_.empty() ? 0 : page_size_;
+  }
+
+ private:
+  struct FreePage {
+    Block* block;
+    std::uint64_t expiry;
+  };
+
+  std::uint64_t discard(Block& block);
+
+  std::uint64_t page_size_;
+  std::uint64_t dealloc_period_;
+  BlockSlab slab_;
+  std::deque<FreePage> free_;  ///< The longest idle first.
+};
+
+}  // namespace cubedock::detail

@@ -1,0 +1,85 @@
+#pragma once
+
+#include "memory/block.hpp"
+
+#include <array>
+#include <bit>
+#include <cstdint>
+
+namespace cubedock::detail {
+
+/// Finds a free block that fits well, in constant time. This is two-level segregated fit (TLSF):
+/// each power of two has 64 bins, and bitmaps say which bins hold anything.
+class FreeIndex {
+ public:
+  void insert(Block& block) {
+    block.bin = bin_of(block.size);
+    Block*& head = bins_[block.bin];
+    block.previous_free = nullptr;
+    block.next_free = head;
+    if (head != nullptr) head->previous_free = &block;
+    head = &block;
+    filled_bins_[block.bin / ways] |= bit(block.bin % ways);
+    filled_levels_ |= bit(block.bin / ways);
+  }
+
+  void remove(Block& block) {
+    if (block.next_free != nullptr) block.next_free->previous_free = block.previous_free;
+    if (block.previous_free != nullptr) {
+      block.previous_free->next_free = block.next_free;
+    } else if (bins_[block.bin] = block.next_free; block.next_free == nullptr) {
+      std::uint64_t& filled = filled_bins_[block.bin / ways];
+      filled &= ~bit(block.bin % ways);
+      if (filled == 0) filled_levels_ &= ~bit(block.bin / ways);
+    }
+  }
+
+  [[nodiscard]] Block* find(std::uint64_t size) const {
+    // Programs ask for the same sizes again and again, so the request's own bin comes first,
+    // although not all that is in it fits.
+    const unsigned bin = bin_of(size);
+    Block* candidate = bins_[bin];
+    for (int look = 0; look < max_looks && candidate != nullptr; ++look) {
+      if (candidate->size >= size) return candidate;
+      candidate = candidate->next_free;
+    }
+
+    unsigned level = bin / ways;
+    std::uint64_t filled = filled_bins_[level] & above(bin % ways);
+    if (filled == 0) {
+      const std::uint64_t levels = filled_levels_ & above(level);
+      if (levels == 0) return nullptr;
+      level = std::countr_zero(levels);
+      filled = filled_bins_[level];
+    }
+    return bins_[level * ways + std::countr_zero(filled)];
+  }
+
+  /// Smallest bins first.
+  template <class Visit>
+  void for_each(const Visit& visit) const {
+    for (Block* head : bins_) {
+      for (Block* block = head; block != nullptr; block = block->next_free) visit(*block);
+    }
+  }
+
+ private:
+  static constexpr unsigned way_bits = 6;
+  static constexpr unsigned ways = 1U << way_bits;
+  static constexpr unsigned levels = 64 - way_bits;
+  static constexpr int max_looks = 4;
+
+  static std::uint64_t bit(unsigned index) { return std::uint64_t{1} << index; }
+  static std::uint64_t above(unsigned index) { return ~std::uint64_t{1} << index; }
+
+  static std::uint16_t bin_of(std::uint64_t size) {
+    const auto shift = static_cast<unsigned>(std::bit_width(size | ways)) - 1 - way_bits;
+    return static_cast<std::uint16_t>((shift << way_bits) + (size >> shift));
+  }
+
+  std::uint64_t filled_levels_ = 0;
+  std::array<std::uint64_t, levels> filled_bins_{};
+  std::array<Block*, std::size_t{levels} * ways> bins_{};
+};
+
+}  // namespace cubedock::detail

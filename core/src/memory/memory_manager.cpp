@@ -1,0 +1,262 @@
+#include "memory/memory_manager.hpp"
+
+#include "memory/dedicated_pool.hpp"
+#include "memory/exclusive_pool.hpp"
+#include "memory/presets.hpp"
+#include "memory/sliced_pool.hpp"
+#include "memory/virtual_pool.hpp"
+#include "support/access.hpp"
+#include "support/arithmetic.hpp"
+#include "support/fail.hpp"
+#include "support/process.hpp"
+#include "support/text.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace cubedock::detail {
+namespace {
+
+std::uint64_t limit_in_bytes(const MemoryConfig& config, const StorageProperties& storage) {
+  const auto* share = std::get_if<Percent>(&config.limit);
+  const std::uint64_t memory_size = storage.memory_size != 0 ? storage.memory_size : max_size;
+  if (share == nullptr) return std::min(std::get<std::uint64_t>(config.limit), memory_size);
+  return static_cast<std::uint64_t>(static_cast<double>(memory_size) * (share->value / 100));
+}
+
+void count_allocation(MemoryCounters& counters, const Block& block) {
+  const auto add = [](std::uint64_t& value, std::uint64_t& peak, std::uint64_t amount) {
+    value += amount;
+    peak = std::max(peak, value);
+  };
+  add(counters.allocations, counters.peak_allocations, 1);
+  add(counters.bytes_in_use, counters.peak_bytes_in_use, block.requested);
+  add(counters.bytes_padding, counters.peak_bytes_padding, block.size - block.requested);
+}
+
+void count_release(MemoryCounters& counters, const Block& block) {
+  --counters.allocations;
+  counters.bytes_in_use -= block.requested;
+  counters.bytes_padding -= block.size - block.requested;
+}
+
+}  // namespace
+
+MemoryManager::MemoryManager(std::string name, Storage& storage, const MemoryConfig& config,
+                             const Log& log)
+    : source_(storage, limit_in_bytes(config, storage.properties()), total_,
+              [this](std::uint64_t wanted) { reclaim(wanted); }),
+      name_(std::move(name)) {
+  add_pools(config);
+  for (std::size_t width = 1; width < first_candidate_.size(); ++width) {
+    const std::uint64_t low = std::uint64_t{1} << (width - 1);
+    const auto pool = std::ranges::find_if(
+        transient_, [&](const Pool* p) { return p->sizes.overlaps(low, low + (low - 1)); });
+    first_candidate_[width] = static_cast<std::uint32_t>(pool - transient_.begin());
+  }
+  if (!config.trace.empty()) trace_.emplace(config.trace, log);
+}
+
+template <class PoolType, class... Arguments>
+Pool* MemoryManager::add_pool(std::string name, const Arguments&... arguments) {
+  const PoolContext context{*this, source_, clock_};
+  return pools_.emplace_back(std::make_unique<PoolType>(context, std::move(name), arguments...))
+      .get();
+}
+
+Pool* MemoryManager::add_elastic_pool(std::string name, std::uint64_t max_page_size) {
+  if (source_.properties().granule_size != 0) return add_pool<VirtualPool>(std::move(name));
+  return add_pool<SlicedPool>(std::move(name), SlicedPoolConfig{.page_size = max_page_size},
+                              SlicedPool::Growth::StartSmall);
+}
+
+void MemoryManager::add_pools(const MemoryConfig& config) {
+  const std::uint64_t alignment = source_.properties().alignment;
+  std::uint64_t page = std::min(config.max_page_size, max_size);
+  if (const std::uint64_t most = source_.properties().max_allocation_size; most != 0) {
+    page = std::min(page, most);
+  }
+  page = std::max(page - page % alignment, alignment);
+
+  dedicated_ = add_pool<DedicatedPool>("dedicated");
+  const auto* preset = std::get_if<MemoryPoolsPreset>(&config.pools);
+  if (preset != nullptr && *preset == MemoryPoolsPreset::Elastic) {
+    transient_.push_back(add_elastic_pool("elastic", page));
+    persistent_ = add_elastic_pool("persistent", page);
+    return;
+  }
+
+  const std::vector<PoolConfig> list =
+      preset == nullptr                         ? std::get<std::vector<PoolConfig>>(config.pools)
+      : *preset == MemoryPoolsPreset::SubSlices ? sub_slices_pools(page, alignment)
+                                                : exclusive_pages_pools(page, alignment);
+  for (const PoolConfig& pool : list) {
+    if (const auto* sliced = std::get_if<SlicedPoolConfig>(&pool)) {
+      transient_.push_back(add_pool<SlicedPool>("sliced " + format_size(sliced->page_size), *sliced,
+                                                SlicedPool::Growth::WholePages));
+    } else {
+      const auto& bucket = std::get<ExclusivePoolConfig>(pool);
+      transient_.push_back(
+          add_pool<ExclusivePool>("exclusive " + format_size(bucket.max_alloc_size), bucket));
+    }
+  }
+  persistent_ = add_pool<DedicatedPool>("persistent");
+}
+
+Buffer MemoryManager::allocate(std::uint64_t size, Lane lane, Lifetime lifetime) {
+  check_not_forked();
+  if (size == 0) return {};
+  Lock lock{lock_};
+  if (size > source_.limit()) fail_out_of_memory(size, "that is more than the limit");
+  if (trace_) trace_->prepare();
+  if (++clock_ >= next_expiry_) expire_pages();
+
+  Block* block = nullptr;
+  try {
+    block = reserve(size, lane, lifetime);
+  } catch (const Error& refusal) {
+    if (refusal.code() != ErrorCode::OutOfMemory) throw;
+  }
+  if (block == nullptr) block = &reserve_under_pressure(lock, size, lane, lifetime);
+
+  block->lane = lane;
+  block->requested = size;
+  block->references.store(1, std::memory_order_relaxed);
+  if (total_.allocations == 0) owner_held_ = owner_.lock();
+  count_allocation(total_, *block);
+  count_allocation(block->pool->counters, *block);
+  if (trace_) trace_->allocated(*block);
+  return Access::make<Buffer>(block);
+}
+
+void MemoryManager::release(Block& block) noexcept {
+  if (in_forked_child()) return;
+  std::shared_ptr<void> owner;  // May be the last owner of this manager, so it outlives the lock.
+  const Lock lock{lock_};
+  if (trace_) trace_->released(block);
+  count_release(total_, block);
+  count_release(block.pool->counters, block);
+  block.writes.add(block.reads);
+  block.reads.clear();
+  block.pool->release(block);
+  if (total_.allocations == 0) owner = std::move(owner_held_);
+}
+
+/// Null where every pool that takes the size is at its cap.
+Block* MemoryManager::reserve(std::uint64_t size, Lane lane, Lifetime lifetime) {
+  const auto reserve_in = [&](Pool* pool) {
+    Block* block = pool->reserve(align_up(size, source_.properties().alignment), lane);
+    if (block != nullptr) block->pool = pool;
+    return block;
+  };
+  if (lifetime == Lifetime::Persistent) {
+    return reserve_in(persistent_->sizes.overlaps(size, size) ? persistent_ : dedicated_);
+  }
+  bool capped = false;
+  for (std::size_t i = first_candidate_[std::bit_width(size)]; i < transient_.size(); ++i) {
+    if (!transient_[i]->sizes.overlaps(size, size)) continue;
+    if (Block* block = reserve_in(transient_[i])) return block;
+    capped = true;
+  }
+  return capped ? nullptr : reserve_in(dedicated_);
+}
+
+/// The page source has already released what was idle. This waits for the rest, then settles for
+/// a page of the exact size.
+Block& MemoryManager::reserve_under_pressure(Lock& lock, std::uint64_t size, Lane lane,
+                                             Lifetime lifetime) {
+  std::string cause;
+  const auto attempt = [&](const auto& try_to_reserve) -> Block* {
+    try {
+      return try_to_reserve();
+    } catch (const Error& refusal) {
+      if (refusal.code() != ErrorCode::OutOfMemory) throw;
+      if (cause.empty()) cause = refusal.what();
+      return nullptr;
+    }
+  };
+
+  // Other threads can release busy memory during the wait, so there may be several rounds.
+  Uses pending = reclaim(0);
+  do {
+    lock.unlock();
+    pending.wait();
+    lock.lock();
+    pending = reclaim(0);
+    cause.clear();
+    if (Block* block = attempt([&] { return reserve(size, lane, lifetime); })) return *block;
+    if (!cause.empty()) {
+      const std::uint64_t exact = align_up(size, source_.properties().alignment);
+      if (Block* block = attempt([&] { return dedicated_->reserve(exact, lane); })) {
+        block->pool = dedicated_;
+        return *block;
+      }
+    }
+  } while (!pending.empty());
+  fail_out_of_memory(size, cause.empty() ? "its pools are at their max_pool_size" : cause);
+}
+
+Uses MemoryManager::reclaim(std::uint64_t wanted) {
+  Uses pending;
+  const std::uint64_t before = total_.bytes_reserved;
+  for (const auto& pool : pools_) {
+    const std::uint64_t released = std::min(wanted, before - total_.bytes_reserved);
+    pool->trim(wanted == unlimited ? unlimited : wanted - released, pending);
+  }
+  return pending;
+}
+
+void MemoryManager::expire_pages() {
+  std::uint64_t next = unlimited;
+  for (const auto& pool : pools_) next = std::min(next, pool->expire());
+  next_expiry_ = next;
+}
+
+void MemoryManager::trim() {
+  check_not_forked();
+  Lock lock{lock_};
+  const Uses pending = reclaim(0);
+  lock.unlock();
+  pending.wait();
+  lock.lock();
+  reclaim(unlimited);
+}
+
+MemoryUsage MemoryManager::usage() const {
+  check_not_forked();
+  const Lock lock{lock_};
+  return usage_locked();
+}
+
+MemoryUsage MemoryManager::usage_locked() const {
+  MemoryUsage usage{.total = total_, .limit = source_.limit()};
+  const auto report = [&](const Pool* pool) {
+    MemoryCounters counters = pool->counters;
+    counters.largest_free_block = pool->largest_free_block();
+    usage.total.largest_free_block =
+        std::max(usage.total.largest_free_block, counters.largest_free_block);
+    usage.pools.push_back({pool->name, counters});
+  };
+  std::ranges::for_each(transient_, report);
+  report(persistent_);
+  report(dedicated_);
+  return usage;
+}
+
+void MemoryManager::finish_trace() {
+  const Lock lock{lock_};
+  if (trace_) trace_->finish();
+}
+
+void MemoryManager::fail_out_of_memory(std::uint64_t size, const std::string& cause) const {
+  const MemoryUsage usage = usage_locked();
+  fail(ErrorCode::OutOfMemory,
+       "{}: out of memory: requested {} ({} bytes), in use {}, reserved {}, largest free block {}, "
+       "limit {}; {}",
+       name_, format_size(size), size, format_size(total_.bytes_in_use),
+       format_size(total_.bytes_reserved), format_size(usage.total.largest_free_block),
+       format_size(usage.limit), cause);
+}
+
+}  // namespace cubedock::detail

@@ -1,0 +1,80 @@
+#pragma once
+
+#include "memory/page_source.hpp"
+#include "memory/pool.hpp"
+#include "memory/trace_recorder.hpp"
+#include "support/log.hpp"
+#include "support/spin_lock.hpp"
+
+#include <cubedock/buffer.hpp>
+#include <cubedock/config.hpp>
+
+#include <array>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace cubedock::detail {
+
+/// The pools of one device, shared by all its streams. Any thread may call it.
+class MemoryManager {
+ public:
+  /// `name` starts its error messages.
+  MemoryManager(std::string name, Storage& storage, const MemoryConfig& config,
+                const Log& log = Log{});
+  MemoryManager(const MemoryManager&) = delete;
+  MemoryManager& operator=(const MemoryManager&) = delete;
+
+  /// While any buffer lives, so does `owner`.
+  void keep_alive_for_buffers(std::weak_ptr<void> owner) { owner_ = std::move(owner); }
+
+  [[nodiscard]] Buffer allocate(std::uint64_t size, Lane lane,
+                                Lifetime lifetime = Lifetime::Transient);
+  /// For the last `Buffer` of a block.
+  void release(Block& block) noexcept;
+
+  /// Returns all free memory to the driver, waiting for its uses.
+  void trim();
+  [[nodiscard]] MemoryUsage usage() const;
+  /// Completes the trace file, if there is one.
+  void finish_trace();
+
+ private:
+  using Lock = std::unique_lock<SpinLock>;
+
+  template <class PoolType, class... Arguments>
+  Pool* add_pool(std::string name, const Arguments&... arguments);
+  void add_pools(const MemoryConfig& config);
+  Pool* add_elastic_pool(std::string name, std::uint64_t max_page_size);
+
+  [[nodiscard]] Block* reserve(std::uint64_t size, Lane lane, Lifetime lifetime);
+  [[nodiscard]] Block& reserve_under_pressure(Lock& lock, std::uint64_t size, Lane lane,
+                                              Lifetime lifetime);
+  /// Gives the uses that hold back more.
+  Uses reclaim(std::uint64_t wanted);
+  void expire_pages();
+  [[nodiscard]] MemoryUsage usage_locked() const;
+  [[noreturn]] void fail_out_of_memory(std::uint64_t size, const std::string& cause) const;
+
+  mutable SpinLock lock_;
+  MemoryCounters total_;
+  std::uint64_t clock_ = 0;
+  std::uint64_t next_expiry_ = 0;
+  PageSource source_;
+  std::vector<std::unique_ptr<Pool>> pools_;
+
+  std::vector<Pool*> transient_;
+  /// For each bit width of a size, the first of `transient_` that might take it.
+  std::array<std::uint32_t, 65> first_candidate_{};
+  Pool* persistent_ = nullptr;
+  Pool* dedicated_ = nullptr;
+
+  std::optional<TraceRecorder> trace_;
+  std::string name_;
+  std::weak_ptr<void> owner_;
+  std::shared_ptr<void> owner_held_;
+};
+
+}  // namespace cubedock::detail

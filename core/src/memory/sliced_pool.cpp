@@ -1,0 +1,64 @@
+#include "memory/sliced_pool.hpp"
+
+#include "support/arithmetic.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace cubedock::detail {
+namespace {
+
+constexpr std::uint64_t smallest_page = 2 * mib;
+
+AcceptedSizes accepted_sizes(const SlicedPoolConfig& config) {
+  AcceptedSizes sizes{.max = config.max_slice_size.value_or(config.page_size)};
+  if (!config.max_pool_size) {
+    // A request that nearly fills a page wastes less here than in a pool of larger pages.
+    sizes.near_page = config.page_size - divide_up(config.page_size, 5);
+    sizes.page = config.page_size;
+  }
+  return sizes;
+}
+
+}  // namespace
+
+SlicedPool::SlicedPool(PoolContext pool_context, std::string pool_name,
+                       const SlicedPoolConfig& config, Growth growth)
+    : Pool(pool_context, std::move(pool_name), accepted_sizes(config)),
+      page_size_(align_up(config.page_size, context.source.properties().alignment)),
+      // The cap is in whole pages, which alignment may have made larger.
+      max_pool_size_(config.max_pool_size
+                         ? saturating_multiply(*config.max_pool_size / config.page_size, page_size_)
+                         : unlimited),
+      growth_(growth) {}
+
+Block* SlicedPool::reserve(std::uint64_t size, Lane lane) {
+  if (Block* block = heap_.take(size, lane)) return block;
+  const std::uint64_t page_size = next_page_size(size);
+  if (page_size > max_pool_size_ - counters.bytes_reserved) return nullptr;
+  return &heap_.take_from_new(add_page(page_size), size, lane);
+}
+
+void SlicedPool::trim(std::uint64_t wanted, Uses& pending) {
+  std::uint64_t released = 0;
+  for (Block* block : heap_.idle_blocks(pending)) {
+    if (released >= wanted || !block->is_whole_page()) continue;
+    const Page& page = *block->page;
+    heap_.remove(*block);
+    released += free_page(page);
+  }
+}
+
+std::uint64_t SlicedPool::largest_free_block() const {
+  std::uint64_t largest = 0;
+  for (const Block* block : heap_.free_blocks()) largest = std::max(largest, block->size);
+  return largest;
+}
+
+std::uint64_t SlicedPool::next_page_size(std::uint64_t request) const {
+  if (growth_ == Growth::WholePages) return page_size_;
+  const std::uint64_t wanted = std::max(request, counters.bytes_reserved);
+  return std::min(align_up(wanted, smallest_page), page_size_);
+}
+
+}  // namespace cubedock::detail

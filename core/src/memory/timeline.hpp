@@ -1,0 +1,89 @@
+// What memory knows of streams: numbered positions that the device reaches in order.
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+
+namespace cubedock::detail {
+
+/// Numbers a device's streams from 0.
+using Lane = std::uint32_t;
+
+/// Outlives all the memory of its device.
+class Timeline {
+ public:
+  explicit Timeline(Lane lane) : lane_(lane) {}
+  virtual ~Timeline() = default;
+
+  [[nodiscard]] Lane lane() const { return lane_; }
+  /// Asks no driver, and so may lag.
+  [[nodiscard]] bool known_reached(std::uint64_t position) const {
+    return reached_.load(std::memory_order_acquire) >= position;
+  }
+  /// Asks the driver if need be. Never blocks, and says no where it would have to.
+  [[nodiscard]] virtual bool poll(std::uint64_t position) = 0;
+  virtual void wait(std::uint64_t position) = 0;
+
+ protected:
+  void note_reached(std::uint64_t position) {
+    std::uint64_t known = reached_.load();
+    while (known < position && !reached_.compare_exchange_weak(known, position)) {
+    }
+  }
+
+ private:
+  Lane lane_;
+  std::atomic<std::uint64_t> reached_{0};
+};
+
+struct Use {
+  Timeline* timeline;
+  std::uint64_t position;
+
+  [[nodiscard]] bool known_reached() const { return timeline->known_reached(position); }
+};
+
+/// The last position at which each of some streams uses a piece of memory.
+class Uses {
+ public:
+  [[nodiscard]] bool empty() const { return uses_.empty(); }
+  [[nodiscard]] auto begin() const { return uses_.begin(); }
+  [[nodiscard]] auto end() const { return uses_.end(); }
+  void clear() { uses_.clear(); }
+
+  void add(Use use) {
+    for (Use& own : uses_) {
+      if (own.timeline != use.timeline) continue;
+      own.position = std::max(own.position, use.position);
+      return;
+    }
+    uses_.push_back(use);
+  }
+
+  /// Adds those that may be unfinished.
+  void add(const Uses& others) {
+    for (const Use& use : others) {
+      if (!use.known_reached()) add(use);
+    }
+  }
+
+  [[nodiscard]] bool known_reached() const {
+    return std::ranges::all_of(uses_, &Use::known_reached);
+  }
+
+  [[nodiscard]] bool poll() const {
+    return std::ranges::all_of(uses_, [](Use use) { return use.timeline->poll(use.position); });
+  }
+
+  void wait() const {
+    for (const Use& use : uses_) use.timeline->wait(use.position);
+  }
+
+ private:
+  boost::container::small_vector<Use, 1> uses_;
+};
+
+}  // namespace cubedock::detail

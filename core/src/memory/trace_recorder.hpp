@@ -1,0 +1,43 @@
+#pragma once
+
+#include "memory/block.hpp"
+#include "support/log.hpp"
+
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <unordered_map>
+
+namespace cubedock::detail {
+
+/// Writes each allocation as a row `id,lower,upper,size`, where time counts allocations and
+/// releases. The file is created by the first allocation.
+class TraceRecorder {
+ public:
+  TraceRecorder(std::filesystem::path path, Log log);
+  TraceRecorder(const TraceRecorder&) = delete;
+  TraceRecorder& operator=(const TraceRecorder&) = delete;
+  ~TraceRecorder() { finish(); }
+
+  /// Throws where the file cannot be created.
+  void prepare();
+  void allocated(const Block& block);
+  void released(const Block& block);
+  /// Writes the rows of what is still live, as if it were released now.
+  void finish();
+
+ private:
+  struct Row {
+    std::uint64_t id;
+    std::uint64_t lower;
+  };
+
+  std::filesystem::path path_;
+  Log log_;
+  std::ofstream file_;
+  std::unordered_map<const Block*, Row> live_;
+  std::uint64_t next_id_ = 0;
+  std::uint64_t time_ = 0;
+};
+
+}  // namespace cubedock::detail
