@@ -1,0 +1,48 @@
+find_package(Vulkan 1.4.311 QUIET COMPONENTS glslc)
+if(NOT Vulkan_FOUND OR NOT Vulkan_glslc_FOUND)
+  cubedock_skip_plugin("it needs Vulkan's loader, its headers from 1.4.311 on, and glslc")
+endif()
+
+# embed_shader(<name> <source> <Vulkan version> <flag>...): makes it known to find_shader().
+function(embed_shader name source version)
+  set(words ${CMAKE_CURRENT_BINARY_DIR}/${name}.inc)
+  add_custom_command(OUTPUT ${words}
+    COMMAND Vulkan::glslc --target-env=vulkan${version} -Werror -mfmt=c ${ARGN}
+            -MD -MF ${words}.d -o ${words} ${CMAKE_CURRENT_SOURCE_DIR}/kernels/${source}.comp
+    DEPENDS kernels/${source}.comp
+    DEPFILE ${words}.d
+    COMMENT "Compiling the shader ${name}")
+  set(shaders ${shaders} ${words} PARENT_SCOPE)
+  set(shader_cases "${shader_cases}  static constexpr std::uint32_t ${name}[] =
+#include \"${name}.inc\"
+  ;
+  if (name == \"${name}\") return ${name};
+" PARENT_SCOPE)
+endfunction()
+
+embed_shader(transform transform 1.2)
+embed_shader(repack repack 1.2)
+foreach(sum IN ITEMS f32 f64 i32)
+  string(TOUPPER SUM_${sum} macro)
+  foreach(kernel IN ITEMS tiled few_rows reduce)
+    embed_shader(${kernel}_${sum} ${kernel} 1.2 -D${macro})
+  endforeach()
+endforeach()
+foreach(input IN ITEMS f16 bf16 i8)
+  string(TOUPPER INPUT_${input} macro)
+  foreach(kernel IN ITEMS coopmat coopmat2)
+    embed_shader(${kernel}_${input} ${kernel} 1.3 -D${macro})
+  endforeach()
+endforeach()
+configure_file(shaders.cpp.in shaders.cpp @ONLY)
+
+cubedock_add_plugin(cubedock_vulkan
+  adapter.cpp api.cpp commands.cpp context.cpp device.cpp exit_guard.cpp graph.cpp instance.cpp
+  memory.cpp pipelines.cpp plugin.cpp stream.cpp timeline.cpp transform.cpp
+  matmul/coopmat.cpp matmul/coopmat2.cpp matmul/cost.cpp matmul/few_rows.cpp matmul/kernel.cpp
+  matmul/passes.cpp matmul/plan.cpp matmul/tiled.cpp
+  ${CMAKE_CURRENT_BINARY_DIR}/shaders.cpp ${shaders})
+target_include_directories(cubedock_vulkan PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(cubedock_vulkan PRIVATE Vulkan::Vulkan Threads::Threads)
+# Vulkan's structures are meant to be left zero wherever a field is not named.
+target_compile_options(cubedock_vulkan PRIVATE -Wno-missing-field-initializers)

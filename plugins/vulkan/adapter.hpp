@@ -1,0 +1,50 @@
+// What a physical device can do.
+#pragma once
+
+#include "api.hpp"
+
+#include <cubedock/vocabulary.hpp>
+
+#include <cstdint>
+#include <vector>
+
+namespace cubedock::vulkan {
+
+class Instance;
+
+/// A multiply-add of the matrix units that accumulates in f32 or i32.
+struct MatrixShape {
+  DType input;
+  std::uint32_t m, n, k;
+  std::uint32_t units;  ///< That share it: a plane's, or a whole cube's.
+};
+
+/// The matrices of NV_cooperative_matrix2, whose sides are any multiple of a shape's.
+struct CubeMatrices {
+  std::vector<MatrixShape> shapes;
+  std::uint32_t max_side = 0;
+  std::uint32_t reserved_shared_memory = 0;
+};
+
+struct QueueFamily {
+  std::uint32_t index = 0;
+  VkQueueFamilyProperties properties{};
+};
+
+struct Adapter {
+  /// Throws `ErrorCode::Unavailable` with what the device lacks.
+  Adapter(const Instance& instance, VkPhysicalDevice device);
+
+  VkPhysicalDevice handle;
+  DeviceInfo info;
+  VkPhysicalDeviceLimits limits{};
+  VkPhysicalDeviceMemoryProperties memory{};
+  QueueFamily family;
+  bool has_f64 = false;
+  std::uint64_t max_sparse_size = 0;  ///< Of one buffer; zero without sparse residency.
+  std::uint32_t max_planes_per_cube = 0;
+  std::vector<MatrixShape> plane_matrices;
+  CubeMatrices cube_matrices;
+};
+
+}  // namespace cubedock::vulkan

@@ -1,0 +1,45 @@
+#include "device.hpp"
+
+#include "graph.hpp"
+#include "matmul/kernels.hpp"
+#include "stream.hpp"
+
+namespace cubedock::vulkan {
+
+std::unique_ptr<sdk::Memory> Device::allocate(sdk::MemoryKind kind, std::uint64_t size) {
+  return std::make_unique<PlainMemory>(heap_, kind, size);
+}
+
+std::unique_ptr<sdk::Stream> Device::create_stream() {
+  return std::make_unique<Stream>(context_, pipelines_);
+}
+
+sdk::Extensions Device::extensions() const {
+  const Adapter& adapter = context_.adapter();
+  const std::uint64_t granule = heap_.granule_size();
+  const std::uint64_t granules = adapter.max_sparse_size / granule;
+  return {.transform = true,
+          .timing = adapter.family.properties.timestampValidBits != 0,
+          .graphs = true,
+          .granule_size = granules != 0 ? granule : 0,
+          .max_range_size = granules * granule};
+}
+
+std::unique_ptr<sdk::Memory> Device::reserve(std::uint64_t size) {
+  return std::make_unique<SparseMemory>(heap_, size);
+}
+
+std::unique_ptr<sdk::Stream> Device::create_recorder() {
+  return std::make_unique<Recorder>(context_, pipelines_);
+}
+
+sdk::MatmulKernels Device::create_matmul_kernels() {
+  const Adapter& adapter = context_.adapter();
+  sdk::MatmulKernels kernels{
+      create_tiled(adapter, pipelines_), create_few_rows(adapter, pipelines_),
+      create_coopmat(adapter, pipelines_), create_coopmat2(adapter, pipelines_)};
+  std::erase(kernels, nullptr);
+  return kernels;
+}
+
+}  // namespace cubedock::vulkan

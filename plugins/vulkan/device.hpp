@@ -1,0 +1,29 @@
+#pragma once
+
+#include "context.hpp"
+#include "memory.hpp"
+#include "pipelines.hpp"
+
+#include <cubedock/sdk/backend.hpp>
+
+namespace cubedock::vulkan {
+
+class Device final : public sdk::Device {
+ public:
+  explicit Device(const Adapter& adapter) : context_(adapter) {}
+
+  std::unique_ptr<sdk::Memory> allocate(sdk::MemoryKind kind, std::uint64_t size) override;
+  std::unique_ptr<sdk::Stream> create_stream() override;
+
+  [[nodiscard]] sdk::Extensions extensions() const override;
+  std::unique_ptr<sdk::Memory> reserve(std::uint64_t size) override;
+  std::unique_ptr<sdk::Stream> create_recorder() override;
+  sdk::MatmulKernels create_matmul_kernels() override;
+
+ private:
+  Context context_;
+  Heap heap_{context_};
+  Pipelines pipelines_{context_};
+};
+
+}  // namespace cubedock::vulkan

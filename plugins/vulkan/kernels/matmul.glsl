@@ -1,0 +1,124 @@
+// What every matmul shader is given, and which block of the output a cube computes.
+// matmul/interface.hpp is the host's side of this file.
+#include "elements.glsl"
+
+layout(local_size_x_id = 0) in;
+const uint units = gl_WorkGroupSize.x;
+
+layout(constant_id = 1) const uint input_type = F32;
+layout(constant_id = 2) const uint output_type = F32;
+layout(constant_id = 3) const uint activation = 0;
+layout(constant_id = 4) const bool has_addends = false;
+layout(constant_id = 5) const bool d_aligned = false;
+layout(constant_id = 6) const bool a_k_major = true;
+layout(constant_id = 7) const uint a_step = 1;
+layout(constant_id = 8) const bool a_aligned = false;
+layout(constant_id = 9) const bool b_k_major = true;
+layout(constant_id = 10) const uint b_step = 1;
+layout(constant_id = 11) const bool b_aligned = false;
+layout(constant_id = 12) const uint tile_m = 32;
+layout(constant_id = 13) const uint tile_n = 32;
+layout(constant_id = 14) const uint tile_k = 32;
+layout(constant_id = 15) const uint stages = 1;
+layout(constant_id = 16) const uint right_fragments = 1;  // Two under double partition buffering.
+layout(constant_id = 17) const uint partition_m = 1;      // In fragments.
+layout(constant_id = 18) const uint partition_n = 1;
+layout(constant_id = 19) const uint planes_k = 1;
+layout(constant_id = 20) const uint fragment_m = 16;
+layout(constant_id = 21) const uint fragment_n = 16;
+layout(constant_id = 22) const uint fragment_k = 16;
+layout(constant_id = 23) const uint shared_length = 1;
+
+// Strides count elements.
+struct Operand {
+  uvec2 address;
+  uint batch_stride, line_stride;
+};
+
+struct Matrix {
+  uint address_low, address_high;
+  uint batch_stride, row_stride, column_stride;
+};
+
+layout(push_constant) uniform Arguments {
+  uvec2 alpha, beta;  // The bits of a Sum.
+  Operand a, b;
+  Matrix c, d, bias;
+  uint m, n, k, batch;
+  uint k_per_split;
+} arguments;
+
+const uint input_size = SIZE_OF(input_type);
+const uint output_size = SIZE_OF(output_type);
+
+// Sum is the type of the accumulators, and a Quad is four neighbours in a row.
+#if defined(SUM_F64)
+#define Sum double
+#define Quad dvec4
+#define multiply_add fma
+Sum decode(const uint type, uvec2 bits) { return packDouble2x32(bits); }
+uvec2 encode(const uint type, Sum value) { return unpackDouble2x32(value); }
+#elif defined(SUM_I32)
+#define Sum int
+#define Quad ivec4
+#define multiply_add(a, b, c) ((a) * (b) + (c))
+Sum decode(const uint type, uvec2 bits) {
+  return type == I8 ? bitfieldExtract(int(bits.x), 0, 8) : int(bits.x);
+}
+uvec2 encode(const uint type, Sum value) { return uvec2(value, 0); }
+#else
+#define Sum float
+#define Quad vec4
+#define multiply_add fma
+Sum decode(const uint type, uvec2 bits) {
+  if (type == F16) return unpackHalf2x16(bits.x).x;
+  return uintBitsToFloat(type == BF16 ? bits.x << 16 : bits.x);
+}
+
+// Vulkan lets a conversion to f16 round either way, so this rounds first, to nearest even: adding
+// a power of two that is 2^13 times as large pushes the surplus bits out.
+uint encode_f16(float value) {
+  const uint bits = floatBitsToUint(value), magnitude = bits & 0x7fffffff;
+  const float large = uintBitsToFloat(max(bits & 0x7f800000, 113u << 23) + (13u << 23));
+  precise const float rounded = (abs(value) + large) - large;
+  const uint special = magnitude > 0x7f800000 ? 0x7fff : 0x7c00;
+  const bool finite = magnitude < floatBitsToUint(65520.0);
+  return ((bits >> 16) & 0x8000) | (finite ? packHalf2x16(vec2(rounded, 0)) : special);
+}
+
+uvec2 encode(const uint type, Sum value) {
+  const uint bits = floatBitsToUint(value);
+  if (type == F32) return uvec2(bits, 0);
+  if (type == F16) return uvec2(encode_f16(value), 0);
+  const bool is_nan = (bits & 0x7fffffff) > 0x7f800000;
+  return uvec2(is_nan ? 0x7fff : (bits + 0x7fff + ((bits >> 16) & 1)) >> 16, 0);
+}
+#endif
+
+// A cube's work: one tile of one matrix of the batch, over one part of K.
+struct Block {
+  uint batch;
+  uint output_batch;  // Each part of K has an output matrix of its own.
+  uint row, column;
+  uint k_begin, k_end;
+};
+
+// False for a cube that has no work. Cubes walk bands of rows column by column, so that those
+// that run together share their operands in the cache.
+bool find_block(out Block block) {
+  const uint tiles_m = divide_up(arguments.m, tile_m), tiles_n = divide_up(arguments.n, tile_n);
+  const uint splits = divide_up(arguments.k, arguments.k_per_split);
+  block.output_batch = cube_index() / (tiles_m * tiles_n);
+  block.batch = block.output_batch / splits;
+  block.k_begin = (block.output_batch - block.batch * splits) * arguments.k_per_split;
+  block.k_end = min(block.k_begin + arguments.k_per_split, arguments.k);
+
+  const uint tile = cube_index() - block.output_batch * tiles_m * tiles_n;
+  const uint band_height = min(divide_up(2048, tile_m), tiles_m);
+  const uint band_start = tile / (band_height * tiles_n) * band_height;
+  const uint height = min(band_height, tiles_m - band_start);
+  const uint in_band = tile - band_start * tiles_n;
+  block.row = (band_start + in_band % height) * tile_m;
+  block.column = in_band / height * tile_n;
+  return block.batch < arguments.batch;
+}

@@ -1,0 +1,69 @@
+// Reading A and B, 16 bytes (a chunk) at a time.
+//
+// An operand is a set of lines, which run along K if it is "K-major" and otherwise along its other
+// axis, M or N, here called "across". A `side` is always a constant, A or B.
+
+const uint A = 0, B = 1;
+const uint chunk_length = 16 / input_size;
+
+layout(buffer_reference, buffer_reference_align = 16) restrict readonly buffer Chunk { uvec4 bits; };
+
+Operand operand(const uint side) { return side == A ? arguments.a : arguments.b; }
+bool is_k_major(const uint side) { return side == A ? a_k_major : b_k_major; }
+bool is_aligned(const uint side) { return side == A ? a_aligned : b_aligned; }
+uint step_of(const uint side) { return side == A ? a_step : b_step; }
+uint extent_of(const uint side) { return side == A ? arguments.m : arguments.n; }
+
+uint64_t k_stride_in_bytes(const uint side) {
+  return uint64_t(is_k_major(side) ? step_of(side) : operand(side).line_stride) * input_size;
+}
+
+uint64_t operand_address(const uint side, uint batch, uint across, uint k) {
+  const Operand source = operand(side);
+  const uint line = is_k_major(side) ? across : k, position = is_k_major(side) ? k : across;
+  const uint64_t offset = uint64_t(batch) * source.batch_stride +
+                          uint64_t(line) * source.line_stride + uint64_t(position) * step_of(side);
+  return packUint2x32(source.address) + offset * input_size;
+}
+
+// Moves a line or a chunk that lies outside the matrix onto its last one. What is read there
+// reaches only outputs that are not stored.
+uint clamp_across(const uint side, uint across) {
+  const uint last = extent_of(side) - 1;
+  return min(across, is_k_major(side) ? last : last / chunk_length * chunk_length);
+}
+
+// The first `count` elements exist, at least one; the others are arbitrary. An aligned chunk is
+// read whole, which stays inside the allocation.
+uvec4 read_chunk(const uint side, uint64_t address, uint count) {
+  if (is_aligned(side)) return Chunk(address).bits;
+  uvec4 chunk = uvec4(0);
+  [[unroll]] for (uint i = 0; i < chunk_length; ++i) {
+    const uint64_t offset = uint64_t(min(i, count - 1)) * step_of(side) * input_size;
+    const uvec2 bits = load_bits(input_size, address + offset);
+    const uint byte = i * input_size;
+    chunk[byte / 4] |= bits.x << (byte % 4 * 8);
+    if (input_size == 8) chunk[byte / 4 + 1] = bits.y;
+  }
+  return chunk;
+}
+
+// The chunk whose first element is at (across, k), which must lie inside the matrix along K.
+uvec4 read_chunk_at(const uint side, uint64_t address, uint across) {
+  return read_chunk(side, address, is_k_major(side) ? chunk_length : extent_of(side) - across);
+}
+
+// The same where only `depth` positions along K are left, or none: the rest reads as zero.
+uvec4 read_last_chunk(const uint side, uint64_t address, uint across, int depth) {
+  if (depth <= 0) return uvec4(0);
+  if (!is_k_major(side)) return read_chunk_at(side, address, across);
+  const int count = min(depth, int(chunk_length));
+  const ivec4 kept_bits = clamp(count * int(input_size) * 8 - ivec4(0, 32, 64, 96), 0, 32);
+  const uvec4 mask = mix((uvec4(1) << (kept_bits & 31)) - 1, uvec4(~0u), equal(kept_bits, ivec4(32)));
+  return read_chunk(side, address, count) & mask;
+}
+
+Sum element_of(uvec4 chunk, const uint index) {
+  const uint byte = index * input_size;
+  return decode(input_type, uvec2(chunk[byte / 4] >> (byte % 4 * 8), chunk[(byte / 4) | 1]));
+}

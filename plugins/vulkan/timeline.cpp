@@ -1,0 +1,63 @@
+#include "timeline.hpp"
+
+namespace cubedock::vulkan {
+
+Timeline::Timeline(const Context& context) : context_(context) {
+  const VkSemaphoreTypeCreateInfo type{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO,
+                                       .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
+  semaphore_ = context.create(vkCreateSemaphore, vkDestroySemaphore,
+                              {VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type}, "create a stream");
+}
+
+bool Timeline::reaches(std::uint64_t batch, std::uint64_t nanoseconds) const {
+  throw_if_failed();
+  const auto pass = context_.guard().try_enter();
+  if (!pass) return true;  // The exit has waited for the device.
+
+  VkSemaphore handle = semaphore();
+  const VkSemaphoreWaitInfo info{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,
+                                 .semaphoreCount = 1,
+                                 .pSemaphores = &handle,
+                                 .pValues = &batch};
+  const VkResult result = vkWaitSemaphores(context_.device(), &info, nanoseconds);
+  check(result, "finish a stream's work");
+  return result == VK_SUCCESS;
+}
+
+void Timeline::wait(std::uint64_t batch) const {
+  // In slices, to notice a submission that fails meanwhile.
+  while (!reaches(batch, 200'000'000)) {
+  }
+}
+
+void Timeline::fail(const Error& failure) {
+  const std::scoped_lock lock{mutex_};
+  failure_ = failure;
+}
+
+void Timeline::throw_if_failed() const {
+  const std::scoped_lock lock{mutex_};
+  if (failure_) throw Error(*failure_);
+}
+
+std::uint64_t Timestamp::ticks() const {
+  position_.timeline->wait(position_.batch);
+  const Context& context = position_.timeline->context();
+  const auto pass = context.guard().enter();
+  std::uint64_t value = 0;
+  check(vkGetQueryPoolResults(context.device(), pool_.get(), query_, 1, sizeof value, &value,
+                              sizeof value, VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT),
+        "read a timestamp");
+  return value;
+}
+
+double Timestamp::seconds_since(sdk::Timestamp& start) {
+  const Adapter& adapter = position_.timeline->context().adapter();
+  // The clock wraps at its valid bits, and the difference may be negative.
+  const std::uint32_t unused = 64 - adapter.family.properties.timestampValidBits;
+  const std::uint64_t difference = ticks() - static_cast<Timestamp&>(start).ticks();
+  const std::int64_t elapsed = static_cast<std::int64_t>(difference << unused) >> unused;
+  return static_cast<double>(elapsed) * adapter.limits.timestampPeriod * 1e-9;
+}
+
+}  // namespace cubedock::vulkan

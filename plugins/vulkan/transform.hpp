@@ -1,0 +1,11 @@
+#pragma once
+
+#include "commands.hpp"
+
+namespace cubedock::vulkan {
+
+/// Records a strided copy, conversion or fill, between any types.
+void record_transform(CommandSink& sink, const Adapter& adapter, Pipelines& pipelines,
+                      const sdk::Transform& transform);
+
+}  // namespace cubedock::vulkan
