@@ -33,8 +33,11 @@ dependencies:
   - libvulkan-loader=1.4.341
   - vulkan-validation-layers=1.4.341
   - mesa-lavapipe=26.2
-  # Lint and the tests of the command line
+  # hip
   - clang-19
+  - lld=19
+  - rocm-device-libs=6.4
+  # Lint and the tests of the command line
   - clang-tools=19
   - python=3.12
   - numpy=2
