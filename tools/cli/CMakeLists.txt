@@ -1,0 +1,29 @@
+find_package(CLI11 REQUIRED)
+find_package(indicators REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+add_executable(cubedock_tool
+  main.cpp
+  peer_loader.cpp
+  bench/bench_report.cpp
+  bench/measure.cpp
+  bench/nvidia_card.cpp
+  bench/own_side.cpp
+  bench/reference.cpp
+  bench/shape_list.cpp
+  bench/workload.cpp
+  commands/bench.cpp
+  commands/devices.cpp
+  io/csv.cpp
+  io/progress.cpp
+  io/text.cpp)
+set_target_properties(cubedock_tool PROPERTIES OUTPUT_NAME cubedock)
+target_include_directories(cubedock_tool PRIVATE . ..)
+target_link_libraries(cubedock_tool PRIVATE
+  cubedock::cubedock CLI11::CLI11 fmt::fmt indicators::indicators nlohmann_json::nlohmann_json
+  ${CMAKE_DL_LIBS})
+
+# Optimising CLI11, nlohmann_json and indicators takes longer than they will ever run.
+set_source_files_properties(
+  main.cpp bench/bench_report.cpp commands/devices.cpp io/progress.cpp
+  PROPERTIES COMPILE_OPTIONS "-O0;-U_FORTIFY_SOURCE")

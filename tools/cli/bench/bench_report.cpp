@@ -1,0 +1,219 @@
+#include "bench/bench_report.hpp"
+
+#include "io/csv.hpp"
+#include "io/json.hpp"
+#include "io/text.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <cmath>
+#include <cstring>
+
+namespace cubedock::tool {
+namespace {
+
+/// Geometric means over the chosen variants of a suite.
+struct Summary {
+  std::string suite{};
+  std::size_t shapes = 0;
+  std::size_t compared = 0;
+  double log_rate = 0;
+  double log_speedup = 0;
+  const BenchResult* worst = nullptr;
+
+  void add(const BenchResult& result) {
+    ++shapes;
+    log_rate += std::log(result.rate(result.own.seconds.value()));
+    if (!result.speedup()) return;
+    ++compared;
+    log_speedup += std::log(*result.speedup());
+    if (worst == nullptr || result.speedup() < worst->speedup()) worst = &result;
+  }
+  [[nodiscard]] double teraflops() const { return std::exp(log_rate / shapes) / 1e12; }
+  [[nodiscard]] double speedup() const { return std::exp(log_speedup / compared); }
+};
+
+/// Each named suite in order of appearance, then "all".
+std::vector<Summary> summarise(const std::vector<BenchResult>& results) {
+  std::vector<Summary> suites;
+  Summary all{.suite = "all"};
+  for (const BenchResult& result : results) {
+    if (!result.chosen || !result.own.seconds) continue;
+    all.add(result);
+    if (result.shape->suite.empty()) continue;
+    auto suite = std::ranges::find(suites, result.shape->suite, &Summary::suite);
+    if (suite == suites.end()) suite = suites.insert(suite, {.suite = result.shape->suite});
+    suite->add(result);
+  }
+  if (all.shapes > 0) suites.push_back(all);
+  return suites;
+}
+
+Json microseconds(std::optional<double> seconds) {
+  return seconds ? Json(std::round(*seconds * 1e9) / 1e3) : Json();
+}
+
+/// The columns that follow the input's in the CSV file, and the same keys in JSON.
+Json outcome(const BenchResult& result) {
+  const bool estimated = !result.variant.kernel.empty();
+  return {{"kernel", result.variant.kernel},
+          {"us", microseconds(result.own.seconds)},
+          {"peer_us", microseconds(result.peer.seconds)},
+          {"params", format_parameters(result.variant.params)},
+          {"estimate_us", estimated ? microseconds(result.variant.seconds) : Json()},
+          {"chosen", result.chosen},
+          {"host_us", microseconds(result.own.host_seconds)},
+          {"peer_host_us", microseconds(result.peer.host_seconds)},
+          {"launch_us", microseconds(result.launch_seconds)},
+          {"clock_mhz", or_null(result.clock_megahertz)},
+          {"error", result.own.fault},
+          {"peer_error", result.peer.fault}};
+}
+
+std::string duration_or_dash(std::optional<double> seconds) {
+  return seconds ? format_duration(*seconds) : "-";
+}
+
+}  // namespace
+
+BenchReport::BenchReport(const BenchFlags& flags, bool json, const ShapeList& list,
+                         BenchSetting setting)
+    : flags_(flags), json_(json), list_(list), setting_(std::move(setting)) {}
+
+void BenchReport::add(const BenchResult& result) {
+  if (!flags_.csv.empty()) write_csv_row(result);
+  if (!json_ && results_.empty()) print_heading();
+  if (!json_) print_row(result);
+  results_.push_back(result);
+}
+
+void BenchReport::finish() const {
+  if (json_) {
+    print_as_json();
+  } else {
+    print_summary();
+  }
+}
+
+void BenchReport::print_heading() const {
+  fmt::print("{} on {}, {}{}\n\n", setting_.types, setting_.device_id, setting_.device.name,
+             setting_.peer.empty() ? "" : ", against " + setting_.peer);
+  fmt::print("{:<26} {:>10} {:>8} {:>7}", "m x n x k", "time", "TFLOPS", "GB/s");
+  if (!setting_.peer.empty()) fmt::print(" {:>10} {:>7}", "peer", "speedup");
+  if (flags_.variants > 0) fmt::print(" {:>10}", "estimate");
+  fmt::print("  kernel\n");
+}
+
+void BenchReport::print_row(const BenchResult& result) const {
+  const Problem& problem = result.shape->problem;
+  fmt::print("{:<26}", result.chosen ? format_shape(problem) : "");
+  if (const auto seconds = result.own.seconds) {
+    fmt::print(" {:>10} {:>8.3f} {:>7.1f}", format_duration(*seconds), result.rate(*seconds) / 1e12,
+               byte_count(problem) / *seconds / 1e9);
+  } else {
+    fmt::print(" {:>10} {:>8} {:>7}", "failed", "-", "-");
+  }
+  if (!setting_.peer.empty()) {
+    fmt::print(" {:>10} {:>7}", duration_or_dash(result.peer.seconds),
+               result.speedup() ? fmt::format("{:.2f}", *result.speedup()) : "-");
+  }
+  if (flags_.variants > 0) fmt::print(" {:>10}", format_duration(result.variant.seconds));
+  fmt::print("  {} {}\n", result.variant.kernel, format_parameters(result.variant.params));
+  if (result.own.host_seconds) {
+    fmt::print("{:>26} {:>10}  (the peer's call {}, a bare launch {})\n", "on the host",
+               format_duration(*result.own.host_seconds),
+               duration_or_dash(result.peer.host_seconds), duration_or_dash(result.launch_seconds));
+  }
+  std::fflush(stdout);
+}
+
+void BenchReport::write_csv_row(const BenchResult& result) {
+  const Json added = outcome(result);
+  std::vector<std::string> names, cells;
+  for (std::size_t column = 0; column < list_.columns.size(); ++column) {
+    // An earlier run's output may be the input.
+    if (added.contains(list_.columns[column])) continue;
+    names.push_back(list_.columns[column]);
+    cells.push_back(result.shape->cells[column]);
+  }
+  for (const auto& [name, value] : added.items()) {
+    names.push_back(name);
+    cells.push_back(value.is_string() ? value.get<std::string>()
+                    : value.is_null() ? ""
+                                      : value.dump());
+  }
+  // Opened this late, a file outlives any refusal of the input.
+  if (results_.empty()) {
+    csv_.open(flags_.csv, std::ios::binary);
+    csv_ << format_csv_row(names);
+  }
+  csv_ << format_csv_row(cells) << std::flush;
+  if (!csv_) refuse("cannot write {}: {}", flags_.csv, std::strerror(errno));
+}
+
+void BenchReport::print_summary() const {
+  const std::vector<Summary> summaries = summarise(results_);
+  if (list_.rows.size() > 1 && !summaries.empty()) {
+    fmt::print("\n{:<26} {:>10} {:>8}{}\n", "geometric mean", "shapes", "TFLOPS",
+               setting_.peer.empty() ? "" : " speedup  worst");
+    for (const Summary& summary : summaries) {
+      fmt::print("{:<26} {:>10} {:>8.3f}", summary.suite, summary.shapes, summary.teraflops());
+      if (summary.worst != nullptr) {
+        fmt::print(" {:>7.3f}  {:.2f} at {}", summary.speedup(), summary.worst->speedup().value(),
+                   format_shape(summary.worst->shape->problem));
+        if (summary.compared < summary.shapes) fmt::print(" ({} compared)", summary.compared);
+      }
+      fmt::print("\n");
+    }
+  }
+
+  std::vector<unsigned> clocks;
+  std::size_t failed = 0;
+  for (const BenchResult& result : results_) {
+    if (result.clock_megahertz) clocks.push_back(*result.clock_megahertz);
+    if (!result.own.seconds) ++failed;
+  }
+  fmt::print("\n{}", failed == 0 ? "Checked against f64: all correct."
+                                 : fmt::format("{} of {} failed.", failed, results_.size()));
+  if (!clocks.empty()) {
+    fmt::print(" The card's clock was {} to {} MHz.", std::ranges::min(clocks),
+               std::ranges::max(clocks));
+  }
+  fmt::print("\n");
+}
+
+void BenchReport::print_as_json() const {
+  Json document{{"device", setting_.device_id},
+                {"device_name", setting_.device.name},
+                {"driver", setting_.device.driver},
+                {"peer", setting_.peer.empty() ? Json() : Json(setting_.peer)},
+                {"results", Json::array()},
+                {"suites", Json::array()}};
+  for (const BenchResult& result : results_) {
+    const Problem& problem = result.shape->problem;
+    Json row{{"suite", result.shape->suite},
+             {"batch", problem.batch},
+             {"m", problem.m},
+             {"n", problem.n},
+             {"k", problem.k},
+             {"layout", to_string(layout_of(problem))},
+             {"dtype", to_string(problem.dtype)},
+             {"out_dtype", to_string(problem.out_dtype)}};
+    row.update(outcome(result));
+    row["params"] = result.variant.params;
+    document["results"].push_back(row);
+  }
+  for (const Summary& summary : summarise(results_)) {
+    Json row{{"suite", summary.suite}, {"shapes", summary.shapes}, {"tflops", summary.teraflops()}};
+    if (summary.worst != nullptr) {
+      row.update({{"compared", summary.compared},
+                  {"speedup", summary.speedup()},
+                  {"worst_speedup", summary.worst->speedup().value()},
+                  {"worst_shape", format_shape(summary.worst->shape->problem)}});
+    }
+    document["suites"].push_back(row);
+  }
+  print_json(document);
+}
+
+}  // namespace cubedock::tool

@@ -1,0 +1,99 @@
+#include "bench/measure.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace cubedock::tool {
+namespace {
+
+constexpr double max_products = 512;
+/// A product so slow that its sets take longer than this does not wait for memory.
+constexpr double max_rotation_seconds = 0.1;
+/// Beside a batch longer than this, the delay before an idle device starts is nothing.
+constexpr double long_batch_seconds = 0.02;
+constexpr std::size_t batches_in_a_turn = 4;
+
+/// Applies `step` to each entrant that has no fault yet.
+template <class Step>
+void for_each_sound(std::span<Entrant> entrants, const Step& step) {
+  for (std::size_t index = 0; index < entrants.size(); ++index) {
+    Entrant& entrant = entrants[index];
+    if (!entrant.measurement.fault.empty()) continue;
+    try {
+      step(entrant, index);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::Unsupported && error.code() != ErrorCode::OutOfMemory) {
+        throw Error(error.code(), fmt::format("{}: {}", entrant.name, error.what()));
+      }
+      entrant.measurement.fault = error.what();
+    }
+  }
+}
+
+void record_and_check(std::span<Entrant> entrants, const Reference& reference,
+                      std::uint64_t products, std::uint64_t sets) {
+  for_each_sound(entrants, [&](Entrant& entrant, std::size_t) {
+    entrant.contender->record(products, sets);
+    if (const auto fault = reference.find_fault(*entrant.contender)) {
+      entrant.measurement.fault = "wrong result: " + *fault;
+    }
+  });
+}
+
+}  // namespace
+
+void measure(std::span<Entrant> entrants, const Reference& reference, const TimingPlan& plan) {
+  record_and_check(entrants, reference, 1, 1);
+  std::vector<double> estimates;
+  for_each_sound(entrants, [&](Entrant& entrant, std::size_t) {
+    estimates.push_back(std::max(entrant.contender->time(1).front(), 1e-7));
+  });
+  if (estimates.empty()) return;
+
+  // Every entrant gets the same batch: whole rotations of the sets.
+  const double estimate = std::ranges::min(estimates);
+  const double sets = std::min<double>(std::ceil(max_rotation_seconds / estimate), plan.sets);
+  const double products = sets * std::clamp(std::ceil(plan.batch_seconds / (sets * estimate)), 1.0,
+                                            std::max(std::floor(max_products / sets), 1.0));
+  if (products > 1) {
+    record_and_check(entrants, reference, static_cast<std::uint64_t>(products),
+                     static_cast<std::uint64_t>(sets));
+  }
+
+  // The first batch of a turn starts on an idle device, and does not count.
+  const bool lead_in = products * estimate < long_batch_seconds;
+  std::vector<std::vector<double>> samples(entrants.size());
+  double spent = 0;
+  for (std::size_t turn = 0; turn < plan.turns || spent < plan.seconds; ++turn) {
+    std::vector<double> turn_lengths;
+    for_each_sound(entrants, [&](Entrant& entrant, std::size_t index) {
+      const std::vector<double> times = entrant.contender->time(lead_in ? batches_in_a_turn : 1);
+      samples[index].insert(samples[index].end(), times.begin() + (lead_in ? 1 : 0), times.end());
+      turn_lengths.push_back(std::accumulate(times.begin(), times.end(), 1e-6));
+    });
+    if (turn_lengths.empty()) return;
+    spent += std::accumulate(turn_lengths.begin(), turn_lengths.end(), 0.0) / turn_lengths.size();
+  }
+  for_each_sound(entrants, [&](Entrant& entrant, std::size_t index) {
+    entrant.measurement.seconds = median(samples[index]) / products;
+  });
+}
+
+double measure_calls(const std::function<double(std::uint64_t)>& time_calls,
+                     double device_seconds) {
+  // Few enough that the driver's queue never fills and makes the host wait.
+  const auto calls = static_cast<std::uint64_t>(std::clamp(2e-3 / device_seconds, 2.0, 200.0));
+  std::vector<double> samples(9);
+  for (double& sample : samples) sample = time_calls(calls) / static_cast<double>(calls);
+  return median(samples);
+}
+
+double median(std::vector<double> samples) {
+  std::ranges::sort(samples);
+  return (samples[samples.size() / 2] + samples[(samples.size() - 1) / 2]) / 2;
+}
+
+}  // namespace cubedock::tool

@@ -1,0 +1,47 @@
+// Checks, then times, several contenders side by side.
+#pragma once
+
+#include "bench/reference.hpp"
+#include "peers/peer.hpp"
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace cubedock::tool {
+
+struct Measurement {
+  std::optional<double> seconds{};       ///< For one product. Only a right result has a time.
+  std::optional<double> host_seconds{};  ///< To issue one product.
+  std::string fault{};                   ///< Why there is no time.
+};
+
+struct Entrant {
+  std::string name{};  ///< For messages.
+  std::unique_ptr<Contender> contender{};
+  Measurement measurement{};
+};
+
+struct TimingPlan {
+  double seconds = 0;        ///< Spent on each entrant, at least.
+  double batch_seconds = 0;  ///< Long enough to hide the cost of starting a batch.
+  std::size_t turns = 0;     ///< At least.
+  std::uint64_t sets = 1;
+};
+
+/// The entrants take turns, so that all meet the same clocks and temperature, and each gets the
+/// median of its samples. One that is wrong, refused or out of memory gets a fault; any other error
+/// is thrown with the entrant's name.
+void measure(std::span<Entrant> entrants, const Reference& reference, const TimingPlan& plan);
+
+/// The median cost of one call, where `time_calls(n)` times n that each keep the device busy for
+/// `device_seconds`.
+[[nodiscard]] double measure_calls(const std::function<double(std::uint64_t)>& time_calls,
+                                   double device_seconds);
+
+[[nodiscard]] double median(std::vector<double> samples);
+
+}  // namespace cubedock::tool

@@ -1,0 +1,103 @@
+#include "bench/own_side.hpp"
+
+#include "bench/workload.hpp"
+
+#include <limits>
+#include <utility>
+
+namespace cubedock::tool {
+
+class OwnSide::Product final : public Contender {
+ public:
+  Product(const OwnSide& side, MatmulOptions options)
+      : side_(side), stream_(side.stream_), options_(std::move(options)) {}
+
+  void record(std::uint64_t products, std::uint64_t sets) override {
+    batch_ = stream_.device().record([&](const Stream& recorder) {
+      for (std::uint64_t i = 0; i < products; ++i) multiply(recorder, side_.sets_[i % sets]);
+    });
+  }
+
+  std::vector<double> time(std::size_t count) override {
+    return side_.device_clock_ ? time_on_device(count) : time_on_host(count);
+  }
+
+  double time_calls(std::uint64_t calls) override {
+    const double seconds = seconds_to_run([&] {
+      for (std::uint64_t i = 0; i < calls; ++i) multiply(stream_, side_.sets_.front());
+    });
+    stream_.synchronize();
+    return seconds;
+  }
+
+  void poison() override {
+    stream_.fill(side_.sets_.front().d, std::numeric_limits<double>::quiet_NaN());
+  }
+
+  void read(std::span<std::byte> destination, std::uint64_t offset) override {
+    const Tensor& d = side_.sets_.front().d;
+    stream_.read(destination, d.buffer(), d.layout().offset + offset);
+  }
+
+ private:
+  void multiply(const Stream& stream, const Operands& set) const {
+    matmul_into(stream, set.d, set.a, set.b, options_);
+  }
+
+  [[nodiscard]] std::vector<double> time_on_device(std::size_t count) const {
+    std::vector<Timestamp> marks{stream_.create_timestamp()};
+    for (std::size_t i = 0; i < count; ++i) {
+      stream_.replay(batch_.value());
+      marks.push_back(stream_.create_timestamp());
+    }
+    stream_.synchronize();
+    std::vector<double> seconds;
+    for (std::size_t i = 0; i < count; ++i) seconds.push_back(marks[i + 1].seconds_since(marks[i]));
+    return seconds;
+  }
+
+  [[nodiscard]] std::vector<double> time_on_host(std::size_t count) const {
+    stream_.synchronize();
+    return time_each(count, [&] {
+      stream_.replay(batch_.value());
+      stream_.synchronize();
+    });
+  }
+
+  const OwnSide& side_;
+  Stream stream_;
+  MatmulOptions options_;
+  std::optional<Graph> batch_;
+};
+
+OwnSide::OwnSide(const Device& device, bool device_clock)
+    : stream_(device.create_stream()), device_clock_(device_clock) {}
+
+void OwnSide::load(const Workload& workload) {
+  sets_.clear();
+  if (inputs_.size() < workload.inputs_size || dtype_ != workload.problem.dtype) {
+    inputs_ = {};
+    inputs_ = stream_.allocate(workload.inputs_size);
+    stream_.write(inputs_, workload.pattern);
+    repeat_pattern(workload.pattern.size(), inputs_.size(), [&](auto offset, auto count) {
+      stream_.copy({inputs_, {.dtype = DType::I8, .shape = {count}, .offset = offset}},
+                   {inputs_, {.dtype = DType::I8, .shape = {count}}});
+    });
+    dtype_ = workload.problem.dtype;
+  }
+  if (outputs_.size() < workload.outputs_size) {
+    outputs_ = {};
+    outputs_ = stream_.allocate(workload.outputs_size);
+  }
+  for (const OperandSet& set : workload.sets) {
+    const auto [a, b, d] = layouts_of(workload.problem, set);
+    sets_.push_back({{inputs_, a}, {inputs_, b}, {outputs_, d}});
+  }
+  stream_.synchronize();
+}
+
+std::unique_ptr<Contender> OwnSide::contender(MatmulOptions options) const {
+  return std::make_unique<Product>(*this, std::move(options));
+}
+
+}  // namespace cubedock::tool

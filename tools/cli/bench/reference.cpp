@@ -1,0 +1,94 @@
+#include "bench/reference.hpp"
+
+#include "bench/tolerance.hpp"
+#include "io/elements.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <random>
+
+namespace cubedock::tool {
+namespace {
+
+constexpr std::uint64_t multiplication_budget = 2'000'000;
+
+/// Walks along k in one operand, which is a window on the repeated pattern.
+class Cursor {
+ public:
+  Cursor(const Pattern& pattern, const TensorLayout& layout, std::uint64_t batch,
+         std::size_t outer_axis, std::uint64_t outer_index)
+      : values_(pattern.values),
+        position_((layout.offset / size_of(layout.dtype) + batch * layout.strides[0] +
+                   outer_index * layout.strides[outer_axis]) %
+                  values_.size()),
+        step_(layout.strides[3 - outer_axis] % values_.size()) {}
+
+  double next() {
+    const double value = values_[position_];
+    position_ += step_;
+    if (position_ >= values_.size()) position_ -= values_.size();
+    return value;
+  }
+
+ private:
+  std::span<const double> values_;
+  std::uint64_t position_;
+  std::uint64_t step_;
+};
+
+}  // namespace
+
+Reference::Reference(const Workload& workload, const Pattern& pattern)
+    : problem_(workload.problem) {
+  const auto [batch, m, n, k] = std::array{problem_.batch, problem_.m, problem_.n, problem_.k};
+  const OperandLayouts layouts = layouts_of(problem_, workload.sets.front());
+  const double tolerance = accumulation_tolerance(problem_.dtype, problem_.precision, k);
+  const auto side = static_cast<std::size_t>(
+      std::clamp(std::sqrt(static_cast<double>(multiplication_budget) / k), 5.0, 24.0));
+
+  std::mt19937_64 random(k);
+  rows_ = {{0, 0}, {0, m - 1}, {batch - 1, 0}, {batch - 1, m - 1}};
+  while (rows_.size() < side) rows_.push_back({random() % batch, random() % m});
+  for (Row& row : rows_) {
+    std::vector<std::uint64_t> columns{0, n - 1};
+    while (columns.size() < side) columns.push_back(random() % n);
+    for (const std::uint64_t column : columns) {
+      Cursor a(pattern, layouts.a, row.batch, 1, row.index);
+      Cursor b(pattern, layouts.b, row.batch, 2, column);
+      double sum = 0, sum_of_squares = 0;
+      for (std::uint64_t step = 0; step < k; ++step) {
+        const double product = a.next() * b.next();
+        sum += product;
+        sum_of_squares += product * product;
+      }
+      // The signs are random, so partial sums stay near the root of the sum of squares.
+      row.elements.push_back({column, sum, tolerance * std::sqrt(sum_of_squares)});
+    }
+  }
+}
+
+std::optional<std::string> Reference::find_fault(Contender& contender) const {
+  contender.poison();
+  contender.time(1);
+  const DType dtype = contender.fixed_out_dtype().value_or(problem_.out_dtype);
+  std::vector<std::byte> bytes(problem_.n * size_of(dtype));
+  for (const Row& row : rows_) {
+    contender.read(bytes, (row.batch * problem_.m + row.index) * bytes.size());
+    for (std::uint64_t column = 0; column < problem_.n; ++column) {
+      if (!std::isnan(element_at(dtype, bytes, column))) continue;
+      return fmt::format("D[{}, {}, {}] is NaN or was not written", row.batch, row.index, column);
+    }
+    for (const auto& [column, value, tolerance] : row.elements) {
+      const double actual = element_at(dtype, bytes, column);
+      if (actual < rounded_to(dtype, value - tolerance) ||
+          actual > rounded_to(dtype, value + tolerance)) {
+        return fmt::format("D[{}, {}, {}] is {:.9g}, not {:.9g}", row.batch, row.index, column,
+                           actual, value);
+      }
+    }
+  }
+  return {};
+}
+
+}  // namespace cubedock::tool

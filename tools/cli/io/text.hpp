@@ -1,0 +1,55 @@
+// Words and numbers, from users and for them.
+#pragma once
+
+#include <cubedock/error.hpp>
+#include <cubedock/vocabulary.hpp>
+
+#include <fmt/format.h>
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cubedock::tool {
+
+/// Throws for wrong usage or input.
+template <class... Arguments>
+[[noreturn]] void refuse(fmt::format_string<Arguments...> message, Arguments&&... arguments) {
+  throw Error(ErrorCode::InvalidArgument,
+              fmt::format(message, std::forward<Arguments>(arguments)...));
+}
+
+/// Whether two words are the same but for case, dashes and underscores.
+[[nodiscard]] bool same_word(std::string_view a, std::string_view b);
+[[nodiscard]] std::string_view trimmed(std::string_view text);
+/// Short, in quotes, and with no control character: fit for a message.
+[[nodiscard]] std::string excerpt(std::string_view text);
+
+/// The position of `word` in `valid`. Throws with the whole list where it has none.
+[[nodiscard]] std::size_t find_word(std::string_view what, std::string_view word,
+                                    std::span<const std::string_view> valid);
+
+/// The enumerator, from the first up to `last`, whose `to_string` is `word`.
+template <class Enum>
+[[nodiscard]] Enum parse_word(std::string_view what, std::string_view word, Enum last) {
+  std::vector<std::string_view> valid;
+  for (std::uint32_t value = 0; value <= static_cast<std::uint32_t>(last); ++value) {
+    valid.push_back(to_string(static_cast<Enum>(value)));
+  }
+  return static_cast<Enum>(find_word(what, word, valid));
+}
+
+[[nodiscard]] inline DType parse_dtype(std::string_view word) {
+  return parse_word("type", word, all_dtypes.back());
+}
+
+/// "1.5 GiB"
+[[nodiscard]] std::string format_size(std::uint64_t bytes);
+/// "12.3 us"
+[[nodiscard]] std::string format_duration(double seconds);
+/// "tile_m=64 tile_n=128"
+[[nodiscard]] std::string format_parameters(const Parameters& parameters);
+
+}  // namespace cubedock::tool
