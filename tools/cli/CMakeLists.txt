@@ -5,7 +5,9 @@ find_package(nlohmann_json REQUIRED)
 add_executable(cubedock_tool
   main.cpp
   peer_loader.cpp
+  bench/bench_plot.cpp
   bench/bench_report.cpp
+  bench/chain.cpp
   bench/measure.cpp
   bench/nvidia_card.cpp
   bench/own_side.cpp
@@ -13,10 +15,22 @@ add_executable(cubedock_tool
   bench/shape_list.cpp
   bench/workload.cpp
   commands/bench.cpp
+  commands/config.cpp
   commands/devices.cpp
+  commands/kernels.cpp
+  commands/matmul.cpp
+  commands/replay.cpp
+  commands/tune.cpp
   io/csv.cpp
+  io/npy.cpp
+  io/output_file.cpp
   io/progress.cpp
-  io/text.cpp)
+  io/svg.cpp
+  io/text.cpp
+  matmul/check.cpp
+  replay/passes.cpp
+  replay/replay_plot.cpp
+  replay/trace.cpp)
 set_target_properties(cubedock_tool PROPERTIES OUTPUT_NAME cubedock)
 target_include_directories(cubedock_tool PRIVATE . ..)
 target_link_libraries(cubedock_tool PRIVATE
@@ -25,5 +39,6 @@ target_link_libraries(cubedock_tool PRIVATE
 
 # Optimising CLI11, nlohmann_json and indicators takes longer than they will ever run.
 set_source_files_properties(
-  main.cpp bench/bench_report.cpp commands/devices.cpp io/progress.cpp
+  main.cpp bench/bench_report.cpp io/progress.cpp commands/config.cpp commands/devices.cpp
+  commands/kernels.cpp commands/matmul.cpp commands/replay.cpp commands/tune.cpp
   PROPERTIES COMPILE_OPTIONS "-O0;-U_FORTIFY_SOURCE")

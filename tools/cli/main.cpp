@@ -18,6 +18,14 @@ CLI::Option* add_parsed(CLI::App& app, const std::string& name, Value& value, Pa
       name, [&value, parse](const std::string& text) { value = parse(text); }, help);
 }
 
+/// Adds an option that names an enumerator, from the first up to `last`.
+template <class Enum>
+void add_word(CLI::App& app, const std::string& name, auto& value, Enum last,
+              const std::string& help) {
+  const auto parse = [=](std::string_view word) { return parse_word(name.substr(2), word, last); };
+  add_parsed(app, name, value, parse, help)->type_name("NAME");
+}
+
 /// Adds an option that may be repeated, and calls `take` for each use.
 CLI::Option* add_repeated(CLI::App& app, const std::string& name,
                           const std::function<void(const std::string&)>& take,
@@ -33,7 +41,9 @@ CLI::Option* add_number(CLI::App& app, const std::string& name, auto& value, Num
     const char* const end = text.data() + text.size();
     const auto [stop, error] = std::from_chars(text.data() + text.starts_with('+'), end, number);
     if (error != std::errc{} || stop != end || !(min <= number && number <= max)) {
-      refuse("{} takes a number from {} to {}, not {}", name, min, max, excerpt(text));
+      const bool bounded = max < std::numeric_limits<Number>::max();
+      refuse("{} takes a number{}, not {}", name,
+             bounded ? fmt::format(" from {} to {}", min, max) : "", excerpt(text));
     }
     return number;
   };
@@ -47,11 +57,8 @@ void add_type_flags(CLI::App& app, TypeFlags& flags, std::string_view default_dt
   add_parsed(app, "--out-dtype", flags.out_dtype, parse_dtype,
              "The result's type (default: the input's; bf16 for e4m3, i32 for i8)")
       ->type_name("TYPE");
-  add_parsed(
-      app, "--precision", flags.precision,
-      [](std::string_view word) { return parse_word("precision", word, Precision::Split); },
-      "What f32 products permit: full (the default), tf32 or split")
-      ->type_name("NAME");
+  add_word(app, "--precision", flags.precision, Precision::Split,
+           "What f32 products permit: full (the default), tf32 or split");
 }
 
 void add_kernel_flags(CLI::App& app, KernelFlags& flags) {
@@ -90,24 +97,97 @@ void add_bench_flags(CLI::App& app, BenchFlags& flags) {
                             "Time this many of each shape's cheapest candidates, more briefly");
   add_number(app, "--seconds", flags.seconds, 0.0, 3600.0,
              "Time each side of each shape for this long (default: 0.05)");
+  add_number<std::uint64_t>(
+      app, "--chain", flags.chain, 3, 10000,
+      "Time a chain of this many products, each of which takes the last D as A");
+  app.add_flag("--no-graph", flags.no_graph, "Issue the products call by call");
   app.add_flag("--host-time", flags.host_time, "Also measure what a call costs the host");
   app.add_option("--csv", flags.csv, "Write a row for each result")->type_name("FILE");
   app.add_option("--plot", flags.plot, "Draw the results")->type_name("FILE.svg");
 }
+
+void add_output(CLI::App& app, std::string& file, const std::string& type_name) {
+  app.add_option("-o,--output", file, "The file to write")->type_name(type_name)->required();
+}
+
+void add_matmul_flags(CLI::App& app, MatmulFlags& flags) {
+  constexpr double huge = std::numeric_limits<double>::max();
+  app.add_option("a", flags.a, "The left operand")->type_name("A.npy")->required();
+  app.add_option("b", flags.b, "The right operand")->type_name("B.npy")->required();
+  add_output(app, flags.output, "D.npy");
+  app.add_flag("--transpose-a", flags.transpose_a, "Swap the last two axes of A");
+  app.add_flag("--transpose-b", flags.transpose_b, "Swap the last two axes of B");
+  add_number(app, "--alpha", flags.alpha, -huge, huge, "The product's factor (default: 1)");
+  app.add_option("--c", flags.c, "Add this, times beta")->type_name("C.npy");
+  add_number(app, "--beta", flags.beta, -huge, huge, "C's factor (default: 1 where there is a C)");
+  app.add_option("--bias", flags.bias, "Add this; it broadcasts to D")->type_name("BIAS.npy");
+  add_word(app, "--activation", flags.activation, Activation::Silu,
+           "none, relu, gelu, gelu_tanh or silu");
+  add_type_flags(app, flags.types, "the files' type");
+  add_kernel_flags(app, flags.choice);
+  app.add_flag("--check", flags.check, "Compare the result with f64 on the host");
+}
+
+void add_kernels_flags(CLI::App& app, KernelsFlags& flags) {
+  CLI::Option* const shape =
+      app.add_option("--shape", flags.shape, "Say which kernel this product gets, and why")
+          ->type_name("[BATCHx]MxNxK");
+  add_word(app, "--layout", flags.layout, MatmulLayout::TT, "NN (the default), NT, TN or TT");
+  add_type_flags(app, flags.types, "bf16");
+  add_kernel_flags(app, flags.choice);
+  for (const char* name : {"--layout", "--dtype", "--out-dtype", "--precision", "--kernel"}) {
+    app.get_option(name)->needs(shape);
+  }
+}
+
+void add_tune_flags(CLI::App& app, TuneFlags& flags) {
+  add_shape_list_flags(app, flags.shapes);
+  add_output(app, flags.output, "TUNED.yaml");
+}
+
+void add_replay_flags(CLI::App& app, ReplayFlags& flags) {
+  app.add_option("trace", flags.trace, "Columns id, lower, upper and size")
+      ->type_name("TRACE.csv")
+      ->required();
+  add_word(app, "--pools", flags.pools, MemoryPoolsPreset::ExclusivePages,
+           "elastic, sub_slices or exclusive_pages (default: the config's)");
+  add_parsed(app, "--limit", flags.limit, std::identity{},
+             "On reserved memory, such as 6GiB or 80%")
+      ->type_name("SIZE");
+  app.add_option("--peer", flags.peer, "Also run the trace on cuda-async")->type_name("NAME");
+  app.add_option("--placements", flags.placements, "Write id,page,offset for each buffer")
+      ->type_name("FILE");
+  app.add_option("--plot", flags.plot, "Draw bytes and addresses over time")->type_name("FILE.svg");
+}
+
+void add_config_flags(CLI::App& app, std::string& file) {
+  app.add_option("file", file, "By default, the file that other subcommands would read")
+      ->type_name("FILE");
+}
+
+/// Adds subcommands that share the common flags and an exit status.
+class Subcommands {
+ public:
+  template <class Flags>
+  void add(CLI::App& parent, const std::string& name, const std::string& help,
+           void (*add_flags)(CLI::App&, Flags&), int (*run)(const CommonFlags&, const Flags&)) {
+    const auto flags = std::make_shared<Flags>();
+    CLI::App& command = *parent.add_subcommand(name, help);
+    add_flags(command, *flags);
+    command.callback([=, this] { status = run(common, *flags); });
+  }
+
+  CommonFlags common;
+  int status = exit_done;
+};
 
 int run(int argc, char** argv) {
   CLI::App app("Lists devices, multiplies matrices and measures cubedock.", "cubedock");
   app.set_version_flag("--version", std::string{version()});
   app.require_subcommand(1);
 
-  CommonFlags common;
-  int status = exit_done;
-  const auto add_command = [&](CLI::App& parent, const std::string& name, const std::string& help,
-                               const std::function<int()>& command) -> CLI::App& {
-    CLI::App& child = *parent.add_subcommand(name, help);
-    child.callback([&status, command] { status = command(); });
-    return child;
-  };
+  Subcommands commands;
+  CommonFlags& common = commands.common;
   app.fallthrough();
   app.add_option("--config", common.config, "Settings (default: CUBEDOCK_CONFIG, else the user's)")
       ->type_name("FILE");
@@ -116,19 +196,28 @@ int run(int argc, char** argv) {
   app.add_flag("--json", common.json, "Print the result as JSON");
   app.footer("Every subcommand takes --config FILE, --device BACKEND[:INDEX] and --json.");
 
-  add_command(app, "devices", "List the devices, and why each plugin did or did not load",
-              [&] { return run_devices(common); });
-  BenchFlags bench;
-  add_bench_flags(add_command(app, "bench", "Check, then time, each shape of a list",
-                              [&] { return run_bench(common, bench); }),
-                  bench);
+  app.add_subcommand("devices", "List the devices, and why each plugin did or did not load")
+      ->callback([&] { commands.status = run_devices(common); });
+  commands.add(app, "matmul", "D = activation(alpha A B + beta C + bias), on .npy files",
+               add_matmul_flags, run_matmul);
+  commands.add(app, "kernels", "List the kernels, or explain the choice for one product",
+               add_kernels_flags, run_kernels);
+  commands.add(app, "bench", "Check, then time, each shape of a list", add_bench_flags, run_bench);
+  commands.add(app, "tune", "Write each shape's fastest kernel as a rule", add_tune_flags,
+               run_tune);
+  commands.add(app, "replay", "Run an allocation trace through the pools", add_replay_flags,
+               run_replay);
+  CLI::App& config = *app.add_subcommand("config", "Check or show settings")->require_subcommand(1);
+  commands.add(config, "check", "Validate a file; with --device, against its plugin too",
+               add_config_flags, run_config_check);
+  commands.add(config, "show", "Print the effective settings", add_config_flags, run_config_show);
 
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? exit_done : exit_wrong_input;
   }
-  return status;
+  return commands.status;
 }
 
 int exit_status_of(ErrorCode code) {

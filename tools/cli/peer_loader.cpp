@@ -56,4 +56,9 @@ std::unique_ptr<MatmulPeer> load_matmul_peer(std::string_view name, const PeerDe
                           "cubedock_create_matmul_peer", device);
 }
 
+std::unique_ptr<AllocatorPeer> load_allocator_peer(std::string_view name,
+                                                   const PeerDevice& device) {
+  return load<AllocatorPeer>(name, {"cuda-async"}, "cubedock_create_allocator_peer", device);
+}
+
 }  // namespace cubedock::tool

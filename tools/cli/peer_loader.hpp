@@ -15,4 +15,7 @@ namespace cubedock::tool {
 [[nodiscard]] std::unique_ptr<MatmulPeer> load_matmul_peer(std::string_view name,
                                                            const PeerDevice& device);
 
+[[nodiscard]] std::unique_ptr<AllocatorPeer> load_allocator_peer(std::string_view name,
+                                                                 const PeerDevice& device);
+
 }  // namespace cubedock::tool

@@ -2,6 +2,8 @@
 # is found, and loaded only when asked for.
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/cubedock-peers)
 
+set(CUBEDOCK_PEERS_PREFIX "" CACHE PATH "Where to look first for OpenBLAS and ggml")
+
 # cubedock_add_peer(<name> SOURCE <file> HEADER <file> LIBRARIES <name>... HINTS <prefix>...)
 function(cubedock_add_peer name)
   cmake_parse_arguments(PARSE_ARGV 1 peer "" "SOURCE;HEADER" "LIBRARIES;HINTS")
@@ -30,3 +32,9 @@ endfunction()
 set(cuda_prefixes $ENV{CUDA_HOME} /usr/local/cuda)
 cubedock_add_peer(cublas SOURCE cublas.cpp HEADER cublasLt.h LIBRARIES cublasLt cuda
                   HINTS ${cuda_prefixes})
+cubedock_add_peer(cuda-async SOURCE cuda_async.cpp HEADER cuda.h LIBRARIES cuda
+                  HINTS ${cuda_prefixes})
+cubedock_add_peer(openblas SOURCE openblas.cpp HEADER openblas_config.h LIBRARIES openblas
+                  HINTS ${CUBEDOCK_PEERS_PREFIX})
+cubedock_add_peer(ggml-vulkan SOURCE ggml_vulkan.cpp HEADER ggml-vulkan.h
+                  LIBRARIES ggml-vulkan ggml-base HINTS ${CUBEDOCK_PEERS_PREFIX})

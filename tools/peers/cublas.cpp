@@ -140,8 +140,11 @@ class Product final : public Contender {
   }
 
   void record(std::uint64_t products, std::uint64_t sets) override {
+    products_ = products;
+    sets_ = sets;
+    if (!workload_.from_graph) return;
     check(cuStreamBeginCapture(stream(), CU_STREAM_CAPTURE_MODE_RELAXED), "cuStreamBeginCapture");
-    for (std::uint64_t i = 0; i < products; ++i) multiply(workload_.sets[i % sets]);
+    issue_batch();
     const auto graph = create<Graph>(
         "cuStreamEndCapture", [this](CUgraph* out) { return cuStreamEndCapture(stream(), out); });
     batch_ = create<GraphExec>("cuGraphInstantiate", cuGraphInstantiate, graph.get(), 0);
@@ -152,7 +155,8 @@ class Product final : public Contender {
       events_.push_back(create<Event>("cuEventCreate", cuEventCreate, CU_EVENT_DEFAULT));
     }
     for (std::size_t i = 0; i <= count; ++i) {
-      if (i > 0) check(cuGraphLaunch(batch_.get(), stream()), "cuGraphLaunch");
+      if (i > 0 && batch_) check(cuGraphLaunch(batch_.get(), stream()), "cuGraphLaunch");
+      if (i > 0 && !batch_) issue_batch();
       check(cuEventRecord(events_[i].get(), stream()), "cuEventRecord");
     }
     session_.synchronize();
@@ -205,14 +209,18 @@ class Product final : public Contender {
     if (found == 0) throw Error(ErrorCode::Unsupported, "cuBLASLt has no algorithm for it");
   }
 
+  void issue_batch() const {
+    for (std::uint64_t i = 0; i < products_; ++i) multiply(workload_.sets[i % sets_]);
+  }
+
   void multiply(const OperandSet& set) const {
     constexpr std::uint64_t zero = 0;
-    void* d = session_.outputs.at(set.d);
-    check(
-        cublasLtMatmul(session_.handle.get(), operation_.get(), &one_, session_.inputs.at(set.b),
-                       b_.get(), session_.inputs.at(set.a), a_.get(), &zero, d, d_.get(), d,
-                       d_.get(), &choice_.algo, session_.workspace.at(0), workspace_size, stream()),
-        "cublasLtMatmul");
+    const void* const a = (set.a_is_output ? session_.outputs : session_.inputs).at(set.a);
+    void* const d = session_.outputs.at(set.d);
+    check(cublasLtMatmul(session_.handle.get(), operation_.get(), &one_, session_.inputs.at(set.b),
+                         b_.get(), a, a_.get(), &zero, d, d_.get(), d, d_.get(), &choice_.algo,
+                         session_.workspace.at(0), workspace_size, stream()),
+          "cublasLtMatmul");
   }
 
   const Session& session_;
@@ -221,6 +229,7 @@ class Product final : public Contender {
   Operation operation_;
   Layout a_, b_, d_;
   cublasLtMatmulHeuristicResult_t choice_{};
+  std::uint64_t products_ = 0, sets_ = 1;
   GraphExec batch_;
   std::vector<Event> events_;
 };
@@ -252,13 +261,12 @@ class Cublas final : public MatmulPeer {
 
   std::vector<std::unique_ptr<Contender>> contenders(const Workload& workload) override {
     session_.outputs.grow(workload.outputs_size);
-    if (session_.inputs.grow(workload.inputs_size) || dtype_ != workload.problem.dtype) {
+    if (loaded_.needs_loading(workload, session_.inputs.grow(workload.inputs_size))) {
       const CUdeviceptr inputs = session_.inputs.address();
       check(cuMemcpyHtoD(inputs, workload.pattern.data(), workload.pattern.size()), "cuMemcpyHtoD");
       repeat_pattern(workload.pattern.size(), session_.inputs.size(), [&](auto offset, auto count) {
         check(cuMemcpyDtoD(inputs + offset, inputs, count), "cuMemcpyDtoD");
       });
-      dtype_ = workload.problem.dtype;
     }
     std::vector<std::unique_ptr<Contender>> contenders;
     contenders.push_back(std::make_unique<Product>(session_, workload));
@@ -269,7 +277,7 @@ class Cublas final : public MatmulPeer {
  private:
   Session session_;
   Module module_;
-  std::optional<DType> dtype_;
+  LoadedPattern loaded_;
 };
 
 }  // namespace

@@ -1,16 +1,14 @@
 // Owners of CUDA driver handles, for the peers that run on CUDA.
 #pragma once
 
-#include "peers/peer.hpp"
+#include "peers/support.hpp"
 
 #include <cuda.h>
 #include <fmt/format.h>
 
 #include <array>
-#include <memory>
 #include <string>
 #include <string_view>
-#include <type_traits>
 
 namespace cubedock::tool {
 
@@ -21,14 +19,6 @@ inline void check(CUresult result, std::string_view call) {
   throw Error(result == CUDA_ERROR_OUT_OF_MEMORY ? ErrorCode::OutOfMemory : ErrorCode::Unavailable,
               fmt::format("{}: {}", call, message));
 }
-
-template <auto Destroy>
-struct Destroyer {
-  void operator()(auto* handle) const { Destroy(handle); }
-};
-
-template <class Handle, auto Destroy>
-using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>;
 
 /// Calls `function(&handle, arguments...)`, and owns the handle.
 template <class Owner>

@@ -6,7 +6,6 @@
 #include <cubedock/error.hpp>
 #include <cubedock/vocabulary.hpp>
 
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -25,18 +24,23 @@ struct Problem {
   DType dtype = DType::F32;
   DType out_dtype = DType::F32;
   Precision precision = Precision::Full;
+
+  friend bool operator==(const Problem&, const Problem&) = default;
 };
 
 /// Byte offsets: of A and B in the inputs, and of D in the outputs.
 struct OperandSet {
   std::uint64_t a = 0, b = 0, d = 0;
+  bool a_is_output = false;  ///< A is the D of the set before.
 };
 
 /// A problem and its data. Each side has two arenas: the inputs, which repeat `pattern` from end to
 /// end, and the outputs.
 struct Workload {
   Problem problem{};
-  std::span<const std::byte> pattern{};  ///< The same for every workload of one type.
+  std::span<const std::byte> pattern{};  ///< The same for all of one type, but for chains.
+  bool chained = false;
+  bool from_graph = true;  ///< Otherwise a batch is issued call by call.
   std::uint64_t inputs_size = 0;
   std::uint64_t outputs_size = 0;
   std::vector<OperandSet> sets{};
@@ -78,6 +82,22 @@ class MatmulPeer {
   virtual std::vector<std::unique_ptr<Contender>> contenders(const Workload& workload) = 0;
 };
 
+struct TraceEvent {
+  std::uint64_t size = 0;
+  std::uint32_t allocation = 0;  ///< Numbered from 0 with no gap; each has two events.
+  bool release = false;
+};
+
+class AllocatorPeer {
+ public:
+  virtual ~AllocatorPeer() = default;
+
+  [[nodiscard]] virtual std::string description() const = 0;
+  /// The host's seconds for one pass over the events.
+  virtual double time_pass(std::span<const TraceEvent> events) = 0;
+  [[nodiscard]] virtual std::uint64_t peak_reserved_bytes() const = 0;
+};
+
 /// The device on which the tool's own side runs.
 struct PeerDevice {
   std::string name{};
@@ -85,32 +105,12 @@ struct PeerDevice {
   std::uint64_t threads = 1;
 };
 
-template <class Function>
-double seconds_to_run(const Function& function) {
-  const auto start = std::chrono::steady_clock::now();
-  function();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
-
-/// Runs `function` `count` times, and gives the seconds that each took by the host's clock.
-template <class Function>
-std::vector<double> time_each(std::size_t count, const Function& function) {
-  std::vector<double> seconds(count);
-  for (double& sample : seconds) sample = seconds_to_run(function);
-  return seconds;
-}
-
-/// Fills `size` bytes whose first `filled` hold the pattern, with `copy(offset, count)` from byte
-/// 0.
-template <class Copy>
-void repeat_pattern(std::uint64_t filled, std::uint64_t size, const Copy& copy) {
-  for (; filled < size; filled *= 2) copy(filled, std::min(filled, size - filled));
-}
-
 }  // namespace cubedock::tool
 
 /// An adapter defines one of these. The caller owns the result.
 extern "C" {
 [[gnu::visibility("default")]] cubedock::tool::MatmulPeer* cubedock_create_matmul_peer(
+    const cubedock::tool::PeerDevice& device);
+[[gnu::visibility("default")]] cubedock::tool::AllocatorPeer* cubedock_create_allocator_peer(
     const cubedock::tool::PeerDevice& device);
 }

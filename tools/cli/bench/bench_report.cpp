@@ -1,5 +1,6 @@
 #include "bench/bench_report.hpp"
 
+#include "bench/bench_plot.hpp"
 #include "io/csv.hpp"
 #include "io/json.hpp"
 #include "io/text.hpp"
@@ -88,6 +89,7 @@ void BenchReport::add(const BenchResult& result) {
 }
 
 void BenchReport::finish() const {
+  if (!flags_.plot.empty()) plot_bench(flags_.plot, setting_, results_);
   if (json_) {
     print_as_json();
   } else {
@@ -118,7 +120,7 @@ void BenchReport::print_row(const BenchResult& result) const {
                result.speedup() ? fmt::format("{:.2f}", *result.speedup()) : "-");
   }
   if (flags_.variants > 0) fmt::print(" {:>10}", format_duration(result.variant.seconds));
-  fmt::print("  {} {}\n", result.variant.kernel, format_parameters(result.variant.params));
+  fmt::print("  {}\n", format_variant(result.variant));
   if (result.own.host_seconds) {
     fmt::print("{:>26} {:>10}  (the peer's call {}, a bare launch {})\n", "on the host",
                format_duration(*result.own.host_seconds),

@@ -1,5 +1,7 @@
 #include "bench/measure.hpp"
 
+#include "bench/shape_list.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -25,7 +27,7 @@ void for_each_sound(std::span<Entrant> entrants, const Step& step) {
     try {
       step(entrant, index);
     } catch (const Error& error) {
-      if (error.code() != ErrorCode::Unsupported && error.code() != ErrorCode::OutOfMemory) {
+      if (!concerns_one_shape(error)) {
         throw Error(error.code(), fmt::format("{}: {}", entrant.name, error.what()));
       }
       entrant.measurement.fault = error.what();
@@ -43,28 +45,19 @@ void record_and_check(std::span<Entrant> entrants, const Reference& reference,
   });
 }
 
-}  // namespace
-
-void measure(std::span<Entrant> entrants, const Reference& reference, const TimingPlan& plan) {
-  record_and_check(entrants, reference, 1, 1);
-  std::vector<double> estimates;
+/// The seconds of the quickest entrant's batch.
+double time_quickest(std::span<Entrant> entrants) {
+  double quickest = max_rotation_seconds;
   for_each_sound(entrants, [&](Entrant& entrant, std::size_t) {
-    estimates.push_back(std::max(entrant.contender->time(1).front(), 1e-7));
+    quickest = std::min(quickest, entrant.contender->time(1).front());
   });
-  if (estimates.empty()) return;
+  return std::max(quickest, 1e-7);
+}
 
-  // Every entrant gets the same batch: whole rotations of the sets.
-  const double estimate = std::ranges::min(estimates);
-  const double sets = std::min<double>(std::ceil(max_rotation_seconds / estimate), plan.sets);
-  const double products = sets * std::clamp(std::ceil(plan.batch_seconds / (sets * estimate)), 1.0,
-                                            std::max(std::floor(max_products / sets), 1.0));
-  if (products > 1) {
-    record_and_check(entrants, reference, static_cast<std::uint64_t>(products),
-                     static_cast<std::uint64_t>(sets));
-  }
-
+void take_turns(std::span<Entrant> entrants, const TimingPlan& plan, double products,
+                double batch_seconds) {
   // The first batch of a turn starts on an idle device, and does not count.
-  const bool lead_in = products * estimate < long_batch_seconds;
+  const bool lead_in = batch_seconds < long_batch_seconds;
   std::vector<std::vector<double>> samples(entrants.size());
   double spent = 0;
   for (std::size_t turn = 0; turn < plan.turns || spent < plan.seconds; ++turn) {
@@ -80,6 +73,28 @@ void measure(std::span<Entrant> entrants, const Reference& reference, const Timi
   for_each_sound(entrants, [&](Entrant& entrant, std::size_t index) {
     entrant.measurement.seconds = median(samples[index]) / products;
   });
+}
+
+}  // namespace
+
+void measure(std::span<Entrant> entrants, const Reference& reference, const TimingPlan& plan) {
+  if (plan.chained) {
+    record_and_check(entrants, reference, plan.sets, plan.sets);
+    take_turns(entrants, plan, plan.sets, time_quickest(entrants));
+    return;
+  }
+  record_and_check(entrants, reference, 1, 1);
+  const double estimate = time_quickest(entrants);
+
+  // Every entrant gets the same batch: whole rotations of the sets.
+  const double sets = std::min<double>(std::ceil(max_rotation_seconds / estimate), plan.sets);
+  const double products = sets * std::clamp(std::ceil(plan.batch_seconds / (sets * estimate)), 1.0,
+                                            std::max(std::floor(max_products / sets), 1.0));
+  if (products > 1) {
+    record_and_check(entrants, reference, static_cast<std::uint64_t>(products),
+                     static_cast<std::uint64_t>(sets));
+  }
+  take_turns(entrants, plan, products, products * estimate);
 }
 
 double measure_calls(const std::function<double(std::uint64_t)>& time_calls,

@@ -30,6 +30,7 @@ struct TimingPlan {
   double batch_seconds = 0;  ///< Long enough to hide the cost of starting a batch.
   std::size_t turns = 0;     ///< At least.
   std::uint64_t sets = 1;
+  bool chained = false;  ///< A batch is then one product of each set, and only its end is checked.
 };
 
 /// The entrants take turns, so that all meet the same clocks and temperature, and each gets the

@@ -6,6 +6,17 @@
 #include <utility>
 
 namespace cubedock::tool {
+namespace {
+
+/// Returns whether the memory is new. The old goes first, so that both need not fit at once.
+bool grow(const Stream& stream, Buffer& arena, std::uint64_t size) {
+  if (size <= arena.size()) return false;
+  arena = {};
+  arena = stream.allocate(size);
+  return true;
+}
+
+}  // namespace
 
 class OwnSide::Product final : public Contender {
  public:
@@ -13,9 +24,10 @@ class OwnSide::Product final : public Contender {
       : side_(side), stream_(side.stream_), options_(std::move(options)) {}
 
   void record(std::uint64_t products, std::uint64_t sets) override {
-    batch_ = stream_.device().record([&](const Stream& recorder) {
-      for (std::uint64_t i = 0; i < products; ++i) multiply(recorder, side_.sets_[i % sets]);
-    });
+    products_ = products;
+    sets_ = sets;
+    if (!side_.from_graph_) return;
+    batch_ = stream_.device().record([this](const Stream& recorder) { issue_batch(recorder); });
   }
 
   std::vector<double> time(std::size_t count) override {
@@ -44,10 +56,16 @@ class OwnSide::Product final : public Contender {
     matmul_into(stream, set.d, set.a, set.b, options_);
   }
 
+  void issue_batch(const Stream& stream) const {
+    for (std::uint64_t i = 0; i < products_; ++i) multiply(stream, side_.sets_[i % sets_]);
+  }
+
+  void run_batch() const { batch_ ? stream_.replay(*batch_) : issue_batch(stream_); }
+
   [[nodiscard]] std::vector<double> time_on_device(std::size_t count) const {
     std::vector<Timestamp> marks{stream_.create_timestamp()};
     for (std::size_t i = 0; i < count; ++i) {
-      stream_.replay(batch_.value());
+      run_batch();
       marks.push_back(stream_.create_timestamp());
     }
     stream_.synchronize();
@@ -59,7 +77,7 @@ class OwnSide::Product final : public Contender {
   [[nodiscard]] std::vector<double> time_on_host(std::size_t count) const {
     stream_.synchronize();
     return time_each(count, [&] {
-      stream_.replay(batch_.value());
+      run_batch();
       stream_.synchronize();
     });
   }
@@ -67,6 +85,7 @@ class OwnSide::Product final : public Contender {
   const OwnSide& side_;
   Stream stream_;
   MatmulOptions options_;
+  std::uint64_t products_ = 0, sets_ = 1;
   std::optional<Graph> batch_;
 };
 
@@ -75,23 +94,18 @@ OwnSide::OwnSide(const Device& device, bool device_clock)
 
 void OwnSide::load(const Workload& workload) {
   sets_.clear();
-  if (inputs_.size() < workload.inputs_size || dtype_ != workload.problem.dtype) {
-    inputs_ = {};
-    inputs_ = stream_.allocate(workload.inputs_size);
+  from_graph_ = workload.from_graph;
+  grow(stream_, outputs_, workload.outputs_size);
+  if (loaded_.needs_loading(workload, grow(stream_, inputs_, workload.inputs_size))) {
     stream_.write(inputs_, workload.pattern);
     repeat_pattern(workload.pattern.size(), inputs_.size(), [&](auto offset, auto count) {
       stream_.copy({inputs_, {.dtype = DType::I8, .shape = {count}, .offset = offset}},
                    {inputs_, {.dtype = DType::I8, .shape = {count}}});
     });
-    dtype_ = workload.problem.dtype;
-  }
-  if (outputs_.size() < workload.outputs_size) {
-    outputs_ = {};
-    outputs_ = stream_.allocate(workload.outputs_size);
   }
   for (const OperandSet& set : workload.sets) {
     const auto [a, b, d] = layouts_of(workload.problem, set);
-    sets_.push_back({{inputs_, a}, {inputs_, b}, {outputs_, d}});
+    sets_.push_back({{set.a_is_output ? outputs_ : inputs_, a}, {inputs_, b}, {outputs_, d}});
   }
   stream_.synchronize();
 }

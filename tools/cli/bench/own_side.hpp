@@ -1,11 +1,10 @@
 #pragma once
 
-#include "peers/peer.hpp"
+#include "peers/support.hpp"
 
 #include <cubedock/cubedock.hpp>
 
 #include <memory>
-#include <optional>
 #include <vector>
 
 namespace cubedock::tool {
@@ -27,8 +26,9 @@ class OwnSide {
 
   Stream stream_;
   bool device_clock_;
+  bool from_graph_ = true;
   Buffer inputs_, outputs_;
-  std::optional<DType> dtype_;
+  LoadedPattern loaded_;
   std::vector<Operands> sets_;
 };
 

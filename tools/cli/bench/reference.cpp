@@ -1,7 +1,7 @@
 #include "bench/reference.hpp"
 
-#include "bench/tolerance.hpp"
 #include "io/elements.hpp"
+#include "matmul/tolerance.hpp"
 
 #include <fmt/format.h>
 
@@ -81,8 +81,7 @@ std::optional<std::string> Reference::find_fault(Contender& contender) const {
     }
     for (const auto& [column, value, tolerance] : row.elements) {
       const double actual = element_at(dtype, bytes, column);
-      if (actual < rounded_to(dtype, value - tolerance) ||
-          actual > rounded_to(dtype, value + tolerance)) {
+      if (!rounds_from_within(dtype, actual, value, tolerance)) {
         return fmt::format("D[{}, {}, {}] is {:.9g}, not {:.9g}", row.batch, row.index, column,
                            actual, value);
       }

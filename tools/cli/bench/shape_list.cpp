@@ -4,6 +4,7 @@
 #include "io/text.hpp"
 
 #include <algorithm>
+#include <charconv>
 
 namespace cubedock::tool {
 namespace {
@@ -79,12 +80,35 @@ ShapeList read_shape_list(const ShapeListFlags& flags) {
   return list;
 }
 
+Problem parse_shape(std::string_view text) {
+  std::vector<std::uint64_t> extents;
+  const char* const end = text.data() + text.size();
+  for (const char* start = text.data();; ++start) {
+    const auto [stop, error] = std::from_chars(start, end, extents.emplace_back());
+    const bool last = stop == end;
+    if (error != std::errc{} || (last ? extents.size() < 3 : extents.size() > 3) ||
+        (!last && *stop != 'x' && *stop != 'X' && *stop != ',')) {
+      refuse("a shape is MxNxK or BATCHxMxNxK, not {}", excerpt(text));
+    }
+    if (last) break;
+    start = stop;
+  }
+  if (extents.size() == 3) extents.insert(extents.begin(), 1);
+  const Problem problem{.batch = extents[0], .m = extents[1], .n = extents[2], .k = extents[3]};
+  if (byte_count(problem) > max_problem_size) refuse("the operands of {} are over 256 TiB", text);
+  return problem;
+}
+
+MatmulOptions options_for(const Problem& problem, const KernelFlags& choice) {
+  return {.out_dtype = problem.out_dtype,
+          .precision = problem.precision,
+          .kernel = choice.kernel,
+          .params = choice.params};
+}
+
 void set_types(Problem& problem, const TypeFlags& flags, DType dtype) {
   problem.dtype = flags.dtype.value_or(dtype);
-  problem.out_dtype = problem.dtype;
-  if (problem.dtype == DType::E4M3) problem.out_dtype = DType::BF16;
-  if (problem.dtype == DType::I8) problem.out_dtype = DType::I32;
-  problem.out_dtype = flags.out_dtype.value_or(problem.out_dtype);
+  problem.out_dtype = flags.out_dtype_for(problem.dtype);
   problem.precision = flags.precision;
 }
 

@@ -23,6 +23,15 @@ struct ShapeList {
 
 [[nodiscard]] ShapeList read_shape_list(const ShapeListFlags& flags);
 
+/// Reads "MxNxK" or "BATCHxMxNxK".
+[[nodiscard]] Problem parse_shape(std::string_view text);
+[[nodiscard]] MatmulOptions options_for(const Problem& problem, const KernelFlags& choice = {});
+
+/// Whether the rest of a list is still worth trying after this error.
+[[nodiscard]] inline bool concerns_one_shape(const Error& error) {
+  return error.code() == ErrorCode::Unsupported || error.code() == ErrorCode::OutOfMemory;
+}
+
 /// Sets the types from the flags, and where those are silent from `dtype` and matmul's defaults.
 void set_types(Problem& problem, const TypeFlags& flags, DType dtype = DType::BF16);
 void set_layout(Problem& problem, MatmulLayout layout);

@@ -26,12 +26,20 @@ TensorLayout matrix_layout(DType dtype, const Shape& shape, bool transposed, std
 
 }  // namespace
 
-Pattern::Pattern(DType type) : dtype(type), values(pattern_length) {
-  std::mt19937_64 random(pattern_length);
+Pattern::Pattern(DType type, std::vector<double> numbers)
+    : dtype(type),
+      values(std::move(numbers)),
+      bytes(make_elements(dtype, values.size(), [this](std::size_t i) { return values[i]; })) {
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = element_at(dtype, bytes, i);
+}
+
+Pattern Pattern::random(DType dtype) {
+  std::mt19937_64 generator(pattern_length);
   const double limit = dtype == DType::I8 || dtype == DType::I32 ? 128 : 1;
   std::uniform_real_distribution<double> distribution(-limit, limit);
-  bytes = make_elements(dtype, pattern_length, [&](std::size_t) { return distribution(random); });
-  for (std::size_t i = 0; i < pattern_length; ++i) values[i] = element_at(dtype, bytes, i);
+  std::vector<double> numbers(pattern_length);
+  for (double& number : numbers) number = distribution(generator);
+  return {dtype, std::move(numbers)};
 }
 
 Workload make_workload(const Problem& problem, const Pattern& pattern, const DeviceInfo& device) {

@@ -9,14 +9,17 @@
 
 namespace cubedock::tool {
 
-/// Seeded random values. The inputs repeat them, so gigabytes cost one small upload; their count is
-/// prime, so no two rows of an operand of any usual size are alike.
+/// The values that a side's inputs repeat, so that gigabytes cost one small upload.
 struct Pattern {
-  explicit Pattern(DType type);
+  /// Rounds `numbers` to the type.
+  Pattern(DType type, std::vector<double> numbers);
+
+  /// Seeded. Its length is prime, so that no two rows of an operand of a usual size are alike.
+  [[nodiscard]] static Pattern random(DType dtype);
 
   DType dtype;
-  std::vector<std::byte> bytes;
   std::vector<double> values;
+  std::vector<std::byte> bytes;
 };
 
 /// With enough operand sets that their inputs exceed the device's cache several times.

@@ -1,9 +1,11 @@
 #include "bench/bench_report.hpp"
+#include "bench/chain.hpp"
 #include "bench/measure.hpp"
 #include "bench/nvidia_card.hpp"
 #include "bench/own_side.hpp"
 #include "bench/workload.hpp"
 #include "commands/commands.hpp"
+#include "io/output_file.hpp"
 #include "io/progress.hpp"
 #include "io/text.hpp"
 #include "peer_loader.hpp"
@@ -13,21 +15,13 @@
 namespace cubedock::tool {
 namespace {
 
-MatmulOptions options_for(const Problem& problem, const std::string& kernel,
-                          const Parameters& params) {
-  return {.out_dtype = problem.out_dtype,
-          .precision = problem.precision,
-          .kernel = kernel,
-          .params = params};
-}
-
 /// The chosen variant, then the cheapest others that agree with the flags.
 std::vector<MatmulVariant> select_variants(const Device& device, const Problem& problem,
                                            const BenchFlags& flags) {
   const auto& [kernel, params] = flags.choice;
   const auto [a, b, d] = layouts_of(problem);
   const MatmulSelection selection =
-      explain_matmul(device, d, a, b, options_for(problem, kernel, params));
+      explain_matmul(device, d, a, b, options_for(problem, flags.choice));
   std::vector<MatmulVariant> variants{selection.chosen};
   for (const MatmulVariant& candidate : selection.candidates) {
     if (variants.size() >= flags.variants) break;
@@ -71,21 +65,24 @@ class Bench {
   std::vector<BenchResult> run(const ShapeRow& shape) {
     const Problem& problem = shape.problem;
     const std::vector<MatmulVariant> variants = select_variants(device_, problem, flags_);
-    if (!pattern_ || pattern_->dtype != problem.dtype) pattern_.emplace(problem.dtype);
-    const Workload workload = make_workload(problem, *pattern_, device_.info());
+    if (!pattern_ || pattern_->dtype != problem.dtype) pattern_ = Pattern::random(problem.dtype);
+    std::optional<Chain> chain;
+    if (flags_.chain > 0) chain.emplace(problem, flags_.chain, *pattern_);
+    Workload workload = chain ? chain->workload : make_workload(problem, *pattern_, device_.info());
+    workload.from_graph = !flags_.no_graph;
     own_.load(workload);
 
     std::vector<Entrant> entrants;
     for (const MatmulVariant& variant : variants) {
       // The first goes through selection as a program's call would.
-      const auto& [kernel, params] =
+      const KernelFlags choice =
           entrants.empty() ? flags_.choice : KernelFlags{variant.kernel, variant.params};
-      entrants.push_back({fmt::format("{} {}", variant.kernel, format_parameters(variant.params)),
-                          own_.contender(options_for(problem, kernel, params))});
+      entrants.push_back({format_variant(variant), own_.contender(options_for(problem, choice))});
     }
     BenchResult common{.shape = &shape};
     common.peer.fault = enter_peer(workload, entrants);
-    measure(entrants, Reference(workload, *pattern_), timing_plan(workload));
+    measure(entrants, Reference(workload, chain ? chain->collapsed : *pattern_),
+            timing_plan(workload));
     common.clock_megahertz = card_.clock_megahertz();
     if (flags_.host_time) common.launch_seconds = measure_host(entrants);
 
@@ -115,7 +112,7 @@ class Bench {
       }
       return {};
     } catch (const Error& error) {
-      if (error.code() != ErrorCode::Unsupported && error.code() != ErrorCode::OutOfMemory) throw;
+      if (!concerns_one_shape(error)) throw;
       return error.what();
     }
   }
@@ -125,7 +122,8 @@ class Bench {
     return {.seconds = flags_.seconds.value_or(brief ? 0.005 : 0.05),
             .batch_seconds = (device_clock_ ? 1e-3 : 5e-3) / (brief ? 2 : 1),
             .turns = brief ? 2U : 3U,
-            .sets = workload.sets.size()};
+            .sets = workload.sets.size(),
+            .chained = workload.chained};
   }
 
   /// Returns the cost of a bare launch, where the peer can tell.
@@ -156,7 +154,7 @@ std::vector<BenchResult> run_or_fail(Bench& bench, const ShapeRow& shape) {
   try {
     return bench.run(shape);
   } catch (const Error& error) {
-    if (error.code() != ErrorCode::Unsupported && error.code() != ErrorCode::OutOfMemory) {
+    if (!concerns_one_shape(error)) {
       throw Error(error.code(), fmt::format("{}: {}", format_shape(shape.problem), error.what()));
     }
     return {{.shape = &shape, .own = {.fault = error.what()}}};
@@ -183,6 +181,8 @@ void require_a_runnable_shape(const Device& device, const ShapeList& list,
 
 int run_bench(const CommonFlags& common, const BenchFlags& flags) {
   const ShapeList list = read_shape_list(flags.shapes);
+  require_writable(flags.csv);
+  require_writable(flags.plot);
   const Runtime runtime{common.load_config()};
   const Device device = common.open_device(runtime);
   require_a_runnable_shape(device, list, flags);

@@ -31,6 +31,11 @@ struct TypeFlags {
   std::optional<DType> dtype{};
   std::optional<DType> out_dtype{};
   Precision precision = Precision::Full;
+
+  [[nodiscard]] DType out_dtype_for(DType input) const {
+    if (input == DType::E4M3) return out_dtype.value_or(DType::BF16);
+    return out_dtype.value_or(input == DType::I8 ? DType::I32 : input);
+  }
 };
 
 struct KernelFlags {
@@ -50,12 +55,50 @@ struct BenchFlags {
   std::string peer{};
   std::uint64_t variants = 0;
   std::optional<double> seconds{};
+  std::uint64_t chain = 0;
+  bool no_graph = false;
   bool host_time = false;
   std::string csv{};
   std::string plot{};
 };
 
+struct MatmulFlags {
+  std::string a{}, b{}, c{}, bias{}, output{};
+  double alpha = 1;
+  std::optional<double> beta{};
+  Activation activation = Activation::None;
+  bool transpose_a = false, transpose_b = false;
+  TypeFlags types{};
+  KernelFlags choice{};
+  bool check = false;
+};
+
+struct KernelsFlags {
+  std::string shape{};
+  MatmulLayout layout = MatmulLayout::NN;
+  TypeFlags types{};
+  KernelFlags choice{};
+};
+
+struct TuneFlags {
+  ShapeListFlags shapes{};
+  std::string output{};
+};
+
+struct ReplayFlags {
+  std::string trace{};
+  std::optional<MemoryPoolsPreset> pools{};
+  std::optional<std::string> limit{};
+  std::string peer{}, placements{}, plot{};
+};
+
 int run_devices(const CommonFlags& common);
+int run_matmul(const CommonFlags& common, const MatmulFlags& flags);
+int run_kernels(const CommonFlags& common, const KernelsFlags& flags);
 int run_bench(const CommonFlags& common, const BenchFlags& flags);
+int run_tune(const CommonFlags& common, const TuneFlags& flags);
+int run_replay(const CommonFlags& common, const ReplayFlags& flags);
+int run_config_check(const CommonFlags& common, const std::string& file);
+int run_config_show(const CommonFlags& common, const std::string& file);
 
 }  // namespace cubedock::tool

@@ -61,4 +61,9 @@ std::string format_parameters(const Parameters& parameters) {
   return text;
 }
 
+std::string format_variant(const MatmulVariant& variant) {
+  if (variant.kernel.empty()) return "no kernel";
+  return variant.kernel + (variant.params.empty() ? "" : " ") + format_parameters(variant.params);
+}
+
 }  // namespace cubedock::tool

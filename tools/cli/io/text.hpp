@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cubedock/error.hpp>
-#include <cubedock/vocabulary.hpp>
+#include <cubedock/matmul.hpp>
 
 #include <fmt/format.h>
 
@@ -51,5 +51,7 @@ template <class Enum>
 [[nodiscard]] std::string format_duration(double seconds);
 /// "tile_m=64 tile_n=128"
 [[nodiscard]] std::string format_parameters(const Parameters& parameters);
+/// "tiled tile_m=64 tile_n=128"
+[[nodiscard]] std::string format_variant(const MatmulVariant& variant);
 
 }  // namespace cubedock::tool

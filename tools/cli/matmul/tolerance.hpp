@@ -1,6 +1,8 @@
 // How far a right product may lie from the one computed in f64.
 #pragma once
 
+#include "io/elements.hpp"
+
 #include <cubedock/vocabulary.hpp>
 
 #include <cstdint>
@@ -19,6 +21,15 @@ namespace cubedock::tool {
   const bool short_mantissa =
       dtype == DType::E4M3 || (dtype == DType::F32 && precision == Precision::Tf32);
   return additions * 0x1p-24 + (short_mantissa ? 0x1p-7 : 0);
+}
+
+/// Whether some number within `tolerance` of `expected` rounds to `actual` in `dtype`.
+[[nodiscard]] inline bool rounds_from_within(DType dtype, double actual, double expected,
+                                             double tolerance) {
+  // Devices may flush what is below f32's smallest normal number.
+  if (tolerance > 0 && dtype != DType::F64) tolerance += 0x1p-120;
+  return rounded_to(dtype, expected - tolerance) <= actual &&
+         actual <= rounded_to(dtype, expected + tolerance);
 }
 
 }  // namespace cubedock::tool

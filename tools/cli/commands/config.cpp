@@ -1,0 +1,53 @@
+#include "commands/commands.hpp"
+#include "io/json.hpp"
+#include "io/text.hpp"
+
+namespace cubedock::tool {
+namespace {
+
+struct LoadedConfig {
+  std::optional<std::string> file{};  ///< None for the defaults.
+  Config config{};
+};
+
+LoadedConfig load(const CommonFlags& common, const std::string& argument) {
+  if (!argument.empty() && !common.config.empty()) {
+    refuse("name the file either as the argument or with --config");
+  }
+  LoadedConfig loaded;
+  if (!argument.empty() || !common.config.empty()) {
+    loaded.file = argument.empty() ? common.config : argument;
+  } else if (const auto path = Config::default_path()) {
+    loaded.file = path->string();
+  }
+  if (loaded.file) loaded.config = Config::load(*loaded.file);
+  // Only a plugin can judge its options and the kernels that rules name.
+  if (!common.device.empty()) static_cast<void>(Runtime{loaded.config}.device(common.device));
+  return loaded;
+}
+
+}  // namespace
+
+int run_config_check(const CommonFlags& common, const std::string& file) {
+  const LoadedConfig loaded = load(common, file);
+  if (common.json) {
+    print_json({{"file", or_null(loaded.file)}, {"valid", true}});
+  } else if (loaded.file) {
+    fmt::print("{} is valid\n", *loaded.file);
+  } else {
+    fmt::print("There is no config file, so the defaults apply\n");
+  }
+  return exit_done;
+}
+
+int run_config_show(const CommonFlags& common, const std::string& file) {
+  const LoadedConfig loaded = load(common, file);
+  if (common.json) {
+    print_json({{"file", or_null(loaded.file)}, {"yaml", loaded.config.to_yaml()}});
+  } else {
+    fmt::print("{}", loaded.config.to_yaml());
+  }
+  return exit_done;
+}
+
+}  // namespace cubedock::tool

@@ -1,0 +1,150 @@
+#include "commands/commands.hpp"
+#include "io/json.hpp"
+#include "io/npy.hpp"
+#include "io/output_file.hpp"
+#include "io/progress.hpp"
+#include "io/text.hpp"
+#include "matmul/check.hpp"
+#include "peers/support.hpp"
+
+#include <fmt/ranges.h>
+
+#include <numeric>
+
+namespace cubedock::tool {
+namespace {
+
+/// A first run quicker than this is mostly the loading of its kernel, so a second is timed.
+constexpr double rerun_below_seconds = 0.25;
+
+/// The files' own type; of two float types, the wider.
+DType common_dtype(const NpyArray& a, const NpyArray& b) {
+  for (const NpyArray* array : {&a, &b}) {
+    if (array->dtype() && array->dtype() != DType::I32) continue;
+    refuse("{} holds NumPy's type '{}', which matmul does not take; convert it with --dtype",
+           array->file, array->type);
+  }
+  return size_of(*a.dtype()) >= size_of(*b.dtype()) ? *a.dtype() : *b.dtype();
+}
+
+void require_dtype(const Device& device, DType dtype) {
+  std::vector<std::string_view> taken;
+  for (const DType candidate : all_dtypes) {
+    const bool listed = std::ranges::any_of(device.matmul_kernels(), [&](const auto& kernel) {
+      return std::ranges::count(kernel.dtypes, candidate) > 0;
+    });
+    if (listed && candidate == dtype) return;
+    if (listed) taken.push_back(to_string(candidate));
+  }
+  refuse("{} does not multiply {}; give --dtype with one of {}", device.id(), to_string(dtype),
+         fmt::join(taken, ", "));
+}
+
+/// An array in Fortran order stays so, as a view with its axes reversed.
+Tensor upload(const Stream& stream, const NpyArray& array, DType dtype) {
+  Shape stored = array.shape;
+  std::vector<std::size_t> axes(stored.size());
+  std::iota(axes.begin(), axes.end(), 0);
+  if (array.fortran_order) {
+    std::ranges::reverse(stored);
+    std::ranges::reverse(axes);
+  }
+  const Tensor tensor = stream.allocate(dtype, stored);
+  if (array.dtype() == dtype) {
+    stream.write(tensor, array.data);
+  } else {
+    stream.write(tensor, array.converted(dtype));
+  }
+  return tensor.permuted(axes);
+}
+
+struct Operands {
+  Tensor a, b;
+  MatmulOptions options;
+};
+
+Operands load_operands(const Stream& stream, const MatmulFlags& flags) {
+  const NpyArray a = read_npy(flags.a), b = read_npy(flags.b);
+  const DType dtype = flags.types.dtype ? *flags.types.dtype : common_dtype(a, b);
+  const DType out_dtype = flags.types.out_dtype_for(dtype);
+  require_dtype(stream.device(), dtype);
+
+  const auto load_optional = [&](const std::string& file) {
+    return file.empty() ? Tensor{} : upload(stream, read_npy(file), out_dtype);
+  };
+  Operands operands{.a = upload(stream, a, dtype),
+                    .b = upload(stream, b, dtype),
+                    .options = {.alpha = flags.alpha,
+                                .beta = flags.beta.value_or(flags.c.empty() ? 0 : 1),
+                                .c = load_optional(flags.c),
+                                .bias = load_optional(flags.bias),
+                                .activation = flags.activation,
+                                .out_dtype = out_dtype,
+                                .precision = flags.types.precision,
+                                .kernel = flags.choice.kernel,
+                                .params = flags.choice.params}};
+  if (flags.transpose_a) operands.a = operands.a.transposed();
+  if (flags.transpose_b) operands.b = operands.b.transposed();
+  stream.synchronize();
+  return operands;
+}
+
+}  // namespace
+
+int run_matmul(const CommonFlags& common, const MatmulFlags& flags) {
+  require_writable(flags.output);
+  const Runtime runtime{common.load_config()};
+  const Device device = common.open_device(runtime);
+  const Stream stream = device.create_stream();
+  Progress progress(4);
+
+  progress.show(0, "reading");
+  const Operands operands = load_operands(stream, flags);
+  const auto& [a, b, options] = operands;
+
+  progress.show(1, "multiplying");
+  Tensor d;
+  const auto multiply = [&] {
+    d = {};
+    d = matmul(stream, operands.a, operands.b, operands.options);
+    stream.synchronize();
+  };
+  double seconds = seconds_to_run(multiply);
+  if (seconds < rerun_below_seconds) seconds = seconds_to_run(multiply);
+  const MatmulSelection selection =
+      explain_matmul(device, d.layout(), a.layout(), b.layout(), options);
+
+  progress.show(2, "checking");
+  std::optional<CheckResult> check;
+  if (flags.check) check = check_product(stream, d, a, b, options);
+
+  progress.show(3, "writing");
+  std::vector<std::byte> bytes(d.element_count() * size_of(d.dtype()));
+  stream.read(bytes, d);
+  write_npy(flags.output, d.dtype(), d.shape(), bytes);
+  progress.erase();
+
+  if (common.json) {
+    Json document{{"device", device.id()},
+                  {"kernel", selection.chosen.kernel},
+                  {"params", selection.chosen.params},
+                  {"reason", selection.reason},
+                  {"seconds", seconds},
+                  {"dtype", to_string(a.dtype())},
+                  {"out_dtype", to_string(d.dtype())},
+                  {"shape", d.shape()}};
+    if (check) document["check"] = {{"elements", check->elements}, {"max_error", check->max_error}};
+    print_json(document);
+    return exit_done;
+  }
+  fmt::print("{}: {} [{}] in {} on {}, with {}\n", flags.output, to_string(d.dtype()),
+             fmt::join(d.shape(), ", "), format_duration(seconds), device.id(),
+             format_variant(selection.chosen));
+  if (check) {
+    fmt::print("Checked {} elements against f64: the largest error is {:.3g}.\n", check->elements,
+               check->max_error);
+  }
+  return exit_done;
+}
+
+}  // namespace cubedock::tool

@@ -1,0 +1,67 @@
+#include "bench/nvidia_card.hpp"
+#include "bench/shape_list.hpp"
+#include "bench/workload.hpp"
+#include "commands/commands.hpp"
+#include "io/json.hpp"
+#include "io/output_file.hpp"
+#include "io/progress.hpp"
+#include "io/text.hpp"
+#include "peer_loader.hpp"
+
+namespace cubedock::tool {
+
+int run_tune(const CommonFlags& common, const TuneFlags& flags) {
+  const ShapeList list = read_shape_list(flags.shapes);
+  require_writable(flags.output);
+  const Runtime runtime{common.load_config()};
+  const Device device = common.open_device(runtime);
+  const NvidiaCard card(describe_for_peer(runtime, device));
+
+  std::vector<Problem> problems;
+  for (const ShapeRow& row : list.rows) {
+    if (std::ranges::count(problems, row.problem) == 0) problems.push_back(row.problem);
+  }
+
+  std::vector<MatmulRule> rules;
+  Json results = Json::array();
+  std::optional<Error> failure;
+  Progress progress(problems.size());
+  for (std::size_t index = 0; index < problems.size(); ++index) {
+    const Problem& problem = problems[index];
+    const std::string shape = format_shape(problem);
+    progress.show(index, shape);
+    const auto [a, b, d] = layouts_of(problem);
+    MatmulSelection tuned;
+    try {
+      tuned = tune_matmul(device, d, a, b, options_for(problem));
+    } catch (const Error& error) {
+      if (!concerns_one_shape(error)) throw;
+      progress.erase();
+      fmt::print(stderr, "cubedock: {}: {}\n", shape, error.what());
+      failure = error;
+      continue;
+    }
+    progress.erase();
+    const MatmulVariant& best = tuned.chosen;
+    rules.push_back({.when = tuned.condition, .kernel = best.kernel, .params = best.params});
+    results.push_back({{"shape", shape},
+                       {"kernel", best.kernel},
+                       {"params", best.params},
+                       {"seconds", best.seconds},
+                       {"candidates", tuned.candidates.size()}});
+    if (common.json) continue;
+    fmt::print("{:<26} {:>10}  {}\n", shape, format_duration(best.seconds), format_variant(best));
+    std::fflush(stdout);
+  }
+  if (rules.empty()) throw Error(failure.value().code(), "no shape could be tuned");
+
+  write_file(flags.output, {to_yaml(rules)});
+  if (common.json) {
+    print_json({{"device", device.id()}, {"output", flags.output}, {"results", results}});
+  } else {
+    fmt::print("\nWrote the rules to {}; include it from a config.\n", flags.output);
+  }
+  return failure ? exit_failed : exit_done;
+}
+
+}  // namespace cubedock::tool
