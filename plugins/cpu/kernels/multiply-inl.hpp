@@ -14,7 +14,7 @@ struct Fragment {
 
   HWY_INLINE void load(const T* row) {
     HWY_UNROLL(4)
-    for (std::size_t v = 0; v < Vectors; ++v) vectors[v] = hn::Load(Tag<T>{}, row + v * lanes<T>);
+    for (std::size_t v = 0; v < Vectors; ++v) vectors[v] = hn::LoadU(Tag<T>{}, row + v * lanes<T>);
   }
 };
 
@@ -28,10 +28,11 @@ class Accumulators {
     for (std::size_t i = 0; i < count; ++i) products_[i] = hn::Zero(Tag<T>{});
   }
 
-  HWY_INLINE void add_outer_product(const T* a_column, const Fragment<T, Vectors>& b_row) {
+  HWY_INLINE void add_outer_product(const T* a_column, std::size_t a_stride,
+                                    const Fragment<T, Vectors>& b_row) {
     HWY_UNROLL(6)
     for (std::size_t row = 0; row < Rows; ++row) {
-      const Vector<T> a = hn::Set(Tag<T>{}, a_column[row * Partition::row_stride]);
+      const Vector<T> a = hn::Set(Tag<T>{}, a_column[row * a_stride]);
       HWY_UNROLL(4)
       for (std::size_t v = 0; v < Vectors; ++v) {
         products_[row * Vectors + v] =
@@ -77,9 +78,9 @@ HWY_INLINE void prefetch_rows(const View& view, std::size_t rows, std::size_t by
 template <class Sum, std::size_t Rows, std::size_t Vectors, PartitionBuffering Buffering>
 void multiply(Partition& partition) {
   using T = OperandOf<Sum>;
-  constexpr std::size_t width = panel_vectors * lanes<T>;
-  const T* a = reinterpret_cast<const T*>(partition.a);
-  const T* b = reinterpret_cast<const T*>(partition.b);
+  const std::size_t a_stride = partition.a.row_stride, b_stride = partition.b.row_stride;
+  const T* a = partition.a.as<T>();
+  const T* b = partition.b.as<T>();
   const T* const end = a + partition.depth;
   prefetch_rows(partition.result, Rows, Vectors * sizeof(Vector<T>));
 
@@ -94,12 +95,12 @@ void multiply(Partition& partition) {
       Fragment<T, Vectors> current;
       if constexpr (Buffering == PartitionBuffering::Double) {
         current = next;
-        next.load(b + width);
+        next.load(a + 1 != end ? b + b_stride : b);
       } else {
         current.load(b);
       }
-      accumulators.add_outer_product(a, current);
-      b += width;
+      accumulators.add_outer_product(a, a_stride, current);
+      b += b_stride;
     } while (++a != pause);
   }
   accumulators.store(partition.earlier, partition.result);

@@ -13,17 +13,15 @@
 
 namespace cubedock::cpu {
 
-/// The product of a few packed rows of A and a packed panel of B, which stays in registers.
+/// The product of a few rows of A and a few vectors' width of B, which stays in registers.
 struct Partition {
   static constexpr std::uint64_t max_rows = 6;
   static constexpr std::uint64_t max_vectors = 4;
   static constexpr std::uint64_t max_depth = 512;
-  /// Of A. The excess keeps its rows in different cache sets.
-  static constexpr std::uint64_t row_stride = max_depth + 16;
+
   static constexpr std::uint64_t depth_per_prefetch = 8;
 
-  const std::byte* a = nullptr;
-  const std::byte* b = nullptr;  ///< Rows of `Routines::panel_width`, and one more to read.
+  View a{}, b{};  ///< Widened, with contiguous rows.
   std::uint64_t depth = 0;
   View earlier{};  ///< Sums to add, if present.
   View result{};

@@ -47,14 +47,19 @@ class Prefetcher {
   }
 
   [[gnu::always_inline]] void step() {
-    for (std::uint64_t line = 0; runs_left_ != 0 && line < lines_per_step_; ++line) {
-      __builtin_prefetch(reinterpret_cast<const void*>(next_), 0, 2);
-      next_ += cache_line;
-      if (next_ < run_ + run_size_) continue;
-      run_ += run_stride_;
-      next_ = run_ & ~(cache_line - 1);
-      --runs_left_;
-    }
+    if (runs_left_ == 0) return;
+    std::uintptr_t next = next_;
+    std::uint64_t lines = lines_per_step_;
+    do {
+      __builtin_prefetch(reinterpret_cast<const void*>(next), 0, 2);
+      next += cache_line;
+      if (next >= run_ + run_size_) [[unlikely]] {
+        if (--runs_left_ == 0) return;
+        run_ += run_stride_;
+        next = run_ & ~(cache_line - 1);
+      }
+    } while (--lines != 0);
+    next_ = next;
   }
 
  private:

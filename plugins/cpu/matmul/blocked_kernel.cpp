@@ -99,7 +99,7 @@ double BlockedKernel::cycles(const Setting& setting, const Schedule& schedule,
   const std::uint64_t parts = divide_up(problem.k, depth);
   const std::uint64_t blocks = parts * problem.batch * divide_up(problem.m, schedule.tile_m) *
                                divide_up(problem.n, schedule.tile_n);
-  const double per_output = (problem.d.column_stride > 1 ? 3 : 0.25) + (parts > 1 ? 2 : 0);
+  const double per_output = (problem.d.column_stride > 1 ? 6 : 0.25) + (parts > 1 ? 2 : 0);
   const double per_block = cycles_per_step(setting, schedule) * static_cast<double>(depth) +
                            per_output * static_cast<double>(schedule.tile_m * schedule.tile_n) +
                            cycles_per_block;

@@ -23,7 +23,7 @@ std::uint64_t row_groups(std::uint64_t rows) {
   return rows / DotProducts::max_rows + std::popcount(rows % DotProducts::max_rows);
 }
 
-void compute_dot_block(const Block& block) {
+void compute_matrix(const Block& block, std::uint64_t matrix) {
   const Routines& routines = block.routines;
   const std::uint64_t rows = block.region.rows, columns = block.region.columns;
   const View packed{block.workspace, routines.sum_size, DotProducts::row_stride};
@@ -34,9 +34,9 @@ void compute_dot_block(const Block& block) {
   DotProducts job{.shares = row_groups(rows)};
   for (std::uint64_t k = 0; k < block.depth; k += DotProducts::max_depth) {
     job.depth = std::min(DotProducts::max_depth, block.depth - k);
-    routines.pack(block.a.from(0, k), rows, job.depth, packed);
+    routines.pack(block.a.from(0, k, matrix), rows, job.depth, packed);
     for (std::uint64_t column = 0; column < columns; column += routines.dot_width) {
-      job.b = block.b.from(k, column);
+      job.b = block.b.from(k, column, matrix);
       job.columns = std::min(routines.dot_width, columns - column);
       job.share = 0;
       for (std::uint64_t row = 0; row < rows; ++job.share) {
@@ -48,7 +48,13 @@ void compute_dot_block(const Block& block) {
       }
     }
   }
-  routines.finish(block.epilogue, block.region, sums);
+  Region region = block.region;
+  region.batch += matrix;
+  routines.finish(block.epilogue, region, sums);
+}
+
+void compute_dot_block(const Block& block) {
+  for (std::uint64_t matrix = 0; matrix < block.matrices; ++matrix) compute_matrix(block, matrix);
 }
 
 class DotKernel final : public BlockedKernel {

@@ -8,7 +8,7 @@
 namespace cubedock::cpu {
 namespace {
 
-/// Small blocks are taken several at a time, up to about this many multiplications.
+/// Small matrices are taken several at a time, up to about this many multiplications.
 constexpr std::uint64_t products_per_task = 1 << 19;
 constexpr std::uint64_t sums_per_task = 1 << 15;
 
@@ -63,21 +63,19 @@ struct Product {
     const std::uint64_t tile_m = std::min(schedule.tile_m, problem.m);
     const std::uint64_t tile_n = std::min(schedule.tile_n, problem.n);
     const std::uint64_t down = divide_up(problem.m, tile_m), across = divide_up(problem.n, tile_n);
-    const std::uint64_t blocks = parts * problem.batch * down * across;
     const std::uint64_t step = divide_up(products_per_task / (tile_m * tile_n) + 1, depth);
+    const std::uint64_t groups = divide_up(problem.batch, step);
 
-    workers.for_each(divide_up(blocks, step), [&](std::uint64_t task, std::byte* workspace) {
-      for (std::uint64_t index = task * step; index < std::min(blocks, (task + 1) * step);
-           ++index) {
-        const std::uint64_t matrix = index / across / down;
-        const std::uint64_t row = index / across % down * tile_m, column = index % across * tile_n;
-        const std::uint64_t batch = matrix % problem.batch, k = matrix / problem.batch * depth;
-        const Region region{matrix, row, column, std::min(tile_m, problem.m - row),
-                            std::min(tile_n, problem.n - column)};
-        compute({processor, block_routines, schedule, epilogue, region,
-                 std::min(depth, problem.k - k), a.from(row, k, batch), b.from(k, column, batch),
-                 workspace});
-      }
+    workers.for_each(parts * groups * down * across, [&](std::uint64_t index,
+                                                         std::byte* workspace) {
+      const std::uint64_t row = index % down * tile_m, column = index / down % across * tile_n;
+      const std::uint64_t batch = index / down / across % groups * step;
+      const std::uint64_t part = index / down / across / groups, k = part * depth;
+      const Region region{part * problem.batch + batch, row, column,
+                          std::min(tile_m, problem.m - row), std::min(tile_n, problem.n - column)};
+      compute({processor, block_routines, schedule, epilogue, region,
+               std::min(step, problem.batch - batch), std::min(depth, problem.k - k),
+               a.from(row, k, batch), b.from(k, column, batch), workspace});
     });
   }
 

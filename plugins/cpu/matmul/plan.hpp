@@ -26,12 +26,14 @@ struct Schedule {
   PartitionBuffering buffering = PartitionBuffering::Single;
 };
 
+/// The same region of one or more consecutive matrices.
 struct Block {
   const Processor& processor;
   const Routines& routines;
   const Schedule& schedule;
   const Epilogue& epilogue;
   Region region;
+  std::uint64_t matrices;
   std::uint64_t depth;
   View a, b;  ///< They start at the block's first elements.
   std::byte* workspace;

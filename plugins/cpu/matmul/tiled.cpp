@@ -10,17 +10,25 @@
 namespace cubedock::cpu {
 namespace {
 
-/// Deep stages revisit the sums less often. Few rows have few sums, and then wait for B, which
-/// arrives faster in stages that are shallow and wide if its rows are contiguous.
+bool reads_b_in_place(const Setting& setting, std::uint64_t rows) {
+  return rows <= max_rows_with_b_in_place && setting.problem.b.column_stride == 1 &&
+         size_of(setting.problem.input) == setting.routines.sum_size;
+}
+
+/// Deep stages revisit the sums less often. But few rows have few sums, and wait for a large B,
+/// whose contiguous rows arrive fastest in stages that are shallow and wide. Read in place, a
+/// stage must also fit in the ways of one cache set, which all its rows may share.
 std::uint64_t default_tile_k(const Setting& setting) {
   const sdk::MatmulProblem& problem = setting.problem;
   std::uint64_t limit =
       std::clamp<std::uint64_t>(setting.processor.core_cache_size / 512 / setting.routines.sum_size,
                                 128, Partition::max_depth);
-  if (problem.b.column_stride == 1 && problem.n > problem.m) {
-    limit = std::min(limit, round_up(2 * problem.m, 32));
+  if (problem.b.column_stride == 1 && problem.n > 128) {
+    const std::uint64_t in_place = problem.m <= Partition::max_rows ? 8 : 16;
+    limit = reads_b_in_place(setting, problem.m) ? in_place
+                                                 : std::min(limit, round_up(2 * problem.m, 32));
   }
-  return round_up(divide_up(problem.k, divide_up(problem.k, limit)), 16);
+  return round_up(divide_up(problem.k, divide_up(problem.k, limit)), 8);
 }
 
 class TiledKernel final : public BlockedKernel {
@@ -43,12 +51,14 @@ class TiledKernel final : public BlockedKernel {
             {.tile_k = tile_k, .buffering = PartitionBuffering::Double}};
   }
 
-  /// The panels take half of the core's cache, and the sums half of the workspace.
+  /// The panels take half of the core's cache, and the sums half of the workspace. With few rows
+  /// the panels soon run out, so they leave room for the next stage to be prefetched.
   [[nodiscard]] BlockSizes block_sizes(const Setting& setting,
                                        const Schedule& schedule) const override {
     const Routines& routines = setting.routines;
     const std::uint64_t panel_bytes =
-        std::min(setting.processor.core_cache_size, Workers::workspace_size / 2) / 2;
+        std::min(setting.processor.core_cache_size, Workers::workspace_size / 2) /
+        (setting.problem.m <= 128 ? 4 : 2);
     const std::uint64_t columns =
         std::min<std::uint64_t>(panel_bytes / routines.sum_size / schedule.tile_k, 2048);
     const std::uint64_t sums = Workers::workspace_size / 2 / routines.sum_size;
@@ -73,15 +83,18 @@ class TiledKernel final : public BlockedKernel {
         static_cast<double>(divide_up(schedule.tile_m, strip_rows(schedule.buffering)));
     const auto panels = static_cast<double>(divide_up(schedule.tile_n, routines.panel_width));
 
-    // Two multiplications start in a cycle, and each takes four. A load gets in their way a little.
-    const double multiplying =
-        std::max(rows * vectors / 2, 4 * strips * panels) + 0.1 * strips * vectors;
+    // Two multiplications start in a cycle, and each takes four. Loads get in their way a little,
+    // and more so in the short strips of double buffering.
+    const double multiplying = std::max(rows * vectors / 2, 4 * strips * panels) *
+                               (schedule.buffering == PartitionBuffering::Single ? 1.05 : 1.15);
+    const bool in_place = reads_b_in_place(setting, schedule.tile_m);
     const double packing = rows * packing_cycles(setting.problem.a, routines) +
-                           columns * packing_cycles(setting.problem.b, routines);
-    // A is always prefetched behind the multiplications, and B only in part.
+                           (in_place ? 0 : columns * packing_cycles(setting.problem.b, routines));
+    // Prefetching hides most of A and some of B. Where memory is the limit, the short runs of a
+    // stage come at half the speed of the long ones that B is read in when it stays in place.
     const double fetching = fetching_cycles(setting);
     return std::max(multiplying + packing + fetching * (rows / 4 + columns / 2),
-                    fetching * (rows + columns));
+                    fetching * (2 * rows + (in_place ? 1 : 2) * columns));
   }
 };
 
