@@ -1,6 +1,6 @@
-find_package(CUDAToolkit 12.4 QUIET)
+find_package(CUDAToolkit 12.8 QUIET)
 if(NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
-  cubedock_skip_plugin("it needs nvcc from CUDA 12.4 or later")
+  cubedock_skip_plugin("it needs nvcc from CUDA 12.8 or later")
 endif()
 
 include(../common/Common.cmake)

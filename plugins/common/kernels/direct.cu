@@ -16,14 +16,14 @@ class Block {
     if (factor.alignment >= quad_alignment<Input> && count == 4) {
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
-        if (i < lines) lines_[i] = quad_at(first + i * factor.line_stride);
+        if (i < lines) lines_[i] = PackedQuad<Input>::load(first + i * factor.line_stride);
       }
       return;
     }
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       lines_[i] =
-          gather_quad(first + i * factor.line_stride, factor.element_stride, i < lines ? count : 0);
+          PackedQuad<Input>::gather(first + i * factor.line_stride, factor.element_stride, i < lines ? count : 0);
     }
   }
 
@@ -41,7 +41,7 @@ class Block {
 
  private:
   bool k_major_;
-  Quad<Input> lines_[4]{};
+  PackedQuad<Input> lines_[4]{};
 };
 
 /// Adds to a block of D the products of four positions along k in every `k_step`.
@@ -99,17 +99,18 @@ CUBEDOCK_DEVICE void run_tiny(const MatmulParameters& p) {
   std::uint64_t batch = cube_index() * tiny_units + unit_index();
   std::uint64_t row = split_off(batch, p.tiles_per_matrix);
   const std::uint64_t column = split_off(row, p.tiles_n);
-  Position at{batch, 4 * row, 4 * column};
+  const Position at{batch, 4 * row, 4 * column};
   wait_for_earlier_kernels();
   if (batch >= p.batch) return;
 
   Quad<Accumulator<Input>> sums[4]{};
   multiply_blocks<Input>(p, at, 0, p.k, 4, sums);
-  const int columns = count_before(p.n, at.column, 4);
+  store_quads<Input>(p, at, count_before(p.n, at.column, 4), [&](const auto& store) {
 #pragma unroll
-  for (int r = 0; r < 4; ++r, ++at.row) {
-    if (at.row < p.m) store_quad<Input>(p, at, columns, sums[r]);
-  }
+    for (int r = 0; r < 4; ++r) {
+      if (at.row + r < p.m) store(0, r, sums[r]);
+    }
+  });
 }
 
 #define CUBEDOCK_DEFINE(type)                                                                 \

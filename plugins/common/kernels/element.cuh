@@ -70,11 +70,6 @@ struct alignas(quad_alignment<T>) Quad {
   CUBEDOCK_DEVICE const T& operator[](int i) const { return values[i]; }
 };
 
-template <class T>
-CUBEDOCK_DEVICE Quad<Accumulator<T>> widen(const Quad<T>& quad) {
-  return {{widen(quad[0]), widen(quad[1]), widen(quad[2]), widen(quad[3])}};
-}
-
 /// sum += factor * quad
 template <class T>
 CUBEDOCK_DEVICE void accumulate(Quad<T>& sum, const Quad<T>& quad, T factor = 1) {
@@ -92,15 +87,57 @@ CUBEDOCK_DEVICE const Quad<T>& quad_at(const T* first) {
   return *reinterpret_cast<const Quad<T>*>(first);
 }
 
-/// The first `count` of four elements that lie `stride` apart, then zeros.
+/// To global memory.
 template <class T>
-CUBEDOCK_DEVICE Quad<T> gather_quad(const T* first, std::uint64_t stride, int count) {
-  Quad<T> quad{};
-#pragma unroll
-  for (int i = 0; i < 4; ++i) {
-    if (i < count) quad[i] = first[i * stride];
-  }
-  return quad;
+CUBEDOCK_DEVICE void store_aligned(T* first, const Quad<T>& quad) {
+  struct Pieces {
+    std::uint32_t words[sizeof quad / alignof(Quad<T>)][alignof(Quad<T>) / 4];
+  };
+  const auto pieces = __builtin_bit_cast(Pieces, quad);
+  store_words(first, pieces.words[0]);
+  if constexpr (sizeof(T) == 8) store_words(first + 2, pieces.words[1]);
 }
+
+/// Four elements as they come from memory. Narrow ones stay in whole words until they are used,
+/// since taking a word apart would wait for its load.
+template <class T>
+struct alignas(quad_alignment<T>) PackedQuad {
+  static constexpr bool narrow = sizeof(T) < 4;
+  using Bits = std::conditional_t<sizeof(T) == 1, std::uint8_t, std::uint16_t>;
+
+  std::conditional_t<narrow, std::uint32_t, T> words[narrow ? sizeof(T) : 4];
+
+  CUBEDOCK_DEVICE static PackedQuad load(const T* first) {
+    return *reinterpret_cast<const PackedQuad*>(first);
+  }
+
+  /// The first `count` of four elements that lie `stride` apart, then zeros.
+  CUBEDOCK_DEVICE static PackedQuad gather(const T* first, std::uint64_t stride, int count) {
+    PackedQuad quad{};
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      if constexpr (narrow) {
+        const std::uint32_t bits = i < count ? reinterpret_cast<const Bits*>(first)[i * stride] : 0;
+        quad.words[i * sizeof(T) / 4] |= bits << (i * sizeof(T) % 4 * 8);
+      } else if (i < count) {
+        quad.words[i] = first[i * stride];
+      }
+    }
+    return quad;
+  }
+
+  CUBEDOCK_DEVICE T operator[](int i) const {
+    if constexpr (narrow) {
+      const auto bits = static_cast<Bits>(words[i * sizeof(T) / 4] >> (i * sizeof(T) % 4 * 8));
+      return __builtin_bit_cast(T, bits);
+    } else {
+      return words[i];
+    }
+  }
+
+  CUBEDOCK_DEVICE Quad<Accumulator<T>> widened() const {
+    return {{widen((*this)[0]), widen((*this)[1]), widen((*this)[2]), widen((*this)[3])}};
+  }
+};
 
 }  // namespace cubedock::gpu

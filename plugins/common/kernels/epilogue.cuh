@@ -59,7 +59,7 @@ template <class Input, class T>
 __device__ __attribute__((noinline)) Quad<T> apply_fused(const MatmulParameters& p, Position at,
                                                          int count, Quad<T> sums) {
   const auto read = [&]<class Stored>(const Term& term, Stored) {
-    return widen(gather_quad(element_at<const Stored>(term, at), term.column_stride, count));
+    return PackedQuad<Stored>::gather(element_at<Stored>(term, at), term.column_stride, count).widened();
   };
   const auto add = [&](const Term& term, T factor) {
     if (term.data == nullptr) return;
@@ -83,27 +83,41 @@ __device__ __attribute__((noinline)) Quad<T> apply_fused(const MatmulParameters&
   return sums;
 }
 
-/// Finishes four neighbours in a row of D, of which the first `count` exist.
-template <class Input, class T>
-CUBEDOCK_DEVICE void store_quad(const MatmulParameters& p, const Position& at, int count,
-                                const Quad<T>& sums) {
-  Quad<T> results{};
-  accumulate(results, sums, value_of<T>(p.alpha));
-  if (p.fused) results = apply_fused<Input>(p, at, count, results);
+template <class T>
+CUBEDOCK_DEVICE Quad<T> scaled(const MatmulParameters& p, const Quad<T>& sums) {
+  Quad<T> products{};
+  accumulate(products, sums, value_of<T>(p.alpha));
+  return products;
+}
 
+template <class Output, class T>
+CUBEDOCK_DEVICE Quad<Output> narrow_quad(const Quad<T>& q) {
+  return {{narrow<Output>(q[0]), narrow<Output>(q[1]), narrow<Output>(q[2]), narrow<Output>(q[3])}};
+}
+
+/// Finishes runs of four neighbours in rows of D, of which the first `count` exist. `visit(store)`
+/// calls `store(matrices, rows, sums)` for each, with its distance from `first`.
+template <class Input, class Visit>
+CUBEDOCK_DEVICE void store_quads(const MatmulParameters& p, const Position& first, int count,
+                                 const Visit& visit) {
   visit_output<Input>(p.output, [&]<class Output>(Output) {
-    Quad<Output> outputs;
+    Output* const origin = element_at<Output>(p.d, first);
+    visit([&](int matrices, int rows, const Quad<Accumulator<Input>>& sums) {
+      auto results = scaled(p, sums);
+      if (p.fused) {
+        results = apply_fused<Input>(p, {first.batch + matrices, first.row + rows, first.column}, count, results);
+      }
+      const Quad<Output> outputs = narrow_quad<Output>(results);
+      Output* const place = origin + matrices * p.d.batch_stride + rows * p.d.row_stride;
+      if (p.d_aligned && count == 4) {
+        store_aligned(place, outputs);
+        return;
+      }
 #pragma unroll
-    for (int i = 0; i < 4; ++i) outputs[i] = narrow<Output>(results[i]);
-    Output* first = element_at<Output>(p.d, at);
-    if (p.d_aligned && count == 4) {
-      quad_at(first) = outputs;
-      return;
-    }
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      if (i < count) first[i * p.d.column_stride] = outputs[i];
-    }
+      for (int i = 0; i < 4; ++i) {
+        if (i < count) place[i * p.d.column_stride] = outputs[i];
+      }
+    });
   });
 }
 

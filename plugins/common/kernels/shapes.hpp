@@ -9,7 +9,7 @@
 #ifndef CUBEDOCK_LARGE
 #define CUBEDOCK_LARGE(X)          \
   X(2, f32, 128, 128, 8, 8, 16, 1) \
-  X(2, f32, 128, 128, 16, 16, 16, 1) X(1, f32, 256, 128, 8, 16, 16, 1)
+  X(2, f32, 128, 128, 16, 8, 16, 1) X(1, f32, 256, 128, 8, 16, 16, 1)
 #endif
 #define CUBEDOCK_TILED_SHAPES(X)   \
   CUBEDOCK_LARGE(X)                \

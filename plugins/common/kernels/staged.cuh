@@ -36,13 +36,13 @@ class StageLoader {
     const std::uint64_t step = line_step * factor_.line_stride;
     if (factor_.alignment >= quad_alignment<Input> && extent_ == extent && k_count == depth) {
 #pragma unroll
-      for (int i = 0; i < quad_count; ++i) quads_[i] = quad_at(next_ + i * step);
+      for (int i = 0; i < quad_count; ++i) quads_[i] = PackedQuad<Input>::load(next_ + i * step);
     } else {
       const int lines = (factor_.k_major ? extent_ : k_count) - line_;
       const int count = (factor_.k_major ? k_count : extent_) - offset_;
 #pragma unroll
       for (int i = 0; i < quad_count; ++i) {
-        quads_[i] = gather_quad(next_ + i * step, factor_.element_stride,
+        quads_[i] = PackedQuad<Input>::gather(next_ + i * step, factor_.element_stride,
                                 i * line_step < lines ? count : 0);
       }
     }
@@ -55,7 +55,8 @@ class StageLoader {
     if (factor_.k_major == StageType::k_major) {
 #pragma unroll
       for (int i = 0; i < quad_count; ++i) {
-        quad_at(&stage.lines[line_ + i * (4 * Units / own_length)][offset_]) = converted(i);
+        auto* first = &stage.lines[line_ + i * (4 * Units / own_length)][offset_];
+*reinterpret_cast<decltype(converted(i))*>(first) = converted(i);
       }
       return;
     }
@@ -75,18 +76,18 @@ class StageLoader {
   static constexpr int quad_count = extent * depth / (4 * Units);
   static_assert(quad_count * 4 * Units == extent * depth && 4 * Units % extent == 0);
 
-  CUBEDOCK_DEVICE Quad<typename StageType::Element> converted(int i) const {
+  CUBEDOCK_DEVICE auto converted(int i) const {
     if constexpr (std::is_same_v<typename StageType::Element, Input>) {
       return quads_[i];
     } else {
-      return widen(quads_[i]);
+      return quads_[i].widened();
     }
   }
 
   const Factor& factor_;
   int extent_, line_, offset_;
   const Input* next_;
-  Quad<Input> quads_[quad_count];
+  PackedQuad<Input> quads_[quad_count];
 };
 
 /// `Partition` has the types `Left` and `Right` (stages) and `Sums`, `units`, `multiply(left,

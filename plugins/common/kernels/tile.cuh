@@ -52,24 +52,49 @@ struct alignas(16) TileSums {
 
   T values[Slices][Rows][Columns + Padding];
 
+  /// The sums of the slices for `Width` neighbours, then zeros.
+  template <int Width = 4>
   CUBEDOCK_DEVICE Quad<T> total(int row, int column) const {
-    Quad<T> sum = quad_at(&values[0][row][column]);
+    const auto part = [&](int slice) {
+      const T* first = &values[slice][row][column];
+      return Width == 4 ? quad_at(first) : Quad<T>{{*first}};
+    };
+    Quad<T> sum = part(0);
 #pragma unroll 8
-    for (int slice = 1; slice < Slices; ++slice) {
-      accumulate(sum, quad_at(&values[slice][row][column]));
-    }
+    for (int slice = 1; slice < Slices; ++slice) accumulate(sum, part(slice));
     return sum;
   }
 };
 
+/// Stores a tile to which only alpha applies, each unit `Width` neighbours in every few rows.
+template <class Output, int Width, int Units, class Sums>
+CUBEDOCK_DEVICE void store_scaled(const MatmulParameters& p, const Position& origin,
+                                  const Sums& sums, int rows, int columns) {
+  constexpr unsigned units_in_row = Sums::columns / Width;
+  constexpr int row_step = Units / units_in_row;
+  const int column = threadIdx.x % units_in_row * Width;
+  int row = threadIdx.x / units_in_row;
+  if (column >= columns) return;
+  Output* next = element_at<Output>(p.d, {origin.batch, origin.row + row, origin.column + column});
+#pragma unroll 2
+  for (; row < rows; row += row_step, next += row_step * p.d.row_stride) {
+    const Quad<Output> outputs = narrow_quad<Output>(scaled(p, sums.template total<Width>(row, column)));
+    if constexpr (Width == 4) {
+      store_aligned(next, outputs);
+    } else {
+      *next = outputs[0];
+    }
+  }
+}
+
 /// Whether this cube is the last of a tile's splits to have published its sums.
 CUBEDOCK_DEVICE bool arrives_last(std::uint32_t* counter, unsigned splits) {
-  __threadfence();
+  fence_device();
   __syncthreads();
   bool last = false;
   if (unit_index() == 0) {
     last = atomicInc(counter, splits - 1) == splits - 1;  // It wraps to zero for the next launch.
-    __threadfence();
+    fence_device();
   }
   return __syncthreads_or(last) != 0;
 }
@@ -81,6 +106,17 @@ CUBEDOCK_DEVICE void finish_tile(const MatmulParameters& p, const Tile& tile, Su
   using Sum = Quad<Accumulator<Input>>;
   const int rows = count_before(p.m, tile.origin.row, Sums::rows);
   const int columns = count_before(p.n, tile.origin.column, Sums::columns);
+  const auto splits = static_cast<unsigned>(p.split_k.value);
+  if (splits == 1 && !p.fused) {
+    return visit_output<Input>(p.output, [&]<class Output>(Output) {
+      if (p.d_aligned && columns % 4 == 0) {
+        store_scaled<Output, 4, Units>(p, tile.origin, sums, rows, columns);
+      } else {
+        store_scaled<Output, 1, Units>(p, tile.origin, sums, rows, columns);
+      }
+    });
+  }
+
   const auto for_each_quad = [&](unsigned first, unsigned step, const auto& function) {
 #pragma unroll 1
     for (unsigned quad = first; quad < rows * (Sums::columns / 4U); quad += step) {
@@ -89,7 +125,6 @@ CUBEDOCK_DEVICE void finish_tile(const MatmulParameters& p, const Tile& tile, Su
     }
   };
 
-  const auto splits = static_cast<unsigned>(p.split_k.value);
   const bool clustered = splits > 1 && p.counters == nullptr;
   Sum* partials = reinterpret_cast<Sum*>(p.partial_sums) + tile.index * splits * Sums::quad_count;
   unsigned first = unit_index();
@@ -133,7 +168,7 @@ CUBEDOCK_DEVICE void finish_tile(const MatmulParameters& p, const Tile& tile, Su
       }
     }
     const Position at{tile.origin.batch, tile.origin.row + row, tile.origin.column + column};
-    store_quad<Input>(p, at, min(columns - column, 4), total);
+    store_quads<Input>(p, at, min(columns - column, 4), [&](const auto& store) { store(0, 0, total); });
   });
   if (clustered) meet_cluster();  // A cube's shared memory must outlive its peers' reads.
 }

@@ -52,6 +52,12 @@ Factor right_factor(const sdk::MatmulProblem& problem) {
   return factor_of(problem.b.transposed(), problem.n, problem.k, problem.input);
 }
 
+void require_contiguous_lines(const sdk::MatmulProblem& problem) {
+  if (left_factor(problem).alignment == 0 || right_factor(problem).alignment == 0) {
+    sdk::refuse("A and B must each have contiguous rows or columns");
+  }
+}
+
 std::uint64_t tile_count(const sdk::MatmulProblem& problem, const TileShape& shape) {
   return problem.batch * divide_up(problem.m, shape.m) * divide_up(problem.n, shape.n);
 }

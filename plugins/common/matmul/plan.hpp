@@ -14,6 +14,9 @@ namespace cubedock::gpu {
 [[nodiscard]] Factor left_factor(const sdk::MatmulProblem& problem);
 [[nodiscard]] Factor right_factor(const sdk::MatmulProblem& problem);
 
+/// Refuses a problem in which A or B has no stride of 1.
+void require_contiguous_lines(const sdk::MatmulProblem& problem);
+
 /// The number of tiles in all the matrices of D.
 [[nodiscard]] std::uint64_t tile_count(const sdk::MatmulProblem& problem, const TileShape& shape);
 

@@ -16,7 +16,9 @@ std::vector<sdk::MatmulVariant> TinyKernel::variants(const sdk::MatmulProblem& p
   constexpr std::uint64_t longest = 256;
   if (problem.k > longest) sdk::refuse("k must be at most " + std::to_string(longest));
 
-  const TileShape& shape = family_.shape;
+  if (!family_.plain_units) require_contiguous_lines(problem);
+
+ const TileShape& shape = family_.shape;
   const auto steps = static_cast<double>(divide_up(problem.k, shape.k));
   const double products = steps * shape.m * shape.n * shape.k * shape.parts();
   const double arithmetic =
@@ -44,7 +46,8 @@ std::unique_ptr<sdk::MatmulPlan> TinyKernel::create_plan(const sdk::MatmulProble
 }
 
 std::uint64_t TinyKernel::cube_count(const sdk::MatmulProblem& problem) const {
-  return divide_up(tile_count(problem, family_.shape), family_.shape.parts());
+  const std::uint64_t tiles_per_matrix = tile_count(problem, family_.shape) / problem.batch;
+ return divide_up(tiles_per_matrix * divide_up(problem.batch, family_.matrices), family_.shape.parts());
 }
 
 std::shared_ptr<sdk::MatmulKernel> make_tiny_kernel(Device& device) {

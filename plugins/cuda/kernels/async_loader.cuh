@@ -11,29 +11,43 @@
 
 namespace cubedock::gpu {
 
+template <int Size>
+CUBEDOCK_DEVICE void copy_async(std::uint32_t shared, const std::byte* global) {
+  if constexpr (Size == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared), "l"(global));
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 8;" ::"r"(shared), "l"(global));
+  }
+}
+
 /// Copies the first `count` of `Size` bytes, and zeroes the rest.
 template <int Size>
-CUBEDOCK_DEVICE void copy_async(std::byte* shared, const std::byte* global, int count) {
-  const std::uint32_t address = shared_address(shared);
+CUBEDOCK_DEVICE void copy_async(std::uint32_t shared, const std::byte* global, int count) {
+  count = min(max(count, 0), Size);
   if constexpr (Size == 16) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(global),
-                 "r"(count));
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared), "l"(global), "r"(count));
   } else {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" ::"r"(address), "l"(global),
-                 "r"(count), "n"(Size));
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;" ::"r"(shared), "l"(global), "r"(count));
   }
 }
 
 CUBEDOCK_DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
-/// Waits until at most `pending` of this unit's groups of copies are in flight.
-template <int Most = mma_max_stages - 2>
-CUBEDOCK_DEVICE void wait_for_copies(int pending) {
-  if (Most == 0 || pending == Most) {
+/// Waits until at most `pending` of this unit's groups of copies are in flight. The instruction
+/// takes only a constant, so this searches for it.
+template <unsigned Least = 0, unsigned Most = mma_max_stages - 2>
+CUBEDOCK_DEVICE void wait_for_copies(unsigned pending) {
+  if constexpr (Least == Most) {
     asm volatile("cp.async.wait_group %0;" ::"n"(Most) : "memory");
-  } else if constexpr (Most > 0) {
-    wait_for_copies<Most - 1>(pending);
+  } else {
+    constexpr unsigned middle = (Least + Most) / 2;
+    pending <= middle ? wait_for_copies<Least, middle>(pending)
+                      : wait_for_copies<middle + 1, Most>(pending);
   }
+}
+
+CUBEDOCK_DEVICE uint4& chunk_at(std::uint32_t shared) {
+  return *static_cast<uint4*>(__cvta_shared_to_generic(shared));
 }
 
 /// The 16 bytes that start `shift` bytes into `low`.
@@ -49,66 +63,79 @@ CUBEDOCK_DEVICE uint4 shifted(uint4 low, uint4 high, unsigned shift) {
 
 /// A unit copies the same 16-byte chunk of every few lines. These lie a multiple of 16 bytes apart,
 /// as do successive stages, so that one shift serves all that the unit ever copies.
+///
+/// Past the edge along m or n a stage holds anything: that reaches only sums which are not stored.
 template <class Input, int Extent, int Depth>
 class AsyncLoader {
  public:
-  static constexpr int size = sizeof(Input);
-
+  /// `stage` is the shared address of the operand's first stage; a slot is a distance from it.
   CUBEDOCK_DEVICE AsyncLoader(const Factor& factor, const Tile& tile, std::uint64_t x,
-                              std::uint64_t x_end)
-      : factor_(factor), extent_(count_before(x_end, x, Extent)) {
-    const unsigned chunk = by_layout([](int chunks) { return threadIdx.x % chunks; });
-    line_ = by_layout([](int chunks) { return threadIdx.x / chunks; });
+                              std::uint64_t x_end, std::uint32_t stage)
+      : factor_(factor),
+        line_step_(size * lines_per_pass() * factor.line_stride),
+        stage_step_(size * Depth * (factor.k_major ? 1 : factor.line_stride)) {
     next_ = reinterpret_cast<const std::byte*>(
-        element_at<Input>(factor, tile.origin.batch, x, tile.k_begin) + line_ * factor.line_stride);
-    shift_ = size == 2 ? reinterpret_cast<std::uintptr_t>(next_) % 16 : 0;
-    start_ = 16 * chunk - shift_;
-    next_ += start_;
-    destination_ = line_ * by_layout(pitch) + 16 * chunk;
-    runs_over_ = shift_ != 0 && chunk == by_layout([](int chunks) { return chunks - 1U; });
+        element_at<Input>(factor, tile.origin.batch, x, tile.k_begin) + line() * factor.line_stride);
+    shift_ = size == 2 ? kept(reinterpret_cast<std::uintptr_t>(next_) % 16) : 0;
+    next_ += start();
+    destination_ = kept(stage + line() * by_layout(pitch) + 16 * chunk());
+    destination_step_ = kept(by_layout([](int chunks) { return mma_units / chunks * pitch(chunks); }));
+
+    const int extent = count_before(x_end, x, Extent);
+    const int bytes = (factor.k_major ? Depth : extent) * size - start();
+    const int lines = (factor.k_major ? extent : Depth) - line();
+    const int count = by_layout([&](int chunks) { return (lines + mma_units / chunks - 1) / (mma_units / chunks); });
+    const bool is_last = chunk() == by_layout([](int chunks) { return chunks - 1; });
+    count_ = kept(bytes > 0 ? count : 0);
+    second_count_ = kept(bytes > (size == 2 ? 16 : 8) && (size != 2 || is_last) ? count : 0);
   }
 
-  /// Starts to copy the next stage, of which `k_count` positions along k exist.
-  CUBEDOCK_DEVICE void fetch(std::byte* stage, int k_count) {
-    const int bytes = (factor_.k_major ? k_count : extent_) * size - start_;
-    for_each_line(k_count, [&](int i, const std::byte* source, bool exists) {
-      std::byte* destination = stage + destination_ + i * destination_step();
-      const int count = exists ? bytes : 0;
-      if (size == 8 && factor_.alignment < 16) {
-        copy_async<8>(destination, source, count > 0 ? 8 : 0);
-        copy_async<8>(destination + 8, source + 8, count > 8 ? 8 : 0);
-        return;
+  /// Asks the last-level cache for the first `k_count` positions. This is safe while an earlier
+  /// kernel may still write them, since that cache is coherent.
+  CUBEDOCK_DEVICE void prefetch(int k_count) const {
+    const std::byte* source = next_;
+#pragma unroll 1
+    for (; k_count > 0; k_count -= Depth, source += stage_step_) {
+#pragma unroll
+      for (int i = 0; i < passes; ++i) {
+        if (i >= count_ || bytes_before(k_count, i) <= 0) continue;
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(source + i * line_step_));
       }
-      copy_async<16>(destination, source, min(max(count, 0), 16));
-      if (runs_over_) copy_async<16>(destination + 16, source + 16, max(count - 16, 0));
-    });
+    }
   }
 
-  /// Asks the last-level cache for the next stage. This is safe while an earlier kernel may still
-  /// write it, since that cache is coherent.
-  CUBEDOCK_DEVICE void prefetch(int k_count) {
-    const bool wanted = start_ < (factor_.k_major ? k_count : extent_) * size;
-    for_each_line(k_count, [&](int, const std::byte* source, bool exists) {
-      if (wanted && exists) asm volatile("prefetch.global.L2 [%0];" ::"l"(source));
+  /// Starts to copy the next stage, which lies within k.
+  CUBEDOCK_DEVICE void fetch(std::uint32_t slot) {
+    copy(slot, [](int, int, auto width, std::uint32_t shared, const std::byte* global) {
+      copy_async<width()>(shared, global);
+    });
+    next_ += stage_step_;
+  }
+
+  /// The same for a last stage, which is zero past its first `k_count` positions.
+  CUBEDOCK_DEVICE void fetch_last(std::uint32_t slot, int k_count) const {
+    copy(slot, [&](int i, int offset, auto width, std::uint32_t shared, const std::byte* global) {
+      copy_async<width()>(shared, global, bytes_before(k_count, i) - offset);
     });
   }
 
   /// Shifts a stage whose copies have landed. A line belongs to one plane, and all its lanes call.
-  CUBEDOCK_DEVICE void realign(std::byte* stage) const {
+  CUBEDOCK_DEVICE void realign(std::uint32_t slot) const {
     if (size != 2 || factor_.alignment >= 16) return;
-    const auto chunk = [&](int i) {
-      return reinterpret_cast<uint4*>(stage + destination_ + i * destination_step());
-    };
+    const auto address = [&](int i) { return destination_ + slot + i * destination_step_; };
     uint4 moved[passes];
     __syncwarp();
 #pragma unroll
-    for (int i = 0; i < passes; ++i) moved[i] = shifted(chunk(i)[0], chunk(i)[1], shift_);
+    for (int i = 0; i < passes; ++i) {
+      moved[i] = shifted(chunk_at(address(i)), chunk_at(address(i) + 16), shift_);
+    }
     __syncwarp();
 #pragma unroll
-    for (int i = 0; i < passes; ++i) *chunk(i) = moved[i];
+    for (int i = 0; i < passes; ++i) chunk_at(address(i)) = moved[i];
   }
 
  private:
+  static constexpr int size = sizeof(Input);
   static constexpr int passes = Extent * Depth * size / (16 * mma_units);
   static_assert(passes * 16 * mma_units == Extent * Depth * size);
   static_assert(size != 2 || std::max(Extent, Depth) <= 256, "8 lines a pass, each in one plane");
@@ -117,32 +144,49 @@ class AsyncLoader {
 
   /// `function` of the number of chunks in a line, which is a constant on either branch.
   template <class Function>
-  CUBEDOCK_DEVICE auto by_layout(const Function& function) const {
+  CUBEDOCK_DEVICE int by_layout(const Function& function) const {
     return factor_.k_major ? function(Depth * size / 16) : function(Extent * size / 16);
   }
 
-  CUBEDOCK_DEVICE int destination_step() const {
-    return by_layout([](int chunks) { return mma_units / chunks * pitch(chunks); });
+  CUBEDOCK_DEVICE int lines_per_pass() const { return by_layout([](int chunks) { return mma_units / chunks; }); }
+  CUBEDOCK_DEVICE int line() const { return by_layout([](int chunks) { return threadIdx.x / chunks; }); }
+  CUBEDOCK_DEVICE int chunk() const { return by_layout([](int chunks) { return threadIdx.x % chunks; }); }
+  /// Of this unit's chunk, in bytes from its line's first element.
+  CUBEDOCK_DEVICE int start() const { return 16 * chunk() - static_cast<int>(shift_); }
+
+  /// The bytes from this unit's chunk in pass `i` to the end of k, or enough where k is across.
+  CUBEDOCK_DEVICE int bytes_before(int k_count, int i) const {
+    if (factor_.k_major) return k_count * size - start();
+    return line() + i * lines_per_pass() < k_count ? 32 : 0;
   }
 
-  /// Visits this unit's chunks of the next stage, and moves on.
+  /// An unaligned operand takes a second piece: what runs over, or the other f64 of the chunk.
   template <class Function>
-  CUBEDOCK_DEVICE void for_each_line(int k_count, const Function& function) {
-    const int step = by_layout([](int chunks) { return mma_units / chunks; });
-    const int lines = (factor_.k_major ? extent_ : k_count) - line_;
+  CUBEDOCK_DEVICE void copy(std::uint32_t slot, const Function& copy_piece) const {
+    const auto copy_pieces = [&](int count, int offset, auto width) {
 #pragma unroll
-    for (int i = 0; i < passes; ++i) {
-      function(i, next_ + i * (step * size * factor_.line_stride), i * step < lines);
+      for (int i = 0; i < passes; ++i) {
+        if (i >= count) continue;
+        copy_piece(i, offset, width, destination_ + slot + i * destination_step_ + offset,
+                   next_ + i * line_step_ + offset);
+      }
+    };
+    constexpr std::integral_constant<int, 16> whole;
+    constexpr std::integral_constant<int, size == 2 ? 16 : 8> piece;
+    const bool aligned = factor_.alignment >= 16;
+    if (size == 2 || aligned) {
+      copy_pieces(count_, 0, whole);
+    } else {
+      copy_pieces(count_, 0, piece);
     }
-    next_ += Depth * size * (factor_.k_major ? 1 : factor_.line_stride);
+    if (!aligned) copy_pieces(second_count_, piece, piece);
   }
 
   const Factor& factor_;
+  std::uint64_t line_step_, stage_step_;
   const std::byte* next_;
-  int extent_, line_;
-  int start_;  ///< Of this unit's chunk, in bytes from the line's first element.
-  unsigned shift_, destination_;
-  bool runs_over_;
+  std::uint32_t shift_, destination_, destination_step_;
+  int count_, second_count_;  ///< Of the passes in which this unit copies each piece.
 };
 
 }  // namespace cubedock::gpu

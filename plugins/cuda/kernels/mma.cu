@@ -12,11 +12,17 @@ class PlanePartition {
   using Sums = TileSums<T, Shape.m, Shape.n, Shape.parts_k, mma_sums_padding>;
   static_assert(sizeof(Sums) == sums_size(Shape, sizeof(Input)));
 
+  /// `left` and `right` are the shared addresses of the first stage.
+  CUBEDOCK_DEVICE PlanePartition(const MatmulParameters& p, std::uint32_t left, std::uint32_t right)
+      : left_(kept(left + own_offset(false, p.a.k_major, Shape.m, row()))),
+        right_(kept(right + own_offset(true, p.b.k_major, Shape.n, column()))) {}
+
+  /// Multiplies the stage that lies `slot` bytes after the first.
   template <bool LeftKMajor, bool RightKMajor>
-  CUBEDOCK_DEVICE void multiply(const std::byte* left, const std::byte* right) {
+  CUBEDOCK_DEVICE void multiply(std::uint32_t slot) {
     multiply_partition<Buffering, tiles_m, tiles_n, tiles_k>(
-        [&](int i, int k) { return load<false, LeftKMajor, Shape.m>(left, row(i), k); },
-        [&](int j, int k) { return load<true, RightKMajor, Shape.n>(right, column(j), k); },
+        [&](int i, int k) { return load<LeftKMajor, Shape.m>(left_ + slot, i, k); },
+        [&](int j, int k) { return load<RightKMajor, Shape.n>(right_ + slot, j, k); },
         [&](int i, int j, const auto& a, const auto& b) {
           Instruction::multiply(sums_[i][2 * j], a, b, 0);
           Instruction::multiply(sums_[i][2 * j + 1], a, b, 1);
@@ -29,11 +35,11 @@ class PlanePartition {
     };
 #pragma unroll
     for (int i = 0; i < 2 * tiles_m; ++i) {
-      T* line = sums.values[slice()][row(0) + 8 * i + lane_group()];
+      T* line = sums.values[slice()][row() + 8 * i + lane_group()];
 #pragma unroll
       for (int j = 0; j < 2 * tiles_n; ++j) {
         const Quad<T>& own = sums_[i / 2][j];
-        *reinterpret_cast<Pair*>(line + column(0) + 8 * j + 2 * lane_place()) = {
+        *reinterpret_cast<Pair*>(line + column() + 8 * j + 2 * lane_place()) = {
             own[2 * (i % 2)], own[2 * (i % 2) + 1]};
       }
     }
@@ -46,87 +52,87 @@ class PlanePartition {
   static constexpr int tiles_k = Shape.k / (Instruction::depth * Shape.parts_k);
   static_assert(32 * Shape.parts() == mma_units && tiles_m * tiles_n * tiles_k > 0);
 
-  CUBEDOCK_DEVICE static unsigned row(int i) {
-    return 16 * (threadIdx.x / 32 % Shape.parts_m * tiles_m + i);
-  }
-  CUBEDOCK_DEVICE static unsigned column(int j) {
-    return 16 * (threadIdx.x / (32 * Shape.parts_m) % Shape.parts_n * tiles_n + j);
+  CUBEDOCK_DEVICE static unsigned row() { return threadIdx.x / 32 % Shape.parts_m * 16 * tiles_m; }
+  CUBEDOCK_DEVICE static unsigned column() {
+    return threadIdx.x / (32 * Shape.parts_m) % Shape.parts_n * 16 * tiles_n;
   }
   CUBEDOCK_DEVICE static unsigned slice() {
     return threadIdx.x / (32 * Shape.parts_m * Shape.parts_n);
   }
 
-  template <bool Right, bool KMajor, int Extent>
-  CUBEDOCK_DEVICE static auto load(const std::byte* stage, unsigned x, int tile_k) {
-    constexpr int size = sizeof(Input);
-    constexpr int pitch = line_pitch(KMajor ? Shape.k : Extent, size);
-    const unsigned k = (slice() * tiles_k + tile_k) * Instruction::depth;
-    return Instruction::template load<Right, KMajor, pitch>(
-        stage + (KMajor ? x * pitch + k * size : k * pitch + x * size));
+  static constexpr unsigned pitch(bool k_major, int extent) {
+    return line_pitch(k_major ? Shape.k : extent, sizeof(Input));
   }
 
+  static constexpr unsigned offset(bool k_major, int extent, unsigned x, unsigned k) {
+    return (k_major ? x : k) * pitch(k_major, extent) + (k_major ? k : x) * sizeof(Input);
+  }
+
+  CUBEDOCK_DEVICE static unsigned own_offset(bool right, bool k_major, int extent, unsigned x) {
+    return offset(k_major, extent, x, slice() * tiles_k * Instruction::depth) +
+           Instruction::lane_offset(right, k_major, pitch(k_major, extent));
+  }
+
+  template <bool KMajor, int Extent>
+  CUBEDOCK_DEVICE static auto load(std::uint32_t first, int tile_x, int tile_k) {
+    return Instruction::template load<KMajor, pitch(KMajor, Extent)>(
+        first + offset(KMajor, Extent, 16 * tile_x, Instruction::depth * tile_k));
+  }
+
+  std::uint32_t left_, right_;
   Quad<T> sums_[tiles_m][2 * tiles_n]{};
 };
 
 template <class Input, TileShape Shape, PartitionBuffering Buffering>
 CUBEDOCK_DEVICE void run_mma(const MatmulParameters& p) {
   extern __shared__ __align__(128) std::byte shared[];
-  constexpr int left_size = stage_size(Shape.m, Shape.k, sizeof(Input));
-  constexpr int slot_size = stage_size(Shape, sizeof(Input));
-  const int stages = static_cast<int>(p.stages);
+  constexpr std::uint32_t slot_size = stage_size(Shape, sizeof(Input));
+  const std::uint32_t left = shared_address(shared);
+  const std::uint32_t right = left + stage_size(Shape.m, Shape.k, sizeof(Input));
 
   const Tile tile = locate_tile<Shape>(p);
   if (tile.origin.batch >= p.batch) return;
-  AsyncLoader<Input, Shape.m, Shape.k> a{p.a, tile, tile.origin.row, p.m};
-  AsyncLoader<Input, Shape.n, Shape.k> b{p.b, tile, tile.origin.column, p.n};
-
-  const int k_count = count_before(tile.k_end, tile.k_begin, INT32_MAX);
-
-#ifndef NO_PREFETCH
-  {
-    auto early_a = a;
-    auto early_b = b;
-#pragma unroll 1
-    for (int k = 0; k < min(k_count, (stages - 1) * Shape.k); k += Shape.k) {
-      early_a.prefetch(min(k_count - k, Shape.k));
-      early_b.prefetch(min(k_count - k, Shape.k));
-    }
-  }
-#endif
+  AsyncLoader<Input, Shape.m, Shape.k> a{p.a, tile, tile.origin.row, p.m, left};
+  AsyncLoader<Input, Shape.n, Shape.k> b{p.b, tile, tile.origin.column, p.n, right};
   using Partition = PlanePartition<Input, Shape, Buffering>;
-  Partition partition;
+  Partition partition{p, left, right};
+  const int k_count = kept(count_before(tile.k_end, tile.k_begin, INT32_MAX));
+  const int lead = kept((p.stages - 1) * Shape.k);
+  const std::uint32_t last_slot = kept((p.stages - 1) * slot_size);
+#ifndef NO_PREFETCH
+  a.prefetch(min(k_count, lead));
+  b.prefetch(min(k_count, lead));
+#endif
   wait_for_earlier_kernels();
 
-  // The first turns of the loop, at negative k, only fill the ring.
-  const int lead = (stages - 1) * Shape.k;
-  int free_slot = 0;
+  // The first turns of the loop, before k passes the lead, only fill the ring.
+  std::uint32_t slot = 0;
 #pragma unroll 1
-  for (int k = -lead; k < k_count; k += Shape.k) {
-    const int slot = free_slot + slot_size == stages * slot_size ? 0 : free_slot + slot_size;
-    std::byte* left = shared + slot;
-    std::byte* right = left + left_size;
-    if (k >= 0) {
-      wait_for_copies(stages - 2);
-      a.realign(left);
-      b.realign(right);
+  for (int k = 0; k < k_count + lead; k += Shape.k) {
+    const std::uint32_t free_slot = slot;
+    slot = slot == last_slot ? 0 : slot + slot_size;
+    if (k >= lead) {
+      wait_for_copies(p.stages - 2);
+      a.realign(slot);
+      b.realign(slot);
       __syncthreads();
     }
-    if (k + lead < k_count) {
-      a.fetch(shared + free_slot, min(k_count - (k + lead), Shape.k));
-      b.fetch(shared + free_slot + left_size, min(k_count - (k + lead), Shape.k));
+    if (k + Shape.k <= k_count) {
+      a.fetch(free_slot);
+      b.fetch(free_slot);
+    } else if (k < k_count) {
+      a.fetch_last(free_slot, k_count - k);
+      b.fetch_last(free_slot, k_count - k);
     }
     commit_copies();
-    free_slot = slot;
-    if (k < 0) continue;
+    if (k < lead) continue;
 
-    if (p.a.k_major && p.b.k_major) {
-      partition.template multiply<true, true>(left, right);
-    } else if (p.a.k_major) {
-      partition.template multiply<true, false>(left, right);
-    } else if (p.b.k_major) {
-      partition.template multiply<false, true>(left, right);
+    if (p.a.k_major) {
+      p.b.k_major ? partition.template multiply<true, true>(slot)
+                  : partition.template multiply<true, false>(slot);
     } else {
-      partition.template multiply<false, false>(left, right);
+      p.b.k_major ? partition.template multiply<false, true>(slot)
+                  : partition.template multiply<false, false>(slot);
     }
   }
 

@@ -19,6 +19,12 @@ CUBEDOCK_DEVICE std::uint32_t shared_address(const void* pointer) {
   return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
+/// The same value, which the compiler now keeps in a register in place of working it out again.
+CUBEDOCK_DEVICE std::uint32_t kept(std::uint32_t value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
 /// Transposes 8 x 8 elements of 16 bits, of which each lane holds two.
 CUBEDOCK_DEVICE std::uint32_t transpose_8x8(std::uint32_t pair) {
   asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
@@ -36,14 +42,17 @@ struct MatrixInstruction {
     std::uint32_t blocks[4];
   };
 
-  /// Reads 16 x 16 elements at `corner` of a stage whose lines are `Pitch` bytes apart.
-  template <bool Right, bool KMajor, int Pitch>
-  CUBEDOCK_DEVICE static Fragment load(const std::byte* corner) {
+  /// Where in a tile of a stage this lane starts to read, in bytes.
+  CUBEDOCK_DEVICE static unsigned lane_offset(bool right, bool k_major, unsigned pitch) {
     const unsigned block = lane_index() / 8;
-    const unsigned line_half = Right == KMajor ? block / 2 : block % 2;
-    const unsigned element_half = Right == KMajor ? block % 2 : block / 2;
-    const std::uint32_t address =
-        shared_address(corner) + (8 * line_half + lane_index() % 8) * Pitch + 16 * element_half;
+    const unsigned line_half = right == k_major ? block / 2 : block % 2;
+    const unsigned element_half = right == k_major ? block % 2 : block / 2;
+    return (8 * line_half + lane_index() % 8) * pitch + 16 * element_half;
+  }
+
+  /// Reads a tile of a stage whose lines are `Pitch` bytes apart.
+  template <bool KMajor, int Pitch>
+  CUBEDOCK_DEVICE static Fragment load(std::uint32_t address) {
     Fragment f;
     if constexpr (KMajor) {
       asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
@@ -83,15 +92,18 @@ struct MatrixInstruction<f64> {
     f64 elements[2][2];
   };
 
-  template <bool Right, bool KMajor, int Pitch>
-  CUBEDOCK_DEVICE static Fragment load(const std::byte* corner) {
+  CUBEDOCK_DEVICE static unsigned lane_offset(bool /*right*/, bool k_major, unsigned pitch) {
+    return k_major ? lane_group() * pitch + 8 * lane_place() : lane_place() * pitch + 8 * lane_group();
+  }
+
+  template <bool KMajor, int Pitch>
+  CUBEDOCK_DEVICE static Fragment load(std::uint32_t address) {
     Fragment f;
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      const unsigned x = lane_group() + 8 * (i / 2);
-      const unsigned k = lane_place() + 4 * (i % 2);
-      f.elements[i / 2][i % 2] =
-          reinterpret_cast<const f64*>(corner + (KMajor ? x : k) * Pitch)[KMajor ? k : x];
+      const unsigned x = 8 * (i / 2);
+      const unsigned k = 4 * (i % 2);
+      asm volatile("ld.shared.f64 %0, [%1];" : "=d"(f.elements[i / 2][i % 2]) : "r"(address + (KMajor ? x * Pitch + 8 * k : k * Pitch + 8 * x)));
     }
     return f;
   }

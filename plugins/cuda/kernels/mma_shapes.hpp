@@ -25,6 +25,7 @@ namespace cubedock::gpu {
 inline constexpr int mma_units = 256;
 inline constexpr int mma_max_stages = 8;
 inline constexpr int tiny_mma_planes = 4;
+inline constexpr int tiny_mma_matrices = 4;  ///< Of a plane.
 
 /// The bytes from one line of a stage to the next. The padding spreads a fragment over all banks,
 /// and holds the end of a line that was read from an earlier, aligned address.

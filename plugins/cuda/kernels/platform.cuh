@@ -24,17 +24,22 @@ CUBEDOCK_DEVICE void wait_for_earlier_kernels() {
 #endif
 }
 
-/// A barrier over the cluster that orders shared memory.
-CUBEDOCK_DEVICE void synchronize_cluster() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
-#endif
-}
+/// Orders this unit's accesses for the whole device.
+CUBEDOCK_DEVICE void fence_device() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
 
 /// A barrier over the cluster that orders no memory, and so does not wait for stores to land.
 CUBEDOCK_DEVICE void meet_cluster() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+#endif
+}
+
+/// A barrier over the cluster that orders shared memory.
+CUBEDOCK_DEVICE void synchronize_cluster() {
+#if __CUDA_ARCH__ >= 900
+  // The barrier's own release would also wait for global memory.
+  asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
+  meet_cluster();
 #endif
 }
 
@@ -45,6 +50,15 @@ CUBEDOCK_DEVICE const T* in_cluster_peer(const T* shared, [[maybe_unused]] unsig
   asm("mapa.u64 %0, %0, %1;" : "+l"(shared) : "r"(rank));
 #endif
   return shared;
+}
+
+/// Stores to global memory with one instruction, which the compiler cannot take apart.
+CUBEDOCK_DEVICE void store_words(void* place, const std::uint32_t (&w)[2]) {
+  asm volatile("st.global.v2.b32 [%0], {%1, %2};" ::"l"(place), "r"(w[0]), "r"(w[1]));
+}
+
+CUBEDOCK_DEVICE void store_words(void* place, const std::uint32_t (&w)[4]) {
+  asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(place), "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3]));
 }
 
 CUBEDOCK_DEVICE float f16_bits_to_float(std::uint16_t bits) {

@@ -18,9 +18,7 @@ class MmaKernel final : public TileKernel {
 
  private:
   void check(const sdk::MatmulProblem& problem) const override {
-    if (left_factor(problem).alignment == 0 || right_factor(problem).alignment == 0) {
-      sdk::refuse("A and B must each have contiguous rows or columns");
-    }
+    require_contiguous_lines(problem);
     if (problem.k > 1U << 30) sdk::refuse("k must be at most 2^30");
   }
 
@@ -71,10 +69,9 @@ std::shared_ptr<sdk::MatmulKernel> make_tiny_mma_kernel(Device& device) {
                                   {DType::F16, DType::BF16}},
                          .image = cubedock_image_tiny_mma,
                          .shape = {16, 16, 16, tiny_mma_planes, 1, 1},
-                         .units = 32 * tiny_mma_planes,
-                         .resident_cubes = 8,
+                         .matrices = tiny_mma_matrices, .units = 32 * tiny_mma_planes, .resident_cubes = 5,
                          .plain_units = false,
-                         .step = {120, 700}});
+                         .step = {220, 800}});
 }
 
 }  // namespace cubedock::gpu
