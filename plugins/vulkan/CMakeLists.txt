@@ -37,7 +37,7 @@ endforeach()
 configure_file(shaders.cpp.in shaders.cpp @ONLY)
 
 cubedock_add_plugin(cubedock_vulkan
-  adapter.cpp api.cpp commands.cpp context.cpp device.cpp exit_guard.cpp graph.cpp instance.cpp
+  adapter.cpp api.cpp commands.cpp context.cpp device.cpp graph.cpp instance.cpp
   memory.cpp pipelines.cpp plugin.cpp stream.cpp timeline.cpp transform.cpp
   matmul/coopmat.cpp matmul/coopmat2.cpp matmul/cost.cpp matmul/few_rows.cpp matmul/kernel.cpp
   matmul/passes.cpp matmul/plan.cpp matmul/tiled.cpp

@@ -32,7 +32,6 @@ Commands::Commands(const Context& context, VkPipelineLayout layout, VkCommandBuf
 }
 
 void Commands::begin() {
-  const auto pass = context_.guard().enter();
   check(vkResetCommandPool(context_.device(), pool_.get(), 0), "reset a command buffer");
   bound_ = VK_NULL_HANDLE;
   count_ = 0;

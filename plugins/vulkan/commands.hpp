@@ -79,7 +79,6 @@ class CommandSink : public sdk::Stream {
   /// The right to add to `commands`, for as long as it lives.
   struct Opening {
     std::unique_lock<std::mutex> lock;
-    ExitGuard::Pass pass;
     Commands& commands;
   };
 

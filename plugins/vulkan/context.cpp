@@ -79,18 +79,15 @@ VkDevice create_device(const Adapter& adapter) {
 Context::Context(Adapter adapter)
     : adapter_(std::move(adapter)),
       device_(create_device(adapter_)),
-      queues_(queue_count(adapter_)),
-      guard_([this] { vkDeviceWaitIdle(device_); }) {
+      queues_(queue_count(adapter_)) {
   for (std::uint32_t i = 0; i < queues_.size(); ++i) {
     vkGetDeviceQueue(device_, adapter_.family.index, i, &queues_[i].handle);
   }
 }
 
 Context::~Context() {
-  guard_.close([this] {
-    vkDeviceWaitIdle(device_);
-    vkDestroyDevice(device_, nullptr);
-  });
+  vkDeviceWaitIdle(device_);
+  vkDestroyDevice(device_, nullptr);
 }
 
 Queue& Context::queue_for_new_stream() {

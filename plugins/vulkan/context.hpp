@@ -2,7 +2,6 @@
 
 #include "adapter.hpp"
 #include "api.hpp"
-#include "exit_guard.hpp"
 
 #include <atomic>
 #include <deque>
@@ -33,7 +32,6 @@ class Context {
 
   [[nodiscard]] const Adapter& adapter() const { return adapter_; }
   [[nodiscard]] VkDevice device() const { return device_; }
-  [[nodiscard]] const ExitGuard& guard() const { return guard_; }
 
   /// Streams share the queues in turn.
   [[nodiscard]] Queue& queue_for_new_stream();
@@ -47,12 +45,9 @@ class Context {
                                      void (*destroy)(VkDevice, Handle,
                                                      const VkAllocationCallbacks*),
                                      const Info& info, std::string_view action) const {
-    const auto pass = guard_.enter();
     Handle handle = VK_NULL_HANDLE;
     check(make(device_, &info, nullptr, &handle), action);
-    return {handle, [this, destroy](Handle owned) {
-              if (const auto alive = guard_.try_enter()) destroy(device_, owned, nullptr);
-            }};
+    return {handle, [this, destroy](Handle owned) { destroy(device_, owned, nullptr); }};
   }
 
  private:
@@ -60,7 +55,6 @@ class Context {
   VkDevice device_;
   std::deque<Queue> queues_;
   std::atomic<std::size_t> stream_count_ = 0;
-  ExitGuard guard_;
 };
 
 }  // namespace cubedock::vulkan

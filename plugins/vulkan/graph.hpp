@@ -27,7 +27,7 @@ class Recorder final : public CommandSink {
   void wait(sdk::Fence& /*fence*/) override { not_implemented("waits in a graph"); }
 
  private:
-  Opening open() override { return {{}, context_.guard().enter(), *commands_}; }
+  Opening open() override { return {{}, *commands_}; }
 
   std::shared_ptr<Commands> commands_;
 };

@@ -45,7 +45,6 @@ Instance::Instance(sdk::Host host, bool validation) : host_(host) {
                 "the validation layer is not installed, or VK_LAYER_PATH does not lead to it");
   }
   check(result, "start Vulkan");
-  guard_.emplace();
   if (!validation) return;
 
   const VkDebugUtilsMessengerCreateInfoEXT messenger{
@@ -63,13 +62,11 @@ Instance::Instance(sdk::Host host, bool validation) : host_(host) {
 }
 
 Instance::~Instance() {
-  guard_->close([this] {
-    if (messenger_ != VK_NULL_HANDLE) {
-      find<PFN_vkDestroyDebugUtilsMessengerEXT>("vkDestroyDebugUtilsMessengerEXT")(
-          instance_, messenger_, nullptr);
-    }
-    vkDestroyInstance(instance_, nullptr);
-  });
+  if (messenger_ != VK_NULL_HANDLE) {
+    find<PFN_vkDestroyDebugUtilsMessengerEXT>("vkDestroyDebugUtilsMessengerEXT")(
+        instance_, messenger_, nullptr);
+  }
+  vkDestroyInstance(instance_, nullptr);
 }
 
 }  // namespace cubedock::vulkan

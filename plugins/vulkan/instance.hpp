@@ -1,11 +1,8 @@
 #pragma once
 
 #include "api.hpp"
-#include "exit_guard.hpp"
 
 #include <cubedock/sdk/backend.hpp>
-
-#include <optional>
 
 namespace cubedock::vulkan {
 
@@ -30,7 +27,6 @@ class Instance {
   sdk::Host host_;
   VkInstance instance_ = VK_NULL_HANDLE;
   VkDebugUtilsMessengerEXT messenger_ = VK_NULL_HANDLE;
-  std::optional<ExitGuard> guard_;
 };
 
 }  // namespace cubedock::vulkan

@@ -143,14 +143,11 @@ void SparseMemory::bind(std::uint64_t offset,
   const auto fence = context.create(vkCreateFence, vkDestroyFence,
                                     {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO}, "create a fence");
   VkFence done = fence.get();
-  {
-    const auto pass = context.guard().enter();
-    Queue& queue = context.binding_queue();
-    std::unique_lock lock{queue.mutex};
-    check(vkQueueBindSparse(queue.handle, 1, &info, done), "bind sparse memory");
-    lock.unlock();
-    check(vkWaitForFences(context.device(), 1, &done, VK_TRUE, UINT64_MAX), "bind sparse memory");
-  }
+  Queue& queue = context.binding_queue();
+  std::unique_lock lock{queue.mutex};
+  check(vkQueueBindSparse(queue.handle, 1, &info, done), "bind sparse memory");
+  lock.unlock();
+  check(vkWaitForFences(context.device(), 1, &done, VK_TRUE, UINT64_MAX), "bind sparse memory");
   std::ranges::move(pieces, &backing_[offset / granule_size_]);
 }
 

@@ -29,7 +29,7 @@ Stream::~Stream() {
   try {
     timeline_->wait(submitted_);
   } catch (const Error&) {
-    // The device is lost or the process is exiting, so nothing runs any more.
+    // The device is lost, so nothing runs any more.
   }
 }
 
@@ -88,7 +88,7 @@ CommandSink::Opening Stream::open() {
     deadline_ = std::chrono::steady_clock::now() + linger;
     if (thread_is_idle_) wake_.notify_one();
   }
-  return {std::move(lock), context_.guard().enter(), *open_};
+  return {std::move(lock), *open_};
 }
 
 void Stream::submit_lingering_batches() {
@@ -149,7 +149,6 @@ void Stream::submit() {
                           .signalSemaphoreCount = 1,
                           .pSignalSemaphores = &own};
   try {
-    const auto pass = context_.guard().enter();
     commands.end();
     const std::scoped_lock lock{queue_.mutex};
     check(vkQueueSubmit(queue_.handle, 1, &info, VK_NULL_HANDLE), "submit commands");

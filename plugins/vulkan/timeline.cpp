@@ -11,8 +11,6 @@ Timeline::Timeline(const Context& context) : context_(context) {
 
 bool Timeline::reaches(std::uint64_t batch, std::uint64_t nanoseconds) const {
   throw_if_failed();
-  const auto pass = context_.guard().try_enter();
-  if (!pass) return true;  // The exit has waited for the device.
 
   VkSemaphore handle = semaphore();
   const VkSemaphoreWaitInfo info{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,
@@ -43,7 +41,6 @@ void Timeline::throw_if_failed() const {
 std::uint64_t Timestamp::ticks() const {
   position_.timeline->wait(position_.batch);
   const Context& context = position_.timeline->context();
-  const auto pass = context.guard().enter();
   std::uint64_t value = 0;
   check(vkGetQueryPoolResults(context.device(), pool_.get(), query_, 1, sizeof value, &value,
                               sizeof value, VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT),
