@@ -23,3 +23,12 @@ foreach(backend IN LISTS CUBEDOCK_PLUGINS)
       SKIP_REGULAR_EXPRESSION "skipped: ${backend} cannot start")
   endif()
 endforeach()
+
+# The cpu plugin has its kernels once for each vector width, and takes the widest by itself.
+if(TARGET cubedock_cpu)
+  foreach(bits 128 256)
+    add_test(NAME backends.cpu.${bits}_bits COMMAND test_backends [variants])
+    set_tests_properties(backends.cpu.${bits}_bits PROPERTIES
+      ENVIRONMENT "CUBEDOCK_TEST_DEVICES=cpu;CUBEDOCK_TEST_OPTIONS=max_vector_bits=${bits}")
+  endforeach()
+endif()

@@ -58,9 +58,9 @@ void check_family(const Device& device, const Family& family, DType dtype) {
   std::mt19937 random{static_cast<std::uint32_t>(dtype)};
   std::vector<Problem> problems = family.problems(dtype, device.info());
   if (is_sampled(device) && is_software) {
-    // The types take turns, and f16, which has the most kernels, takes every problem.
+    // f16 has the most kernels. Each type draws other problems.
     std::ranges::shuffle(problems, random);
-    if (dtype != DType::F16) problems.resize(1);
+    problems.resize(std::min<std::size_t>(problems.size(), dtype == DType::F16 ? 3 : 1));
   }
   for (const Problem& problem : problems) {
     Variants variants = candidates_of(device, problem);

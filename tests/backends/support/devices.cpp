@@ -17,6 +17,10 @@ class SharedDevices {
   Config config_for(std::string_view backend) {
     Config config{.backends = {{.name = std::string{backend}}}};
     if (backend == "vulkan" && validation_) config.backends[0].options["validation"] = "true";
+    for (const std::string& option : environment_list("CUBEDOCK_TEST_OPTIONS")) {
+      const std::size_t equals = option.find('=');
+      config.backends[0].options[option.substr(0, equals)] = option.substr(equals + 1);
+    }
     config.log.sink = [this](LogLevel level, std::string_view message) { log(level, message); };
     return config;
   }

@@ -3,7 +3,8 @@
 //   DEVICE_TEST_CASE("an upload reads back", "[transfer]") { device.create_stream(); ... }
 //
 // CUBEDOCK_TEST_DEVICES=cuda,vulkan:1 names the devices instead. One that cannot start is then a
-// failure, unless its name ends in a question mark.
+// failure, unless its name ends in a question mark. CUBEDOCK_TEST_OPTIONS=name=value,... gives
+// their backend options.
 #pragma once
 
 #include <cubedock/cubedock.hpp>
