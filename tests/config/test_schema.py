@@ -21,7 +21,7 @@ EXAMPLES = sorted((ROOT / "config").glob("*.yaml"))
 MANUAL = (ROOT / "docs/configuration.md").read_text()
 REQUIRED = {"name": "cpu", "kernel": "tiled", "page_size": 8, "max_alloc_size": 8}
 # One of each form that a value can take, and some that none can.
-PROBES = [8, "8", -1, 1.5, "4 KiB", "4K", "80%", "101%", "unlimited", [[]], {"x": []}, None]
+PROBES = [8, "8", -1, 1.5, "8 B", "8K", "80%", "101%", "unlimited", [[]], {"x": []}, None]
 
 
 def walk(node, path=(), wrap=lambda value: value):
@@ -135,3 +135,10 @@ def test_the_manuals_files_pass_both(check):
     for block in blocks:
         VALIDATOR.validate(yaml.safe_load(block))
         assert check(yaml.safe_load(block)).returncode == 0
+
+
+def test_the_example_of_rules_names_a_real_kernel():
+    command = [TOOL, "kernels", "--config", ROOT / "config/matmul-rules.yaml", "--device", "cpu"]
+    problem = ["--shape", "2x64x512", "--layout", "NT", "--dtype", "f32"]
+    output = subprocess.check_output([*command, *problem], text=True, timeout=60)
+    assert "matmul-rules.yaml:9:7" in output

@@ -128,7 +128,7 @@ void check_batch(const Stream& stream, std::uint64_t batch, std::uint64_t side, 
 // Runs a test whose largest tensor is a little over 4 GiB.
 void run_large(const Device& device, const std::function<void(const Stream&)>& test) {
   const DeviceInfo& info = device.info();
-  if (info.kind >= DeviceKind::Cpu) SKIP("it is not a GPU");
+  if (info.kind == DeviceKind::Software) SKIP("a software device would take minutes");
   if (info.memory_size < 7 * gib) SKIP("it has less than 7 GiB of memory");
   const Stream stream = device.create_stream();
   try {
