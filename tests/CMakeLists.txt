@@ -13,6 +13,7 @@ endfunction()
 
 add_subdirectory(core)
 add_subdirectory(config)
+add_subdirectory(runtime)
 add_subdirectory(backends)
 if(CUBEDOCK_BUILD_TOOL)
   add_subdirectory(cli)

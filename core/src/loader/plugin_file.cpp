@@ -4,12 +4,14 @@
 
 #include <cubedock/sdk/abi.hpp>
 
+#include <boost/dll/library_info.hpp>
 #include <boost/dll/runtime_symbol_info.hpp>
 #include <boost/dll/shared_library.hpp>
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <cstddef>
+#include <cerrno>
+#include <fstream>
 #include <string_view>
 #include <utility>
 
@@ -19,6 +21,24 @@ namespace {
 namespace dll = boost::dll;
 
 constexpr const char* entry_name = "cubedock_plugin_entry";
+
+/// Reads the file without mapping it. So a stray library's constructors do not run, and a file
+/// that was cut short, on which the system's loader would crash, is found out.
+void check_exports_entry(const std::filesystem::path& file) {
+  std::vector<std::string> symbols;
+  try {
+    symbols = dll::library_info{file}.symbols();
+  } catch (const std::exception& error) {
+    if (!std::ifstream{file}) {
+      fail(ErrorCode::Unavailable, "cannot read it: {}", std::generic_category().message(errno));
+    }
+    fail(ErrorCode::Unavailable,
+         "it is empty, cut short, or no shared library for this system ({})", error.what());
+  }
+  if (std::ranges::count(symbols, entry_name) == 0) {
+    fail(ErrorCode::Unavailable, "it does not export {}", entry_name);
+  }
+}
 
 dll::shared_library open_library(const std::filesystem::path& file) {
   // Binding now turns a missing symbol into a reason here, and not a crash later.
@@ -81,8 +101,9 @@ HostServices::HostServices(std::string source, Log log)
       log_(std::move(log)) {}
 
 Plugin load_plugin(const std::filesystem::path& file, const Log& log) {
+  check_exports_entry(file);
   const dll::shared_library library = open_library(file);
-  if (!library.has(entry_name)) fail(ErrorCode::Unavailable, "it does not export {}", entry_name);
+  if (!library.has(entry_name)) fail(ErrorCode::Unavailable, "its {} is hidden", entry_name);
 
   const HostServices host{file.filename().string(), log};
   const cubedock_plugin* given = library.get<decltype(cubedock_plugin_entry)>(entry_name)(&host);

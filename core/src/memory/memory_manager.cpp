@@ -101,6 +101,10 @@ void MemoryManager::add_pools(const MemoryConfig& config) {
           add_pool<ExclusivePool>("exclusive " + format_size(bucket.max_alloc_size), bucket));
     }
   }
+  if (preset != nullptr && *preset == MemoryPoolsPreset::SubSlices) {
+    // Its sizes span a factor of eight or more, too much for pages of one size.
+    transient_.push_back(add_pool<DedicatedPool>("exclusive", AcceptedSizes{.max = page}));
+  }
   persistent_ = add_pool<DedicatedPool>("persistent");
 }
 

@@ -15,7 +15,7 @@ ExclusivePoolConfig bucket(std::uint64_t limit) {
 }  // namespace
 
 std::vector<PoolConfig> sub_slices_pools(std::uint64_t max_page_size, std::uint64_t alignment) {
-  std::vector<PoolConfig> pools{ExclusivePoolConfig{.max_alloc_size = max_page_size}};
+  std::vector<PoolConfig> pools;
   std::uint64_t page_size = max_page_size;
   for (unsigned step = 1; page_size >= 32 * mib; ++step) {
     page_size = align_up(page_size / 4, alignment);

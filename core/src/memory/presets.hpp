@@ -8,7 +8,7 @@
 
 namespace cubedock::detail {
 
-/// Sliced pools whose pages grow fourfold, then one exclusive pool.
+/// Sliced pools whose pages grow fourfold. What they pass on gets an exclusive page.
 [[nodiscard]] std::vector<PoolConfig> sub_slices_pools(std::uint64_t max_page_size,
                                                        std::uint64_t alignment);
 

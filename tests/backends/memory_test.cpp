@@ -1,0 +1,101 @@
+#include "presets.hpp"
+
+#include <catch2/matchers/catch_matchers_string.hpp>
+
+#include <set>
+#include <utility>
+#include <vector>
+
+namespace cubedock::test {
+namespace {
+
+DEVICE_TEST_CASE("all memory comes back after a trim", "[memory]") {
+  const Device own = with_each_preset(device);
+  const Stream stream = own.create_stream();
+  for (const Lifetime lifetime : {Lifetime::Transient, Lifetime::Persistent}) {
+    for (const std::uint64_t count : {1, 1000, 3'000'000}) {
+      stream.fill(stream.upload<float>(std::vector<float>(count), {count}, lifetime), 1);
+    }
+  }
+  CHECK(own.memory_usage().total.bytes_in_use == 0);
+  CHECK(own.memory_usage().total.peak_bytes_in_use == 12'000'000);
+  CHECK(own.memory_usage().total.bytes_reserved >= 12'000'000);
+  if (GENERATE(false, true)) stream.synchronize();
+  own.trim();
+  CHECK(own.memory_usage().total.bytes_reserved == 0);
+  CHECK(own.memory_usage().staging.bytes_reserved == 0);
+}
+
+DEVICE_TEST_CASE("out of memory is an error to recover from", "[memory]") {
+  const Device own = with_each_preset(device, {.limit = 100 * mib});
+  const Stream stream = own.create_stream();
+  Tensor held = filled(stream, {15 * mib}, 1);
+  CHECK_THROWS_WITH(stream.allocate(60 * mib),
+                    Catch::Matchers::ContainsSubstring("out of memory: requested 60 MiB"));
+  CHECK(holds_only(stream, held.sliced(0, 0, 1000), 1));
+  held = {};
+  CHECK(holds_only(stream, filled(stream, {24 * mib}, 2).sliced(0, 24 * mib - 9, 24 * mib), 2));
+  CHECK(own.memory_usage().total.peak_bytes_reserved <= 100 * mib);
+}
+
+DEVICE_TEST_CASE("unmapping the gaps leaves their neighbours' data alone", "[memory]") {
+  const Device own = with_each_preset(device, {.limit = 256 * mib, .max_page_size = 16 * mib});
+  const Stream stream = own.create_stream();
+  std::vector<Tensor> tensors(12);
+  for (int i = 0; Tensor & tensor : tensors) tensor = filled(stream, {3'000'001}, i++);
+  for (std::size_t i = 0; i < tensors.size(); i += 2) tensors[i] = {};
+  const Tensor large = filled(stream, {35 * mib}, -1);
+  for (std::size_t i = 1; i < tensors.size(); i += 2) {
+    CHECK(holds_only(stream, tensors[i], static_cast<float>(i)));
+  }
+}
+
+DEVICE_TEST_CASE("uploads that never synchronize take bounded memory", "[memory]") {
+  const Device own = with_each_preset(device);
+  const Stream stream = own.create_stream();
+  std::vector<std::int32_t> values(mib / 4);
+  const Tensor target = stream.allocate(DType::I32, {values.size()});
+  const int uploads = own.info().kind <= DeviceKind::Integrated ? 20'000 : 1000;
+  for (int upload = 0; upload < uploads; ++upload) {
+    values.front() = values.back() = upload;
+    stream.write(target, std::as_bytes(std::span{values}));
+    values.front() = values.back() = -1;
+  }
+  values.front() = values.back() = uploads - 1;
+  CHECK((stream.download<std::int32_t>(target) == values));
+  CHECK(own.memory_usage().staging.peak_bytes_in_use <= 129 * mib);
+  CHECK(own.memory_usage().staging.peak_bytes_reserved <= 160 * mib);
+  stream.synchronize();
+  CHECK(own.memory_usage().staging.bytes_in_use == 0);
+}
+
+DEVICE_TEST_CASE("the flushing policy bounds the staging memory", "[memory]") {
+  Config config = base_config(device.backend());
+  config.drop_queue = {.max_bytes_count = 3};
+  const Device own = Runtime{config}.device(device.id());
+  const Stream stream = own.create_stream();
+  const std::vector<float> values(100);
+  for (int upload = 0; upload < 50; ++upload)
+    static_cast<void>(stream.upload<float>(values, {100}));
+  CHECK(own.memory_usage().staging.peak_allocations <= 6);
+}
+
+DEVICE_TEST_CASE("70,000 live allocations are distinct", "[memory][many]") {
+  const Stream stream = with_each_preset(device).create_stream();
+  std::vector<Buffer> buffers;
+  std::set<std::pair<std::uint64_t, std::uint64_t>> places;
+  try {
+    while (buffers.size() < 70'000) {
+      const Placement place = buffers.emplace_back(stream.allocate(64)).placement();
+      places.emplace(place.page, place.offset);
+    }
+  } catch (const Error& refusal) {
+    CHECK(refusal.code() == ErrorCode::OutOfMemory);
+    WARN("the device's own limit: " << refusal.what());
+  }
+  CHECK(places.size() == buffers.size());
+  CHECK(buffers.size() > 1000);
+}
+
+}  // namespace
+}  // namespace cubedock::test

@@ -1,0 +1,140 @@
+// Uploads, downloads, copies, conversions and fills, against the same operations on the host.
+#include "presets.hpp"
+
+#include <catch2/matchers/catch_matchers_string.hpp>
+
+#include <cmath>
+#include <cstring>
+#include <numeric>
+#include <random>
+#include <vector>
+
+namespace cubedock::test {
+namespace {
+
+using Bytes = std::vector<std::byte>;
+using Catch::Matchers::ContainsSubstring;
+
+Bytes random_bytes(std::uint64_t size, std::mt19937_64& random) {
+  Bytes bytes(size + 8);
+  for (std::uint64_t at = 0; at < size; at += 8) {
+    const std::uint64_t word = random();
+    std::memcpy(&bytes[at], &word, 8);
+  }
+  bytes.resize(size);
+  return bytes;
+}
+
+Bytes read_back(const Stream& stream, const Tensor& tensor) {
+  Bytes bytes(tensor.element_count() * size_of(tensor.dtype()));
+  stream.read(bytes, tensor);
+  return bytes;
+}
+
+/// Writes dense data to where a view's elements lie in an image of its buffer.
+void scatter(Bytes& image, const Tensor& view, const Bytes& dense) {
+  const std::uint64_t size = size_of(view.dtype());
+  for (std::uint64_t element = 0; element < dense.size() / size; ++element) {
+    std::uint64_t at = view.layout().offset;
+    for (std::uint64_t rest = element, axis = view.rank(); axis-- > 0; rest /= view.shape()[axis]) {
+      at += rest % view.shape()[axis] * view.strides()[axis] * size;
+    }
+    std::memcpy(&image[at], &dense[element * size], size);
+  }
+}
+
+DEVICE_TEST_CASE("any view is written, copied and read, and nothing beside it", "[transfer]") {
+  const Stream stream = device.create_stream();
+  std::mt19937_64 random{3};
+  for (int round = 0; round < 60; ++round) {
+    CAPTURE(round);
+    Shape shape(random() % 5);
+    for (auto& extent : shape) extent = 1 + random() % (shape.size() < 3 ? 150 : 9);
+    const Tensor whole = stream.allocate(all_dtypes[round % all_dtypes.size()], shape);
+    Bytes image = random_bytes(whole.buffer().size(), random);
+    stream.write(whole.buffer(), image);
+
+    std::vector<std::size_t> axes(shape.size());
+    std::iota(axes.begin(), axes.end(), 0);
+    std::ranges::shuffle(axes, random);
+    Tensor view = whole.permuted(axes);
+    for (const std::size_t axis : axes) {
+      const std::uint64_t extent = view.shape()[axis];
+      if (random() % 2 == 0)
+        view = view.sliced(axis, random() % (1 + extent / 3), extent - extent / 5);
+    }
+
+    const Bytes dense = random_bytes(view.element_count() * size_of(view.dtype()), random);
+    if (random() % 2 == 0) {
+      stream.write(view, dense);
+    } else {
+      const Tensor source = stream.allocate(view.dtype(), view.shape());
+      stream.write(source, dense);
+      stream.copy(view, source);
+    }
+    scatter(image, view, dense);
+    Bytes seen(image.size());
+    stream.read(seen, whole.buffer());
+    REQUIRE((seen == image));
+    REQUIRE((read_back(stream, view) == dense));
+  }
+}
+
+DEVICE_TEST_CASE("large transfers go in pieces", "[transfer]") {
+  const Stream stream = device.create_stream();
+  std::mt19937_64 random{4};
+  for (const Shape& shape : {Shape{9'000'001}, Shape{3, 2'500'001}, Shape{2, 2999, 1501}}) {
+    const Tensor tensor = stream.allocate(DType::F16, shape);
+    const Bytes dense = random_bytes(2 * tensor.element_count(), random);
+    stream.write(tensor, dense);
+    CHECK((read_back(stream, tensor) == dense));
+  }
+}
+
+DEVICE_TEST_CASE("conversions round as the host's do", "[transfer]") {
+  const Stream stream = device.create_stream();
+  const std::vector<double> values{0,    1,   -1,     0.3,  -2.5, 3.5,      1.00390625, 1.01171875,
+                                   17,   19,  -126.7, 300,  470,  65519,    -1e5,       3e9,
+                                   1e-3, NAN, 2049,   2051, 1e30, -INFINITY};
+  for (const DType from : all_dtypes) {
+    for (const DType to : all_dtypes) {
+      CAPTURE(to_string(from), to_string(to));
+      visit_dtype(from, [&]<class From>(From) {
+        std::vector<From> given(values.size());
+        std::ranges::transform(values, given.begin(), element_cast<From>);
+        const Tensor converted = stream.allocate(to, {given.size()});
+        stream.copy(converted, stream.upload<From>(given, {given.size()}));
+        const Bytes seen = read_back(stream, converted);
+        for (std::size_t i = 0; i < given.size(); ++i) {
+          const auto [actual, expected] = visit_dtype(to, [&]<class To>(To element) {
+            std::memcpy(&element, &seen[i * sizeof element], sizeof element);
+            return std::pair<double, double>{element, element_cast<To>(given[i])};
+          });
+          if (actual != expected && !(std::isnan(actual) && std::isnan(expected))) {
+            FAIL_CHECK(values[i] << " became " << actual << ", not " << expected);
+          }
+        }
+      });
+      SUCCEED();
+    }
+  }
+}
+
+DEVICE_TEST_CASE("fills and broadcast copies cover exactly their view", "[transfer]") {
+  const Stream stream = device.create_stream();
+  const Tensor matrix = filled(stream, {3, 3}, 0);
+  stream.fill(matrix.sliced(1, 1, 2), 7);
+  stream.copy(matrix.sliced(0, 1, 3).sliced(1, 2, 3), stream.upload<float>(std::array{5.0F}, {}));
+  stream.copy(matrix.sliced(1, 0, 1), matrix.sliced(1, 2, 3));
+  CHECK(stream.download<float>(matrix) == std::vector<float>{0, 7, 0, 5, 7, 5, 5, 7, 5});
+
+  CHECK_THROWS_WITH(stream.copy(matrix, matrix.transposed()),
+                    ContainsSubstring("overlaps the source"));
+  CHECK_THROWS_WITH(stream.fill(matrix.broadcast_to({2, 3, 3}), 1),
+                    ContainsSubstring("overlaps itself"));
+  CHECK_THROWS_WITH(stream.write(matrix, Bytes(35)), ContainsSubstring("has 36 bytes"));
+  CHECK_THROWS_WITH(stream.write(stream.allocate(8), Bytes(4), 5), ContainsSubstring("do not fit"));
+}
+
+}  // namespace
+}  // namespace cubedock::test

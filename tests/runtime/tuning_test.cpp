@@ -1,0 +1,118 @@
+#include "runtime/support.hpp"
+
+#include <catch2/generators/catch_generators.hpp>
+
+#include <fstream>
+#include <future>
+#include <vector>
+
+namespace cubedock::test {
+namespace {
+
+struct Rivals {
+  Rivals() {
+    config.plugins.search_paths = {fixture("rivals")};
+    config.matmul.select = MatmulSelect::Autotune;
+    config.log = {LogLevel::Debug, [this](LogLevel, std::string_view message) {
+                    const std::scoped_lock lock{mutex};
+                    log += message;
+                  }};
+  }
+
+  [[nodiscard]] Device open() const { return Runtime{config}.device("rivals"); }
+
+  static TensorLayout square(std::uint64_t side) { return {DType::F32, {side, side}}; }
+  [[nodiscard]] MatmulSelection tune(std::uint64_t side) const {
+    return tune_matmul(open(), square(side), square(side), square(side));
+  }
+  [[nodiscard]] std::string flaw_chosen(std::uint64_t side, std::uint64_t offset = 0) const {
+    const TensorLayout a{DType::F32, {side, side}, {}, offset};
+    return explain_matmul(open(), square(side), a, square(side)).chosen.params.at("flaw");
+  }
+  [[nodiscard]] fs::path cache_file() const {
+    for (const auto& entry : fs::directory_iterator{folder / "cubedock"}) {
+      if (entry.path().extension() == ".yaml") return entry.path();
+    }
+    return {};
+  }
+
+  /// Multiplies 4 x 4 ones.
+  static void check_product(const Device& device) {
+    const Stream stream = device.create_stream();
+    const Tensor ones = stream.upload<float>(std::vector<float>(16, 1), {4, 4});
+    CHECK(stream.download<float>(matmul(stream, ones, ones)) == std::vector<float>(16, 4));
+  }
+
+  TemporaryFolder folder;
+  ScopedVariable cache_home{"XDG_CACHE_HOME", folder};
+  Config config;
+  std::mutex mutex;
+  std::string log;
+};
+
+TEST_CASE_METHOD(Rivals, "tuning finds the fastest variant and drops a wrong one", "[tuning]") {
+  CHECK(flaw_chosen(8) == "greedy");
+  const MatmulSelection tuned = tune(8);
+  CHECK(tuned.chosen.params.at("flaw") == "none");
+  CHECK(tuned.candidates.size() == 3);
+  CHECK_THAT(log, ContainsSubstring("drops naive {flaw: wrong}"));
+
+  CHECK(flaw_chosen(8) == "none");
+  CHECK(flaw_chosen(8, 4) == "greedy");  // Another alignment is another problem.
+  config.matmul.rules = {{.kernel = "naive", .params = {{"flaw", "slow"}}}};
+  CHECK(flaw_chosen(8) == "slow");
+  config.matmul = {};
+  CHECK(flaw_chosen(8) == "greedy");
+}
+
+TEST_CASE_METHOD(Rivals, "autotune tunes on the first call, and selects once", "[tuning]") {
+  const Device device = open();
+  check_product(device);
+  CHECK_THAT(std::exchange(log, {}), ContainsSubstring("{flaw: none}: it was timed fastest"));
+  check_product(device);
+  CHECK(log.empty());
+  check_product(open());
+  CHECK_THAT(log, ContainsSubstring("{flaw: none}: it is in the tuning cache"));
+}
+
+TEST_CASE_METHOD(Rivals, "variants that lack scratch memory give way", "[tuning]") {
+  config.memory.limit = std::uint64_t{1} << 20;
+  CHECK(tune(8).candidates.size() == 2);
+  config.matmul = {};
+  check_product(open());
+  config.matmul.rules = {{.kernel = "naive", .params = {{"flaw", "greedy"}}}};
+  const Stream stream = open().create_stream();
+  const Tensor a = stream.allocate(DType::F32, {4, 4});
+  CHECK_THROWS_WITH(matmul(stream, a, a), ContainsSubstring("out of memory"));
+}
+
+TEST_CASE_METHOD(Rivals, "runtimes that tune side by side keep every entry", "[tuning]") {
+  std::vector<std::future<MatmulSelection>> tunings;
+  for (std::uint64_t side = 2; side < 10; ++side) {
+    tunings.push_back(std::async(std::launch::async, [this, side] { return tune(side); }));
+  }
+  for (auto& tuning : tunings) tuning.get();
+  for (std::uint64_t side = 2; side < 10; ++side) CHECK(flaw_chosen(side) == "none");
+}
+
+TEST_CASE_METHOD(Rivals, "a damaged cache is a warning and a miss", "[tuning]") {
+  static_cast<void>(tune(4));
+  const fs::path file = cache_file();
+  const int damage = GENERATE(0, 1, 2);
+  if (damage == 0) fs::resize_file(file, fs::file_size(file) * 3 / 4);
+  if (damage == 1) fs::resize_file(file, 0);
+  if (damage == 2) std::ofstream{file} << "\x01{[garbage: *";
+  CHECK(flaw_chosen(4) == "greedy");
+  CHECK_THAT(log, ContainsSubstring("ignoring the tuning cache"));
+  check_product(open());
+  CHECK(flaw_chosen(4) == "none");
+}
+
+TEST_CASE_METHOD(Rivals, "a cache that cannot be written is a warning", "[tuning]") {
+  std::ofstream{folder / "cubedock"} << "a file where the folder should be";
+  check_product(open());
+  CHECK_THAT(log, ContainsSubstring("cannot write the tuning cache"));
+}
+
+}  // namespace
+}  // namespace cubedock::test
