@@ -15,6 +15,9 @@ file(COPY ${source}/tests/cli DESTINATION ${BUNDLE}/tests FILES_MATCHING PATTERN
 file(GLOB_RECURSE binaries ${BUNDLE}/bin/* ${BUNDLE}/lib/*.so*)
 foreach(binary IN LISTS binaries)
   execute_process(COMMAND $ENV{STRIP} --strip-unneeded ${binary} ERROR_QUIET)
+  if(binary MATCHES "/cubedock-peers/") # The peers' libraries are too large to carry.
+    continue()
+  endif()
   execute_process(COMMAND ldd ${binary} OUTPUT_VARIABLE listing ERROR_QUIET)
   string(REGEX MATCHALL "=> [^\n]+ \\(" found "${listing}")
   list(TRANSFORM found REPLACE "=> (.+) \\(" "\\1")

@@ -98,7 +98,7 @@ void add_bench_flags(CLI::App& app, BenchFlags& flags) {
   add_number(app, "--seconds", flags.seconds, 0.0, 3600.0,
              "Time each side of each shape for this long (default: 0.05)");
   add_number<std::uint64_t>(
-      app, "--chain", flags.chain, 3, 10000,
+      app, "--chain", flags.chain, 2, 10000,
       "Time a chain of this many products, each of which takes the last D as A");
   app.add_flag("--no-graph", flags.no_graph, "Issue the products call by call");
   app.add_flag("--host-time", flags.host_time, "Also measure what a call costs the host");

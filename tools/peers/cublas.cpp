@@ -139,15 +139,14 @@ class Product final : public Contender {
     multiply(workload.sets.front());
   }
 
-  void record(std::uint64_t products, std::uint64_t sets) override {
-    products_ = products;
-    sets_ = sets;
+  void record(const Batch& batch) override {
+    batch_ = batch;
     if (!workload_.from_graph) return;
     check(cuStreamBeginCapture(stream(), CU_STREAM_CAPTURE_MODE_RELAXED), "cuStreamBeginCapture");
     issue_batch();
     const auto graph = create<Graph>(
         "cuStreamEndCapture", [this](CUgraph* out) { return cuStreamEndCapture(stream(), out); });
-    batch_ = create<GraphExec>("cuGraphInstantiate", cuGraphInstantiate, graph.get(), 0);
+    graph_ = create<GraphExec>("cuGraphInstantiate", cuGraphInstantiate, graph.get(), 0);
   }
 
   std::vector<double> time(std::size_t count) override {
@@ -155,8 +154,8 @@ class Product final : public Contender {
       events_.push_back(create<Event>("cuEventCreate", cuEventCreate, CU_EVENT_DEFAULT));
     }
     for (std::size_t i = 0; i <= count; ++i) {
-      if (i > 0 && batch_) check(cuGraphLaunch(batch_.get(), stream()), "cuGraphLaunch");
-      if (i > 0 && !batch_) issue_batch();
+      if (i > 0 && graph_) check(cuGraphLaunch(graph_.get(), stream()), "cuGraphLaunch");
+      if (i > 0 && !graph_) issue_batch();
       check(cuEventRecord(events_[i].get(), stream()), "cuEventRecord");
     }
     session_.synchronize();
@@ -180,19 +179,17 @@ class Product final : public Contender {
 
   void poison() override {
     const Problem& p = workload_.problem;
-    check(cuMemsetD8Async(first_d(), 0xff, p.batch * p.m * p.n * size_of(p.out_dtype), stream()),
+    check(cuMemsetD8Async(last_d(), 0xff, p.batch * p.m * p.n * size_of(p.out_dtype), stream()),
           "cuMemsetD8Async");
   }
 
   void read(std::span<std::byte> destination, std::uint64_t offset) override {
-    check(cuMemcpyDtoH(destination.data(), first_d() + offset, destination.size()), "cuMemcpyDtoH");
+    check(cuMemcpyDtoH(destination.data(), last_d() + offset, destination.size()), "cuMemcpyDtoH");
   }
 
  private:
   [[nodiscard]] CUstream stream() const { return session_.stream.get(); }
-  [[nodiscard]] CUdeviceptr first_d() const {
-    return session_.outputs.address() + workload_.sets.front().d;
-  }
+  [[nodiscard]] CUdeviceptr last_d() const { return session_.outputs.address(); }
 
   void choose_algorithm() {
     const auto preference = describe<Preference>(cublasLtMatmulPreferenceCreate);
@@ -210,7 +207,7 @@ class Product final : public Contender {
   }
 
   void issue_batch() const {
-    for (std::uint64_t i = 0; i < products_; ++i) multiply(workload_.sets[i % sets_]);
+    for (const OperandSet& set : batch_) multiply(set);
   }
 
   void multiply(const OperandSet& set) const {
@@ -229,8 +226,8 @@ class Product final : public Contender {
   Operation operation_;
   Layout a_, b_, d_;
   cublasLtMatmulHeuristicResult_t choice_{};
-  std::uint64_t products_ = 0, sets_ = 1;
-  GraphExec batch_;
+  Batch batch_;
+  GraphExec graph_;
   std::vector<Event> events_;
 };
 

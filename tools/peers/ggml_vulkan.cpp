@@ -72,14 +72,12 @@ class Product final : public Contender {
   Product(const Session& session, const Workload& workload, bool wide)
       : session_(session), workload_(workload), wide_(wide) {}
 
-  void record(std::uint64_t products, std::uint64_t sets) override {
-    context_ = make_context(3 * products);
-    graph_ = ggml_new_graph_custom(context_.get(), 3 * products, false);
-    ggml_tensor* previous = nullptr;
-    for (std::uint64_t i = 0; i < products; ++i) {
-      previous = multiply(workload_.sets[i % sets], previous);
-      ggml_build_forward_expand(graph_, previous);
-      if (i == 0) first_d_ = previous;
+  void record(const Batch& batch) override {
+    context_ = make_context(3 * batch.size());
+    graph_ = ggml_new_graph_custom(context_.get(), 3 * batch.size(), false);
+    for (const OperandSet& set : batch) {
+      last_d_ = multiply(set);
+      ggml_build_forward_expand(graph_, last_d_);
     }
   }
 
@@ -91,30 +89,30 @@ class Product final : public Contender {
   }
 
   double time_calls(std::uint64_t calls) override {
-    record(calls, 1);
+    record(Batch(calls, workload_.sets.front()));
     const double seconds = seconds_to_run([&] { submit(); });
     ggml_backend_synchronize(session_.backend.get());
     return seconds;
   }
 
-  void poison() override { ggml_backend_tensor_memset(first_d_, 0xff, 0, ggml_nbytes(first_d_)); }
+  void poison() override { ggml_backend_tensor_memset(last_d_, 0xff, 0, ggml_nbytes(last_d_)); }
 
   void read(std::span<std::byte> destination, std::uint64_t offset) override {
-    ggml_backend_tensor_get(first_d_, destination.data(), offset, destination.size());
+    ggml_backend_tensor_get(last_d_, destination.data(), offset, destination.size());
   }
 
   [[nodiscard]] std::optional<DType> fixed_out_dtype() const override { return DType::F32; }
 
  private:
   /// Each product gets tensors of its own, or ggml could reuse activations that it has converted.
-  ggml_tensor* multiply(const OperandSet& set, ggml_tensor* previous) const {
+  ggml_tensor* multiply(const OperandSet& set) const {
     const Problem& p = workload_.problem;
     const ggml_type type = p.dtype == DType::F16 ? GGML_TYPE_F16 : GGML_TYPE_BF16;
     const auto rows = [&](ggml_type element, std::uint64_t count) {
       return ggml_new_tensor_3d(context_.get(), element, static_cast<int64_t>(p.k),
                                 static_cast<int64_t>(count), static_cast<int64_t>(p.batch));
     };
-    ggml_tensor* a = previous;
+    ggml_tensor* a = last_d_;
     if (!set.a_is_output) {
       a = wide_ ? session_.wide_inputs.place(rows(GGML_TYPE_F32, p.m), 2 * set.a)
                 : session_.inputs.place(rows(type, p.m), set.a);
@@ -140,7 +138,7 @@ class Product final : public Contender {
   bool wide_;
   Context context_;
   ggml_cgraph* graph_ = nullptr;
-  ggml_tensor* first_d_ = nullptr;
+  ggml_tensor* last_d_ = nullptr;
 };
 
 Backend open_backend(const PeerDevice& wanted) {

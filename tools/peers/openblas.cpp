@@ -57,14 +57,11 @@ class Product final : public Contender {
   Product(const Workload& workload, const Arena& inputs, const Arena& outputs, bool as_vector)
       : workload_(workload), inputs_(inputs), outputs_(outputs), as_vector_(as_vector) {}
 
-  void record(std::uint64_t products, std::uint64_t sets) override {
-    products_ = products;
-    sets_ = sets;
-  }
+  void record(const Batch& batch) override { batch_ = batch; }
 
   std::vector<double> time(std::size_t count) override {
     std::vector<double> seconds = time_each(count, [&] {
-      for (std::uint64_t i = 0; i < products_; ++i) multiply(workload_.sets[i % sets_]);
+      for (const OperandSet& set : batch_) multiply(set);
     });
     wait_for_idle_threads();
     return seconds;
@@ -78,12 +75,11 @@ class Product final : public Contender {
 
   void poison() override {
     const Problem& p = workload_.problem;
-    std::memset(outputs_.at(workload_.sets.front().d), 0xff, p.batch * p.m * p.n * sizeof(T));
+    std::memset(outputs_.at(0), 0xff, p.batch * p.m * p.n * sizeof(T));
   }
 
   void read(std::span<std::byte> destination, std::uint64_t offset) override {
-    std::copy_n(outputs_.at(workload_.sets.front().d + offset), destination.size(),
-                destination.begin());
+    std::copy_n(outputs_.at(offset), destination.size(), destination.begin());
   }
 
  private:
@@ -111,7 +107,7 @@ class Product final : public Contender {
   const Arena& inputs_;
   const Arena& outputs_;
   bool as_vector_;
-  std::uint64_t products_ = 0, sets_ = 1;
+  Batch batch_;
 };
 
 class OpenBlas final : public MatmulPeer {

@@ -34,6 +34,8 @@ struct OperandSet {
   bool a_is_output = false;  ///< A is the D of the set before.
 };
 
+using Batch = std::vector<OperandSet>;
+
 /// A problem and its data. Each side has two arenas: the inputs, which repeat `pattern` from end to
 /// end, and the outputs.
 struct Workload {
@@ -51,16 +53,16 @@ class Contender {
  public:
   virtual ~Contender() = default;
 
-  /// Prepares a batch of products, which rotate through the first `sets` operand sets.
-  virtual void record(std::uint64_t products, std::uint64_t sets) = 0;
+  /// Prepares a batch of one product for each set. The last has its D at the start of the outputs.
+  virtual void record(const Batch& batch) = 0;
   /// Runs the batch `count` times on end, and gives the seconds that each took.
   virtual std::vector<double> time(std::size_t count) = 0;
   /// The seconds that the host spends to issue `calls` products one by one.
   virtual double time_calls(std::uint64_t calls) = 0;
 
-  /// Fills the first set's D with NaN.
+  /// Fills the batch's last D with NaN.
   virtual void poison() = 0;
-  /// Reads from the first set's D.
+  /// Reads from that D.
   virtual void read(std::span<std::byte> destination, std::uint64_t offset) = 0;
   /// Set where the contender has one output type, whatever the problem asks.
   [[nodiscard]] virtual std::optional<DType> fixed_out_dtype() const { return {}; }

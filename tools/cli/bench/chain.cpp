@@ -1,6 +1,7 @@
 #include "bench/chain.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace cubedock::tool {
 namespace {
@@ -41,11 +42,12 @@ Chain::Chain(const Problem& problem, std::uint64_t length, const Pattern& random
               .pattern = inputs.bytes,
               .chained = true,
               .inputs_size = 2 * slot,
-              .outputs_size = 3 * slot,
-              .sets = {{.a = 0, .b = slot, .d = 0}}};
-  for (std::uint64_t link = 1; link < length; ++link) {
-    const std::uint64_t d = link + 1 == length ? 0 : (1 + link % 2) * slot;
-    workload.sets.push_back({.a = workload.sets.back().d, .b = slot, .d = d, .a_is_output = true});
+              .outputs_size = 2 * slot};
+  // The results alternate between two slots, and end in the first.
+  std::uint64_t a = 0;
+  for (std::uint64_t link = 0; link < length; ++link) {
+    const std::uint64_t d = (length - 1 - link) % 2 * slot;
+    workload.sets.push_back({.a = std::exchange(a, d), .b = slot, .d = d, .a_is_output = link > 0});
   }
 }
 

@@ -7,13 +7,13 @@ namespace cubedock::tool {
 
 /// B is a permutation with signs, so that values neither grow nor fade however long the chain.
 struct Chain {
-  /// `length` is at least 3. Throws unless the problem's D can be its A.
+  /// Throws unless the problem's D can be its A.
   Chain(const Problem& problem, std::uint64_t length, const Pattern& random);
 
   Pattern inputs;
   /// With B raised to the chain's length: one product of these is what the chain must give.
   Pattern collapsed;
-  /// A set for each link. The last writes where the first does.
+  /// A set for each link.
   Workload workload;
 };
 

@@ -35,10 +35,9 @@ void for_each_sound(std::span<Entrant> entrants, const Step& step) {
   }
 }
 
-void record_and_check(std::span<Entrant> entrants, const Reference& reference,
-                      std::uint64_t products, std::uint64_t sets) {
+void record_and_check(std::span<Entrant> entrants, const Reference& reference, const Batch& batch) {
   for_each_sound(entrants, [&](Entrant& entrant, std::size_t) {
-    entrant.contender->record(products, sets);
+    entrant.contender->record(batch);
     if (const auto fault = reference.find_fault(*entrant.contender)) {
       entrant.measurement.fault = "wrong result: " + *fault;
     }
@@ -52,6 +51,20 @@ double time_quickest(std::span<Entrant> entrants) {
     quickest = std::min(quickest, entrant.contender->time(1).front());
   });
   return std::max(quickest, 1e-7);
+}
+
+/// Whole rotations through the sets, for a product that takes about `seconds`.
+Batch rotations(const Workload& workload, const TimingPlan& plan, double seconds) {
+  const double sets =
+      std::min<double>(std::ceil(max_rotation_seconds / seconds), workload.sets.size());
+  const double rounds =
+      std::min(std::ceil(plan.batch_seconds / (sets * seconds)), max_products / sets);
+  Batch batch;
+  for (int round = 0; round < std::max(static_cast<int>(rounds), 1); ++round) {
+    // Backwards, so as to end on the set that the reference knows.
+    batch.insert(batch.end(), workload.sets.rend() - static_cast<int>(sets), workload.sets.rend());
+  }
+  return batch;
 }
 
 void take_turns(std::span<Entrant> entrants, const TimingPlan& plan, double products,
@@ -77,24 +90,17 @@ void take_turns(std::span<Entrant> entrants, const TimingPlan& plan, double prod
 
 }  // namespace
 
-void measure(std::span<Entrant> entrants, const Reference& reference, const TimingPlan& plan) {
-  if (plan.chained) {
-    record_and_check(entrants, reference, plan.sets, plan.sets);
-    take_turns(entrants, plan, plan.sets, time_quickest(entrants));
-    return;
+void measure(std::span<Entrant> entrants, const Workload& workload, const Reference& reference,
+             const TimingPlan& plan) {
+  Batch batch = workload.chained ? workload.sets : Batch{workload.sets.front()};
+  record_and_check(entrants, reference, batch);
+  double batch_seconds = time_quickest(entrants);
+  if (!workload.chained) {
+    batch = rotations(workload, plan, batch_seconds);
+    batch_seconds *= batch.size();
+    if (batch.size() > 1) record_and_check(entrants, reference, batch);
   }
-  record_and_check(entrants, reference, 1, 1);
-  const double estimate = time_quickest(entrants);
-
-  // Every entrant gets the same batch: whole rotations of the sets.
-  const double sets = std::min<double>(std::ceil(max_rotation_seconds / estimate), plan.sets);
-  const double products = sets * std::clamp(std::ceil(plan.batch_seconds / (sets * estimate)), 1.0,
-                                            std::max(std::floor(max_products / sets), 1.0));
-  if (products > 1) {
-    record_and_check(entrants, reference, static_cast<std::uint64_t>(products),
-                     static_cast<std::uint64_t>(sets));
-  }
-  take_turns(entrants, plan, products, products * estimate);
+  take_turns(entrants, plan, batch.size(), batch_seconds);
 }
 
 double measure_calls(const std::function<double(std::uint64_t)>& time_calls,

@@ -29,14 +29,13 @@ struct TimingPlan {
   double seconds = 0;        ///< Spent on each entrant, at least.
   double batch_seconds = 0;  ///< Long enough to hide the cost of starting a batch.
   std::size_t turns = 0;     ///< At least.
-  std::uint64_t sets = 1;
-  bool chained = false;  ///< A batch is then one product of each set, and only its end is checked.
 };
 
 /// The entrants take turns, so that all meet the same clocks and temperature, and each gets the
 /// median of its samples. One that is wrong, refused or out of memory gets a fault; any other error
 /// is thrown with the entrant's name.
-void measure(std::span<Entrant> entrants, const Reference& reference, const TimingPlan& plan);
+void measure(std::span<Entrant> entrants, const Workload& workload, const Reference& reference,
+             const TimingPlan& plan);
 
 /// The median cost of one call, where `time_calls(n)` times n that each keep the device busy for
 /// `device_seconds`.

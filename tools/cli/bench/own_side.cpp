@@ -23,11 +23,16 @@ class OwnSide::Product final : public Contender {
   Product(const OwnSide& side, MatmulOptions options)
       : side_(side), stream_(side.stream_), options_(std::move(options)) {}
 
-  void record(std::uint64_t products, std::uint64_t sets) override {
-    products_ = products;
-    sets_ = sets;
+  void record(const Batch& batch) override {
+    batch_.clear();
+    for (const OperandSet& set : batch) {
+      const auto [a, b, d] = layouts_of(side_.problem_, set);
+      batch_.push_back({{set.a_is_output ? side_.outputs_ : side_.inputs_, a},
+                        {side_.inputs_, b},
+                        {side_.outputs_, d}});
+    }
     if (!side_.from_graph_) return;
-    batch_ = stream_.device().record([this](const Stream& recorder) { issue_batch(recorder); });
+    graph_ = stream_.device().record([this](const Stream& recorder) { issue_batch(recorder); });
   }
 
   std::vector<double> time(std::size_t count) override {
@@ -36,31 +41,34 @@ class OwnSide::Product final : public Contender {
 
   double time_calls(std::uint64_t calls) override {
     const double seconds = seconds_to_run([&] {
-      for (std::uint64_t i = 0; i < calls; ++i) multiply(stream_, side_.sets_.front());
+      for (std::uint64_t i = 0; i < calls; ++i) multiply(stream_, batch_.front());
     });
     stream_.synchronize();
     return seconds;
   }
 
   void poison() override {
-    stream_.fill(side_.sets_.front().d, std::numeric_limits<double>::quiet_NaN());
+    stream_.fill(batch_.back().d, std::numeric_limits<double>::quiet_NaN());
   }
 
   void read(std::span<std::byte> destination, std::uint64_t offset) override {
-    const Tensor& d = side_.sets_.front().d;
-    stream_.read(destination, d.buffer(), d.layout().offset + offset);
+    stream_.read(destination, side_.outputs_, offset);
   }
 
  private:
+  struct Operands {
+    Tensor a, b, d;
+  };
+
   void multiply(const Stream& stream, const Operands& set) const {
     matmul_into(stream, set.d, set.a, set.b, options_);
   }
 
   void issue_batch(const Stream& stream) const {
-    for (std::uint64_t i = 0; i < products_; ++i) multiply(stream, side_.sets_[i % sets_]);
+    for (const Operands& set : batch_) multiply(stream, set);
   }
 
-  void run_batch() const { batch_ ? stream_.replay(*batch_) : issue_batch(stream_); }
+  void run_batch() const { graph_ ? stream_.replay(*graph_) : issue_batch(stream_); }
 
   [[nodiscard]] std::vector<double> time_on_device(std::size_t count) const {
     std::vector<Timestamp> marks{stream_.create_timestamp()};
@@ -85,15 +93,15 @@ class OwnSide::Product final : public Contender {
   const OwnSide& side_;
   Stream stream_;
   MatmulOptions options_;
-  std::uint64_t products_ = 0, sets_ = 1;
-  std::optional<Graph> batch_;
+  std::vector<Operands> batch_;
+  std::optional<Graph> graph_;
 };
 
 OwnSide::OwnSide(const Device& device, bool device_clock)
     : stream_(device.create_stream()), device_clock_(device_clock) {}
 
 void OwnSide::load(const Workload& workload) {
-  sets_.clear();
+  problem_ = workload.problem;
   from_graph_ = workload.from_graph;
   grow(stream_, outputs_, workload.outputs_size);
   if (loaded_.needs_loading(workload, grow(stream_, inputs_, workload.inputs_size))) {
@@ -102,10 +110,6 @@ void OwnSide::load(const Workload& workload) {
       stream_.copy({inputs_, {.dtype = DType::I8, .shape = {count}, .offset = offset}},
                    {inputs_, {.dtype = DType::I8, .shape = {count}}});
     });
-  }
-  for (const OperandSet& set : workload.sets) {
-    const auto [a, b, d] = layouts_of(workload.problem, set);
-    sets_.push_back({{set.a_is_output ? outputs_ : inputs_, a}, {inputs_, b}, {outputs_, d}});
   }
   stream_.synchronize();
 }

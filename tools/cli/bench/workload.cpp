@@ -15,7 +15,6 @@ constexpr std::uint64_t operand_alignment = 512;
 constexpr std::uint64_t cache_multiple = 4;
 constexpr std::uint64_t assumed_cache_size = std::uint64_t{64} << 20;
 constexpr std::uint64_t max_sets = 512;
-constexpr std::uint64_t max_rotated_outputs = std::uint64_t{1} << 30;
 
 TensorLayout matrix_layout(DType dtype, const Shape& shape, bool transposed, std::uint64_t offset) {
   const std::uint64_t rows = shape[1], columns = shape[2];
@@ -50,17 +49,15 @@ Workload make_workload(const Problem& problem, const Pattern& pattern, const Dev
 
   const std::uint64_t cache_size = device.cache_size != 0 ? device.cache_size : assumed_cache_size;
   const std::uint64_t count =
-      std::min({(cache_multiple * cache_size + inputs.size - 1) / inputs.size,
-                max_rotated_outputs / outputs.size + 1, max_sets});
+      std::min((cache_multiple * cache_size + inputs.size - 1) / inputs.size, max_sets);
 
   Workload workload{.problem = problem,
                     .pattern = pattern.bytes,
                     .inputs_size = std::max(count * inputs.size, pattern.bytes.size()),
-                    .outputs_size = count * outputs.size};
+                    .outputs_size = outputs.size};
   for (std::uint64_t set = 0; set < count; ++set) {
-    workload.sets.push_back({.a = set * inputs.size,
-                             .b = set * inputs.size + inputs.layouts[1].offset,
-                             .d = set * outputs.size});
+    workload.sets.push_back(
+        {.a = set * inputs.size, .b = set * inputs.size + inputs.layouts[1].offset});
   }
   return workload;
 }

@@ -22,7 +22,8 @@ struct Pattern {
   std::vector<std::byte> bytes;
 };
 
-/// With enough operand sets that their inputs exceed the device's cache several times.
+/// With enough operand sets that their inputs exceed the device's cache several times. All
+/// share one D, so that no side can run two products at once.
 [[nodiscard]] Workload make_workload(const Problem& problem, const Pattern& pattern,
                                      const DeviceInfo& device);
 

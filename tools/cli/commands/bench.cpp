@@ -81,8 +81,8 @@ class Bench {
     }
     BenchResult common{.shape = &shape};
     common.peer.fault = enter_peer(workload, entrants);
-    measure(entrants, Reference(workload, chain ? chain->collapsed : *pattern_),
-            timing_plan(workload));
+    measure(entrants, workload, Reference(workload, chain ? chain->collapsed : *pattern_),
+            timing_plan());
     common.clock_megahertz = card_.clock_megahertz();
     if (flags_.host_time) common.launch_seconds = measure_host(entrants);
 
@@ -117,13 +117,11 @@ class Bench {
     }
   }
 
-  [[nodiscard]] TimingPlan timing_plan(const Workload& workload) const {
+  [[nodiscard]] TimingPlan timing_plan() const {
     const bool brief = flags_.variants > 0;
     return {.seconds = flags_.seconds.value_or(brief ? 0.005 : 0.05),
             .batch_seconds = (device_clock_ ? 1e-3 : 5e-3) / (brief ? 2 : 1),
-            .turns = brief ? 2U : 3U,
-            .sets = workload.sets.size(),
-            .chained = workload.chained};
+            .turns = brief ? 2U : 3U};
   }
 
   /// Returns the cost of a bare launch, where the peer can tell.

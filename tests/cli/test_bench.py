@@ -1,0 +1,183 @@
+"""`bench` and `tune`, and the shape lists that they read."""
+
+import csv
+import io
+import os
+import pty
+from xml.etree import ElementTree
+
+import pytest
+
+SHAPES = "suite,batch,m,n,k,layout\nsmall,1,33,64,64,NT\nsmall,3,16,24,40,NN\nodd,1,5,7,129,TN\n"
+QUICK = "--seconds", "0", "--dtype", "f32"
+ON_CPU = "--device", "cpu", *QUICK
+
+
+def rows_of(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def problems(report):
+    keys = "suite", "batch", "m", "n", "k", "layout"
+    return [tuple(result[key] for key in keys) for result in report["results"]]
+
+
+@pytest.fixture
+def shapes(tool):
+    return tool.write("shapes.csv", SHAPES)
+
+
+def test_csv_has_the_input_then_the_times(tool, backend, shapes):
+    result = tool.run("bench", shapes, "--device", backend, *QUICK, "--csv", "out.csv")
+    assert "all correct" in result.stdout
+    text = tool.read("out.csv")
+    assert text.startswith("suite,batch,m,n,k,layout,kernel,us,peer_us,")
+    for given, row in zip(rows_of(SHAPES), rows_of(text), strict=True):
+        assert given.items() <= row.items()
+        assert row["kernel"] and float(row["us"]) > 0 and row["peer_us"] == ""
+
+
+@pytest.mark.parametrize("dtype", ["f16", "bf16", "f64", "e4m3", "i8"])
+def test_every_type_passes_the_check(tool, backend, dtype):
+    tool.require_dtype(backend, dtype)
+    shapes = tool.write("typed.csv", f"m,n,k,layout,dtype\n48,32,160,NT,{dtype}\n")
+    [result] = tool.json("bench", shapes, "--device", backend, "--seconds", "0")["results"]
+    assert result["dtype"] == dtype and result["us"] > 0
+
+
+def test_variants_are_distinct_and_start_with_the_chosen(tool, shapes):
+    report = tool.json("bench", shapes, *ON_CPU, "--suite", "odd", "--variants", "2", "--host-time")
+    first, second = report["results"]
+    assert first["chosen"] and not second["chosen"]
+    assert (first["kernel"], first["params"]) != (second["kernel"], second["params"])
+    assert 0 < first["estimate_us"] <= second["estimate_us"]
+    assert second["us"] > 0 and second["host_us"] > 0
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-graph"]])
+def test_a_chain_is_checked_at_its_end(tool, backend, flags):
+    shapes = tool.write("chain.csv", "m,n,k,layout\n16,24,24,NT\n16,24,24,NN\n16,24,8,NT\n")
+    report = tool.json("bench", shapes, "--device", backend, *QUICK, "--chain", 7, *flags, status=1)
+    assert [result["us"] is not None for result in report["results"]] == [True, True, False]
+    assert "n = k" in report["results"][2]["error"]
+
+
+def test_a_shape_that_fails_does_not_end_the_run(tool):
+    shapes = tool.write("shapes.csv", "m,n,k\n100000,100000,8\n512,512,512\n")
+    config = tool.write("config.yaml", "memory: {limit: 8 GiB}")
+    result = tool.run("bench", shapes, *ON_CPU, "--config", config, "--csv", "out.csv", status=1)
+    failed, passed = rows_of(tool.read("out.csv"))
+    assert failed["us"] == "" and failed["error"] in result.stderr
+    assert float(passed["us"]) > 0
+    assert "1 of 2 failed" in result.stdout
+
+
+@pytest.mark.parametrize("flags", [[], ["--chain", "5"]])
+def test_beside_a_peer(tool, backend, inventory, flags):
+    peer, dtype = {
+        "cpu": ("openblas", "f32"),
+        "vulkan": ("ggml-vulkan", "f16"),
+        "cuda": ("cublas", "bf16"),
+    }[backend]
+    tool.require_peer(peer)
+    if next(d for d in inventory["devices"] if d["backend"] == backend)["kind"] == "software":
+        pytest.skip("ggml lists no software device")
+    shapes = tool.write("shapes.csv", "m,n,k,layout\n64,64,64,NT\n1,128,128,NT\n")
+    options = "--device", backend, "--peer", peer, "--dtype", dtype, "--seconds", "0"
+    report = tool.json("bench", shapes, *options, *flags)
+    first, second = (result["peer_us"] / result["us"] for result in report["results"])
+    [summary] = report["suites"]
+    assert summary["speedup"] == pytest.approx((first * second) ** 0.5, rel=0.01)
+    assert summary["worst_speedup"] == pytest.approx(min(first, second), rel=0.01)
+
+
+SAME_SHAPES = {
+    "windows": "\ufeff" + SHAPES.replace("\n", "\r\n"),
+    "old mac": SHAPES.replace("\n", "\r"),
+    "semicolons": "sep=;\n" + SHAPES.replace(",", ";").replace(";129", ";129,0"),
+    "tabs": SHAPES.replace(",", "\t").rstrip(),
+    "quotes": '"' + SHAPES.rstrip().replace(",", '", "').replace("\n", '"\n"') + '"',
+    "blank rows": "My shapes, 2nd try\n\n" + SHAPES.replace("\n", ",,\n,,,,,\n\n"),
+    "reordered": "K,Layout,Note,N,M,Batch,SUITE\n"
+    '64,nt,"a, ""b""\nc",64,33,1,small\n40,nn,,24,16,3,small\n129.0,tn,,7,5,1,odd\n',
+}
+
+
+@pytest.mark.parametrize("form", SAME_SHAPES)
+def test_lists_as_people_save_them(tool, form):
+    report = tool.json("bench", tool.write("saved.csv", SAME_SHAPES[form]), *ON_CPU)
+    assert problems(report) == [
+        ("small", 1, 33, 64, 64, "NT"),
+        ("small", 3, 16, 24, 40, "NN"),
+        ("odd", 1, 5, 7, 129, "TN"),
+    ]
+
+
+BAD_LISTS = {
+    "empty": ("", "header row"),
+    "no rows": ("m,n,k\n", "lists no shape"),
+    "a missing column": ("m,n\n1,2\n", "missing: k"),
+    "a repeated column": ("m,n,k,M\n1,2,3,4\n", "two columns are named m"),
+    "a word": ("m,n,k\n1,2,3\n\n1,two,3\n", 'line 4: n is "two"'),
+    "thousands": ("m;n;k\n4.000;2;3\n", 'line 2: m is "4.000"'),
+    "negative": ("m,n,k\n-1,2,3\n", 'line 2: m is "-1"'),
+    "zero": ("m,n,k\n1,0,3\n", "line 2: n is 0"),
+    "a short row": ("m,n,k\n1,2\n", "line 2: k is empty"),
+    "a long row": ("m,n,k\n1,024,2,3\n", "line 2: it has 4 cells"),
+    "an open quote": ('m,n,k\n1,"2,3\n4,5,6\n', "line 2: a quote opens"),
+    "a layout": ("m,n,k,layout\n1,2,3,NX\n", 'line 2: unknown layout "NX"'),
+    "too large": (f"m,n,k\n{2**32},{2**32},1\n", "line 2: its operands are over"),
+    "utf-16": (SHAPES.encode("utf-16"), "not UTF-8"),
+    "too long": ("m,n,k\n" + "1,2,3\n" * 200_000, "over the limit of 1 MiB"),
+}
+
+
+@pytest.mark.parametrize("name", BAD_LISTS)
+def test_a_bad_list_is_refused(tool, name):
+    content, message = BAD_LISTS[name]
+    earlier = tool.write("out.csv", "an earlier result")
+    tool.refuses("bench", tool.write("bad.csv", content), "--csv", earlier, saying=message)
+
+
+@pytest.mark.parametrize(
+    "flags", ["--suite large", "--kernel tield", "--peer mkl", "--dtype i32", "--variants 0"]
+)
+def test_a_bad_flag_is_refused(tool, shapes, flags):
+    earlier = tool.write("out.csv", "an earlier result")
+    command = "bench", shapes, "--device", "cpu", "--csv", earlier, *flags.split()
+    tool.refuses(*command, saying=flags.split()[1])
+
+
+def test_a_suites_name_stays_text(tool):
+    name = '=<b>&"x",y'
+    shapes = tool.write("shapes.csv", b'suite,m,n,k\n"=<b>&""x"",y",8,8,8\n\xe9\x01,8,8,8\n')
+    report = tool.json("bench", shapes, *ON_CPU, "--csv", "out.csv", "--plot", "plot.svg")
+    assert report["suites"][0]["suite"] == name
+    assert name in [element.text for element in ElementTree.parse(tool.folder / "plot.svg").iter()]
+    assert rows_of((tool.folder / "out.csv").read_text("latin-1"))[0]["suite"] == "'" + name
+
+
+def test_progress_shows_only_on_a_terminal(tool, shapes):
+    assert tool.run("bench", shapes, *ON_CPU).stderr == ""
+    screen, terminal = pty.openpty()
+    tool.run("bench", shapes, *ON_CPU, stderr=terminal)
+    assert b"%" in os.read(screen, 4096)
+    os.close(screen)
+    os.close(terminal)
+
+
+def test_tune_writes_rules_that_matmul_follows(tool, backend):
+    shapes = tool.write("shapes.csv", "m,n,k,layout\n24,32,64,NT\n24,32,64,NT\n")
+    options = "--device", backend, "--dtype", "f32"
+    [tuned] = tool.json("tune", shapes, "-o", "tuned.yaml", *options)["results"]
+    config = tool.write("config.yaml", "include: [tuned.yaml]")
+    problem = "--shape", "24x32x64", "--layout", "NT"
+    report = tool.json("kernels", *problem, *options, "--config", config)
+    assert "tuned.yaml" in report["reason"]
+    assert report["chosen"]["kernel"] == tuned["kernel"]
+    assert report["chosen"]["params"] == tuned["params"]
+
+
+def test_a_tune_that_fails_leaves_the_old_rules(tool, shapes):
+    earlier = tool.write("tuned.yaml", "matmul: {}")
+    tool.refuses("tune", shapes, "-o", earlier, "--device", "cpu", "--dtype", "i32", saying="i32")

@@ -1,0 +1,95 @@
+"""`devices`, `kernels` and `config`, and what all subcommands share."""
+
+import shutil
+
+import pytest
+
+
+def test_devices_lists_the_processor(tool, inventory):
+    assert "cpu:0" in [device["id"] for device in inventory["devices"]]
+    assert "cpu:0" in tool.run("devices").stdout
+    for plugin in inventory["plugins"]:
+        assert (plugin["status"] == "loaded") == (plugin["reason"] == "")
+
+
+def test_devices_says_why_a_plugin_did_not_load(tool):
+    tool.write("cubedock_empty.so", "")
+    tool.environment["CUBEDOCK_PLUGIN_PATH"] = str(tool.folder)
+    report = tool.json("devices", "--device", "cpu")
+    [broken] = [plugin for plugin in report["plugins"] if "empty" in plugin["name"]]
+    assert broken["status"] == "failed"
+    assert broken["reason"] in tool.run("devices").stdout
+    assert [device["id"] for device in report["devices"]] == ["cpu:0"]
+
+
+def test_the_command_runs_through_a_link(tool):
+    (tool.folder / "link").symlink_to(tool.path)
+    tool.path = tool.folder / "link"
+    assert tool.json("kernels", "--device", "cpu")["device"] == "cpu:0"
+
+
+def test_a_peer_that_was_not_built_is_named(tool):
+    (tool.folder / "bin").mkdir()
+    (tool.folder / "lib").mkdir()
+    for entry in (tool.path.parents[1] / "lib").iterdir():
+        if entry.name != "cubedock-peers":
+            (tool.folder / "lib" / entry.name).symlink_to(entry)
+    tool.path = shutil.copy(tool.path, tool.folder / "bin")
+    shapes = tool.write("shapes.csv", "m,n,k\n8,8,8\n")
+    flags = "--device", "cpu", "--peer", "openblas"
+    tool.refuses("bench", shapes, *flags, saying="openblas peer was not built", status=1)
+
+
+@pytest.mark.parametrize("arguments", [[], ["multiply"], ["config"], ["bench"], ["devices", "x"]])
+def test_wrong_usage_exits_with_2(tool, arguments):
+    tool.refuses(*arguments, saying="--help")
+
+
+def test_help_goes_to_standard_output(tool):
+    assert "replay" in tool.run("--help").stdout
+    assert "--json" in tool.run("matmul", "--help").stdout
+
+
+def test_kernels_lists_each_with_its_parameters(tool, backend):
+    text = tool.run("kernels", "--device", backend).stdout
+    kernels = {kernel["name"]: kernel for kernel in tool.kernels(backend)}
+    assert {"f32", "f16", "bf16"} <= set(kernels["tiled"]["dtypes"])
+    for name, kernel in kernels.items():
+        assert all(word in text for word in [name, *kernel["parameters"]])
+
+
+def test_kernels_explains_the_choice(tool, backend):
+    problem = "kernels", "--device", backend, "--shape", "3x100x200x64", "--layout", "nt"
+    report = tool.json(*problem)
+    assert report["chosen"] == min(report["candidates"], key=lambda variant: variant["seconds"])
+    assert report["reason"] in tool.run(*problem).stdout
+
+    config = tool.write("rules.yaml", "matmul:\n  rules:\n    - {when: {m: 100}, kernel: tiled}\n")
+    ruled = tool.json(*problem, "--config", config)
+    assert ruled["chosen"]["kernel"] == "tiled"
+    assert "rules.yaml:3" in ruled["reason"]
+
+
+@pytest.mark.parametrize("shape", ["8x8", "8x8x", "1x2x3x4x5", "8x-8x8", "big"])
+def test_kernels_refuses_a_malformed_shape(tool, shape):
+    tool.refuses("kernels", "--device", "cpu", "--shape", shape, saying="MxNxK")
+
+
+def test_config_check_gives_the_place_of_a_mistake(tool):
+    assert tool.json("config", "check", tool.write("good.yaml", "memory: {limit: 1 GiB}"))["valid"]
+    bad = tool.write("bad.yaml", "memory:\n  limt: 1 GiB\n")
+    tool.refuses("config", "check", bad, saying="bad.yaml:2:3")
+    tool.refuses("config", "check", "--config", bad, saying="bad.yaml:2:3")
+
+
+def test_config_check_asks_the_plugin_about_its_options(tool):
+    config = tool.write("config.yaml", "backends: [{name: cpu, options: {thraeds: 2}}]")
+    tool.refuses("config", "check", config, "--device", "cpu", saying="thraeds")
+
+
+def test_config_show_prints_a_file_with_the_same_settings(tool):
+    assert "elastic" in tool.run("config", "show").stdout
+    tool.environment["CUBEDOCK_CONFIG"] = tool.write("config.yaml", "memory: {pools: SubSlices}")
+    shown = tool.run("config", "show").stdout
+    assert "pools: sub_slices" in shown
+    assert tool.json("config", "show", tool.write("shown.yaml", shown))["yaml"] == shown

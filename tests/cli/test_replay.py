@@ -1,0 +1,134 @@
+"""`cubedock replay`, and the traces that it reads."""
+
+import csv
+import io
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+TRACES = Path(__file__).resolve().parents[2] / "benchmarks/traces"
+MIB = 1 << 20
+HEADER = "id,lower,upper,size\n"
+# "b" ends as "c" starts, so the peak is that of "a" and "c".
+SMALL = HEADER + f'a,0,9,{MIB}\n"b, 2nd",1,4,{2 * MIB}\nc,4,6,{3 * MIB}\nnothing,2,3,0\n'
+
+
+def random_rows(random, count):
+    lowers = random.integers(0, count, count)
+    uppers = lowers + random.geometric(0.05, count)
+    sizes = np.exp(random.uniform(0, 15, count)).astype(int)
+    return [
+        (f"t{i}", *map(int, row)) for i, row in enumerate(zip(lowers, uppers, sizes, strict=True))
+    ]
+
+
+def as_csv(rows):
+    return HEADER + "".join(",".join(map(str, row)) + "\n" for row in rows)
+
+
+def placements(tool, trace, *flags):
+    tool.run("replay", trace, "--placements", "placements.csv", *flags)
+    header, *rows = csv.reader(io.StringIO(tool.read("placements.csv")))
+    assert header == ["id", "page", "offset"]
+    return {name: (int(page), int(offset)) for name, page, offset in rows}
+
+
+def test_releases_come_before_allocations(tool, backend):
+    report = tool.json("replay", tool.write("trace.csv", SMALL), "--device", backend)
+    assert report["allocations"] == 4
+    assert report["peak_live_bytes"] == 4 * MIB
+    assert report["peak_reserved_bytes"] >= 4 * MIB
+    assert report["first_pass_driver_calls"] > 0
+    assert report["second_pass_driver_calls"] == 0
+    assert report["ns_per_pair"] > 0
+
+
+@pytest.mark.parametrize("pools", ["elastic", "sub_slices", "exclusive_pages"])
+def test_buffers_that_live_together_never_overlap(tool, backend, random, pools):
+    rows = random_rows(random, 400)
+    trace = tool.write("trace.csv", as_csv(rows))
+    placed = placements(tool, trace, "--device", backend, "--pools", pools)
+    lower, upper, size = np.array([row[1:] for row in rows]).T
+    page, offset = np.array([placed[row[0]] for row in rows]).T
+    reaches = (lower[:, None] < upper) & (offset[:, None] < offset + size) & (page[:, None] == page)
+    np.testing.assert_array_equal(reaches & reaches.T, np.eye(len(rows), dtype=bool))
+
+
+def test_the_order_of_rows_changes_nothing(tool, random):
+    rows = random_rows(random, 200)
+    forward = placements(tool, tool.write("forward.csv", as_csv(rows)), "--device", "cpu")
+    backward = as_csv(reversed(rows)).replace(",", ";").replace("\n", "\r\n")
+    assert placements(tool, tool.write("backward.csv", backward), "--device", "cpu") == forward
+
+
+def test_flags_override_a_backends_own_section(tool):
+    trace = tool.write("trace.csv", SMALL)
+    memory = "{pools: sub_slices, limit: 1 MiB, trace: trace.csv}"
+    config = tool.write("config.yaml", f"backends: [{{name: cpu, memory: {memory}}}]")
+    command = "replay", trace, "--config", config, "--limit", "8 mib"
+    assert tool.json(*command)["pools"] == "sub_slices"
+    report = tool.json(*command, "--pools", "elastic")
+    assert report["pools"] == "elastic"
+    assert report["peak_reserved_bytes"] <= 8 * MIB
+    assert tool.read(trace) == SMALL
+
+
+def test_running_out_of_memory_names_the_row(tool):
+    command = "replay", tool.write("trace.csv", SMALL), "--device", "cpu", "--limit", "3.5MiB"
+    earlier = tool.write("plot.svg", "an earlier plot")
+    tool.refuses(*command, "--plot", earlier, saying='line 3, id "b, 2nd"', status=1)
+
+
+def test_a_real_trace_fits_a_tight_limit_and_a_small_plot(tool):
+    trace = TRACES / "llama-generate.csv"
+    free = tool.json("replay", trace, "--device", "cpu", "--plot", "plot.svg")
+    assert round(free["peak_live_bytes"] / MIB) == 5345
+    assert free["second_pass_driver_calls"] == 0
+    assert (tool.folder / "plot.svg").stat().st_size < 200_000
+    assert ElementTree.parse(tool.folder / "plot.svg").getroot().tag.endswith("svg")
+
+    limit = int(free["peak_live_bytes"] * 1.01)
+    assert (
+        tool.json("replay", trace, "--device", "cpu", "--limit", limit)["peak_reserved_bytes"]
+        <= limit
+    )
+
+
+def test_beside_cudas_allocator(tool, backend):
+    tool.require_peer("cuda-async")
+    command = "replay", tool.write("trace.csv", SMALL), "--device", backend, "--peer", "cuda-async"
+    if backend == "cpu":
+        tool.refuses(*command, saying="the cuda-async peer", status=1)
+    elif backend == "cuda":
+        report = tool.json(*command)
+        assert report["peer_peak_reserved_bytes"] >= 4 * MIB
+        assert report["peer_ns_per_pair"] > 0
+    else:
+        pytest.skip("the peer runs on CUDA")
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("", "lists no allocation"),
+        ("a,0,1,8\na,1,2,8\n", 'line 3: the id "a" is on line 2 too'),
+        ("a,5,4,8\n", "line 2: upper is 4, which is not after lower, 5"),
+        ("a,0,1,8\nb,0,1\n", "line 3: size is empty"),
+        ("a,0,1,1.54E+08\n", 'line 2: size is "1.54E+08"'),
+        (",0,1,8\n", "line 2: the id is empty"),
+        (f"a,0,1,{2**64}\n", "over 64 bits"),
+        (f"a,0,1,{2**63}\nb,0,1,{2**63}\n", "line 3: the live bytes pass 64 bits"),
+    ],
+)
+def test_a_malformed_row_is_refused_with_its_line(tool, rows, message):
+    tool.refuses("replay", tool.write("trace.csv", HEADER + rows), saying=message)
+
+
+@pytest.mark.parametrize(
+    "flags", ["--limit lots", "--limit 120%", "--pools buddy", "--peer malloc"]
+)
+def test_a_bad_flag_is_refused(tool, flags):
+    command = "replay", tool.write("trace.csv", SMALL), "--device", "cpu", *flags.split()
+    tool.refuses(*command, saying=flags.split()[1])
