@@ -1,1 +1,15 @@
-# The kernels that need sm_90a, and their host side.
+# The kernels that need sm_90a.
+target_sources(cubedock_cuda PRIVATE
+  matmul/hopper.cpp
+  matmul/hopper/candidates.cpp
+  matmul/hopper/cost_model.cpp
+  matmul/hopper/images.cpp
+  matmul/hopper/operand.cpp
+  matmul/hopper/plan.cpp
+  matmul/hopper/tiling.cpp)
+
+foreach(image narrow wide promoted integer repack sum_slices)
+  cubedock_add_fatbin(cubedock_cuda hopper_${image} kernels/hopper/${image}.cu
+    ARCHITECTURES 90a-real
+    OPTIONS -Xptxas=--warn-on-spills,--warn-on-local-memory-usage)
+endforeach()

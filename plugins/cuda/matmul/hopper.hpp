@@ -7,6 +7,6 @@
 
 namespace cubedock::gpu {
 
-inline void add_hopper_kernels(Device& /*device*/, sdk::MatmulKernels& /*kernels*/) {}
+void add_hopper_kernels(Device& device, sdk::MatmulKernels& kernels);
 
 }  // namespace cubedock::gpu

@@ -1,0 +1,116 @@
+// The consumers' walk along K.
+#pragma once
+
+#include "kernels/hopper/ring.cuh"
+#include "kernels/hopper/scheduler.cuh"
+#include "kernels/hopper/wgmma.cuh"
+
+namespace cubedock::gpu::hopper {
+
+/// Starts the multiplies of one stage.
+template <unsigned Kind, int Count>
+__device__ void start_stage(std::uint32_t (&sums)[Count], Descriptor a, Descriptor b, bool add) {
+  constexpr unsigned depth = 32;  // Bytes of K in one instruction.
+  constexpr unsigned panel_depth = depth / 2 * line_size;
+  constexpr bool has_flags = Kind < multiply_tf32;
+  constexpr unsigned a_stride = has_flags && (Kind & a_in_panels) != 0 ? panel_depth : depth;
+  constexpr unsigned b_stride = has_flags && (Kind & b_in_panels) != 0 ? panel_depth : depth;
+  begin_multiplies();
+#pragma unroll
+  for (unsigned i = 0; i < line_size / depth; ++i) {
+    wgmma<Kind>(sums, a + i * a_stride, b + i * b_stride, add || i > 0);
+  }
+  commit_multiplies();
+}
+
+/// The instructions that a kernel holds. Choosing among them while it runs costs a uniform branch,
+/// and saves a copy of the whole kernel for each type and layout.
+template <unsigned First, unsigned... Others>
+struct Kinds {
+  template <class Body>
+  __device__ static void select(unsigned kind, const Body& body) {
+    if constexpr (sizeof...(Others) > 0) {
+      if (kind != First) return Kinds<Others...>::select(kind, body);
+    }
+    body(std::integral_constant<unsigned, First>{});
+  }
+};
+
+/// A warpgroup that multiplies its 64 rows of each stage.
+template <class Tile>
+class Multiplier {
+ public:
+  using Sums = Accumulators<Tile::n>;
+
+  __device__ Multiplier(const MatmulArguments& arguments, Ring ring, unsigned plane)
+      : arguments_(arguments),
+        ring_(ring),
+        a_offset_(plane / 4 * group_rows * line_size),
+        // Plane r of the warpgroup reports to the producer of rank r.
+        reports_(lane() == 0 && plane % 4 < pair_size(arguments.schedule)),
+        to_producer_(pair_size(arguments.schedule) == 1
+                         ? 0
+                         : in_cube(ring.empty().address, plane % 2) - ring.empty().address) {}
+
+  /// Sets `sums` to the product over a job's blocks. While the tensor cores are busy with the first
+  /// steps, `writer` gets rid of what it holds of the job before.
+  template <class Writer>
+  __device__ void multiply(Sums& sums, std::uint32_t blocks, Writer& writer) {
+    if constexpr (Tile::promotes) {
+      // Tensor cores cut their sums short, so they only ever sum one block.
+#pragma unroll
+      for (std::uint32_t& sum : sums) sum = 0;
+      Sums part{};
+#pragma unroll 1
+      for (std::uint32_t block = 0; block < blocks; ++block) {
+        run_steps(part, arguments_.schedule.steps_per_block, writer);
+#pragma unroll
+        for (int i = 0; i < Tile::n / 2; ++i) {
+          sums[i] = __float_as_uint(__uint_as_float(sums[i]) + __uint_as_float(part[i]));
+        }
+      }
+    } else {
+      run_steps(sums, blocks, writer);
+    }
+  }
+
+ private:
+  template <class Writer>
+  __device__ void run_steps(Sums& sums, std::uint32_t steps, Writer& writer) {
+    std::uint32_t step = 0;
+    Barrier previous{};
+    const auto run_step = [&](auto kind) {
+      const Descriptor stage = Descriptor::at(ring_.stage());
+      ring_.wait_until_full();
+      start_stage<kind()>(sums, stage + a_offset_, stage + arguments_.sources[1].offset, step > 0);
+      wait_for_multiplies<1>();
+      if (step++ > 0) release(previous);
+      previous = ring_.empty();
+      ring_.advance();
+    };
+#pragma unroll 1
+    while (writer.holds_piece() && step < steps) {
+      Tile::Instructions::select(arguments_.multiply, run_step);
+      writer.write_held_piece();
+    }
+    Tile::Instructions::select(arguments_.multiply, [&](auto kind) {
+#pragma unroll 1
+      while (step < steps) run_step(kind);
+    });
+    wait_for_multiplies<0>();
+    pin(sums);
+    release(previous);
+  }
+
+  __device__ void release(Barrier empty) const {
+    if (reports_) Barrier{empty.address + to_producer_}.arrive();
+  }
+
+  const MatmulArguments& arguments_;
+  Ring ring_;
+  unsigned a_offset_;
+  bool reports_;
+  std::uint32_t to_producer_;
+};
+
+}  // namespace cubedock::gpu::hopper

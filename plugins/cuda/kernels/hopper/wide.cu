@@ -1,0 +1,10 @@
+// f16, bf16 and tf32, in tiles that need the producers' registers.
+#include "kernels/hopper/matmul.cuh"
+#include "kernels/hopper/widths.hpp"
+
+namespace cubedock::gpu::hopper {
+
+#define CUBEDOCK_DEFINE(N) CUBEDOCK_WGMMA_KERNEL(DirectTile, N)
+CUBEDOCK_WIDE_WIDTHS(CUBEDOCK_DEFINE)
+
+}  // namespace cubedock::gpu::hopper

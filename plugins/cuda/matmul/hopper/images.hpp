@@ -1,0 +1,29 @@
+// Finds the Hopper kernels in their embedded images.
+#pragma once
+
+#include "common/device.hpp"
+
+#include <cubedock/sdk/matmul.hpp>
+
+#include <span>
+
+namespace cubedock::gpu::hopper {
+
+/// How the tensor cores work on a problem.
+enum class Family {
+  Direct,    ///< f16, bf16 and tf32.
+  Promoted,  ///< e4m3 and split f32, with twice the accumulators.
+  Integer,
+};
+
+[[nodiscard]] bool is_split(const sdk::MatmulProblem& problem);
+[[nodiscard]] Family family_of(const sdk::MatmulProblem& problem);
+
+/// The values of `tile_n` that were compiled, in rising order.
+[[nodiscard]] std::span<const unsigned> widths_of(Family family);
+
+[[nodiscard]] FunctionHandle find_matmul(Device& device, Family family, unsigned width);
+[[nodiscard]] FunctionHandle find_repack(Device& device, const sdk::MatmulProblem& problem);
+[[nodiscard]] FunctionHandle find_sum_slices(Device& device, Family family);
+
+}  // namespace cubedock::gpu::hopper

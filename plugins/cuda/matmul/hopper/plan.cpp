@@ -1,0 +1,252 @@
+#include "matmul/hopper/plan.hpp"
+
+#include <cubedock/sdk/parameters.hpp>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+namespace cubedock::gpu::hopper {
+namespace {
+
+constexpr std::uint64_t evict_normally = 0x1000000000000000;
+constexpr std::uint64_t evict_first = 0x12f0000000000000;
+constexpr std::uint64_t evict_last = 0x14f0000000000000;
+
+/// The terms of A and of B in the steps of a split block, first step in the lowest nibble. The
+/// smallest products come first, because tensor cores cut what they add to a larger sum.
+constexpr std::array<std::uint32_t, 2> split_orders{0x001012, 0x010210};
+
+std::uint32_t narrow(std::uint64_t value) { return static_cast<std::uint32_t>(value); }
+
+CUtensorMapDataType map_type(DType dtype, bool rounds_to_tf32) {
+  if (rounds_to_tf32) return CU_TENSOR_MAP_DATA_TYPE_TFLOAT32;
+  if (size_of(dtype) == 1) return CU_TENSOR_MAP_DATA_TYPE_UINT8;
+  return size_of(dtype) == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16 : CU_TENSOR_MAP_DATA_TYPE_UINT32;
+}
+
+/// A map that still lacks its address. Only boxes whose rows are whole lines are swizzled.
+CUtensorMap encode_map(const Device& device, const Tiled& tiled, CUtensorMapDataType type,
+                       unsigned row_size, unsigned rows, unsigned promotion = 2) {
+  const std::array<cuuint32_t, 3> box{narrow(row_size / size_of(tiled.dtype)), rows, 1};
+  const std::array<cuuint32_t, 3> element_strides{1, 1, 1};
+  CUtensorMap map;
+  const Context::Scope scope{device.context()};
+  device.context().driver.encode_tensor_map(
+      &map, type, 3, &map, tiled.extents.data(), tiled.strides.data(), box.data(),
+      element_strides.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
+      row_size == line_size ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_NONE,
+      CUtensorMapL2promotion(promotion), CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  return map;
+}
+
+std::uint32_t multiply_of(const Product& product) {
+  const DType dtype = product.operands[0].tiled.dtype;
+  if (dtype == DType::F32) return multiply_tf32;
+  if (dtype == DType::E4M3) return multiply_e4m3;
+  if (dtype == DType::I8) return multiply_i8;
+  return (dtype == DType::F16 ? multiply_f16 : multiply_bf16) +
+         a_in_panels * std::uint32_t{product.operands[0].in_panels} +
+         b_in_panels * std::uint32_t{product.operands[1].in_panels};
+}
+
+Schedule schedule_of(const Product& product, const Tiling& tiling, const Geometry& geometry,
+                     std::uint64_t cubes, std::uint64_t forced) {
+  // The tiles of one wave read least where they cover a square.
+  const double side = std::sqrt(static_cast<double>(cubes * tiling.tile_m * tiling.tile_n));
+  const double wanted = forced ? forced / geometry.pair_rows : side / (tiling.tile_m * geometry.pair_rows);
+  const auto bands = std::max<std::uint64_t>(std::llround(geometry.rows / wanted), 1);
+  const std::uint64_t band_rows = divide_up(geometry.rows, bands);
+  return {.jobs = narrow(geometry.jobs),
+          .tile_m = tiling.tile_m,
+          .pair_rows = geometry.pair_rows,
+          .pair_columns = geometry.pair_columns,
+          .columns = narrow(geometry.columns),
+          .full_bands = narrow(geometry.rows / band_rows),
+          .slices = Divisor::of(tiling.split_k),
+          .pairs_per_matrix = Divisor::of(geometry.rows * geometry.columns),
+          .pairs_per_band = Divisor::of(band_rows * geometry.columns),
+          .band_rows = Divisor::of(band_rows),
+          .last_band_rows = Divisor::of(std::max<std::uint64_t>(geometry.rows % band_rows, 1)),
+          .blocks_per_slice = narrow(product.blocks / tiling.split_k),
+          .longer_slices = narrow(product.blocks % tiling.split_k),
+          .steps_per_block = product.steps_per_block};
+}
+
+View view_of(const sdk::Matrix& matrix, std::byte* data) {
+  if (!matrix.present()) return {};
+  return {data, matrix.batch_stride, matrix.row_stride, matrix.column_stride};
+}
+
+/// The bits of a number in the accumulators' type.
+std::uint32_t bits_of(double number, Family family) {
+  return family == Family::Integer ? static_cast<std::uint32_t>(std::llround(number))
+                                   : std::bit_cast<std::uint32_t>(static_cast<float>(number));
+}
+
+}  // namespace
+
+Plan::Plan(Device& device, const sdk::MatmulProblem& problem, const Tiling& tiling, const Parameters& x)
+    : device_(device), tiling_(tiling), product_(problem, tiling.swap), geometry_(product_, tiling) {
+  const auto knob = [&](const char* name, std::uint64_t value) { return sdk::find_integer(x, name).value_or(value); };
+  const std::uint64_t multiprocessors = device.figures().info.multiprocessor_count * knob("x_occ", 1);
+  const unsigned cluster = geometry_.cluster_size;
+  std::uint64_t cubes = geometry_.jobs;
+  if (tiling.reduction != Reduction::Cluster) {
+    cubes = std::min(cubes, multiprocessors / cluster * cluster);
+    if (knob("x_even", 0)) cubes = round_up(divide_up(geometry_.jobs, divide_up(geometry_.jobs, cubes)), cluster);
+  }
+  matmul_.function = find_matmul(device, product_.family, tiling.tile_n);
+  matmul_.shape = {cubes, geometry_.units, geometry_.shared_memory_size(tiling.stages), cluster};
+  matmul_.arguments.schedule = schedule_of(product_, tiling, geometry_, cubes, knob("x_band", 0));
+  plan_repack();
+  plan_loads();
+  plan_stores();
+  plan_sum();
+  auto& arguments = matmul_.arguments;
+  arguments.prefetched_steps = knob("x_prefetch", arguments.prefetched_steps);
+  arguments.releases_early = knob("x_early", arguments.releases_early);
+  const std::array policies{evict_normally, evict_first, evict_last};
+  arguments.sources[0].cache_policy = policies[knob("x_pa", 0)];
+  arguments.sources[1].cache_policy = policies[knob("x_pb", 0)];
+  for (int i = 0; i < 2 && knob("x_promo", 2) != 2; ++i) {
+    const StagePart& part = geometry_.parts[i];
+    const Tiled& tiled = product_.operands[i].tiled;
+    arguments.maps[i] = encode_map(device_, tiled, map_type(tiled.dtype, tiled.dtype == DType::F32), line_size, part.box_lines / (part.is_shared ? 2 : 1), knob("x_promo", 2));
+  }
+}
+
+void Plan::plan_repack() {
+  const auto& [a, b] = product_.operands;
+  if (!a.is_repacked() && !b.is_repacked()) return;
+  repack_ = {find_repack(device_, product_.problem),
+             {.cubes = a.repacking.cubes + b.repacking.cubes, .units = helper_cube_size},
+             {{a.repacking, b.repacking}}};
+}
+
+void Plan::plan_loads() {
+  MatmulArguments& arguments = matmul_.arguments;
+  const bool split = is_split(product_.problem);
+  const std::uint32_t step = narrow(product_.block_depth) * (split ? split_terms : 1);
+  for (int i = 0; i < 2; ++i) {
+    const Operand& operand = product_.operands[i];
+    const StagePart& part = geometry_.parts[i];
+    const DType dtype = operand.tiled.dtype;
+    const unsigned lines = part.box_lines / (part.is_shared ? 2 : 1);
+    arguments.maps[i] =
+        encode_map(device_, operand.tiled, map_type(dtype, dtype == DType::F32), line_size, lines);
+    arguments.sources[i] = {.cache_policy = evict_normally,
+                            .offset = i == 0 ? 0 : geometry_.parts[0].room,
+                            .size = part.loaded_size(),
+                            .boxes = part.boxes,
+                            .half_size = part.is_shared ? lines * line_size : 0,
+                            .step_x = operand.in_panels ? 0 : step,
+                            .step_y = operand.in_panels ? step : 0,
+                            .terms = split ? split_orders[i] : 0,
+                            .batched = operand.tiled.extents[2] > 1};
+  }
+  arguments.multiply = multiply_of(product_);
+  arguments.stages = tiling_.stages;
+  arguments.stage_size = geometry_.stage_size;
+  arguments.prefetched_steps = repack_.function != nullptr ? 0 : tiling_.stages;
+  arguments.releases_early = true;
+}
+
+void Plan::plan_stores() {
+  MatmulArguments& arguments = matmul_.arguments;
+  const sdk::MatmulProblem& problem = product_.problem;
+  arguments.staging_offset = barriers_size + tiling_.stages * geometry_.stage_size;
+  arguments.store = geometry_.store;
+  arguments.stores_slices = tiling_.reduction == Reduction::Scratch;
+  if (arguments.store != Store::Bulk) return;
+
+  const std::uint64_t pitch = geometry_.slice_pitch;
+  const Tiled output =
+      arguments.stores_slices
+          ? describe({problem.m * pitch, pitch, 1}, DType::F32, problem.batch * tiling_.split_k,
+                     problem.m, pitch)
+          : describe(problem.d, problem.output, problem.batch, problem.m, problem.n);
+  const CUtensorMapDataType type = map_type(output.dtype, false);
+  const unsigned tail_size = tiling_.tile_n * size_of(output.dtype) % line_size;
+  arguments.d_map = encode_map(device_, output, type, line_size, plane_rows);
+  has_tail_ = tail_size != 0;
+  if (has_tail_) arguments.d_tail_map = encode_map(device_, output, type, tail_size, plane_rows);
+}
+
+void Plan::plan_sum() {
+  if (tiling_.reduction != Reduction::Scratch) return;
+  const sdk::MatmulProblem& problem = product_.problem;
+  const std::uint64_t elements = problem.batch * problem.m * problem.n;
+  sum_ = {find_sum_slices(device_, product_.family),
+          {.cubes = divide_up(elements, helper_cube_size), .units = helper_cube_size},
+          {.slices = {nullptr, problem.m * geometry_.slice_pitch, geometry_.slice_pitch, 1},
+           .slice_count = tiling_.split_k,
+           .elements = narrow(elements),
+           .m = Divisor::of(problem.m),
+           .n = Divisor::of(problem.n),
+           .epilogue = {}}};
+  matmul_.arguments.epilogue = {.d = {},
+                                .scales = {},
+                                .addends = {},
+                                .alpha = bits_of(1, product_.family),
+                                .weights = {},
+                                .m = narrow(problem.m),
+                                .n = narrow(problem.n),
+                                .output = DType::F32,
+                                .activation = Activation::None,
+                                .only_scales = true};
+}
+
+Epilogue Plan::bind_epilogue(const sdk::MatmulArguments& arguments) const {
+  const sdk::MatmulProblem& problem = product_.problem;
+  const View scale_a = view_of(problem.scale_a, pointer_to(arguments.scale_a));
+  const View scale_b = view_of(problem.scale_b, pointer_to(arguments.scale_b));
+  const View c = arguments.beta != 0 ? view_of(problem.c, pointer_to(arguments.c)) : View{};
+  return {.d = view_of(problem.d, pointer_to(arguments.d)),
+          .scales = {scale_a, scale_b},
+          .addends = {c, view_of(problem.bias, pointer_to(arguments.bias))},
+          .alpha = bits_of(arguments.alpha, product_.family),
+          .weights = {bits_of(arguments.beta, product_.family), bits_of(1, product_.family)},
+          .m = narrow(problem.m),
+          .n = narrow(problem.n),
+          .output = problem.output,
+          .activation = problem.activation,
+          .only_scales = scale_a.is_scalar() && scale_b.is_scalar() && c.data == nullptr &&
+                         !problem.bias.present() && problem.activation == Activation::None};
+}
+
+void Plan::run(sdk::Stream& stream, const sdk::MatmulArguments& given) const {
+  const sdk::MatmulArguments arguments = tiling_.swap ? given.transposed() : given;
+  auto& queue = static_cast<Stream&>(stream);
+  const Context::Scope scope{device_.context()};
+  const auto& set_address = device_.context().driver.replace_tensor_map_address;
+  std::byte* const scratch = pointer_to(arguments.scratch);
+
+  MatmulArguments matmul = matmul_.arguments;
+  RepackArguments repack = repack_.arguments;
+  for (int i = 0; i < 2; ++i) {
+    std::byte* data = pointer_to(i == 0 ? arguments.a : arguments.b);
+    if (product_.operands[i].is_repacked()) {
+      repack.operands[i].source.data = data;
+      data = repack.operands[i].destination = scratch + i * product_.operands[0].copy_size;
+    }
+    set_address(&matmul.maps[i], data);
+  }
+
+  SumArguments sum = sum_.arguments;
+  std::byte* output = pointer_to(arguments.d);
+  if (sum_.function != nullptr) {
+    output = sum.slices.data = scratch + geometry_.slices_offset;
+    sum.epilogue = bind_epilogue(arguments);
+  } else {
+    matmul.epilogue = bind_epilogue(arguments);
+  }
+  if (matmul.store == Store::Bulk) set_address(&matmul.d_map, output);
+  if (has_tail_) set_address(&matmul.d_tail_map, output);
+
+  if (repack_.function != nullptr) queue.launch(repack_.function, repack_.shape, repack);
+  queue.launch(matmul_.function, matmul_.shape, matmul);
+  if (sum_.function != nullptr) queue.launch(sum_.function, sum_.shape, sum);
+}
+
+}  // namespace cubedock::gpu::hopper
