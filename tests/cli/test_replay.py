@@ -63,6 +63,14 @@ def test_the_order_of_rows_changes_nothing(tool, random):
     assert placements(tool, tool.write("backward.csv", backward), "--device", "cpu") == forward
 
 
+@pytest.mark.parametrize(
+    "size", ["+1048576", "1048576.00", '"1,048,576"', "1\u00a0048\u00a0576", "1.048576000e+06"]
+)
+def test_numbers_as_programs_write_them(tool, size):
+    trace = tool.write("trace.csv", f"# {HEADER}a,0E+00,1,{size}\n")
+    assert tool.json("replay", trace, "--device", "cpu")["peak_live_bytes"] == MIB
+
+
 def test_flags_override_a_backends_own_section(tool):
     trace = tool.write("trace.csv", SMALL)
     memory = "{pools: sub_slices, limit: 1 MiB, trace: trace.csv}"
@@ -117,6 +125,8 @@ def test_beside_cudas_allocator(tool, backend):
         ("a,5,4,8\n", "line 2: upper is 4, which is not after lower, 5"),
         ("a,0,1,8\nb,0,1\n", "line 3: size is empty"),
         ("a,0,1,1.54E+08\n", 'line 2: size is "1.54E+08"'),
+        ('a,0,1,"1,5"\n', 'line 2: size is "1,5"'),
+        ("a,0.5,1,8\n", 'line 2: lower is "0.5"'),
         (",0,1,8\n", "line 2: the id is empty"),
         (f"a,0,1,{2**64}\n", "over 64 bits"),
         (f"a,0,1,{2**63}\nb,0,1,{2**63}\n", "line 3: the live bytes pass 64 bits"),

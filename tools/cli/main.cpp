@@ -217,6 +217,7 @@ int run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? exit_done : exit_wrong_input;
   }
+  if (std::fflush(stdout) != 0) throw std::runtime_error("cannot write to standard output");
   return commands.status;
 }
 

@@ -10,7 +10,7 @@
 namespace cubedock::tool {
 namespace {
 
-constexpr double width = 960, left = 290, right = 800, top = 76, row_height = 15;
+constexpr double width = 960, left = 290, right = 770, top = 76, row_height = 15;
 
 struct Bar {
   const BenchResult* result;

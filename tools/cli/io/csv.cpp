@@ -35,6 +35,47 @@ std::string read_text(const std::filesystem::path& file, std::uint64_t max_size)
   return text;
 }
 
+/// Removes `prefix` from the text, where it starts so.
+bool take(std::string_view& text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
+std::string_view take_digits(std::string_view& text) {
+  const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
+  text.remove_prefix(digits.size());
+  return digits;
+}
+
+/// The digits of a whole number that is written with no room for doubt.
+std::optional<std::string> digits_of(std::string_view text, bool comma_groups) {
+  take(text, "+");
+  std::string digits{take_digits(text)};
+  if (digits.empty()) return {};
+  while (take(text, " ") || take(text, "\u00A0") || take(text, "\u202F") ||
+         (comma_groups && take(text, ","))) {
+    const std::string_view group = take_digits(text);
+    if (group.size() != 3) return {};
+    digits += group;
+  }
+
+  std::string_view fraction = take(text, ".") || take(text, ",") ? take_digits(text) : "";
+  if (take(text, "e+") || take(text, "E+")) {
+    const std::string_view exponent = take_digits(text);
+    if (exponent.empty() || exponent.size() > 3) return {};
+    // A spreadsheet's 1.54E+08 has lost digits, so the fraction must reach the units.
+    const std::size_t shift = std::stoul(std::string{exponent});
+    if (shift > fraction.size()) return {};
+    digits += fraction.substr(0, shift);
+    fraction.remove_prefix(shift);
+  } else if (fraction.size() == 3) {
+    return {};  // It could be thousands.
+  }
+  if (!text.empty() || fraction.find_first_not_of('0') != std::string_view::npos) return {};
+  return digits;
+}
+
 bool looks_like_formula(std::string_view cell) {
   if (cell.starts_with('=') || cell.starts_with('@')) return true;
   return (cell.starts_with('+') || cell.starts_with('-')) &&
@@ -60,8 +101,9 @@ bool CsvReader::find_header(const std::vector<std::string_view>& required,
                             std::vector<std::string_view>& missing) {
   rest_ = text_;
   next_line_ = 1;
-  take("\xEF\xBB\xBF");
+  take(rest_, "\xEF\xBB\xBF");
   while (!rest_.empty() && next_line_ <= max_lines_above_header) {
+    take(rest_, "#");  // As numpy.savetxt starts a header.
     if (!split_row().empty()) return false;
     std::vector<std::string_view> lacking = required;
     for (const std::string& cell : cells_) {
@@ -103,19 +145,15 @@ bool CsvReader::next() {
 
 std::uint64_t CsvReader::whole_number(std::size_t column) const {
   const std::string& cell = cells_[column];
-  const char* const end = cell.data() + cell.size();
-  std::uint64_t value = 0;
-  const auto [stop, error] = std::from_chars(cell.data() + cell.starts_with('+'), end, value);
-  // Three zeros could be thousands, and a spreadsheet's 1.54E+08 has lost digits.
-  const std::string_view fraction(stop, end);
-  const bool whole = fraction.empty() || fraction == ".0" || fraction == ".00" ||
-                     fraction == ",0" || fraction == ",00";
-  if (error == std::errc::result_out_of_range) {
-    refuse_row(fmt::format("{} is {}, which is over 64 bits", header_[column], excerpt(cell)));
-  }
-  if (error != std::errc{} || !whole) {
+  // Where commas part the cells, the decimal mark is a point.
+  const std::optional<std::string> digits = digits_of(cell, delimiter_ == ',');
+  if (!digits) {
     refuse_row(fmt::format("{} is {}; write a whole number from 0 up in plain digits, such as 4096",
                            header_[column], cell.empty() ? "empty" : excerpt(cell)));
+  }
+  std::uint64_t value = 0;
+  if (std::from_chars(digits->data(), digits->data() + digits->size(), value).ec != std::errc{}) {
+    refuse_row(fmt::format("{} is {}, which is over 64 bits", header_[column], excerpt(cell)));
   }
   return value;
 }
@@ -131,22 +169,22 @@ std::string_view CsvReader::split_row() {
   do {
     if (cells_.size() == max_columns) return "it has over 1024 cells";
     std::string cell;
-    while (take(" ")) {
+    while (take(rest_, " ")) {
     }
-    if (take("\"") && !take_quoted(cell)) return "a quote opens here and never closes";
+    if (take(rest_, "\"") && !take_quoted(cell)) return "a quote opens here and never closes";
     const std::string_view plain = rest_.substr(0, rest_.find_first_of(stops.data(), 0, 3));
     rest_.remove_prefix(plain.size());
     cells_.emplace_back(trimmed(cell.append(plain)));
-  } while (take({&delimiter_, 1}));
+  } while (take(rest_, {&delimiter_, 1}));
   take_line_end();
   return {};
 }
 
 bool CsvReader::take_quoted(std::string& cell) {
   while (!rest_.empty()) {
-    if (take("\"\"")) {
+    if (take(rest_, "\"\"")) {
       cell += '"';
-    } else if (take("\"")) {
+    } else if (take(rest_, "\"")) {
       return true;
     } else if (take_line_end()) {
       cell += '\n';
@@ -158,14 +196,8 @@ bool CsvReader::take_quoted(std::string& cell) {
   return false;
 }
 
-bool CsvReader::take(std::string_view prefix) {
-  if (!rest_.starts_with(prefix)) return false;
-  rest_.remove_prefix(prefix.size());
-  return true;
-}
-
 bool CsvReader::take_line_end() {
-  const bool taken = take("\r\n") || take("\n") || take("\r");
+  const bool taken = take(rest_, "\r\n") || take(rest_, "\n") || take(rest_, "\r");
   next_line_ += taken ? 1 : 0;
   return taken;
 }

@@ -28,6 +28,7 @@ class CsvReader {
   bool next();
   /// One for each column, without surrounding spaces.
   [[nodiscard]] const std::vector<std::string>& cells() const { return cells_; }
+  /// Also as "4,096", "4 096", "4096.0" or "4.096e+03"; never where the value is in doubt.
   [[nodiscard]] std::uint64_t whole_number(std::size_t column) const;
   [[nodiscard]] std::size_t line() const { return line_; }
   [[noreturn]] void refuse_row(std::string_view message) const;
@@ -38,7 +39,7 @@ class CsvReader {
   /// Returns what is wrong with the row, if anything.
   [[nodiscard]] std::string_view split_row();
   [[nodiscard]] bool take_quoted(std::string& cell);
-  bool take(std::string_view prefix);
+
   bool take_line_end();
 
   std::string file_;

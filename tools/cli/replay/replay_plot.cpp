@@ -143,7 +143,8 @@ std::optional<std::size_t> shade_at(const Layers& layers, int x, int y) {
     total += layers[layer].at(x, y);
     if (layers[layer].at(x, y) > layers[most].at(x, y)) most = layer;
   }
-  if (total < 0.1) return {};
+  // Faint pixels count too: the buffers that set the peak often live for a few events.
+  if (total < 0.01) return {};
   return 2 * most + (total < 0.5 ? 1 : 0);
 }
 
