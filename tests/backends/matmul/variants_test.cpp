@@ -17,7 +17,8 @@ namespace {
 
 using Variants = std::vector<MatmulVariant>;
 
-// Vulkan's drivers compile each variant on first use, and a software device runs it slowly too.
+// Vulkan's drivers compile each variant on first use, which takes from a tenth of a second to
+// several.
 bool is_sampled(const Device& device) {
   return device.backend() == "vulkan" &&
          environment_list("CUBEDOCK_TEST_VARIANTS") != std::vector<std::string>{"all"};
@@ -54,10 +55,9 @@ class Coverage {
 
 void check_family(const Device& device, const Family& family, DType dtype) {
   if (!takes(device, dtype)) SKIP("it has no kernel for " << to_string(dtype));
-  const bool is_software = device.info().kind == DeviceKind::Software;
   std::mt19937 random{static_cast<std::uint32_t>(dtype)};
   std::vector<Problem> problems = family.problems(dtype, device.info());
-  if (is_sampled(device) && is_software) {
+  if (is_sampled(device)) {
     // f16 has the most kernels. Each type draws other problems.
     std::ranges::shuffle(problems, random);
     problems.resize(std::min<std::size_t>(problems.size(), dtype == DType::F16 ? 3 : 1));
@@ -136,7 +136,7 @@ std::vector<Problem> order_sensitive_problems(const Device& device) {
                         .k = 2100,
                         .values = Values::Reals});
   }
-  if (device.info().kind == DeviceKind::Software) return problems;
+  if (is_sampled(device)) return problems;
   problems.push_back({.dtype = DType::BF16,
                       .out_dtype = DType::F32,
                       .m = 4,
