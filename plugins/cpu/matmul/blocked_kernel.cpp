@@ -61,7 +61,7 @@ std::vector<std::uint64_t> sizes_to_try(std::uint64_t extent, std::uint64_t step
                                         std::uint64_t threads) {
   const std::uint64_t fewest = divide_up(extent, std::max(max / step, std::uint64_t{1}) * step);
   std::vector<std::uint64_t> sizes;
-  for (std::uint64_t pieces = fewest; pieces < fewest + threads; ++pieces) {
+  for (std::uint64_t pieces = fewest; pieces < fewest + 2 * threads; ++pieces) {
     const std::uint64_t size = std::min(extent, round_up(divide_up(extent, pieces), step));
     if (sizes.empty() || size != sizes.back()) sizes.push_back(size);
   }
@@ -103,8 +103,11 @@ double BlockedKernel::cycles(const Setting& setting, const Schedule& schedule,
   const double per_block = cycles_per_step(setting, schedule) * static_cast<double>(depth) +
                            per_output * static_cast<double>(schedule.tile_m * schedule.tile_n) +
                            cycles_per_block;
-  const int forks = (blocks > 1 ? 1 : 0) + (parts > 1 ? 1 : 0);
-  return per_block * static_cast<double>(divide_up(blocks, threads)) + forks * cycles_per_fork;
+  if (blocks == 1) return per_block;
+  // Threads run at uneven speeds, so the others wait for part of the last one's block.
+  const double waves = static_cast<double>(divide_up(blocks, threads)) +
+                       (1 - 1.0 / static_cast<double>(threads)) / 4;
+  return per_block * waves + (parts > 1 ? 2 : 1) * cycles_per_fork;
 }
 
 Schedule BlockedKernel::with_best_block(const Setting& setting, const Schedule& schedule,

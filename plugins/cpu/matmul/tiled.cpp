@@ -10,6 +10,9 @@
 namespace cubedock::cpu {
 namespace {
 
+/// Wider blocks gain little, and the two threads of a core share even a large cache.
+constexpr std::uint64_t max_panel_bytes = 512 << 10;
+
 bool reads_b_in_place(const Setting& setting, std::uint64_t rows) {
   return rows <= max_rows_with_b_in_place && setting.problem.b.column_stride == 1 &&
          size_of(setting.problem.input) == setting.routines.sum_size;
@@ -56,9 +59,8 @@ class TiledKernel final : public BlockedKernel {
   [[nodiscard]] BlockSizes block_sizes(const Setting& setting,
                                        const Schedule& schedule) const override {
     const Routines& routines = setting.routines;
-    const std::uint64_t panel_bytes =
-        std::min(setting.processor.core_cache_size, Workers::workspace_size / 2) /
-        (setting.problem.m <= 128 ? 4 : 2);
+    const std::uint64_t panel_bytes = std::min(
+        max_panel_bytes, setting.processor.core_cache_size / (setting.problem.m <= 128 ? 4 : 2));
     const std::uint64_t columns =
         std::min<std::uint64_t>(panel_bytes / routines.sum_size / schedule.tile_k, 2048);
     const std::uint64_t sums = Workers::workspace_size / 2 / routines.sum_size;
@@ -93,8 +95,10 @@ class TiledKernel final : public BlockedKernel {
     // Prefetching hides most of A and some of B. Where memory is the limit, the short runs of a
     // stage come at half the speed of the long ones that B is read in when it stays in place.
     const double fetching = fetching_cycles(setting);
-    return std::max(multiplying + packing + fetching * (rows / 4 + columns / 2),
-                    fetching * (2 * rows + (in_place ? 1 : 2) * columns));
+    const double starting_a_run =
+        setting.problem.b.column_stride == 1 && schedule.tile_n < setting.problem.n ? 40 : 0;
+    return starting_a_run + std::max(multiplying + packing + fetching * (rows / 4 + columns / 2),
+                                     fetching * (2 * rows + (in_place ? 1 : 2) * columns));
   }
 };
 
