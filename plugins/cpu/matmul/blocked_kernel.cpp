@@ -8,7 +8,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <limits>
+#include <tuple>
 #include <utility>
 
 namespace cubedock::cpu {
@@ -104,9 +106,8 @@ double BlockedKernel::cycles(const Setting& setting, const Schedule& schedule,
                            per_output * static_cast<double>(schedule.tile_m * schedule.tile_n) +
                            cycles_per_block;
   if (blocks == 1) return per_block;
-  // Threads run at uneven speeds, so the others wait for part of the last one's block.
-  const double waves = static_cast<double>(divide_up(blocks, threads)) +
-                       (1 - 1.0 / static_cast<double>(threads)) / 4;
+  // Threads run at uneven speeds. The more there are, the longer they wait for the last block.
+  const double waves = static_cast<double>(divide_up(blocks, threads)) + std::log2(threads) / 16;
   return per_block * waves + (parts > 1 ? 2 : 1) * cycles_per_fork;
 }
 

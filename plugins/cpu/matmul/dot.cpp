@@ -105,8 +105,10 @@ class DotKernel final : public BlockedKernel {
     const double multiplying =
         rows * columns * (0.9 / static_cast<double>(routines.lanes) + 6 / depth);
     const double fetching = fetching_cycles(setting);
+    // Nothing hides the wait for A, least of all where its rows lie across the cache lines.
+    const double fetching_a = fetching * (setting.problem.a.column_stride > 1 ? 4 : 1.5);
     return std::max(multiplying, fetching * columns) +
-           rows * (fetching + packing_cycles(setting.problem.a, routines));
+           rows * (fetching_a + packing_cycles(setting.problem.a, routines));
   }
 };
 

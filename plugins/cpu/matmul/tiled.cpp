@@ -64,7 +64,7 @@ class TiledKernel final : public BlockedKernel {
     const std::uint64_t columns =
         std::min<std::uint64_t>(panel_bytes / routines.sum_size / schedule.tile_k, 2048);
     const std::uint64_t sums = Workers::workspace_size / 2 / routines.sum_size;
-    return {.row_step = strip_rows(schedule.buffering),
+    return {.row_step = Partition::max_rows,
             .column_step = routines.panel_width,
             .max_rows = sums / (std::min(columns, setting.problem.n) + routines.panel_width),
             .max_columns = columns};
