@@ -12,6 +12,7 @@ namespace {
 
 /// Wider blocks gain little, and the two threads of a core share even a large cache.
 constexpr std::uint64_t max_panel_bytes = 512 << 10;
+constexpr double cycles_per_run = 40;
 
 bool reads_b_in_place(const Setting& setting, std::uint64_t rows) {
   return rows <= max_rows_with_b_in_place && setting.problem.b.column_stride == 1 &&
@@ -95,10 +96,13 @@ class TiledKernel final : public BlockedKernel {
     // Prefetching hides most of A and some of B. Where memory is the limit, the short runs of a
     // stage come at half the speed of the long ones that B is read in when it stays in place.
     const double fetching = fetching_cycles(setting);
-    const double starting_a_run =
-        setting.problem.b.column_stride == 1 && schedule.tile_n < setting.problem.n ? 40 : 0;
-    return starting_a_run + std::max(multiplying + packing + fetching * (rows / 4 + columns / 2),
-                                     fetching * (2 * rows + (in_place ? 1 : 2) * columns));
+    // A block that takes part of a contiguous line at each step waits for that run to start.
+    const sdk::MatmulProblem& problem = setting.problem;
+    const int runs = (problem.a.row_stride == 1 && schedule.tile_m < problem.m ? 1 : 0) +
+                     (problem.b.column_stride == 1 && schedule.tile_n < problem.n ? 1 : 0);
+    return runs * cycles_per_run +
+           std::max(multiplying + packing + fetching * (rows / 4 + columns / 2),
+                    fetching * (2 * rows + (in_place ? 1 : 2) * columns));
   }
 };
 

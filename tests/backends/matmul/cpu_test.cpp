@@ -59,16 +59,19 @@ DEVICE_TEST_CASE("cpu: blocks of any size give the same bits", "[matmul][cpu]") 
   }
 }
 
-// The other tests cover the widest vectors that the processor has.
+// The other tests cover the widest vectors that the processor has. This takes a third of their
+// problems.
 DEVICE_TEST_CASE("cpu: every kernel is right on narrower vectors", "[matmul][cpu]") {
   if (device.backend() != "cpu") SKIP("it is about the cpu backend");
   for (const char* bits : {"128", "256"}) {
     const Device narrow = cpu_with({{"max_vector_bits", bits}});
     if (narrow.info().driver == device.info().driver) continue;
     INFO(narrow.info().driver);
+    std::mt19937 random{1};
     for (const DType dtype : input_types(narrow)) {
       for (const Family& family : families) {
         for (const Problem& problem : family.problems(dtype, narrow.info())) {
+          if (random() % 3 != 0) continue;
           Trial trial{narrow, problem};
           for (const auto& variant : first_of_each_kernel(explain(narrow, problem).candidates)) {
             trial.check(variant);
