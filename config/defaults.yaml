@@ -14,7 +14,7 @@ backends: []                # in order of preference; empty for the best device 
 memory:
   pools: elastic            # or sub_slices, exclusive_pages, or a list: see custom-pools.yaml
   limit: 100%               # of the device's memory, or a size such as 6 GiB
-  max_page_size: 1 GiB      # the largest page of the presets
+  max_page_size: 4 GiB      # the largest page of the presets
   layout: pitched           # pads the rows of new tensors; or contiguous
   trace: ""                 # a file that records every allocation, for `cubedock replay`
 
