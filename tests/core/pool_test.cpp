@@ -82,6 +82,13 @@ TEST_CASE("an exclusive page serves its bucket, and goes back when idle", "[pool
   CHECK(bench.total().bytes_reserved == 47104 + 32768);
   bench.allocate(1);
   CHECK(bench.total().bytes_reserved == 32768);
+
+  // Having missed the page once, the bucket keeps the next one through a pause as long.
+  bench.allocate(40000);
+  for (int call = 0; call < 6000; ++call) bench.allocate(1);
+  CHECK(bench.total().bytes_reserved == 47104 + 32768);
+  for (int call = 0; call < 20000; ++call) bench.allocate(1);
+  CHECK(bench.total().bytes_reserved == 32768);
 }
 
 TEST_CASE("a full capped pool passes the request on", "[pools]") {

@@ -5,10 +5,14 @@
 #include <cubedock/config.hpp>
 
 #include <deque>
+#include <vector>
 
 namespace cubedock::detail {
 
 /// A bucket of equal pages, each of which holds one allocation.
+///
+/// A page that stays idle for the period goes back to the driver. Where the pool then needs it
+/// again, the program's cycle is longer than the period, and the period grows to cover it.
 class ExclusivePool final : public Pool {
  public:
   ExclusivePool(PoolContext context, std::string name, const ExclusivePoolConfig& config);
@@ -24,13 +28,16 @@ class ExclusivePool final : public Pool {
  private:
   struct FreePage {
     Block* block;
-    std::uint64_t expiry;
+    std::uint64_t idle_since;
   };
 
+  [[nodiscard]] Block& grow(Lane lane);
   std::uint64_t discard(Block& block);
 
   std::uint64_t page_size_;
-  std::uint64_t dealloc_period_;
+  std::uint64_t period_;
+  std::uint64_t longest_period_;
+  std::vector<std::uint64_t> expired_;  ///< When each page that went back had become idle.
   BlockSlab slab_;
   std::deque<FreePage> free_;  ///< The longest idle first.
 };
