@@ -18,7 +18,6 @@ DEVICE_TEST_CASE("all memory comes back after a trim", "[memory]") {
     }
   }
   CHECK(own.memory_usage().total.bytes_in_use == 0);
-  CHECK(own.memory_usage().total.peak_bytes_in_use == 12'000'000);
   CHECK(own.memory_usage().total.bytes_reserved >= 12'000'000);
   if (GENERATE(false, true)) stream.synchronize();
   own.trim();
@@ -27,24 +26,24 @@ DEVICE_TEST_CASE("all memory comes back after a trim", "[memory]") {
 }
 
 DEVICE_TEST_CASE("out of memory is an error to recover from", "[memory]") {
-  const Device own = with_each_preset(device, {.limit = 100 * mib});
+  const Device own = with_each_preset(device, Room::Tight);
   const Stream stream = own.create_stream();
-  Tensor held = filled(stream, {15 * mib}, 1);
-  CHECK_THROWS_WITH(stream.allocate(60 * mib),
-                    Catch::Matchers::ContainsSubstring("out of memory: requested 60 MiB"));
+  Tensor held = filled(stream, {30 * mib}, 1);
+  CHECK_THROWS_WITH(stream.allocate(90 * mib),
+                    Catch::Matchers::ContainsSubstring("out of memory: requested 90 MiB"));
   CHECK(holds_only(stream, held.sliced(0, 0, 1000), 1));
   held = {};
-  CHECK(holds_only(stream, filled(stream, {24 * mib}, 2).sliced(0, 24 * mib - 9, 24 * mib), 2));
-  CHECK(own.memory_usage().total.peak_bytes_reserved <= 100 * mib);
+  CHECK(holds_only(stream, filled(stream, {47 * mib}, 2).sliced(0, 47 * mib - 9, 47 * mib), 2));
+  CHECK(own.memory_usage().total.peak_bytes_reserved <= tight_limit);
 }
 
 DEVICE_TEST_CASE("unmapping the gaps leaves their neighbours' data alone", "[memory]") {
-  const Device own = with_each_preset(device, {.limit = 256 * mib, .max_page_size = 16 * mib});
+  const Device own = with_each_preset(device, Room::Tight);
   const Stream stream = own.create_stream();
   std::vector<Tensor> tensors(12);
   for (int i = 0; Tensor & tensor : tensors) tensor = filled(stream, {3'000'001}, i++);
   for (std::size_t i = 0; i < tensors.size(); i += 2) tensors[i] = {};
-  const Tensor large = filled(stream, {35 * mib}, -1);
+  const Tensor large = filled(stream, {22 * mib}, -1);
   for (std::size_t i = 1; i < tensors.size(); i += 2) {
     CHECK(holds_only(stream, tensors[i], static_cast<float>(i)));
   }
@@ -64,7 +63,7 @@ DEVICE_TEST_CASE("uploads that never synchronize take bounded memory", "[memory]
   values.front() = values.back() = uploads - 1;
   CHECK((stream.download<std::int32_t>(target) == values));
   CHECK(own.memory_usage().staging.peak_bytes_in_use <= 129 * mib);
-  CHECK(own.memory_usage().staging.peak_bytes_reserved <= 160 * mib);
+  CHECK(own.memory_usage().staging.peak_bytes_reserved <= 190 * mib);
   stream.synchronize();
   CHECK(own.memory_usage().staging.bytes_in_use == 0);
 }

@@ -5,18 +5,36 @@
 #include <catch2/generators/catch_generators.hpp>
 
 #include <algorithm>
+#include <map>
+#include <optional>
+#include <tuple>
 
 namespace cubedock::test {
 
 inline constexpr std::uint64_t mib = 1 << 20;
 
-/// The same device with pools of its own. Catch2 runs the test case again for each preset.
-inline Device with_each_preset(const Device& device, MemoryConfig memory = {}) {
+inline constexpr std::uint64_t tight_limit = 192 * mib;
+
+enum class Room : std::uint8_t { Ample, Tight };
+
+/// The same device with other pools, all empty. Catch2 runs the test case again for each preset.
+inline Device with_each_preset(const Device& device, Room room = Room::Ample) {
   using enum MemoryPoolsPreset;
-  Config config = base_config(device.backend());
-  memory.pools = GENERATE(Elastic, SubSlices, ExclusivePages);
-  config.memory = std::move(memory);
-  return Runtime{config}.device(device.id());
+  const MemoryPoolsPreset preset = GENERATE(Elastic, SubSlices, ExclusivePages);
+  // Opening a GPU can take seconds.
+  static std::map<std::tuple<std::string, MemoryPoolsPreset, Room>, std::optional<Device>> opened;
+  std::optional<Device>& own = opened[{device.id(), preset, room}];
+  if (!own) {
+    Config config = base_config(device.backend());
+    config.memory.pools = preset;
+    if (room == Room::Tight) {
+      config.memory.limit = tight_limit;
+      config.memory.max_page_size = 32 * mib;
+    }
+    own = Runtime{config}.device(device.id());
+  }
+  own->trim();
+  return *own;
 }
 
 inline Tensor filled(const Stream& stream, const Shape& shape, double value) {

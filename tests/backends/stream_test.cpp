@@ -69,7 +69,7 @@ DEVICE_TEST_CASE("four streams run long sums side by side", "[streams]") {
 DEVICE_TEST_CASE("memory that was dropped while in use is not overwritten", "[streams]") {
   // With little to spare, the second stream can only get the very memory that was dropped.
   const bool is_tight = GENERATE(false, true);
-  const Device own = with_each_preset(device, {.limit = (is_tight ? 128 : 2048) * mib});
+  const Device own = with_each_preset(device, is_tight ? Room::Tight : Room::Ample);
   const Stream first = own.create_stream();
   const Stream second = own.create_stream();
   const Delay delay{first};
@@ -135,7 +135,7 @@ DEVICE_TEST_CASE("an event orders streams, and timestamps measure the work betwe
 }
 
 DEVICE_TEST_CASE("threads allocate, drop and share tensors at random", "[streams]") {
-  const Device own = with_each_preset(device, {.limit = 64 * mib, .max_page_size = 32 * mib});
+  const Device own = with_each_preset(device, Room::Tight);
   const Tensor shared = filled(own.create_stream(), {64, 64}, -1);
   on_threads(6, [&](int index) {
     std::mt19937 random(index);

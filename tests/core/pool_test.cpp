@@ -123,7 +123,7 @@ TEST_CASE("without virtual memory, elastic grows by pages that start small", "[p
   std::vector buffers{bench.allocate(100)};
   CHECK(bench.total().bytes_reserved == 2 * mib);
   while (buffers.size() < 1000) buffers.push_back(bench.allocate(mib));
-  CHECK(bench.total().driver_calls <= 10);
+  CHECK(bench.total().driver_calls <= 16);
 }
 
 TEST_CASE("under every preset", "[pools]") {

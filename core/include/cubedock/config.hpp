@@ -51,7 +51,7 @@ struct MemoryConfig {
   std::variant<MemoryPoolsPreset, std::vector<PoolConfig>> pools = MemoryPoolsPreset::Elastic;
   /// On the bytes reserved from the driver.
   std::variant<std::uint64_t, Percent> limit = Percent{};
-  std::uint64_t max_page_size = std::uint64_t{1} << 30;
+  std::uint64_t max_page_size = std::uint64_t{4} << 30;
   MemoryLayout layout = MemoryLayout::Pitched;
   /// Where to record every allocation, for `cubedock replay`. Empty for nowhere.
   std::filesystem::path trace{};

@@ -31,7 +31,7 @@ struct Block {
   std::uint64_t size = 0;
   Block* before = nullptr;  ///< Its neighbours in the page.
   Block* after = nullptr;
-  Block* previous_free = nullptr;
+  Block** free_link = nullptr;  ///< What points at it in a list of free blocks.
   Block* next_free = nullptr;
   Lane lane = 0;  ///< The stream that touched it last, and that reuses it first.
   std::uint16_t bin = 0;
@@ -54,7 +54,7 @@ struct Block {
 class BlockSlab {
  public:
   [[nodiscard]] Block& create(Page& page, std::uint64_t offset, std::uint64_t size, Lane lane) {
-    Block& block = spare_ != nullptr ? *spare_ : blocks_.emplace_back();
+    Block& block = spare_ != nullptr ? *spare_ : grow();
     spare_ = block.next_free;
     block.page = &page;
     block.offset = offset;
@@ -72,6 +72,8 @@ class BlockSlab {
   }
 
  private:
+  [[gnu::noinline]] Block& grow() { return blocks_.emplace_back(); }
+
   std::deque<Block> blocks_;
   Block* spare_ = nullptr;
 };

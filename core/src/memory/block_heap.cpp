@@ -13,72 +13,47 @@ bool can_merge(const Block& block, const Block* neighbour) {
           block.writes.known_reached());
 }
 
-}  // namespace
-
-Block* BlockHeap::take(std::uint64_t size, Lane lane) {
-  add_lanes_up_to(lane);
-  Block* own = lanes_[lane]->find(size);
-  // Memory that another stream has finished with is better than memory never touched.
-  if (own == nullptr || own->offset + size > own->page->frontier) [[unlikely]] {
-    if (Block* other = take_from_other_lane(size, lane, own == nullptr)) return other;
-    if (own == nullptr) return nullptr;
-  }
-  unlink(*own);
-  return &carve(*own, size);
+void chain(Block* lower, Block* upper) {
+  if (lower != nullptr) lower->after = upper;
+  if (upper != nullptr) upper->before = lower;
 }
 
-Block* BlockHeap::take_from_other_lane(std::uint64_t size, Lane lane, bool even_untouched) {
-  Block* found = nullptr;
-  Block* busy = nullptr;
-  for (Lane other = 0; other < lanes_.size(); ++other) {
-    Block* block = other != lane ? lanes_[other]->find(size) : nullptr;
-    if (block == nullptr) continue;
-    const std::uint64_t frontier = block->page->frontier;
-    const bool touched = block->offset + size <= frontier;
-    if (!touched && !even_untouched) continue;
-    if (block->writes.poll()) {
-      found = block;
-      if (touched) break;
-    } else if (frontier + size <= block->end()) {
-      busy = block;
-    }
-  }
+}  // namespace
 
-  if (found != nullptr) {
-    unlink(*found);
-  } else if (busy != nullptr && even_untouched) {
-    // No stream uses the part of a block that lies past the frontier.
-    unlink(*busy);
-    found = busy;
-    if (busy->offset < busy->page->frontier) {
-      found = &split(*busy, busy->page->frontier - busy->offset);
-      link(*busy);
-    }
-  } else {
-    return nullptr;
+[[gnu::flatten]] Block* BlockHeap::take(std::uint64_t size, Lane lane) {
+  if (lane >= lanes_.size()) add_lanes_up_to(lane);
+  Block* found = lanes_[lane]->find(size);
+  // Memory that another stream has finished with is better than memory never touched.
+  if (found == nullptr || found->offset + size > found->page->frontier) [[unlikely]] {
+    if (Block* other = adopt(size, lane, found == nullptr)) found = other;
+    if (found == nullptr) return nullptr;
+    found->page->frontier = std::max(found->page->frontier, found->offset + size);
   }
-  found->writes.clear();
-  found->lane = lane;
   return &carve(*found, size);
 }
 
 Block& BlockHeap::take_from_new(Page& page, std::uint64_t size, Lane lane) {
-  add_lanes_up_to(lane);
-  return carve(slab_.create(page, 0, page.size, lane), size);
+  Block& whole = slab_.create(page, 0, page.size, lane);
+  link(whole);
+  page.frontier = size;
+  return carve(whole, size);
 }
 
-void BlockHeap::give_back(Block& block) noexcept {
-  add_lanes_up_to(block.lane);
-  Block* merged = &block;
-  if (can_merge(*merged, merged->before)) {
-    unlink(*merged->before);
-    merged = &merge(*merged->before, *merged);
+[[gnu::flatten]] void BlockHeap::give_back(Block& block) noexcept {
+  if (block.lane >= lanes_.size()) add_lanes_up_to(block.lane);
+  if (Block* before = block.before; can_merge(block, before)) {
+    absorb(*before, block);
+    if (Block* after = before->after; can_merge(*before, after)) {
+      unlink(*after);
+      absorb(*before, *after);
+    }
+    lanes_[before->lane]->update(*before);
+  } else if (Block* after = block.after; can_merge(block, after)) {
+    absorb(*after, block);
+    lanes_[after->lane]->update(*after);
+  } else {
+    link(block);
   }
-  if (can_merge(*merged, merged->after)) {
-    unlink(*merged->after);
-    merged = &merge(*merged, *merged->after);
-  }
-  link(*merged);
 }
 
 std::vector<Block*> BlockHeap::idle_blocks(Uses& pending) {
@@ -97,13 +72,11 @@ std::vector<Block*> BlockHeap::idle_blocks(Uses& pending) {
   };
   std::erase_if(idle, [&](const Block* block) { return is_idle(block->before); });
   for (Block* block : idle) {
-    if (!is_idle(block->after)) continue;
-    unlink(*block);
     while (is_idle(block->after)) {
       unlink(*block->after);
-      merge(*block, *block->after);
+      absorb(*block, *block->after);
     }
-    link(*block);
+    lanes_[block->lane]->update(*block);
   }
   std::ranges::stable_sort(idle, std::greater{}, &Block::size);
   return idle;
@@ -120,38 +93,72 @@ std::vector<Block*> BlockHeap::free_blocks() const {
   return blocks;
 }
 
-void BlockHeap::add_lanes_up_to(Lane lane) {
-  while (lane >= lanes_.size()) [[unlikely]] {
-    lanes_.push_back(std::make_unique<FreeIndex>());
+[[gnu::noinline]] void BlockHeap::add_lanes_up_to(Lane lane) {
+  while (lane >= lanes_.size()) lanes_.push_back(std::make_unique<FreeIndex>());
+}
+
+/// Moves a free block that fits, and that no stream uses, from another lane into this one.
+[[gnu::noinline]] Block* BlockHeap::adopt(std::uint64_t size, Lane lane, bool even_untouched) {
+  Block* found = nullptr;
+  Block* busy = nullptr;
+  for (Lane other = 0; other < lanes_.size(); ++other) {
+    Block* block = other != lane ? lanes_[other]->find(size) : nullptr;
+    if (block == nullptr) continue;
+    const std::uint64_t frontier = block->page->frontier;
+    const bool touched = block->offset + size <= frontier;
+    if (!touched && !even_untouched) continue;
+    if (block->writes.poll()) {
+      found = block;
+      if (touched) break;
+    } else if (even_untouched && frontier + size <= block->end()) {
+      busy = block;
+    }
   }
+
+  if (found == nullptr && busy != nullptr) {
+    // No stream uses the part of a block that lies past the frontier.
+    found = busy;
+    if (busy->offset < busy->page->frontier)
+      link(carve(*busy, busy->page->frontier - busy->offset));
+  }
+  if (found == nullptr) return nullptr;
+  found->writes.clear();
+  move_to_lane(*found, lane);
+  return found;
 }
 
-Block& BlockHeap::carve(Block& block, std::uint64_t size) {
-  if (block.size > size) link(split(block, size));
-  block.page->frontier = std::max(block.page->frontier, block.end());
-  return block;
+/// Takes the first bytes of a free block. The rest keeps its place in the index where it can.
+Block& BlockHeap::carve(Block& free, std::uint64_t size) {
+  if (free.size == size) {
+    unlink(free);
+    return free;
+  }
+  Block& taken = slab_.create(*free.page, free.offset, size, free.lane);
+  taken.writes.add(free.writes);
+  chain(free.before, &taken);
+  chain(&taken, &free);
+  free.offset += size;
+  free.size -= size;
+  lanes_[free.lane]->update(free);
+  return taken;
 }
 
-/// Cuts `block` down to `size`, and returns the rest.
-Block& BlockHeap::split(Block& block, std::uint64_t size) {
-  Block& rest = slab_.create(*block.page, block.offset + size, block.size - size, block.lane);
-  rest.writes.add(block.writes);
-  rest.before = &block;
-  rest.after = block.after;
-  if (rest.after != nullptr) rest.after->before = &rest;
-  block.after = &rest;
-  block.size = size;
-  return rest;
+/// Grows a free block over a neighbour that is in no index. The caller updates the index.
+void BlockHeap::absorb(Block& free, Block& neighbour) {
+  if (free.lane != neighbour.lane && free.writes.known_reached()) [[unlikely]] {
+    move_to_lane(free, neighbour.lane);
+  }
+  free.writes.add(neighbour.writes);
+  free.offset = std::min(free.offset, neighbour.offset);
+  free.size += neighbour.size;
+  chain(neighbour.before, neighbour.after);
+  slab_.recycle(neighbour);
 }
 
-Block& BlockHeap::merge(Block& lower, Block& upper) {
-  if (lower.lane != upper.lane && lower.writes.known_reached()) lower.lane = upper.lane;
-  lower.writes.add(upper.writes);
-  lower.size += upper.size;
-  lower.after = upper.after;
-  if (lower.after != nullptr) lower.after->before = &lower;
-  slab_.recycle(upper);
-  return lower;
+[[gnu::noinline]] void BlockHeap::move_to_lane(Block& free, Lane lane) {
+  unlink(free);
+  free.lane = lane;
+  link(free);
 }
 
 void BlockHeap::link(Block& block) {

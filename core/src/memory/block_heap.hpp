@@ -16,7 +16,7 @@ class BlockHeap {
  public:
   /// Null where nothing fits.
   [[nodiscard]] Block* take(std::uint64_t size, Lane lane);
-  /// Adds a page, and takes its first bytes.
+  /// Adds a page after `take` has found nothing, and takes its first bytes.
   [[nodiscard]] Block& take_from_new(Page& page, std::uint64_t size, Lane lane);
   void give_back(Block& block) noexcept;
 
@@ -30,10 +30,10 @@ class BlockHeap {
 
  private:
   void add_lanes_up_to(Lane lane);
-  [[nodiscard]] Block* take_from_other_lane(std::uint64_t size, Lane lane, bool even_untouched);
-  Block& carve(Block& block, std::uint64_t size);
-  Block& split(Block& block, std::uint64_t size);
-  Block& merge(Block& lower, Block& upper);
+  [[nodiscard]] Block* adopt(std::uint64_t size, Lane lane, bool even_untouched);
+  Block& carve(Block& free, std::uint64_t size);
+  void absorb(Block& free, Block& neighbour);
+  void move_to_lane(Block& free, Lane lane);
   void link(Block& block);
   void unlink(Block& block);
 

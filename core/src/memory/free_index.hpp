@@ -12,26 +12,32 @@ namespace cubedock::detail {
 /// each power of two has 64 bins, and bitmaps say which bins hold anything.
 class FreeIndex {
  public:
+  // Whether a bin is empty is a coin toss to the processor, so these two do not branch on it.
   void insert(Block& block) {
     block.bin = bin_of(block.size);
     Block*& head = bins_[block.bin];
-    block.previous_free = nullptr;
+    (head != nullptr ? head : &block)->free_link = &block.next_free;
     block.next_free = head;
-    if (head != nullptr) head->previous_free = &block;
+    block.free_link = &head;
     head = &block;
     filled_bins_[block.bin / ways] |= bit(block.bin % ways);
     filled_levels_ |= bit(block.bin / ways);
   }
 
   void remove(Block& block) {
-    if (block.next_free != nullptr) block.next_free->previous_free = block.previous_free;
-    if (block.previous_free != nullptr) {
-      block.previous_free->next_free = block.next_free;
-    } else if (bins_[block.bin] = block.next_free; block.next_free == nullptr) {
-      std::uint64_t& filled = filled_bins_[block.bin / ways];
-      filled &= ~bit(block.bin % ways);
-      if (filled == 0) filled_levels_ &= ~bit(block.bin / ways);
-    }
+    Block* next = block.next_free;
+    *block.free_link = next;
+    (next != nullptr ? next : &block)->free_link = block.free_link;
+    std::uint64_t& filled = filled_bins_[block.bin / ways];
+    filled &= ~(std::uint64_t{bins_[block.bin] == nullptr} << block.bin % ways);
+    filled_levels_ &= ~(std::uint64_t{filled == 0} << block.bin / ways);
+  }
+
+  /// For a block whose size has changed.
+  void update(Block& block) {
+    if (block.bin == bin_of(block.size)) return;
+    remove(block);
+    insert(block);
   }
 
   [[nodiscard]] Block* find(std::uint64_t size) const {

@@ -112,9 +112,9 @@ Buffer MemoryManager::allocate(std::uint64_t size, Lane lane, Lifetime lifetime)
   check_not_forked();
   if (size == 0) return {};
   Lock lock{lock_};
-  if (size > source_.limit()) fail_out_of_memory(size, "that is more than the limit");
-  if (trace_) trace_->prepare();
-  if (++clock_ >= next_expiry_) expire_pages();
+  if (++clock_ >= next_upkeep_ || size > source_.limit()) [[unlikely]] {
+    prepare_for(size);
+  }
 
   Block* block = nullptr;
   try {
@@ -148,7 +148,8 @@ void MemoryManager::release(Block& block) noexcept {
 }
 
 /// Null where every pool that takes the size is at its cap.
-Block* MemoryManager::reserve(std::uint64_t size, Lane lane, Lifetime lifetime) {
+[[gnu::always_inline]] inline Block* MemoryManager::reserve(std::uint64_t size, Lane lane,
+                                                            Lifetime lifetime) {
   const auto reserve_in = [&](Pool* pool) {
     Block* block = pool->reserve(align_up(size, source_.properties().alignment), lane);
     if (block != nullptr) block->pool = pool;
@@ -211,10 +212,13 @@ Uses MemoryManager::reclaim(std::uint64_t wanted) {
   return pending;
 }
 
-void MemoryManager::expire_pages() {
+/// What only some allocations have to do first.
+[[gnu::noinline]] void MemoryManager::prepare_for(std::uint64_t size) {
+  if (size > source_.limit()) fail_out_of_memory(size, "that is more than the limit");
+  if (trace_) trace_->prepare();
   std::uint64_t next = unlimited;
   for (const auto& pool : pools_) next = std::min(next, pool->expire());
-  next_expiry_ = next;
+  next_upkeep_ = next;
 }
 
 void MemoryManager::trim() {

@@ -54,14 +54,14 @@ class MemoryManager {
                                               Lifetime lifetime);
   /// Gives the uses that hold back more.
   Uses reclaim(std::uint64_t wanted);
-  void expire_pages();
+  void prepare_for(std::uint64_t size);
   [[nodiscard]] MemoryUsage usage_locked() const;
   [[noreturn]] void fail_out_of_memory(std::uint64_t size, const std::string& cause) const;
 
   mutable SpinLock lock_;
   MemoryCounters total_;
   std::uint64_t clock_ = 0;
-  std::uint64_t next_expiry_ = 0;
+  std::uint64_t next_upkeep_ = 0;
   PageSource source_;
   std::vector<std::unique_ptr<Pool>> pools_;
 

@@ -57,7 +57,7 @@ std::uint64_t SlicedPool::largest_free_block() const {
 
 std::uint64_t SlicedPool::next_page_size(std::uint64_t request) const {
   if (growth_ == Growth::WholePages) return page_size_;
-  const std::uint64_t wanted = std::max(request, counters.bytes_reserved);
+  const std::uint64_t wanted = std::max(request, counters.bytes_reserved / 2);
   return std::min(align_up(wanted, smallest_page), page_size_);
 }
 

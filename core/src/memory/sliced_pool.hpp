@@ -12,7 +12,7 @@ class SlicedPool final : public Pool {
  public:
   enum class Growth : std::uint8_t {
     WholePages,
-    StartSmall,  ///< A page is about as large as all the earlier ones, up to the page size.
+    StartSmall,  ///< A page is half as large as all the earlier ones, up to the page size.
   };
 
   SlicedPool(PoolContext context, std::string name, const SlicedPoolConfig& config, Growth growth);

@@ -60,7 +60,7 @@ class Uses {
       own.position = std::max(own.position, use.position);
       return;
     }
-    uses_.push_back(use);
+    append(use);
   }
 
   /// Adds those that may be unfinished.
@@ -83,6 +83,8 @@ class Uses {
   }
 
  private:
+  [[gnu::noinline]] void append(Use use) { uses_.push_back(use); }
+
   boost::container::small_vector<Use, 1> uses_;
 };
 

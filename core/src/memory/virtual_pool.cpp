@@ -82,7 +82,7 @@ std::vector<VirtualPool::Run> VirtualPool::runs(const Range& range, Run within, 
   return found;
 }
 
-VirtualPool::Range& VirtualPool::add_range(std::uint64_t request) {
+[[gnu::noinline]] VirtualPool::Range& VirtualPool::add_range(std::uint64_t request) {
   const std::uint64_t usual =
       std::clamp(saturating_multiply(context.source.limit(), addresses_per_byte), smallest_range,
                  largest_usual_range);
