@@ -6,8 +6,10 @@ CUBEDOCK_TEST_DEVICES, such as `cuda,vulkan`, names the backends to test, which 
 
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pytest
@@ -25,6 +27,8 @@ def find_command():
 
 class Tool:
     """The command, in a folder of its own that no user's config or cache reaches."""
+
+    known_kernels: ClassVar = {}
 
     def __init__(self, folder):
         self.path = find_command()
@@ -77,11 +81,25 @@ class Tool:
         return np.load(self.folder / name)
 
     def kernels(self, backend):
-        return self.json("kernels", "--device", backend)["kernels"]
+        # Asked once, as a GPU's driver takes a second to start.
+        if backend not in self.known_kernels:
+            self.known_kernels[backend] = self.json("kernels", "--device", backend)["kernels"]
+        return self.known_kernels[backend]
 
     def require_dtype(self, backend, dtype):
         if not any(dtype in kernel["dtypes"] for kernel in self.kernels(backend)):
             pytest.skip(f"{backend} does not multiply {dtype} on this device")
+
+    def move_away_from_peers(self):
+        """Runs a copy of the command from now on, and gives that copy's empty folder of peers."""
+        peers = self.folder / "lib/cubedock-peers"
+        peers.mkdir(parents=True)
+        for entry in (self.path.parents[1] / "lib").iterdir():
+            if entry.name != peers.name:
+                (peers.parent / entry.name).symlink_to(entry)
+        (self.folder / "bin").mkdir()
+        self.path = Path(shutil.copy(self.path, self.folder / "bin"))
+        return peers
 
     def require_peer(self, name):
         if not (self.path.parents[1] / f"lib/cubedock-peers/{name}.so").exists():
@@ -109,5 +127,5 @@ def backend(request, inventory):
     if not any(device["backend"] == name for device in inventory["devices"]):
         reasons = [plugin["reason"] for plugin in inventory["plugins"] if plugin["name"] == name]
         give_up = pytest.fail if NAMED_DEVICES else pytest.skip
-        give_up(f"{name} cannot start: {reasons[0] if reasons else 'its plugin was not built'}")
+        give_up(reasons[0] if reasons else f"the {name} plugin was not built")
     return name

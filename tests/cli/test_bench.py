@@ -91,6 +91,21 @@ def test_beside_a_peer(tool, backend, inventory, flags):
     assert summary["worst_speedup"] == pytest.approx(min(first, second), rel=0.01)
 
 
+def test_a_peer_that_was_not_built_is_named(tool, shapes):
+    tool.move_away_from_peers()
+    command = "bench", shapes, *ON_CPU, "--peer", "openblas"
+    tool.refuses(*command, saying="openblas peer was not built", status=1)
+
+
+def test_a_wrong_result_gets_no_time_and_fails_the_run(tool, shapes):
+    peers = tool.move_away_from_peers()
+    (peers / "openblas.so").symlink_to(peers.parent / "cubedock-test-faulty-peer.so")
+    results = tool.json("bench", shapes, *ON_CPU, "--peer", "openblas", status=1)["results"]
+    assert all(result["us"] > 0 and result["peer_us"] is None for result in results)
+    assert results[0]["peer_error"] == "wrong result: D[0, 0, 0] is NaN or was not written"
+    assert results[1]["peer_error"].startswith("wrong result: D[0, 0, 0] is 0, not ")
+
+
 SAME_SHAPES = {
     "windows": "\ufeff" + SHAPES.replace("\n", "\r\n"),
     "old mac": SHAPES.replace("\n", "\r"),

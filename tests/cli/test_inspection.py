@@ -1,7 +1,5 @@
 """`devices`, `kernels` and `config`, and what all subcommands share."""
 
-import shutil
-
 import pytest
 
 
@@ -28,21 +26,13 @@ def test_the_command_runs_through_a_link(tool):
     assert tool.json("kernels", "--device", "cpu")["device"] == "cpu:0"
 
 
-def test_a_peer_that_was_not_built_is_named(tool):
-    (tool.folder / "bin").mkdir()
-    (tool.folder / "lib").mkdir()
-    for entry in (tool.path.parents[1] / "lib").iterdir():
-        if entry.name != "cubedock-peers":
-            (tool.folder / "lib" / entry.name).symlink_to(entry)
-    tool.path = shutil.copy(tool.path, tool.folder / "bin")
-    shapes = tool.write("shapes.csv", "m,n,k\n8,8,8\n")
-    flags = "--device", "cpu", "--peer", "openblas"
-    tool.refuses("bench", shapes, *flags, saying="openblas peer was not built", status=1)
-
-
 @pytest.mark.parametrize("arguments", [[], ["multiply"], ["config"], ["bench"], ["devices", "x"]])
 def test_wrong_usage_exits_with_2(tool, arguments):
     tool.refuses(*arguments, saying="--help")
+
+
+def test_a_mistyped_subcommand_is_named(tool):
+    tool.refuses("bnch", saying="bnch")
 
 
 def test_help_goes_to_standard_output(tool):

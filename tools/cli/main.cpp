@@ -184,7 +184,7 @@ class Subcommands {
 int run(int argc, char** argv) {
   CLI::App app("Lists devices, multiplies matrices and measures cubedock.", "cubedock");
   app.set_version_flag("--version", std::string{version()});
-  app.require_subcommand(1);
+  app.require_subcommand(0, 1);
 
   Subcommands commands;
   CommonFlags& common = commands.common;
@@ -194,7 +194,6 @@ int run(int argc, char** argv) {
   app.add_option("--device", common.device, "Such as cuda or vulkan:1 (default: the best)")
       ->type_name("BACKEND[:INDEX]");
   app.add_flag("--json", common.json, "Print the result as JSON");
-  app.footer("Every subcommand takes --config FILE, --device BACKEND[:INDEX] and --json.");
 
   app.add_subcommand("devices", "List the devices, and why each plugin did or did not load")
       ->callback([&] { commands.status = run_devices(common); });
@@ -207,13 +206,17 @@ int run(int argc, char** argv) {
                run_tune);
   commands.add(app, "replay", "Run an allocation trace through the pools", add_replay_flags,
                run_replay);
-  CLI::App& config = *app.add_subcommand("config", "Check or show settings")->require_subcommand(1);
+  CLI::App& config =
+      *app.add_subcommand("config", "Check or show settings")->require_subcommand(0, 1);
   commands.add(config, "check", "Validate a file; with --device, against its plugin too",
                add_config_flags, run_config_check);
   commands.add(config, "show", "Print the effective settings", add_config_flags, run_config_show);
 
   try {
     app.parse(argc, argv);
+    // Checked last, so that a mistyped subcommand is named instead.
+    if ((config.parsed() ? config : app).get_subcommands().empty())
+      throw CLI::RequiredError::Subcommand(1);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? exit_done : exit_wrong_input;
   }

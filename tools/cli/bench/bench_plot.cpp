@@ -44,8 +44,7 @@ void plot_bench(const std::filesystem::path& file, const BenchSetting& setting,
   };
   const double bottom = top + row_height * bars.size();
 
-  Svg svg(width, bottom + 16,
-          fmt::format("{} on {}, {}", setting.types, setting.device_id, setting.device.name));
+  Svg svg(width, bottom + 16, setting.title());
   svg.text(16, 44, compared ? fmt::format("Speedup over {}", setting.peer) : "TFLOPS");
   const double step = compared ? (high - low > 3 ? 1 : 0.5) : tick_step(high, 6);
   for (double tick = std::ceil(low / step) * step; tick <= high; tick += step) {
@@ -64,7 +63,7 @@ void plot_bench(const std::filesystem::path& file, const BenchSetting& setting,
       svg.line(16, y, width - 16, y, colour::grid);
       svg.text(16, middle, suite);
     }
-    svg.text(left - 10, middle, format_shape(result->shape->problem), Svg::Anchor::End);
+    svg.text(left - 10, middle, setting.label(result->shape->problem), Svg::Anchor::End);
     svg.text(right + 10, middle, label_of(*result));
     if (!length) continue;
     svg.rectangle(x_of(0), y + 2, x_of(*length) - x_of(0), row_height - 4,

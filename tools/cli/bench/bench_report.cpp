@@ -98,7 +98,7 @@ void BenchReport::finish() const {
 }
 
 void BenchReport::print_heading() const {
-  fmt::print("{} on {}, {}{}\n\n", setting_.types, setting_.device_id, setting_.device.name,
+  fmt::print("{}{}\n\n", setting_.title(),
              setting_.peer.empty() ? "" : ", against " + setting_.peer);
   fmt::print("{:<26} {:>10} {:>8} {:>7}", "m x n x k", "time", "TFLOPS", "GB/s");
   if (!setting_.peer.empty()) fmt::print(" {:>10} {:>7}", "peer", "speedup");
@@ -108,7 +108,7 @@ void BenchReport::print_heading() const {
 
 void BenchReport::print_row(const BenchResult& result) const {
   const Problem& problem = result.shape->problem;
-  fmt::print("{:<26}", result.chosen ? format_shape(problem) : "");
+  fmt::print("{:<26}", result.chosen ? setting_.label(problem) : "");
   if (const auto seconds = result.own.seconds) {
     fmt::print(" {:>10} {:>8.3f} {:>7.1f}", format_duration(*seconds), result.rate(*seconds) / 1e12,
                byte_count(problem) / *seconds / 1e9);
@@ -178,8 +178,9 @@ void BenchReport::print_summary() const {
   fmt::print("\n{}", failed == 0 ? "Checked against f64: all correct."
                                  : fmt::format("{} of {} failed.", failed, results_.size()));
   if (!clocks.empty()) {
-    fmt::print(" The card's clock was {} to {} MHz.", std::ranges::min(clocks),
-               std::ranges::max(clocks));
+    const auto [low, high] = std::ranges::minmax(clocks);
+    fmt::print(" The card's clock was {}{} MHz.", low < high ? fmt::format("{} to ", low) : "",
+               high);
   }
   fmt::print("\n");
 }

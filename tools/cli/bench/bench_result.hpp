@@ -36,8 +36,17 @@ struct BenchResult {
 struct BenchSetting {
   std::string device_id{};
   DeviceInfo device{};
-  std::string types{};  ///< Such as "f16 to f32".
+  std::string types{};  ///< Such as "f16 to f32"; empty where the rows differ.
   std::string peer{};   ///< Its description; empty without one.
+
+  [[nodiscard]] std::string title() const {
+    return (types.empty() ? "Several types" : types) + " on " + device_id + ", " + device.name;
+  }
+
+  [[nodiscard]] std::string label(const Problem& problem) const {
+    return format_shape(problem) +
+           (types.empty() ? " " + std::string{to_string(problem.dtype)} : "");
+  }
 };
 
 }  // namespace cubedock::tool

@@ -37,10 +37,14 @@ std::vector<MatmulVariant> select_variants(const Device& device, const Problem& 
   return variants;
 }
 
+bool offers(const Device& device, std::string_view extension) {
+  return std::ranges::count(device.extensions(), extension) > 0;
+}
+
 std::string describe_types(const ShapeList& list) {
   const Problem& first = list.rows.front().problem;
   if (std::ranges::any_of(list.rows, [&](auto& row) { return row.problem.dtype != first.dtype; })) {
-    return "Several types";
+    return {};
   }
   std::string text{to_string(first.dtype)};
   if (first.out_dtype != first.dtype) text += fmt::format(" to {}", to_string(first.out_dtype));
@@ -55,7 +59,7 @@ class Bench {
         device_(device),
         card_(described),
         peer_(flags.peer.empty() ? nullptr : load_matmul_peer(flags.peer, described)),
-        device_clock_(!peer_ || peer_->has_device_clock()),
+        device_clock_(offers(device, "cubedock.timing") && (!peer_ || peer_->has_device_clock())),
         own_(device, device_clock_) {}
 
   [[nodiscard]] std::string peer_description() const { return peer_ ? peer_->description() : ""; }
@@ -69,7 +73,7 @@ class Bench {
     std::optional<Chain> chain;
     if (flags_.chain > 0) chain.emplace(problem, flags_.chain, *pattern_);
     Workload workload = chain ? chain->workload : make_workload(problem, *pattern_, device_.info());
-    workload.from_graph = !flags_.no_graph;
+    workload.from_graph = !flags_.no_graph && offers(device_, "cubedock.graphs");
     own_.load(workload);
 
     std::vector<Entrant> entrants;
