@@ -12,7 +12,7 @@ namespace {
 
 /// Adds an option whose text `parse` turns into the value.
 template <class Value, class Parse>
-CLI::Option* add_parsed(CLI::App& app, const std::string& name, Value& value, Parse parse,
+CLI::Option* add_parsed(CLI::App& app, const std::string& name, Value& value, const Parse& parse,
                         const std::string& help) {
   return app.add_option_function<std::string>(
       name, [&value, parse](const std::string& text) { value = parse(text); }, help);
