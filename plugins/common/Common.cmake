@@ -2,8 +2,8 @@
 set(cubedock_common_sources
     device.cpp graph.cpp memory.cpp stream.cpp transform.cpp matmul/cost.cpp matmul/few_rows.cpp
     matmul/plan.cpp matmul/tile_kernel.cpp matmul/tiled.cpp matmul/tiny.cpp)
-set(cubedock_common_images direct tiled transform)
 list(TRANSFORM cubedock_common_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
+set(cubedock_common_images direct tiled transform)
 
 # cubedock_embed_image(<target> <name> <file>): makes a generated file the array that
 # CUBEDOCK_DECLARE_IMAGE(<name>) declares.

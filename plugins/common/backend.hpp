@@ -26,7 +26,7 @@ class Backend final : public sdk::Backend {
   }
 
   [[nodiscard]] std::unique_ptr<sdk::Device> open(std::uint64_t index) override {
-    return std::make_unique<DeviceType>(driver_, static_cast<int>(index), figures_.at(index));
+    return std::make_unique<DeviceType>(driver_, figures_.at(index));
   }
 
  private:

@@ -1,6 +1,7 @@
 #include "common/device.hpp"
 
 #include "common/graph.hpp"
+#include "common/matmul/kernels.hpp"
 #include "common/memory.hpp"
 #include "common/stream.hpp"
 
@@ -14,6 +15,10 @@ std::unique_ptr<sdk::Memory> Device::allocate(sdk::MemoryKind kind, std::uint64_
 std::unique_ptr<sdk::Stream> Device::create_stream() { return std::make_unique<Stream>(*this); }
 
 std::unique_ptr<sdk::Stream> Device::create_recorder() { return std::make_unique<Recorder>(*this); }
+
+sdk::MatmulKernels Device::create_matmul_kernels() {
+  return {make_tiled_kernel(*this), make_few_rows_kernel(*this), make_tiny_kernel(*this)};
+}
 
 FunctionHandle Device::function(Image image, const std::string& name) {
   const std::scoped_lock lock{mutex_};

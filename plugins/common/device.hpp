@@ -20,8 +20,8 @@ using Image = const unsigned char*;
 
 class Device : public sdk::Device {
  public:
-  Device(const Driver& driver, int ordinal, const DeviceFigures& figures)
-      : context_(driver, ordinal), figures_(figures) {}
+  Device(const Driver& driver, const DeviceFigures& figures)
+      : context_(driver, figures.ordinal), figures_(figures) {}
 
   [[nodiscard]] std::unique_ptr<sdk::Memory> allocate(sdk::MemoryKind kind,
                                                       std::uint64_t size) override;
@@ -30,6 +30,9 @@ class Device : public sdk::Device {
   [[nodiscard]] sdk::Extensions extensions() const override {
     return {.transform = true, .timing = true, .graphs = true};
   }
+
+  /// Those for plain units.
+  [[nodiscard]] sdk::MatmulKernels create_matmul_kernels() override;
 
   [[nodiscard]] const Context& context() const { return context_; }
   [[nodiscard]] const DeviceFigures& figures() const { return figures_; }

@@ -8,7 +8,8 @@
 namespace cubedock::gpu {
 
 struct DeviceFigures {
-  DeviceInfo info;  ///< Multiprocessors, last-level cache, plane size, shared memory of a cube.
+  int ordinal = 0;    ///< The driver's number for it.
+  DeviceInfo info{};  ///< Multiprocessors, last-level cache, plane size, shared memory of a cube.
   unsigned architecture = 0;    ///< 90 for sm_90, 942 for gfx942.
   double clock_rate = 0;        ///< The highest, in hertz.
   double memory_bandwidth = 0;  ///< The bus's peak, in bytes a second.
@@ -17,6 +18,9 @@ struct DeviceFigures {
   /// The multiply-adds of a multiprocessor in a cycle: on plain units, and on matrix units.
   double f32_rate = 0, f64_rate = 0, f16_matrix_rate = 0;
 };
+
+/// A bus moves data on both edges of its clock.
+constexpr double bus_bandwidth(double kilohertz, double bits) { return 2e3 * kilohertz * bits / 8; }
 
 /// The shape of a launch. A kernel that starts early must call `wait_for_earlier_kernels` before
 /// it touches global memory.

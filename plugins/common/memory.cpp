@@ -6,7 +6,9 @@
 namespace cubedock::gpu {
 
 // Kernels may read the whole of the aligned 16 bytes that hold an operand's last element.
-DeviceMemory::DeviceMemory(const Context& context, std::uint64_t size) : allocation_(context, context.driver.free, context.driver.allocate, std::max(size, (size + 15) / 16 * 16)) {
+DeviceMemory::DeviceMemory(const Context& context, std::uint64_t size)
+    : allocation_(context, context.driver.free, context.driver.allocate,
+                  std::max(size, (size + 15) / 16 * 16)) {
   base_ = std::bit_cast<std::byte*>(allocation_.get());
 }
 

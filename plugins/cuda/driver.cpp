@@ -51,6 +51,7 @@ DeviceFigures describe(const Driver& driver, int ordinal, int version) {
   // The chips with fast f64 are those for data centres, which also have larger tensor cores.
   const double matrix_rate = f64_ratio > 2 ? 256 : architecture == 80 ? 1024 : 2048;
   return {
+      .ordinal = ordinal,
       .info = {.name = name.data(),
                .driver = version_text(version),
                .kind = get(CU_DEVICE_ATTRIBUTE_INTEGRATED) != 0 ? DeviceKind::Integrated
@@ -67,9 +68,8 @@ DeviceFigures describe(const Driver& driver, int ordinal, int version) {
                    get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)},
       .architecture = architecture,
       .clock_rate = 1e3 * get(CU_DEVICE_ATTRIBUTE_CLOCK_RATE),
-      // The bus, whose width is in bits, moves data on both edges of its clock.
-      .memory_bandwidth = 2e3 * get(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
-                          get(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8,
+      .memory_bandwidth = bus_bandwidth(get(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE),
+                                        get(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)),
       .shared_memory_per_multiprocessor =
           get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR),
       .max_cluster_size = get(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) != 0 ? 8U : 1U,

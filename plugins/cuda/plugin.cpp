@@ -1,7 +1,6 @@
 // The backend for NVIDIA cards. Streams, graphs and the portable kernels are in plugins/common.
 #include "common/backend.hpp"
 #include "common/device.hpp"
-#include "common/matmul/kernels.hpp"
 #include "matmul/hopper.hpp"
 #include "matmul/mma.hpp"
 #include "memory.hpp"
@@ -27,8 +26,7 @@ class CudaDevice final : public Device {
   }
 
   [[nodiscard]] sdk::MatmulKernels create_matmul_kernels() override {
-    sdk::MatmulKernels kernels{make_tiled_kernel(*this), make_few_rows_kernel(*this),
-                               make_tiny_kernel(*this)};
+    sdk::MatmulKernels kernels = Device::create_matmul_kernels();
     if (figures().architecture >= 80) {
       kernels.push_back(make_mma_kernel(*this));
       kernels.push_back(make_tiny_mma_kernel(*this));

@@ -22,8 +22,8 @@ class Block {
     }
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      lines_[i] =
-          PackedQuad<Input>::gather(first + i * factor.line_stride, factor.element_stride, i < lines ? count : 0);
+      lines_[i] = PackedQuad<Input>::gather(first + i * factor.line_stride, factor.element_stride,
+                                            i < lines ? count : 0);
     }
   }
 
@@ -47,15 +47,15 @@ class Block {
 /// Adds to a block of D the products of four positions along k in every `k_step`.
 template <class Input, class Sum>
 CUBEDOCK_DEVICE void multiply_blocks(const MatmulParameters& p, const Position& origin,
-                                     std::uint64_t k, std::uint64_t k_end, int k_step,
+                                     std::uint64_t k, std::int64_t k_left, int k_step,
                                      Sum (&sums)[4]) {
   const int rows = count_before(p.m, origin.row, 4);
   const int columns = count_before(p.n, origin.column, 4);
   const Input* a = element_at<Input>(p.a, origin.batch, origin.row, k);
   const Input* b = element_at<Input>(p.b, origin.batch, origin.column, k);
 #pragma unroll 1
-  for (; k < k_end; k += k_step) {
-    const int k_count = count_before(k_end, k, 4);
+  for (; k_left > 0; k_left -= k_step) {
+    const int k_count = k_left < 4 ? static_cast<int>(k_left) : 4;
     const Block<Input> right{p.b, b, columns, k_count};
     const Block<Input> left{p.a, a, rows, k_count};
 #pragma unroll
@@ -65,8 +65,8 @@ CUBEDOCK_DEVICE void multiply_blocks(const MatmulParameters& p, const Position& 
 #pragma unroll
       for (int r = 0; r < 4; ++r) accumulate(sums[r], row, column[r]);
     }
-    a += k_step * (p.a.k_major ? p.a.element_stride : p.a.line_stride);
-    b += k_step * (p.b.k_major ? p.b.element_stride : p.b.line_stride);
+    a += k_step * p.a.k_stride;
+    b += k_step * p.b.k_stride;
   }
 }
 
@@ -86,7 +86,7 @@ CUBEDOCK_DEVICE void run_few_rows(const MatmulParameters& p) {
 
   Quad<T> sums[4]{};
   multiply_blocks<Input>(p, {tile.origin.batch, tile.origin.row, tile.origin.column + column},
-                         tile.k_begin + 4 * slice, tile.k_end, shape.k, sums);
+                         tile.k_begin + 4 * slice, tile.k_count - 4 * slice, shape.k, sums);
 #pragma unroll
   for (int r = 0; r < 4; ++r) quad_at(&shared.values[slice][r][column]) = sums[r];
   __syncthreads();
@@ -96,12 +96,9 @@ CUBEDOCK_DEVICE void run_few_rows(const MatmulParameters& p) {
 /// A unit has one block of D, so that a cube holds several small matrices.
 template <class Input>
 CUBEDOCK_DEVICE void run_tiny(const MatmulParameters& p) {
-  std::uint64_t batch = cube_index() * tiny_units + unit_index();
-  std::uint64_t row = split_off(batch, p.tiles_per_matrix);
-  const std::uint64_t column = split_off(row, p.tiles_n);
-  const Position at{batch, 4 * row, 4 * column};
+  const Position at = locate_tiny_tile(p, cube_index() * tiny_units + unit_index(), 4);
   wait_for_earlier_kernels();
-  if (batch >= p.batch) return;
+  if (at.batch >= p.batch) return;
 
   Quad<Accumulator<Input>> sums[4]{};
   multiply_blocks<Input>(p, at, 0, p.k, 4, sums);

@@ -54,12 +54,13 @@ CUBEDOCK_DEVICE T activate(Activation activation, T x) {
   return x;
 }
 
-/// All that follows alpha. It is a call, so that kernels stay small and quick to start.
+/// All that follows alpha. Where it is a call, kernels stay small and quick to start.
 template <class Input, class T>
-__device__ __attribute__((noinline)) Quad<T> apply_fused(const MatmulParameters& p, Position at,
-                                                         int count, Quad<T> sums) {
+CUBEDOCK_SELDOM_CALLED Quad<T> apply_fused(const MatmulParameters& p, Position at, int count,
+                                           Quad<T> sums) {
   const auto read = [&]<class Stored>(const Term& term, Stored) {
-    return PackedQuad<Stored>::gather(element_at<Stored>(term, at), term.column_stride, count).widened();
+    return PackedQuad<Stored>::gather(element_at<Stored>(term, at), term.column_stride, count)
+        .widened();
   };
   const auto add = [&](const Term& term, T factor) {
     if (term.data == nullptr) return;
@@ -105,7 +106,8 @@ CUBEDOCK_DEVICE void store_quads(const MatmulParameters& p, const Position& firs
     visit([&](int matrices, int rows, const Quad<Accumulator<Input>>& sums) {
       auto results = scaled(p, sums);
       if (p.fused) {
-        results = apply_fused<Input>(p, {first.batch + matrices, first.row + rows, first.column}, count, results);
+        results = apply_fused<Input>(p, {first.batch + matrices, first.row + rows, first.column},
+                                     count, results);
       }
       const Quad<Output> outputs = narrow_quad<Output>(results);
       Output* const place = origin + matrices * p.d.batch_stride + rows * p.d.row_stride;

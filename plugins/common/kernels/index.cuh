@@ -26,6 +26,12 @@ CUBEDOCK_DEVICE std::uint64_t split_off(std::uint64_t& index, const Divisor& div
   return short_by_one ? rest - divisor.value : rest;
 }
 
+CUBEDOCK_DEVICE std::uint32_t split_off(std::uint32_t& index, const SmallDivisor& divisor) {
+  const std::uint32_t whole = index;
+  index = (__umulhi(whole, divisor.multiplier) + whole) >> divisor.shift;
+  return whole - index * divisor.value;
+}
+
 /// How many of the `count` positions from `first` lie before `end`.
 CUBEDOCK_DEVICE int count_before(std::uint64_t end, std::uint64_t first, int count) {
   if (first >= end) return 0;

@@ -14,6 +14,7 @@ namespace cubedock::gpu {
 struct Factor {
   const std::byte* data;
   std::uint64_t batch_stride, line_stride, element_stride;
+  std::uint64_t x_stride, k_stride;  ///< The same two, by axis; x is m or n.
   std::uint32_t alignment;  ///< Of every line, in bytes; zero unless `element_stride` is 1.
   bool k_major;
 };
@@ -33,15 +34,22 @@ struct Coefficient {
 
 /// Tiles are numbered down bands of this many rows of tiles, so that the cubes that run together
 /// share their operands in the last-level cache.
-inline constexpr std::uint64_t band_height = 8;
+inline constexpr std::uint32_t band_height = 8;
+
+/// The most cubes in a launch of tiles, and the most tiles in one matrix.
+inline constexpr std::uint64_t max_tile_count = (1U << 31) - 1;
 
 struct MatmulParameters {
   Factor a, b;
   std::uint64_t batch, m, n, k;
 
-  Divisor split_k, tiles_per_matrix, tiles_per_band, tiles_n;
-  std::uint64_t tiles_m;
-  std::uint64_t k_per_split;  ///< A multiple of the tile's k.
+  SmallDivisor split_k, tiles_per_matrix, tiles_per_band, tiles_n;
+  std::uint32_t tiles_m;
+  std::uint32_t last_rows, last_columns;  ///< Of the tiles at the edges.
+  Divisor tiny_tiles_per_matrix;          ///< For the kernels that number their tiles in 64 bits.
+  std::uint64_t k_per_split;              ///< A multiple of the tile's k.
+  bool
+      prefetches;  ///< Whether a cube may call its operands into the cache while it waits to start.
   std::uint32_t stages;
 
   DType output;

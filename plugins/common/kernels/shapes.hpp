@@ -6,24 +6,19 @@
 #define CUBEDOCK_INPUT_TYPES(X) X(f32) X(f16) X(bf16) X(f64) X(e4m3) X(i8)
 
 /// X(cubes that fit a multiprocessor, input type, a `TileShape` whose parts are units)
-#ifndef CUBEDOCK_LARGE
-#define CUBEDOCK_LARGE(X)          \
-  X(2, f32, 128, 128, 8, 8, 16, 1) \
-  X(2, f32, 128, 128, 16, 8, 16, 1) X(1, f32, 256, 128, 8, 16, 16, 1)
-#endif
-#define CUBEDOCK_TILED_SHAPES(X)   \
-  CUBEDOCK_LARGE(X)                \
-  X(4, f32, 64, 64, 16, 16, 8, 1)  \
-  X(4, f16, 64, 64, 16, 16, 8, 1)  \
-  X(4, bf16, 64, 64, 16, 16, 8, 1) \
-  X(4, e4m3, 64, 64, 16, 16, 8, 1) \
-  X(4, i8, 64, 64, 16, 16, 8, 1)   \
+#define CUBEDOCK_TILED_SHAPES(X)    \
+  X(2, f32, 128, 128, 16, 8, 16, 1) \
+  X(4, f32, 64, 64, 16, 16, 8, 1)   \
+  X(4, f16, 64, 64, 16, 16, 8, 1)   \
+  X(4, bf16, 64, 64, 16, 16, 8, 1)  \
+  X(4, e4m3, 64, 64, 16, 16, 8, 1)  \
+  X(4, i8, 64, 64, 16, 16, 8, 1)    \
   X(3, f64, 64, 64, 8, 16, 8, 1)
 
 namespace cubedock::gpu {
 
-/// The most rows of a tile that `tiled` holds in shared memory at once.
-inline constexpr int tiled_strip_height = 64;
+/// The most rows of a tile whose sums a staged kernel holds in shared memory at once.
+inline constexpr int strip_height = 64;
 
 /// In `few_rows` and `tiny`, a unit multiplies blocks of 4 x 4.
 inline constexpr TileShape few_rows_shape{4, 32, 128, 1, 8, 32};

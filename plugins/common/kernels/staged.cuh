@@ -21,10 +21,9 @@ struct alignas(16) Stage {
 template <class Input, class StageType, int Units>
 class StageLoader {
  public:
-  CUBEDOCK_DEVICE StageLoader(const Factor& factor, const Tile& tile, std::uint64_t x,
-                              std::uint64_t x_end)
+  CUBEDOCK_DEVICE StageLoader(const Factor& factor, const Tile& tile, std::uint64_t x, int x_count)
       : factor_(factor),
-        extent_(count_before(x_end, x, extent)),
+        extent_(x_count),
         line_(factor.k_major ? threadIdx.x / (depth / 4) : threadIdx.x / (extent / 4)),
         offset_(4 * (factor.k_major ? threadIdx.x % (depth / 4) : threadIdx.x % (extent / 4))),
         next_(element_at<Input>(factor, tile.origin.batch, x, tile.k_begin) +
@@ -43,10 +42,10 @@ class StageLoader {
 #pragma unroll
       for (int i = 0; i < quad_count; ++i) {
         quads_[i] = PackedQuad<Input>::gather(next_ + i * step, factor_.element_stride,
-                                i * line_step < lines ? count : 0);
+                                              i * line_step < lines ? count : 0);
       }
     }
-    next_ += depth * (factor_.k_major ? factor_.element_stride : factor_.line_stride);
+    next_ += depth * factor_.k_stride;
   }
 
   CUBEDOCK_DEVICE void store(StageType& stage) const {
@@ -56,7 +55,7 @@ class StageLoader {
 #pragma unroll
       for (int i = 0; i < quad_count; ++i) {
         auto* first = &stage.lines[line_ + i * (4 * Units / own_length)][offset_];
-*reinterpret_cast<decltype(converted(i))*>(first) = converted(i);
+        *reinterpret_cast<decltype(converted(i))*>(first) = converted(i);
       }
       return;
     }
@@ -107,13 +106,13 @@ CUBEDOCK_DEVICE void run_staged(const MatmulParameters& p) {
   } shared;
 
   Tile tile = locate_tile<Shape>(p);
-  StageLoader<Input, Left, Partition::units> a{p.a, tile, tile.origin.row, p.m};
-  StageLoader<Input, Right, Partition::units> b{p.b, tile, tile.origin.column, p.n};
+  StageLoader<Input, Left, Partition::units> a{p.a, tile, tile.origin.row, tile.rows};
+  StageLoader<Input, Right, Partition::units> b{p.b, tile, tile.origin.column, tile.columns};
   Partition partition;
   wait_for_earlier_kernels();
   if (tile.origin.batch >= p.batch) return;
 
-  auto k_left = static_cast<std::int64_t>(tile.k_end - tile.k_begin);
+  std::int64_t k_left = tile.k_count;
   const auto fetch = [&] {
     const int k_count = k_left < Shape.k ? static_cast<int>(k_left) : Shape.k;
     a.fetch(k_count);
@@ -131,12 +130,13 @@ CUBEDOCK_DEVICE void run_staged(const MatmulParameters& p) {
   }
 
 #pragma unroll 1
-  for (int strip = 0; strip < Shape.m / Sums::rows; ++strip) {
+  for (int strip = 0; strip < Shape.m / Sums::rows && tile.rows > 0; ++strip) {
     __syncthreads();
     partition.write(shared.sums, strip);
     __syncthreads();
     finish_tile<Input, Partition::units>(p, tile, shared.sums);
     tile.origin.row += Sums::rows;
+    tile.rows -= Sums::rows;
   }
 }
 

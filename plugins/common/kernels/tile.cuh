@@ -6,32 +6,46 @@
 namespace cubedock::gpu {
 
 struct Tile {
-  std::uint64_t index;  ///< Among the tiles of all matrices.
+  std::uint32_t index;  ///< Among the tiles of all matrices.
   Position origin;      ///< Its batch is past the end in a cube that has no work.
-  unsigned split;
-  std::uint64_t k_begin, k_end;
+  int rows, columns;    ///< That lie within D.
+  std::uint32_t split;
+  std::uint64_t k_begin;
+  std::int64_t k_count;  ///< A split may be empty, or even start past the end.
 };
 
 template <TileShape Shape>
 CUBEDOCK_DEVICE Tile locate_tile(const MatmulParameters& p) {
-  std::uint64_t index = cube_index();
-  const auto split = static_cast<unsigned>(split_off(index, p.split_k));
-  std::uint64_t batch = index;
-  std::uint64_t band = split_off(batch, p.tiles_per_matrix);
-  std::uint64_t row = split_off(band, p.tiles_per_band);
-  std::uint64_t column = row / band_height;
+  auto index = static_cast<std::uint32_t>(cube_index());
+  const std::uint32_t split = split_off(index, p.split_k);
+  std::uint32_t batch = index;
+  std::uint32_t band = split_off(batch, p.tiles_per_matrix);
+  std::uint32_t row = split_off(band, p.tiles_per_band);
+  std::uint32_t column = row / band_height;
   if ((band + 1) * band_height <= p.tiles_m) {
     row %= band_height;
   } else {
     column = split_off(row, p.tiles_n);  // The last band is short, and is walked across.
   }
+  row += band * band_height;
   const std::uint64_t k_begin = split * p.k_per_split;
-  const std::uint64_t k_end = k_begin + p.k_per_split;
+  const auto k_left = static_cast<std::int64_t>(p.k - k_begin);
+  const auto k_per_split = static_cast<std::int64_t>(p.k_per_split);
   return {index,
-          {batch, (band * band_height + row) * Shape.m, column * Shape.n},
+          {batch, std::uint64_t{row} * Shape.m, std::uint64_t{column} * Shape.n},
+          static_cast<int>(row + 1 == p.tiles_m ? p.last_rows : Shape.m),
+          static_cast<int>(column + 1 == p.tiles_n.value ? p.last_columns : Shape.n),
           split,
           k_begin,
-          k_end < p.k ? k_end : p.k};
+          k_left < k_per_split ? k_left : k_per_split};
+}
+
+/// For the kernels that put several tiles in a cube. Tiles are numbered along rows.
+CUBEDOCK_DEVICE Position locate_tiny_tile(const MatmulParameters& p, std::uint64_t index,
+                                          int side) {
+  auto row = static_cast<std::uint32_t>(split_off(index, p.tiny_tiles_per_matrix));
+  const std::uint64_t column = split_off(row, p.tiles_n);
+  return {index, std::uint64_t{row} * side, column * side};
 }
 
 /// The element of A or B at `x` along m or n, and `k`.
@@ -39,8 +53,7 @@ template <class Input>
 CUBEDOCK_DEVICE const Input* element_at(const Factor& factor, std::uint64_t batch, std::uint64_t x,
                                         std::uint64_t k) {
   return reinterpret_cast<const Input*>(factor.data) + batch * factor.batch_stride +
-         (factor.k_major ? x : k) * factor.line_stride +
-         (factor.k_major ? k : x) * factor.element_stride;
+         x * factor.x_stride + k * factor.k_stride;
 }
 
 /// A tile's sums in shared memory: one slice for each part of the cube that took a share of k.
@@ -78,7 +91,8 @@ CUBEDOCK_DEVICE void store_scaled(const MatmulParameters& p, const Position& ori
   Output* next = element_at<Output>(p.d, {origin.batch, origin.row + row, origin.column + column});
 #pragma unroll 2
   for (; row < rows; row += row_step, next += row_step * p.d.row_stride) {
-    const Quad<Output> outputs = narrow_quad<Output>(scaled(p, sums.template total<Width>(row, column)));
+    const Quad<Output> outputs =
+        narrow_quad<Output>(scaled(p, sums.template total<Width>(row, column)));
     if constexpr (Width == 4) {
       store_aligned(next, outputs);
     } else {
@@ -104,9 +118,9 @@ CUBEDOCK_DEVICE bool arrives_last(std::uint32_t* counter, unsigned splits) {
 template <class Input, int Units, class Sums>
 CUBEDOCK_DEVICE void finish_tile(const MatmulParameters& p, const Tile& tile, Sums& sums) {
   using Sum = Quad<Accumulator<Input>>;
-  const int rows = count_before(p.m, tile.origin.row, Sums::rows);
-  const int columns = count_before(p.n, tile.origin.column, Sums::columns);
-  const auto splits = static_cast<unsigned>(p.split_k.value);
+  const int rows = min(tile.rows, Sums::rows);
+  const int columns = tile.columns;
+  const unsigned splits = p.split_k.value;
   if (splits == 1 && !p.fused) {
     return visit_output<Input>(p.output, [&]<class Output>(Output) {
       if (p.d_aligned && columns % 4 == 0) {
@@ -126,7 +140,8 @@ CUBEDOCK_DEVICE void finish_tile(const MatmulParameters& p, const Tile& tile, Su
   };
 
   const bool clustered = splits > 1 && p.counters == nullptr;
-  Sum* partials = reinterpret_cast<Sum*>(p.partial_sums) + tile.index * splits * Sums::quad_count;
+  Sum* partials = reinterpret_cast<Sum*>(p.partial_sums) +
+                  std::uint64_t{tile.index} * splits * Sums::quad_count;
   unsigned first = unit_index();
   unsigned step = Units;
   if (splits > 1) {
@@ -168,7 +183,8 @@ CUBEDOCK_DEVICE void finish_tile(const MatmulParameters& p, const Tile& tile, Su
       }
     }
     const Position at{tile.origin.batch, tile.origin.row + row, tile.origin.column + column};
-    store_quads<Input>(p, at, min(columns - column, 4), [&](const auto& store) { store(0, 0, total); });
+    store_quads<Input>(p, at, min(columns - column, 4),
+                       [&](const auto& store) { store(0, 0, total); });
   });
   if (clustered) meet_cluster();  // A cube's shared memory must outlive its peers' reads.
 }

@@ -11,7 +11,7 @@ class UnitPartition {
   static constexpr int units = Shape.parts();
   using Left = Stage<T, Shape.m, Shape.k, false>;
   using Right = Stage<T, Shape.n, Shape.k, false>;
-  using Sums = TileSums<T, tiled_strip_height, Shape.n, 1, 4>;
+  using Sums = TileSums<T, strip_height, Shape.n, 1, 4>;
 
   CUBEDOCK_DEVICE void multiply(const Left& left, const Right& right) {
     multiply_partition<Buffering, tiles_m, tiles_n, Shape.k>(
@@ -31,7 +31,10 @@ class UnitPartition {
       for (int j = 0; j < tiles_n; ++j) {
 #pragma unroll
         for (int r = 0; r < 4; ++r) {
-          quad_at(&sums.values[0][row(i) % Sums::rows + r][column(j)]) = sums_[i][j][r];
+          // One store of four would tie each sum to the register bank of its factor from B.
+          volatile T* first = &sums.values[0][row(i) % Sums::rows + r][column(j)];
+#pragma unroll
+          for (int c = 0; c < 4; ++c) first[c] = sums_[i][j][r][c];
         }
       }
     }

@@ -33,7 +33,7 @@ double overlap(double a, double b) { return std::pow(std::pow(a, 4) + std::pow(b
 
 double estimate_seconds(const DeviceFigures& device, const sdk::MatmulProblem& problem,
                         const Workload& work) {
-  const std::uint64_t multiprocessors = device.info.multiprocessor_count;
+  const std::uint64_t multiprocessors = usable_multiprocessors(device, work.cluster_size);
   const std::uint64_t in_turn = divide_up(work.cubes, multiprocessors);
   const auto waves = static_cast<double>(divide_up(in_turn, work.resident_cubes));
   const double own_cycles = overlap(static_cast<double>(in_turn) * work.per_cube.busy,
@@ -44,6 +44,11 @@ double estimate_seconds(const DeviceFigures& device, const sdk::MatmulProblem& p
   const double memory_seconds = traffic(problem) / (sustained_bandwidth * device.memory_bandwidth);
   return launch_seconds + work.tail_cycles / clock +
          overlap(own_cycles / clock, std::max(cache_cycles / clock, memory_seconds));
+}
+
+std::uint64_t usable_multiprocessors(const DeviceFigures& device, std::uint64_t cluster_size) {
+  const std::uint64_t all = device.info.multiprocessor_count;
+  return cluster_size > 2 ? all - all / 11 : all;
 }
 
 double plain_rate(const DeviceFigures& device, DType input) {

@@ -17,6 +17,7 @@ struct Cycles {
 
 struct Workload {
   std::uint64_t cubes = 1;
+  std::uint64_t cluster_size = 1;
   std::uint64_t resident_cubes = 1;  ///< That fit a multiprocessor.
   Cycles per_cube;
   double bytes_read = 0;   ///< By all cubes, from the last-level cache.
@@ -25,6 +26,10 @@ struct Workload {
 
 [[nodiscard]] double estimate_seconds(const DeviceFigures& device,
                                       const sdk::MatmulProblem& problem, const Workload& work);
+
+/// A cluster lies within one group of multiprocessors, so large ones leave some of each unused.
+[[nodiscard]] std::uint64_t usable_multiprocessors(const DeviceFigures& device,
+                                                   std::uint64_t cluster_size);
 
 /// The multiply-adds that a multiprocessor's plain units do in a cycle.
 [[nodiscard]] double plain_rate(const DeviceFigures& device, DType input);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/device.hpp"
+#include "common/matmul/tile_kernel.hpp"
 
 #include <cubedock/sdk/matmul.hpp>
 
@@ -12,6 +13,11 @@ namespace cubedock::gpu {
 [[nodiscard]] std::shared_ptr<sdk::MatmulKernel> make_tiled_kernel(Device& device);
 [[nodiscard]] std::shared_ptr<sdk::MatmulKernel> make_few_rows_kernel(Device& device);
 [[nodiscard]] std::shared_ptr<sdk::MatmulKernel> make_tiny_kernel(Device& device);
+
+/// For any kernel on the main loop of `tiled`. `rate` is a multiprocessor's multiply-adds a cycle.
+[[nodiscard]] TileForm staged_form(DType input, const TileShape& shape, int units,
+                                   std::uint64_t resident_cubes);
+[[nodiscard]] Cycles staged_step_cycles(const TileShape& shape, double rate);
 
 /// The types under the names that the lists of compiled forms use.
 namespace dtypes {

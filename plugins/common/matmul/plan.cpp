@@ -28,6 +28,8 @@ Factor factor_of(sdk::Matrix matrix, std::uint64_t extent, std::uint64_t k, DTyp
           .batch_stride = matrix.batch_stride,
           .line_stride = matrix.row_stride,
           .element_stride = element_stride,
+          .x_stride = k_major ? matrix.row_stride : element_stride,
+          .k_stride = k_major ? element_stride : matrix.row_stride,
           .alignment = element_stride == 1 ? row_alignment(matrix, dtype) : 0,
           .k_major = k_major};
 }
@@ -74,11 +76,14 @@ MatmulParameters make_parameters(const sdk::MatmulProblem& problem, const TileSh
   p.m = problem.m;
   p.n = problem.n;
   p.k = problem.k;
-  p.split_k = Divisor::of(split_k);
-  p.tiles_per_matrix = Divisor::of(tiles_m * tiles_n);
-  p.tiles_per_band = Divisor::of(band_height * tiles_n);
-  p.tiles_n = Divisor::of(tiles_n);
-  p.tiles_m = tiles_m;
+  p.split_k = SmallDivisor::of(split_k);
+  p.tiles_per_matrix = SmallDivisor::of(tiles_m * tiles_n);
+  p.tiles_per_band = SmallDivisor::of(std::min<std::uint64_t>(band_height, tiles_m) * tiles_n);
+  p.tiles_n = SmallDivisor::of(tiles_n);
+  p.tiles_m = static_cast<std::uint32_t>(tiles_m);
+  p.last_rows = static_cast<std::uint32_t>(problem.m - (tiles_m - 1) * shape.m);
+  p.last_columns = static_cast<std::uint32_t>(problem.n - (tiles_n - 1) * shape.n);
+  p.tiny_tiles_per_matrix = Divisor::of(tiles_m * tiles_n);
   p.k_per_split = divide_up(problem.k, split_k * shape.k) * shape.k;
   p.output = problem.output;
   p.activation = problem.activation;

@@ -6,6 +6,7 @@
 #include <cubedock/sdk/parameters.hpp>
 
 #include <algorithm>
+#include <cmath>
 
 namespace cubedock::gpu {
 namespace {
@@ -39,7 +40,8 @@ MatmulKernelInfo TileKernel::info() const {
                         {{"tile_m", "rows of a cube's tile"},
                          {"tile_n", "columns of a cube's tile"},
                          {"tile_k", "depth of one step along k"},
-                         {"split_k", "cubes that share a tile's k, from 1 to 1024"}}};
+                         {"split_k", "cubes that share a tile's k, from 1 to 1024"},
+                         {"reduction", "where they add up their sums: none, cluster or scratch"}}};
   if (family_.buffers) info.parameters["partition_buffering"] = "single or double";
   if (family_.max_stages != 0) {
     info.parameters["stages"] =
@@ -55,16 +57,21 @@ std::vector<sdk::MatmulVariant> TileKernel::variants(const sdk::MatmulProblem& g
                                                      const Parameters& fixed) const {
   const sdk::MatmulProblem problem = transposes(given) ? given.transposed() : given;
   check(problem);
-  const auto fixed_split = sdk::find_integer(fixed, "split_k", 1, max_split_k);
+
   const auto fixed_stages = sdk::find_integer(fixed, "stages", 2, family_.max_stages);
 
   std::vector<sdk::MatmulVariant> variants;
   std::string reason;
   for (const TileForm& form : family_.forms) {
     if (form.input != problem.input) continue;
-    for (const std::uint64_t split_k : sdk::fixed_or(fixed_split, useful_splits(problem, form))) {
-      const Choice choice{form, split_k,
+    for (const Split split : useful_splits(problem, form, fixed)) {
+      const std::uint64_t split_k = split.count;
+      const Choice choice{form, split,
                           fixed_stages.value_or(useful_stages(problem, form, split_k))};
+      if (tile_count(problem, form.shape) > max_tile_count / split_k) {
+        reason = "it has 2^31 tiles or more";
+        continue;
+      }
       if (split_k > 1 &&
           (!form.splits || tile_count(problem, form.shape) > Stream::counter_count)) {
         reason = "split_k must be 1 above " + std::to_string(Stream::counter_count) + " tiles";
@@ -93,40 +100,57 @@ std::unique_ptr<sdk::MatmulPlan> TileKernel::create_plan(const sdk::MatmulProble
            std::ranges::includes(parameters, tile_parameters(candidate.shape));
   });
   if (form == family_.forms.end()) sdk::refuse(family_.name + " has no such tile");
-  const Choice choice{*form, sdk::find_integer(parameters, "split_k", 1, max_split_k).value(),
+  const std::uint64_t split_k = sdk::find_integer(parameters, "split_k", 1, max_split_k).value();
+  const Choice choice{*form,
+                      {split_k, parameters.at("reduction") == "cluster"},
                       sdk::find_integer(parameters, "stages").value_or(0)};
 
   std::string name = family_.name + "_" + std::string{to_string(problem.input)} + "_" +
                      parameters.at("tile_m") + "x" + parameters.at("tile_n") + "x" +
                      parameters.at("tile_k");
   if (family_.buffers) name += "_" + parameters.at("partition_buffering");
-  MatmulParameters p = make_parameters(problem, form->shape, choice.split_k);
+  MatmulParameters p = make_parameters(problem, form->shape, split_k);
   p.stages = static_cast<std::uint32_t>(choice.stages);
-  return std::make_unique<Plan>(device_.function(family_.image, name), launch_of(problem, choice),
-                                p, transposes(given));
+  const Launch launch = launch_of(problem, choice);
+  // In a longer launch, prefetching takes bandwidth from the kernel before it and gains nothing.
+  p.prefetches = launch.cubes <= figures().info.multiprocessor_count &&
+                 step_count(problem, form->shape, split_k) < choice.stages;
+  return std::make_unique<Plan>(device_.function(family_.image, name), launch, p,
+                                transposes(given));
 }
 
 bool TileKernel::transposes(const sdk::MatmulProblem& problem) const {
   return family_.short_side_first && problem.n < problem.m;
 }
 
-/// No split, and those that put one, two or all the cubes that fit on every multiprocessor.
-std::vector<std::uint64_t> TileKernel::useful_splits(const sdk::MatmulProblem& problem,
-                                                     const TileForm& form) const {
-  std::vector<std::uint64_t> splits{1};
+/// No split, and those that put up to one, two or all the cubes that fit on every multiprocessor.
+std::vector<TileKernel::Split> TileKernel::useful_splits(const sdk::MatmulProblem& problem,
+                                                         const TileForm& form,
+                                                         const Parameters& fixed) const {
+  const std::uint64_t max_cluster_size = figures().max_cluster_size;
+  if (const auto count = sdk::find_integer(fixed, "split_k", 1, max_split_k)) {
+    if (*count == 1 || *count > max_cluster_size) return {{*count, false}};
+    return {{*count, true}, {*count, false}};
+  }
+  std::vector<Split> splits{{}};
   if (!form.splits) return splits;
   const std::uint64_t tiles = tile_count(problem, form.shape);
-  const std::uint64_t multiprocessors = figures().info.multiprocessor_count;
   const std::uint64_t steps = step_count(problem, form.shape, 1);
-  const std::uint64_t filling = multiprocessors / tiles;
-  for (const std::uint64_t wanted :
-       {std::min<std::uint64_t>(filling, 8), filling, 2 * multiprocessors / tiles,
-        form.resident_cubes * multiprocessors / tiles}) {
+  const auto propose = [&](std::uint64_t wanted, bool clustered) {
+    wanted = std::clamp<std::uint64_t>(wanted, 1, clustered ? max_cluster_size : max_split_k);
     // The fewest splits that are as short as the wanted ones, so that none is empty.
-    const std::uint64_t split_k =
-        divide_up(steps, divide_up(steps, std::clamp<std::uint64_t>(wanted, 1, max_split_k)));
-    if (split_k > splits.back()) splits.push_back(split_k);
+    const Split split{divide_up(steps, divide_up(steps, wanted)), clustered};
+    if (split.count > 1 && std::ranges::count(splits, split) == 0) splits.push_back(split);
+  };
+  const std::uint64_t multiprocessors = figures().info.multiprocessor_count;
+  for (const std::uint64_t each : {std::uint64_t{1}, std::uint64_t{2}, form.resident_cubes}) {
+    propose(each * usable_multiprocessors(figures(), max_cluster_size) / tiles, true);
+    propose(each * multiprocessors / tiles, false);
   }
+  if (tiles <= multiprocessors) propose(2, true);
+  // The last cube adds up all the splits, so a long k may be quickest with some left idle.
+  const auto balanced = static_cast<std::uint64_t>(2 * std::sqrt(steps));
+  if (balanced > max_cluster_size && balanced * tiles < multiprocessors) propose(balanced, false);
   return splits;
 }
 
@@ -145,24 +169,25 @@ std::uint64_t TileKernel::useful_stages(const sdk::MatmulProblem& problem, const
 
 Launch TileKernel::launch_of(const sdk::MatmulProblem& problem, const Choice& choice) const {
   const TileForm& form = choice.form;
-  const bool clustered = choice.split_k <= figures().max_cluster_size;
-  return {tile_count(problem, form.shape) * choice.split_k, form.units,
+
+  return {tile_count(problem, form.shape) * choice.split.count, form.units,
           static_cast<unsigned>(std::max(choice.stages * form.stage_size, form.sums_size)),
-          clustered ? static_cast<unsigned>(choice.split_k) : 1};
+          choice.split.clustered ? static_cast<unsigned>(choice.split.count) : 1};
 }
 
 sdk::MatmulVariant TileKernel::describe(const sdk::MatmulProblem& problem,
                                         const Choice& choice) const {
   const TileShape& shape = choice.form.shape;
   const Launch launch = launch_of(problem, choice);
-  const bool through_memory = choice.split_k > launch.cluster_size;
+  const bool through_memory = choice.split.count > launch.cluster_size;
   const auto rows = static_cast<double>(std::min<std::uint64_t>(shape.m, problem.m));
   const auto columns = static_cast<double>(std::min<std::uint64_t>(shape.n, problem.n));
-  const auto steps = static_cast<double>(step_count(problem, shape, choice.split_k));
+  const auto steps = static_cast<double>(step_count(problem, shape, choice.split.count));
   const Cycles step = step_cycles(problem, choice.form, choice.stages);
 
   Workload work;
   work.cubes = launch.cubes;
+  work.cluster_size = launch.cluster_size;
   work.resident_cubes =
       std::clamp<std::uint64_t>(figures().shared_memory_per_multiprocessor /
                                     (launch.shared_memory_size + reserved_shared_memory),
@@ -173,14 +198,17 @@ sdk::MatmulVariant TileKernel::describe(const sdk::MatmulProblem& problem,
                     static_cast<double>(problem.k * size_of(problem.input));
   if (through_memory) {
     const double quads_per_unit = std::max(rows * shape.n / 4 / launch.units, 1.0);
-    work.tail_cycles =
-        counter_cycles + cycles_per_split * quads_per_unit * static_cast<double>(choice.split_k);
-  } else if (choice.split_k > 1) {
+    work.tail_cycles = counter_cycles +
+                       cycles_per_split * quads_per_unit * static_cast<double>(choice.split.count);
+  } else if (choice.split.count > 1) {
     work.per_cube.stalled += cluster_cycles;
   }
 
   sdk::MatmulVariant variant{tile_parameters(shape), estimate_seconds(figures(), problem, work)};
-  variant.parameters["split_k"] = std::to_string(choice.split_k);
+  variant.parameters["split_k"] = std::to_string(choice.split.count);
+  variant.parameters["reduction"] = through_memory           ? "scratch"
+                                    : choice.split.clustered ? "cluster"
+                                                             : "none";
   if (family_.max_stages != 0) variant.parameters["stages"] = std::to_string(choice.stages);
   if (family_.buffers) variant.parameters["partition_buffering"] = "double";
   if (through_memory) {

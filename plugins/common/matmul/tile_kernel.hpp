@@ -57,14 +57,23 @@ class TileKernel : public sdk::MatmulKernel {
   [[nodiscard]] const DeviceFigures& figures() const { return device_.figures(); }
 
  private:
+  struct Split {
+    std::uint64_t count = 1;
+    bool clustered = false;  ///< Whether the cubes add up their sums in shared memory.
+
+    friend bool operator==(const Split&, const Split&) = default;
+  };
+
   struct Choice {
     const TileForm& form;
-    std::uint64_t split_k, stages;
+    Split split;
+    std::uint64_t stages;
   };
 
   [[nodiscard]] bool transposes(const sdk::MatmulProblem& problem) const;
-  [[nodiscard]] std::vector<std::uint64_t> useful_splits(const sdk::MatmulProblem& problem,
-                                                         const TileForm& form) const;
+  [[nodiscard]] std::vector<Split> useful_splits(const sdk::MatmulProblem& problem,
+                                                 const TileForm& form,
+                                                 const Parameters& fixed) const;
   [[nodiscard]] std::uint64_t useful_stages(const sdk::MatmulProblem& problem, const TileForm& form,
                                             std::uint64_t split_k) const;
   [[nodiscard]] Launch launch_of(const sdk::MatmulProblem& problem, const Choice& choice) const;

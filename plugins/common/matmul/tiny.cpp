@@ -18,7 +18,9 @@ std::vector<sdk::MatmulVariant> TinyKernel::variants(const sdk::MatmulProblem& p
 
   if (!family_.plain_units) require_contiguous_lines(problem);
 
- const TileShape& shape = family_.shape;
+  const TileShape& shape = family_.shape;
+  if (tile_count(problem, shape) / problem.batch > max_tile_count)
+    sdk::refuse("a matrix has 2^31 tiles or more");
   const auto steps = static_cast<double>(divide_up(problem.k, shape.k));
   const double products = steps * shape.m * shape.n * shape.k * shape.parts();
   const double arithmetic =
@@ -47,7 +49,8 @@ std::unique_ptr<sdk::MatmulPlan> TinyKernel::create_plan(const sdk::MatmulProble
 
 std::uint64_t TinyKernel::cube_count(const sdk::MatmulProblem& problem) const {
   const std::uint64_t tiles_per_matrix = tile_count(problem, family_.shape) / problem.batch;
- return divide_up(tiles_per_matrix * divide_up(problem.batch, family_.matrices), family_.shape.parts());
+  return divide_up(tiles_per_matrix * divide_up(problem.batch, family_.matrices),
+                   family_.shape.parts());
 }
 
 std::shared_ptr<sdk::MatmulKernel> make_tiny_kernel(Device& device) {

@@ -16,9 +16,9 @@ namespace cubedock::gpu {
 struct TinyFamily {
   MatmulKernelInfo info;
   Image image = nullptr;
-  TileShape shape{};  ///< Its parts are the tiles of a cube.
+  TileShape shape{};           ///< Its parts are the tiles of a cube.
   std::uint64_t matrices = 1;  ///< In which a part has the same tile.
- unsigned units = 0;
+  unsigned units = 0;
   std::uint64_t resident_cubes = 1;
   bool plain_units = true;  ///< They multiply on top of `step`, and take any strides.
   Cycles step{};            ///< Of a cube, for one step along k; the stores count as another.

@@ -25,9 +25,11 @@ template <int Size>
 CUBEDOCK_DEVICE void copy_async(std::uint32_t shared, const std::byte* global, int count) {
   count = min(max(count, 0), Size);
   if constexpr (Size == 16) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared), "l"(global), "r"(count));
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared), "l"(global),
+                 "r"(count));
   } else {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;" ::"r"(shared), "l"(global), "r"(count));
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;" ::"r"(shared), "l"(global),
+                 "r"(count));
   }
 }
 
@@ -69,22 +71,23 @@ template <class Input, int Extent, int Depth>
 class AsyncLoader {
  public:
   /// `stage` is the shared address of the operand's first stage; a slot is a distance from it.
-  CUBEDOCK_DEVICE AsyncLoader(const Factor& factor, const Tile& tile, std::uint64_t x,
-                              std::uint64_t x_end, std::uint32_t stage)
+  CUBEDOCK_DEVICE AsyncLoader(const Factor& factor, const Tile& tile, std::uint64_t x, int extent,
+                              std::uint32_t stage)
       : factor_(factor),
         line_step_(size * lines_per_pass() * factor.line_stride),
-        stage_step_(size * Depth * (factor.k_major ? 1 : factor.line_stride)) {
+        stage_step_(size * Depth * factor.k_stride) {
     next_ = reinterpret_cast<const std::byte*>(
-        element_at<Input>(factor, tile.origin.batch, x, tile.k_begin) + line() * factor.line_stride);
+        element_at<Input>(factor, tile.origin.batch, x, tile.k_begin) +
+        line() * factor.line_stride);
     shift_ = size == 2 ? kept(reinterpret_cast<std::uintptr_t>(next_) % 16) : 0;
     next_ += start();
     destination_ = kept(stage + line() * by_layout(pitch) + 16 * chunk());
-    destination_step_ = kept(by_layout([](int chunks) { return mma_units / chunks * pitch(chunks); }));
+    destination_step_ =
+        kept(by_layout([](int chunks) { return mma_units / chunks * pitch(chunks); }));
 
-    const int extent = count_before(x_end, x, Extent);
     const int bytes = (factor.k_major ? Depth : extent) * size - start();
     const int lines = (factor.k_major ? extent : Depth) - line();
-    const int count = by_layout([&](int chunks) { return (lines + mma_units / chunks - 1) / (mma_units / chunks); });
+    const int count = passes_over(lines);
     const bool is_last = chunk() == by_layout([](int chunks) { return chunks - 1; });
     count_ = kept(bytes > 0 ? count : 0);
     second_count_ = kept(bytes > (size == 2 ? 16 : 8) && (size != 2 || is_last) ? count : 0);
@@ -96,10 +99,11 @@ class AsyncLoader {
     const std::byte* source = next_;
 #pragma unroll 1
     for (; k_count > 0; k_count -= Depth, source += stage_step_) {
+      const Reach reach = reach_within(k_count);
+      const int count = reach.bytes > 0 ? min(count_, reach.passes) : 0;
 #pragma unroll
       for (int i = 0; i < passes; ++i) {
-        if (i >= count_ || bytes_before(k_count, i) <= 0) continue;
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(source + i * line_step_));
+        if (i < count) asm volatile("prefetch.global.L2 [%0];" ::"l"(source + i * line_step_));
       }
     }
   }
@@ -114,8 +118,9 @@ class AsyncLoader {
 
   /// The same for a last stage, which is zero past its first `k_count` positions.
   CUBEDOCK_DEVICE void fetch_last(std::uint32_t slot, int k_count) const {
+    const Reach reach = reach_within(k_count);
     copy(slot, [&](int i, int offset, auto width, std::uint32_t shared, const std::byte* global) {
-      copy_async<width()>(shared, global, bytes_before(k_count, i) - offset);
+      copy_async<width()>(shared, global, i < reach.passes ? reach.bytes - offset : 0);
     });
   }
 
@@ -148,16 +153,32 @@ class AsyncLoader {
     return factor_.k_major ? function(Depth * size / 16) : function(Extent * size / 16);
   }
 
-  CUBEDOCK_DEVICE int lines_per_pass() const { return by_layout([](int chunks) { return mma_units / chunks; }); }
-  CUBEDOCK_DEVICE int line() const { return by_layout([](int chunks) { return threadIdx.x / chunks; }); }
-  CUBEDOCK_DEVICE int chunk() const { return by_layout([](int chunks) { return threadIdx.x % chunks; }); }
+  CUBEDOCK_DEVICE int lines_per_pass() const {
+    return by_layout([](int chunks) { return mma_units / chunks; });
+  }
+  CUBEDOCK_DEVICE int line() const {
+    return by_layout([](int chunks) { return threadIdx.x / chunks; });
+  }
+  CUBEDOCK_DEVICE int chunk() const {
+    return by_layout([](int chunks) { return threadIdx.x % chunks; });
+  }
   /// Of this unit's chunk, in bytes from its line's first element.
   CUBEDOCK_DEVICE int start() const { return 16 * chunk() - static_cast<int>(shift_); }
 
-  /// The bytes from this unit's chunk in pass `i` to the end of k, or enough where k is across.
-  CUBEDOCK_DEVICE int bytes_before(int k_count, int i) const {
-    if (factor_.k_major) return k_count * size - start();
-    return line() + i * lines_per_pass() < k_count ? 32 : 0;
+  /// The passes that it takes this unit to get `lines` beyond its first.
+  CUBEDOCK_DEVICE int passes_over(int lines) const {
+    return by_layout(
+        [&](unsigned chunks) { return (lines + mma_units / chunks - 1) / (mma_units / chunks); });
+  }
+
+  /// How many of this unit's passes, and of the bytes from its chunk on, lie within `k_count`.
+  struct Reach {
+    int passes, bytes;
+  };
+
+  CUBEDOCK_DEVICE Reach reach_within(int k_count) const {
+    if (factor_.k_major) return {passes, static_cast<int>(kept(k_count * size - start()))};
+    return {static_cast<int>(kept(passes_over(k_count - line()))), 32};
   }
 
   /// An unaligned operand takes a second piece: what runs over, or the other f64 of the chunk.

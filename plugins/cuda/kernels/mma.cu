@@ -92,17 +92,17 @@ CUBEDOCK_DEVICE void run_mma(const MatmulParameters& p) {
 
   const Tile tile = locate_tile<Shape>(p);
   if (tile.origin.batch >= p.batch) return;
-  AsyncLoader<Input, Shape.m, Shape.k> a{p.a, tile, tile.origin.row, p.m, left};
-  AsyncLoader<Input, Shape.n, Shape.k> b{p.b, tile, tile.origin.column, p.n, right};
+  AsyncLoader<Input, Shape.m, Shape.k> a{p.a, tile, tile.origin.row, tile.rows, left};
+  AsyncLoader<Input, Shape.n, Shape.k> b{p.b, tile, tile.origin.column, tile.columns, right};
   using Partition = PlanePartition<Input, Shape, Buffering>;
   Partition partition{p, left, right};
-  const int k_count = kept(count_before(tile.k_end, tile.k_begin, INT32_MAX));
+  const int k_count = kept(max(static_cast<int>(tile.k_count), 0));
   const int lead = kept((p.stages - 1) * Shape.k);
   const std::uint32_t last_slot = kept((p.stages - 1) * slot_size);
-#ifndef NO_PREFETCH
-  a.prefetch(min(k_count, lead));
-  b.prefetch(min(k_count, lead));
-#endif
+  if (p.prefetches) {
+    a.prefetch(k_count);
+    b.prefetch(k_count);
+  }
   wait_for_earlier_kernels();
 
   // The first turns of the loop, before k passes the lead, only fill the ring.

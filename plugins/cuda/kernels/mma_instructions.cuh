@@ -93,7 +93,8 @@ struct MatrixInstruction<f64> {
   };
 
   CUBEDOCK_DEVICE static unsigned lane_offset(bool /*right*/, bool k_major, unsigned pitch) {
-    return k_major ? lane_group() * pitch + 8 * lane_place() : lane_place() * pitch + 8 * lane_group();
+    return k_major ? lane_group() * pitch + 8 * lane_place()
+                   : lane_place() * pitch + 8 * lane_group();
   }
 
   template <bool KMajor, int Pitch>
@@ -103,7 +104,9 @@ struct MatrixInstruction<f64> {
     for (int i = 0; i < 4; ++i) {
       const unsigned x = 8 * (i / 2);
       const unsigned k = 4 * (i % 2);
-      asm volatile("ld.shared.f64 %0, [%1];" : "=d"(f.elements[i / 2][i % 2]) : "r"(address + (KMajor ? x * Pitch + 8 * k : k * Pitch + 8 * x)));
+      asm volatile("ld.shared.f64 %0, [%1];"
+                   : "=d"(f.elements[i / 2][i % 2])
+                   : "r"(address + (KMajor ? x * Pitch + 8 * k : k * Pitch + 8 * x)));
     }
     return f;
   }

@@ -14,10 +14,10 @@
   X(3, type, 16, 64, 128, 1, 2, 4)      \
   X(3, type, 64, 16, 128, 2, 1, 4)      \
   X(3, type, 16, 16, 128, 1, 1, 8)
-#define CUBEDOCK_MMA_SHAPES(X)     \
-  CUBEDOCK_MMA_SHAPES_16(X, f16)   \
-  CUBEDOCK_MMA_SHAPES_16(X, bf16)  \
-  X(1, f64, 128, 128, 16, 2, 4, 1) \
+#define CUBEDOCK_MMA_SHAPES(X)    \
+  CUBEDOCK_MMA_SHAPES_16(X, f16)  \
+  CUBEDOCK_MMA_SHAPES_16(X, bf16) \
+  X(2, f64, 32, 32, 32, 2, 2, 2)  \
   X(2, f64, 64, 64, 16, 4, 2, 1)
 
 namespace cubedock::gpu {

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #define CUBEDOCK_DEVICE __device__ __forceinline__
+#define CUBEDOCK_SELDOM_CALLED __device__ __noinline__
 #define CUBEDOCK_KERNEL(units, resident_cubes) \
   extern "C" __global__ __launch_bounds__(units, resident_cubes) void
 #define CUBEDOCK_BY_VALUE const __grid_constant__
@@ -14,13 +15,8 @@ namespace cubedock::gpu {
 /// run as far as its own call of this.
 CUBEDOCK_DEVICE void wait_for_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900
-#ifdef EARLY_TRIGGER
-  asm volatile("griddepcontrol.launch_dependents;");
-  asm volatile("griddepcontrol.wait;" ::: "memory");
-#else
   asm volatile("griddepcontrol.wait;" ::: "memory");
   asm volatile("griddepcontrol.launch_dependents;");
-#endif
 #endif
 }
 
@@ -58,7 +54,8 @@ CUBEDOCK_DEVICE void store_words(void* place, const std::uint32_t (&w)[2]) {
 }
 
 CUBEDOCK_DEVICE void store_words(void* place, const std::uint32_t (&w)[4]) {
-  asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(place), "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3]));
+  asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(place), "r"(w[0]), "r"(w[1]),
+               "r"(w[2]), "r"(w[3]));
 }
 
 CUBEDOCK_DEVICE float f16_bits_to_float(std::uint16_t bits) {

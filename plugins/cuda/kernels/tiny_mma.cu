@@ -49,7 +49,8 @@ class Squares {
     for (int j = 0; j < 4; ++j) blocks[j / 2][j % 2] = quads_[i][j / 2].words[j % 2];
     if (!k_major_) {
 #pragma unroll
-      for (int j = 0; j < 4; ++j) blocks[j % 2][j / 2] = transpose_8x8(quads_[i][j / 2].words[j % 2]);
+      for (int j = 0; j < 4; ++j)
+        blocks[j % 2][j / 2] = transpose_8x8(quads_[i][j / 2].words[j % 2]);
     }
     return {{blocks[0][0], blocks[!right][right], blocks[right][!right], blocks[1][1]}};
   }
@@ -64,11 +65,9 @@ class Squares {
 /// A plane has the same tile of several matrices, which share the work of finding it.
 template <class Input>
 CUBEDOCK_DEVICE void run_tiny_mma(const MatmulParameters& p) {
-  std::uint64_t batch = cube_index() * tiny_mma_planes + threadIdx.x / 32;
-  std::uint64_t row = split_off(batch, p.tiles_per_matrix);
-  const std::uint64_t column = 16 * split_off(row, p.tiles_n);
-  row *= 16;
-  batch *= tiny_mma_matrices;
+  const auto [group, row, column] =
+      locate_tiny_tile(p, cube_index() * tiny_mma_planes + threadIdx.x / 32, 16);
+  const std::uint64_t batch = group * tiny_mma_matrices;
   const int matrices = kept(count_before(p.batch, batch, tiny_mma_matrices));
   const int rows = kept(count_before(p.m, row, 16));
   const int columns = kept(count_before(p.n, column, 16));
@@ -89,8 +88,8 @@ CUBEDOCK_DEVICE void run_tiny_mma(const MatmulParameters& p) {
       MatrixInstruction<Input>::multiply(sums[i][0], left_fragment, right_fragment, 0);
       MatrixInstruction<Input>::multiply(sums[i][1], left_fragment, right_fragment, 1);
     }
-    a += 16 * (p.a.k_major ? 1 : p.a.line_stride);
-    b += 16 * (p.b.k_major ? 1 : p.b.line_stride);
+    a += 16 * p.a.k_stride;
+    b += 16 * p.b.k_stride;
   }
 
   const int count = min(columns - 4 * static_cast<int>(lane_place()), 4);
@@ -102,7 +101,9 @@ CUBEDOCK_DEVICE void run_tiny_mma(const MatmulParameters& p) {
       const int i = j / 2;
       const int half = j % 2;
       if (i >= matrices || own_line(half) >= rows) continue;
-      store(i, 2 * half, Quad<f32>{{sums[i][0][2 * half], sums[i][0][2 * half + 1], sums[i][1][2 * half], sums[i][1][2 * half + 1]}});
+      store(i, 2 * half,
+            Quad<f32>{{sums[i][0][2 * half], sums[i][0][2 * half + 1], sums[i][1][2 * half],
+                       sums[i][1][2 * half + 1]}});
     }
   });
 }

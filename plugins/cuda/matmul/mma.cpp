@@ -69,7 +69,9 @@ std::shared_ptr<sdk::MatmulKernel> make_tiny_mma_kernel(Device& device) {
                                   {DType::F16, DType::BF16}},
                          .image = cubedock_image_tiny_mma,
                          .shape = {16, 16, 16, tiny_mma_planes, 1, 1},
-                         .matrices = tiny_mma_matrices, .units = 32 * tiny_mma_planes, .resident_cubes = 5,
+                         .matrices = tiny_mma_matrices,
+                         .units = 32 * tiny_mma_planes,
+                         .resident_cubes = 5,
                          .plain_units = false,
                          .step = {220, 800}});
 }
