@@ -6,11 +6,14 @@
 namespace cubedock::detail {
 namespace {
 
+[[gnu::noinline]] bool is_either_idle(const Block& a, const Block& b) {
+  return a.writes.known_reached() || b.writes.known_reached();
+}
+
 /// Merging must not make one stream's free memory wait for another's work.
 bool can_merge(const Block& block, const Block* neighbour) {
   return neighbour != nullptr && neighbour->is_free &&
-         (neighbour->lane == block.lane || neighbour->writes.known_reached() ||
-          block.writes.known_reached());
+         (neighbour->lane == block.lane || is_either_idle(block, *neighbour));
 }
 
 void chain(Block* lower, Block* upper) {
@@ -145,8 +148,8 @@ Block& BlockHeap::carve(Block& free, std::uint64_t size) {
 
 /// Grows a free block over a neighbour that is in no index. The caller updates the index.
 void BlockHeap::absorb(Block& free, Block& neighbour) {
-  if (free.lane != neighbour.lane && free.writes.known_reached()) [[unlikely]] {
-    move_to_lane(free, neighbour.lane);
+  if (free.lane != neighbour.lane) [[unlikely]] {
+    if (free.writes.known_reached()) move_to_lane(free, neighbour.lane);
   }
   free.writes.add(neighbour.writes);
   free.offset = std::min(free.offset, neighbour.offset);

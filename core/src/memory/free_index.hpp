@@ -12,16 +12,18 @@ namespace cubedock::detail {
 /// each power of two has 64 bins, and bitmaps say which bins hold anything.
 class FreeIndex {
  public:
+  void insert(Block& block) { insert(block, bin_of(block.size)); }
+
   // Whether a bin is empty is a coin toss to the processor, so these two do not branch on it.
-  void insert(Block& block) {
-    block.bin = bin_of(block.size);
-    Block*& head = bins_[block.bin];
+  void insert(Block& block, unsigned bin) {
+    block.bin = static_cast<std::uint16_t>(bin);
+    Block*& head = bins_[bin];
     (head != nullptr ? head : &block)->free_link = &block.next_free;
     block.next_free = head;
     block.free_link = &head;
     head = &block;
-    filled_bins_[block.bin / ways] |= bit(block.bin % ways);
-    filled_levels_ |= bit(block.bin / ways);
+    filled_bins_[bin / ways] |= bit(bin % ways);
+    filled_levels_ |= bit(bin / ways);
   }
 
   void remove(Block& block) {
@@ -35,9 +37,10 @@ class FreeIndex {
 
   /// For a block whose size has changed.
   void update(Block& block) {
-    if (block.bin == bin_of(block.size)) return;
+    const unsigned bin = bin_of(block.size);
+    if (block.bin == bin) return;
     remove(block);
-    insert(block);
+    insert(block, bin);
   }
 
   [[nodiscard]] Block* find(std::uint64_t size) const {
@@ -78,9 +81,9 @@ class FreeIndex {
   static std::uint64_t bit(unsigned index) { return std::uint64_t{1} << index; }
   static std::uint64_t above(unsigned index) { return ~std::uint64_t{1} << index; }
 
-  static std::uint16_t bin_of(std::uint64_t size) {
+  static unsigned bin_of(std::uint64_t size) {
     const auto shift = static_cast<unsigned>(std::bit_width(size | ways)) - 1 - way_bits;
-    return static_cast<std::uint16_t>((shift << way_bits) + (size >> shift));
+    return (shift << way_bits) + static_cast<unsigned>(size >> shift);
   }
 
   std::uint64_t filled_levels_ = 0;

@@ -25,20 +25,22 @@ std::uint64_t limit_in_bytes(const MemoryConfig& config, const StorageProperties
   return static_cast<std::uint64_t>(static_cast<double>(memory_size) * (share->value / 100));
 }
 
-void count_allocation(MemoryCounters& counters, const Block& block) {
+void count_allocation(MemoryCounters& counters, std::uint64_t size, std::uint64_t padding) {
   const auto add = [](std::uint64_t& value, std::uint64_t& peak, std::uint64_t amount) {
     value += amount;
-    peak = std::max(peak, value);
+    if (value > peak) [[unlikely]] {
+      peak = value;
+    }
   };
   add(counters.allocations, counters.peak_allocations, 1);
-  add(counters.bytes_in_use, counters.peak_bytes_in_use, block.requested);
-  add(counters.bytes_padding, counters.peak_bytes_padding, block.size - block.requested);
+  add(counters.bytes_in_use, counters.peak_bytes_in_use, size);
+  add(counters.bytes_padding, counters.peak_bytes_padding, padding);
 }
 
-void count_release(MemoryCounters& counters, const Block& block) {
+void count_release(MemoryCounters& counters, std::uint64_t size, std::uint64_t padding) {
   --counters.allocations;
-  counters.bytes_in_use -= block.requested;
-  counters.bytes_padding -= block.size - block.requested;
+  counters.bytes_in_use -= size;
+  counters.bytes_padding -= padding;
 }
 
 }  // namespace
@@ -51,9 +53,8 @@ MemoryManager::MemoryManager(std::string name, Storage& storage, const MemoryCon
   add_pools(config);
   for (std::size_t width = 1; width < first_candidate_.size(); ++width) {
     const std::uint64_t low = std::uint64_t{1} << (width - 1);
-    const auto pool = std::ranges::find_if(
+    first_candidate_[width] = std::ranges::find_if(
         transient_, [&](const Pool* p) { return p->sizes.overlaps(low, low + (low - 1)); });
-    first_candidate_[width] = static_cast<std::uint32_t>(pool - transient_.begin());
   }
   if (!config.trace.empty()) trace_.emplace(config.trace, log);
 }
@@ -128,8 +129,9 @@ Buffer MemoryManager::allocate(std::uint64_t size, Lane lane, Lifetime lifetime)
   block->requested = size;
   block->references.store(1, std::memory_order_relaxed);
   if (total_.allocations == 0) owner_held_ = owner_.lock();
-  count_allocation(total_, *block);
-  count_allocation(block->pool->counters, *block);
+  const std::uint64_t padding = block->size - size;
+  count_allocation(total_, size, padding);
+  count_allocation(block->pool->counters, size, padding);
   if (trace_) trace_->allocated(*block);
   return Access::make<Buffer>(block);
 }
@@ -139,10 +141,14 @@ void MemoryManager::release(Block& block) noexcept {
   std::shared_ptr<void> owner;  // May be the last owner of this manager, so it outlives the lock.
   const Lock lock{lock_};
   if (trace_) trace_->released(block);
-  count_release(total_, block);
-  count_release(block.pool->counters, block);
-  block.writes.add(block.reads);
-  block.reads.clear();
+  const std::uint64_t size = block.requested;
+  const std::uint64_t padding = block.size - size;
+  count_release(total_, size, padding);
+  count_release(block.pool->counters, size, padding);
+  if (!block.reads.empty()) {
+    block.writes.add(block.reads);
+    block.reads.clear();
+  }
   block.pool->release(block);
   if (total_.allocations == 0) owner = std::move(owner_held_);
 }
@@ -159,9 +165,9 @@ void MemoryManager::release(Block& block) noexcept {
     return reserve_in(persistent_->sizes.overlaps(size, size) ? persistent_ : dedicated_);
   }
   bool capped = false;
-  for (std::size_t i = first_candidate_[std::bit_width(size)]; i < transient_.size(); ++i) {
-    if (!transient_[i]->sizes.overlaps(size, size)) continue;
-    if (Block* block = reserve_in(transient_[i])) return block;
+  for (auto pool = first_candidate_[std::bit_width(size)]; pool != transient_.end(); ++pool) {
+    if (!(*pool)->sizes.overlaps(size, size)) continue;
+    if (Block* block = reserve_in(*pool)) return block;
     capped = true;
   }
   return capped ? nullptr : reserve_in(dedicated_);
@@ -169,8 +175,8 @@ void MemoryManager::release(Block& block) noexcept {
 
 /// The page source has already released what was idle. This waits for the rest, then settles for
 /// a page of the exact size.
-Block& MemoryManager::reserve_under_pressure(Lock& lock, std::uint64_t size, Lane lane,
-                                             Lifetime lifetime) {
+[[gnu::cold]] Block& MemoryManager::reserve_under_pressure(Lock& lock, std::uint64_t size,
+                                                           Lane lane, Lifetime lifetime) {
   std::string cause;
   const auto attempt = [&](const auto& try_to_reserve) -> Block* {
     try {

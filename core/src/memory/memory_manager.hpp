@@ -67,7 +67,7 @@ class MemoryManager {
 
   std::vector<Pool*> transient_;
   /// For each bit width of a size, the first of `transient_` that might take it.
-  std::array<std::uint32_t, 65> first_candidate_{};
+  std::array<std::vector<Pool*>::const_iterator, 65> first_candidate_{};
   Pool* persistent_ = nullptr;
   Pool* dedicated_ = nullptr;
 

@@ -60,14 +60,12 @@ class Uses {
       own.position = std::max(own.position, use.position);
       return;
     }
-    append(use);
+    uses_.push_back(use);
   }
 
   /// Adds those that may be unfinished.
   void add(const Uses& others) {
-    for (const Use& use : others) {
-      if (!use.known_reached()) add(use);
-    }
+    if (!others.empty()) add_each(others);
   }
 
   [[nodiscard]] bool known_reached() const {
@@ -83,7 +81,11 @@ class Uses {
   }
 
  private:
-  [[gnu::noinline]] void append(Use use) { uses_.push_back(use); }
+  [[gnu::noinline]] void add_each(const Uses& others) {
+    for (const Use& use : others) {
+      if (!use.known_reached()) add(use);
+    }
+  }
 
   boost::container::small_vector<Use, 1> uses_;
 };
