@@ -18,7 +18,7 @@ ExclusivePool::ExclusivePool(PoolContext pool_context, std::string pool_name,
     : Pool(pool_context, std::move(pool_name), {.max = config.max_alloc_size}),
       page_size_(align_up(config.max_alloc_size, context.source.properties().alignment)),
       period_(config.dealloc_period.value_or(unlimited)),
- longest_period_(saturating_multiply(period_, max_period_growth)) {}
+      longest_period_(saturating_multiply(period_, max_period_growth)) {}
 
 Block* ExclusivePool::reserve(std::uint64_t /*size*/, Lane lane) {
   // The newest page is likely this stream's own, and the oldest is the likeliest to be finished.
@@ -35,9 +35,7 @@ Block* ExclusivePool::reserve(std::uint64_t /*size*/, Lane lane) {
   return block;
 }
 
-void ExclusivePool::release(Block& block) noexcept {
-  free_.push_back({&block, context.clock});
-}
+void ExclusivePool::release(Block& block) noexcept { free_.push_back({&block, context.clock}); }
 
 void ExclusivePool::trim(std::uint64_t wanted, Uses& pending) {
   std::uint64_t released = 0;
