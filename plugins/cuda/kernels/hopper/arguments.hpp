@@ -22,7 +22,8 @@ constexpr unsigned line_size = 128;
 constexpr unsigned panel_side = 64;
 constexpr unsigned panel_size = panel_side * line_size;
 
-/// Shared memory holds the barriers, then the ring of stages, then the output's staging area.
+/// Shared memory holds the barriers, then the ring of stages, then the output's staging area,
+/// then the inbox for the sums of other cubes.
 constexpr unsigned barriers_size = 1024;
 constexpr unsigned max_stages = 32;
 /// The output leaves in pieces of one line for each row of a plane. A plane stages two at a time.
@@ -129,24 +130,27 @@ struct Epilogue {
 };
 
 enum class Store : std::uint32_t {
-  Bulk,          ///< By the copy engine.
-  AlongRows,     ///< By units, each taking a column.
-  AlongColumns,  ///< By units, each taking a row.
-  ClusterSum,    ///< The cubes of a cluster add their slices first.
+  Bulk,            ///< By the copy engine.
+  BulkTransposed,  ///< The same, for 16-bit elements whose columns are contiguous.
+  AlongRows,       ///< By units, each taking a column.
+  AlongColumns,    ///< By units, each taking a row.
 };
 
 struct MatmulArguments {
   CUtensorMap maps[2];  ///< Of A and B, like `sources`.
-  CUtensorMap d_map, d_tail_map;  ///< The tail is a tile's last piece, if that is narrower.
+  CUtensorMap d_maps[2];  ///< For a whole piece, and for a tile's last if that is narrower.
   Schedule schedule;
   Source sources[2];
   std::uint32_t multiply;
   std::uint32_t stages, stage_size;
-  std::uint32_t staging_offset;
+  std::uint32_t staging_offset, inbox_offset;
   std::uint32_t prefetched_steps;
   bool releases_early;
+  bool takes_turns;
+  bool sums_in_cluster;
   bool stores_slices;  ///< Each slice is a matrix of D, for `sum_slices` to add.
   Store store;
+  std::uint64_t* stamps;
   Epilogue epilogue;
 };
 

@@ -1,62 +1,52 @@
-// Split K within a cluster. Each cube multiplies one slice of a single tile. The tile's strips of
-// eight columns are dealt out among the cubes, and each adds and stores its own.
+// Split K within a cluster. Each cube multiplies one slice of a single tile. The tile's bands of 16
+// rows are dealt out among the cubes, and a plane sends its sums to the cube that owns its band.
 #pragma once
 
 #include "kernels/hopper/copy.cuh"
-#include "kernels/hopper/epilogue.cuh"
 #include "kernels/hopper/ring.cuh"
+#include "kernels/hopper/values.cuh"
 #include "kernels/hopper/wgmma.cuh"
 
 namespace cubedock::gpu::hopper {
 
-/// The staging area is the inbox: [owned strip][slice][unit], four words each.
+/// Returns whether this plane owns its band, and so now holds the totals.
 template <class Tile>
-__device__ void sum_over_cluster(const MatmulArguments& arguments, const Ring& ring,
-                                 const Accumulators<Tile::n>& sums, Position corner,
-                                 unsigned slice) {
+__device__ __forceinline__ bool sum_over_cluster(const MatmulArguments& arguments, const Ring& ring,
+                                                 Accumulators<Tile::n>& sums, unsigned plane,
+                                                 unsigned slice) {
   using Number = typename Tile::Number;
-  constexpr unsigned strips = Tile::n / 8;
-  const Finisher<Number> finisher{arguments.epilogue};
-  const unsigned slices = arguments.schedule.slices.value;
-  const unsigned strip_size = arguments.schedule.tile_m / group_rows * group_size * sizeof(uint4);
-  const SharedAddress inbox = ring.staging() + threadIdx.x * sizeof(uint4);
+  constexpr unsigned quads = Tile::n / 8;
+  constexpr unsigned quad_size = plane_size * sizeof(uint4);
+  constexpr unsigned band_size = quads * quad_size;
+  const unsigned senders = arguments.schedule.slices.value - 1;
+  std::uint32_t owned_before = plane;
+  const unsigned owner = arguments.schedule.slices.take_from(owned_before);
+  // The inbox is [owned band][sender][quad][lane], with four words each.
+  SharedAddress slot =
+      ring.inbox() + owned_before * senders * band_size + lane() * unsigned{sizeof(uint4)};
 
-  if (threadIdx.x == 0) {
-    std::uint32_t owned = strips + slices - 1 - slice;
-    arguments.schedule.slices.take_from(owned);
-    ring.inbox().arrive_expecting(owned * slices * strip_size);
-  }
-  SharedAddress slot = inbox + slice * strip_size;
-  unsigned owner = 0;
+  if (slice != owner) {
+    slot = in_cube(slot + (slice < owner ? slice : slice - 1) * band_size, owner);
+    const Barrier arrival{in_cube(ring.received(plane).address, owner)};
 #pragma unroll
-  for (unsigned strip = 0; strip < strips; ++strip) {
-    send_words(in_cube(slot, owner), &sums[4 * strip], {in_cube(ring.inbox().address, owner)});
-    if (++owner == slices) {
-      owner = 0;
-      slot += slices * strip_size;
+    for (unsigned quad = 0; quad < quads; ++quad) {
+      send_words(slot + quad * quad_size, &sums[4 * quad], arrival);
     }
+    return false;
   }
 
-  ring.inbox().wait(0);
-  slot = inbox;
+  if (is_elected()) ring.received(plane).arrive_expecting(senders * band_size);
+  ring.received(plane).wait(0);
 #pragma unroll 1
-  for (unsigned strip = slice; strip < strips; strip += slices) {
-    Number total[4]{};
-#pragma unroll 2
-    for (unsigned sender = 0; sender < slices; ++sender, slot += strip_size) {
-      const uint4 part = shared_at<uint4>(slot);
-      total[0] += from_bits<Number>(part.x);
-      total[1] += from_bits<Number>(part.y);
-      total[2] += from_bits<Number>(part.z);
-      total[3] += from_bits<Number>(part.w);
-    }
-    std::uint32_t values[]{to_bits(total[0]), to_bits(total[1]), to_bits(total[2]),
-                           to_bits(total[3])};
-    const Position first = first_of_unit(corner.moved(0, 8 * strip));
-    finisher.scale(values);
-    if (!arguments.epilogue.only_scales) finisher.finish(values, first);
-    finisher.scatter(values, first);
+  for (unsigned sender = 0; sender < senders; ++sender, slot += band_size) {
+    uint4 received;
+    update<Number>(sums, [&](Number sum, int i) {
+      if (i % 4 == 0) received = shared_at<uint4>(slot + i / 4 * quad_size);
+      const std::uint32_t words[]{received.x, received.y, received.z, received.w};
+      return sum + from_bits<Number>(words[i % 4]);
+    });
   }
+  return true;
 }
 
 }  // namespace cubedock::gpu::hopper

@@ -71,6 +71,13 @@ __device__ inline void store_matrices(SharedAddress row, const std::uint32_t* wo
                : "memory");
 }
 
+/// The same, but what each unit names receives a column.
+__device__ inline void store_matrices_transposed(SharedAddress row, const std::uint32_t* words) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row),
+               "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
+               : "memory");
+}
+
 /// Sends four words to another cube. Both addresses come from `in_cube`.
 __device__ inline void send_words(SharedAddress destination, const std::uint32_t* words,
                                   Barrier arrival) {

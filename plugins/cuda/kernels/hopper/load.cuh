@@ -25,6 +25,7 @@ class Producer {
     Job job = find_job(schedule, Tile::n, index);
     prefetch(job);
     wait_for_earlier_kernels();
+    { const auto& arguments = arguments_; STAMP(is_a_, 2); }
     if (arguments_.releases_early) let_next_kernel_start();
     while (true) {
       load(job);

@@ -17,7 +17,7 @@ struct TileOf {
   static constexpr int n = N;
   static constexpr bool promotes = Promotes;
   static constexpr int accumulator_columns = Promotes ? 2 * N : N;
-  static constexpr bool holds_results = std::is_same_v<Number, float> && accumulator_columns <= 256;
+  static constexpr bool holds_results = accumulator_columns <= 256;
   static constexpr unsigned producer_units = producer_size(accumulator_columns);
   static constexpr unsigned max_units = 2 * group_size + producer_units;
   /// Narrow tiles leave room for a cube of the next kernel.
@@ -29,7 +29,7 @@ __device__ __forceinline__ void consume(const MatmulArguments& arguments, Ring r
   const Schedule& schedule = arguments.schedule;
   Multiplier<Tile> multiplier{arguments, ring, plane};
   wait_for_earlier_kernels();
-  TileWriter<Tile> writer{arguments, ring.staging(), plane};
+  TileWriter<Tile> writer{arguments, ring.staging(plane)};
 
 #pragma unroll 1
   for (std::uint32_t index = blockIdx.x; index < schedule.jobs; index += gridDim.x) {
@@ -39,13 +39,18 @@ __device__ __forceinline__ void consume(const MatmulArguments& arguments, Ring r
 
     Accumulators<Tile::n> sums;
     writer.prepare(corner);
+    if (arguments.stamps && index == blockIdx.x) { ring.wait_until_full(); STAMP(threadIdx.x == 0, 3); }
     multiplier.multiply(sums, job.blocks, writer);
-    if (arguments.store == Store::ClusterSum) {
-      return sum_over_cluster<Tile>(arguments, ring, sums, corner, job.slice);
+    STAMP(threadIdx.x == 0, 4);
+    if (arguments.sums_in_cluster) {
+      if (corner.row >= arguments.epilogue.m) break;
+      if (!sum_over_cluster<Tile>(arguments, ring, sums, plane, job.slice)) break;
     }
     writer.write(sums, corner);
+    STAMP(threadIdx.x == 0, 5);
   }
   writer.close();
+  STAMP(threadIdx.x == 0, 6);
 }
 
 template <class Tile>
@@ -53,16 +58,19 @@ __device__ __forceinline__ void matmul(const MatmulArguments& arguments) {
   extern __shared__ __align__(1024) std::byte shared_memory[];
   const Ring ring{arguments, static_cast<SharedAddress>(__cvta_generic_to_shared(shared_memory))};
   const Schedule& schedule = arguments.schedule;
+  STAMP(threadIdx.x == 0, 0);
   const unsigned plane = plane_index();
   const unsigned consumer_planes = schedule.tile_m / plane_rows;
 
   const unsigned operand = plane - consumer_planes;
   if (is_elected()) {
-    if (plane < 4) ring.initialize(plane, schedule.tile_m / group_rows * pair_size(schedule));
+    if (plane < consumer_planes) ring.initialize(plane, consumer_planes, schedule.tile_m / group_rows * pair_size(schedule));
     if (operand < producer_planes) prefetch_map(arguments.maps[operand]);
-    if (operand == 0 && arguments.store == Store::Bulk) prefetch_map(arguments.d_map);
+    if (operand == 0 && arguments.store <= Store::BulkTransposed) prefetch_map(arguments.d_maps[0]);
+    if (operand == 1 && arguments.store <= Store::BulkTransposed && Tile::n % 64 != 0) prefetch_map(arguments.d_maps[1]);
   }
-  publish_barriers(pair_size(schedule) > 1 || arguments.store == Store::ClusterSum);
+  publish_barriers(pair_size(schedule) > 1 || arguments.sums_in_cluster);
+  STAMP(threadIdx.x == 0, 1);
 
   constexpr bool moves_registers = Tile::producer_units == group_size;
   if (plane >= consumer_planes) {

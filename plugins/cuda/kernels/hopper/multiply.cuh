@@ -3,6 +3,7 @@
 
 #include "kernels/hopper/ring.cuh"
 #include "kernels/hopper/scheduler.cuh"
+#include "kernels/hopper/values.cuh"
 #include "kernels/hopper/wgmma.cuh"
 
 namespace cubedock::gpu::hopper {
@@ -50,56 +51,77 @@ class Multiplier {
         reports_(lane() == 0 && plane % 4 < pair_size(arguments.schedule)),
         to_producer_(pair_size(arguments.schedule) == 1
                          ? 0
-                         : in_cube(ring.empty().address, plane % 2) - ring.empty().address) {}
+                         : in_cube(ring.empty().address, plane % 2) - ring.empty().address) {
+    if (Tile::promotes && arguments.takes_turns && a_offset_ != 0) asm volatile("bar.arrive 1, 256;");
+  }
 
   /// Sets `sums` to the product over a job's blocks. While the tensor cores are busy with the first
   /// steps, `writer` gets rid of what it holds of the job before.
   template <class Writer>
-  __device__ void multiply(Sums& sums, std::uint32_t blocks, Writer& writer) {
+  __device__ __forceinline__ void multiply(Sums& sums, std::uint32_t blocks, Writer& writer) {
     if constexpr (Tile::promotes) {
       // Tensor cores cut their sums short, so they only ever sum one block.
+      Sums part{};
 #pragma unroll
       for (std::uint32_t& sum : sums) sum = 0;
-      Sums part{};
+      const auto start = [&](auto kind, std::uint32_t) {
+        run_step(kind, part, true);
 #pragma unroll 1
-      for (std::uint32_t block = 0; block < blocks; ++block) {
-        run_steps(part, arguments_.schedule.steps_per_block, writer);
-#pragma unroll
-        for (int i = 0; i < Tile::n / 2; ++i) {
-          sums[i] = __float_as_uint(__uint_as_float(sums[i]) + __uint_as_float(part[i]));
+        for (unsigned step = 1; step < arguments_.schedule.steps_per_block; ++step) {
+          run_step(kind, part, false);
         }
-      }
+      };
+      walk(blocks, writer, start, [&] {
+        drain(part);
+        update<float>(sums, [&](float sum, int i) { return sum + from_bits<float>(part[i]); });
+      });
     } else {
-      run_steps(sums, blocks, writer);
+      const auto start = [&](auto kind, std::uint32_t block) { run_step(kind, sums, block == 0); };
+      walk(blocks, writer, start, [] {});
+      drain(sums);
     }
   }
 
  private:
-  template <class Writer>
-  __device__ void run_steps(Sums& sums, std::uint32_t steps, Writer& writer) {
-    std::uint32_t step = 0;
-    Barrier previous{};
-    const auto run_step = [&](auto kind) {
-      const Descriptor stage = Descriptor::at(ring_.stage());
-      ring_.wait_until_full();
-      start_stage<kind()>(sums, stage + a_offset_, stage + arguments_.sources[1].offset, step > 0);
-      wait_for_multiplies<1>();
-      if (step++ > 0) release(previous);
-      previous = ring_.empty();
-      ring_.advance();
-    };
+  template <class Writer, class Start, class Finish>
+  __device__ __forceinline__ void walk(std::uint32_t blocks, Writer& writer, const Start& start,
+                                       const Finish& finish) {
+    std::uint32_t block = 0;
 #pragma unroll 1
-    while (writer.holds_piece() && step < steps) {
-      Tile::Instructions::select(arguments_.multiply, run_step);
+    for (; writer.holds_piece() && block < blocks; ++block) {
+      Tile::Instructions::select(arguments_.multiply, [&](auto kind) { start(kind, block); });
       writer.write_held_piece();
+      finish();
     }
     Tile::Instructions::select(arguments_.multiply, [&](auto kind) {
 #pragma unroll 1
-      while (step < steps) run_step(kind);
+      for (; block < blocks; ++block) {
+        start(kind, block);
+        finish();
+      }
     });
+  }
+
+  /// Starts a stage's multiplies, and releases the stage before once its own have finished.
+  template <class Kind>
+  __device__ void run_step(Kind, Sums& sums, bool is_first) {
+    const Descriptor stage = Descriptor::at(ring_.stage());
+    ring_.wait_until_full();
+    if (Tile::promotes && arguments_.takes_turns) asm volatile("bar.sync %0, 256;" ::"r"(1 + (a_offset_ != 0)));
+    start_stage<Kind::value>(sums, stage + a_offset_, stage + arguments_.sources[1].offset, !is_first);
+    if (Tile::promotes && arguments_.takes_turns) asm volatile("bar.arrive %0, 256;" ::"r"(2 - (a_offset_ != 0)));
+    if (!Tile::promotes || !is_first) {
+      wait_for_multiplies<1>();
+      if (!is_first) release(in_use_);
+    }
+    in_use_ = ring_.empty();
+    ring_.advance();
+  }
+
+  __device__ void drain(Sums& sums) {
     wait_for_multiplies<0>();
     pin(sums);
-    release(previous);
+    release(in_use_);
   }
 
   __device__ void release(Barrier empty) const {
@@ -111,6 +133,7 @@ class Multiplier {
   unsigned a_offset_;
   bool reports_;
   std::uint32_t to_producer_;
+  Barrier in_use_{};
 };
 
 }  // namespace cubedock::gpu::hopper

@@ -11,21 +11,21 @@ class Ring {
   __device__ Ring(const MatmulArguments& arguments, SharedAddress shared_memory)
       : arguments_(arguments), base_(shared_memory) {}
 
-  /// Run by one unit of each of the first four planes. A stage is empty once `readers` warpgroups
-  /// have released it.
-  __device__ void initialize(unsigned plane, unsigned readers) const {
+  /// Run by one unit of each consumer plane. A stage is empty once `readers` warpgroups have
+  /// released it.
+  __device__ void initialize(unsigned plane, unsigned planes, unsigned readers) const {
 #pragma unroll 1
-    for (unsigned stage = plane; stage < arguments_.stages; stage += 4) {
+    for (unsigned stage = plane; stage < arguments_.stages; stage += planes) {
       barrier(stage).initialize(producer_planes);
       barrier(max_stages + stage).initialize(readers);
     }
-    if (plane == 3) inbox().initialize(1);
+    if (arguments_.sums_in_cluster) received(plane).initialize(1);
   }
 
   __device__ Barrier full() const { return barrier(stage_); }
   __device__ Barrier empty() const { return barrier(max_stages + stage_); }
-  /// Counts the sums that the other cubes of a cluster send.
-  __device__ Barrier inbox() const { return barrier(2 * max_stages); }
+  /// Counts the sums that the other cubes of a cluster send to a plane.
+  __device__ Barrier received(unsigned plane) const { return barrier(2 * max_stages + plane); }
 
   __device__ void wait_until_full() const { full().wait(parity_); }
   __device__ void wait_until_empty() const { empty().wait(parity_ ^ 1); }
@@ -33,7 +33,10 @@ class Ring {
   __device__ SharedAddress stage() const {
     return base_ + barriers_size + stage_ * arguments_.stage_size;
   }
-  __device__ SharedAddress staging() const { return base_ + arguments_.staging_offset; }
+  __device__ SharedAddress staging(unsigned plane) const {
+    return base_ + arguments_.staging_offset + plane * staging_size_per_plane;
+  }
+  __device__ SharedAddress inbox() const { return base_ + arguments_.inbox_offset; }
 
   __device__ void advance() {
     if (++stage_ == arguments_.stages) {

@@ -9,32 +9,33 @@ namespace cubedock::gpu::hopper {
 /// Writes a plane's pieces of D. Planes never wait for each other.
 class PieceWriter {
  public:
-  static constexpr int words_per_unit = piece_size / plane_size / 4;
-
-  __device__ PieceWriter(const MatmulArguments& arguments, SharedAddress staging, unsigned plane)
-      : arguments_(arguments),
-        buffers_(staging + plane * staging_size_per_plane),
-        buffer_(buffers_) {}
+  __device__ PieceWriter(const MatmulArguments& arguments, SharedAddress staging)
+      : arguments_(arguments), buffers_(staging), buffer_(staging) {}
 
   /// Writes the first `columns` columns of a piece, a multiple of 16. `words` are packed pairs
   /// where `Element` has 16 bits.
   template <class Element>
-  __device__ void write(const std::uint32_t* words, Position corner, unsigned columns) {
+  __device__ __forceinline__ void write(const std::uint32_t* words, Position corner,
+                                        unsigned columns) {
     if (corner.row >= arguments_.epilogue.m || corner.column >= arguments_.epilogue.n) return;
-    const bool in_bulk = arguments_.store == Store::Bulk;
+    const bool in_bulk = arguments_.store <= Store::BulkTransposed;
+    const bool is_transposed = sizeof(Element) == 2 && arguments_.store == Store::BulkTransposed;
     const unsigned size = columns * sizeof(Element);
     const bool is_tail = in_bulk && size < line_size;
 
-    if (in_bulk && is_elected()) wait_for_stored_boxes<1>();
+    wait_for_stored_boxes<1>();
     __syncwarp();
-    stage<Element>(words, size, is_tail);
+    if (is_transposed) {
+      stage_transposed(words, columns);
+    } else {
+      stage<Element>(words, size, is_tail);
+    }
     if (in_bulk) {
       publish_to_copy_engine();
       __syncwarp();
-      if (is_elected()) {
-        store_box(is_tail ? arguments_.d_tail_map : arguments_.d_map,
-                  {corner.column, corner.row, corner.batch}, buffer_);
-      }
+      const Corner box = is_transposed ? Corner{corner.row, corner.column, corner.batch}
+                                       : Corner{corner.column, corner.row, corner.batch};
+      if (is_elected()) store_box(arguments_.d_maps[is_tail ? 1 : 0], box, buffer_);
     } else {
       __syncwarp();
       copy_out<Element>(corner, min(columns, arguments_.epilogue.n - corner.column));
@@ -43,9 +44,7 @@ class PieceWriter {
   }
 
   /// Shared memory must outlive the copy engine's reads.
-  __device__ void close() const {
-    if (is_elected()) wait_for_stored_boxes<0>();
-  }
+  __device__ void close() const { wait_for_stored_boxes<0>(); }
 
  private:
   __device__ SharedAddress swizzled(unsigned row, unsigned byte) const {
@@ -67,6 +66,17 @@ class PieceWriter {
         shared_at<uint2>(at(lane() / 4, byte + lane() % 4 * 8)) = {words[0], words[1]};
         shared_at<uint2>(at(lane() / 4 + 8, byte + lane() % 4 * 8)) = {words[2], words[3]};
       }
+    }
+  }
+
+  /// Each column becomes a plain row of 16 elements.
+  __device__ void stage_transposed(const std::uint32_t* words, unsigned columns) const {
+    constexpr unsigned pitch = plane_rows * 2;
+    const SharedAddress first =
+        buffer_ + (lane() / 16 * 8 + lane() % 8) * pitch + lane() / 8 % 2 * chunk_size;
+#pragma unroll
+    for (unsigned column = 0; column < line_size / 2; column += 16, words += 4) {
+      if (column < columns) store_matrices_transposed(first + column * pitch, words);
     }
   }
 

@@ -32,11 +32,17 @@ __device__ void sum_slices(const SumArguments& arguments) {
     for (const Number part : parts) total += part;
   }
 
-  const Finisher<Number> finisher{arguments.epilogue};
+  const Epilogue& epilogue = arguments.epilogue;
+  const Finisher<Number, std::is_same_v<Number, float>> finisher{epilogue};
   std::uint32_t values[]{to_bits(total)};
-  finisher.scale(values);
   finisher.finish(values, position);
-  finisher.scatter(values, position);
+  const std::uint64_t index = epilogue.d.index(position.batch, position.row, position.column);
+  if (finisher.is_wide()) {
+    reinterpret_cast<std::uint32_t*>(epilogue.d.data)[index] = values[0];
+  } else {
+    pack(values, {values[0], 0U}, epilogue.output);
+    reinterpret_cast<std::uint16_t*>(epilogue.d.data)[index] = values[0];
+  }
 }
 
 }  // namespace

@@ -160,7 +160,7 @@ std::vector<Candidate> find_candidates(const Machine& machine, const sdk::Matmul
   if (fixed.tile_n) check_width(family_of(problem), *fixed.tile_n);
   // A tile's height is a multiple of 64, so only its width can fit a few rows closely.
   std::vector swaps{false};
-  if (problem.m < 2 * group_rows && problem.m < problem.n) swaps.push_back(true);
+  if (problem.m > 1 || problem.n > 1) swaps.push_back(true);
 
   Search search{machine, fixed};
   for (const bool swap : sdk::fixed_or(fixed.swap, swaps)) {

@@ -106,6 +106,8 @@ Plan::Plan(Device& device, const sdk::MatmulProblem& problem, const Tiling& tili
   auto& arguments = matmul_.arguments;
   arguments.prefetched_steps = knob("x_prefetch", arguments.prefetched_steps);
   arguments.releases_early = knob("x_early", arguments.releases_early);
+  arguments.takes_turns = knob("x_turns", 0);
+  if (knob("x_two", 0)) { arguments.schedule.steps_per_block = 2; arguments.schedule.blocks_per_slice /= 2; for (auto& s : arguments.sources) { s.step_x *= 2; s.terms = 0x20; } }
   const std::array policies{evict_normally, evict_first, evict_last};
   arguments.sources[0].cache_policy = policies[knob("x_pa", 0)];
   arguments.sources[1].cache_policy = policies[knob("x_pb", 0)];
@@ -148,7 +150,7 @@ void Plan::plan_loads() {
   arguments.multiply = multiply_of(product_);
   arguments.stages = tiling_.stages;
   arguments.stage_size = geometry_.stage_size;
-  arguments.prefetched_steps = repack_.function != nullptr ? 0 : tiling_.stages;
+  arguments.prefetched_steps = repack_.function != nullptr ? 0 : 0;
   arguments.releases_early = true;
 }
 
@@ -158,19 +160,34 @@ void Plan::plan_stores() {
   arguments.staging_offset = barriers_size + tiling_.stages * geometry_.stage_size;
   arguments.store = geometry_.store;
   arguments.stores_slices = tiling_.reduction == Reduction::Scratch;
-  if (arguments.store != Store::Bulk) return;
+  arguments.inbox_offset = arguments.staging_offset + geometry_.staging_size;
+  arguments.sums_in_cluster = tiling_.reduction == Reduction::Cluster;
 
-  const std::uint64_t pitch = geometry_.slice_pitch;
-  const Tiled output =
-      arguments.stores_slices
-          ? describe({problem.m * pitch, pitch, 1}, DType::F32, problem.batch * tiling_.split_k,
-                     problem.m, pitch)
-          : describe(problem.d, problem.output, problem.batch, problem.m, problem.n);
-  const CUtensorMapDataType type = map_type(output.dtype, false);
-  const unsigned tail_size = tiling_.tile_n * size_of(output.dtype) % line_size;
-  arguments.d_map = encode_map(device_, output, type, line_size, plane_rows);
-  has_tail_ = tail_size != 0;
-  if (has_tail_) arguments.d_tail_map = encode_map(device_, output, type, tail_size, plane_rows);
+  if (arguments.store == Store::BulkTransposed) {
+    const Tiled output =
+        describe(problem.d.transposed(), problem.output, problem.batch, problem.n, problem.m);
+    const auto encode = [&](unsigned columns) {
+      return encode_map(device_, output, map_type(output.dtype, false), plane_rows * 2, columns);
+    };
+    const unsigned tail = tiling_.tile_n % panel_side;
+    arguments.d_maps[0] = encode(panel_side);
+    arguments.d_maps[1] = encode(tail != 0 ? tail : panel_side);
+    d_map_count_ = tail != 0 ? 2 : 1;
+  } else if (arguments.store == Store::Bulk) {
+    const std::uint64_t pitch = geometry_.slice_pitch;
+    const Tiled output =
+        arguments.stores_slices
+            ? describe({problem.m * pitch, pitch, 1}, DType::F32, problem.batch * tiling_.split_k,
+                       problem.m, pitch)
+            : describe(problem.d, problem.output, problem.batch, problem.m, problem.n);
+    const auto encode = [&](unsigned row_size) {
+      return encode_map(device_, output, map_type(output.dtype, false), row_size, plane_rows);
+    };
+    const unsigned tail_size = tiling_.tile_n * size_of(output.dtype) % line_size;
+    arguments.d_maps[0] = encode(line_size);
+    arguments.d_maps[1] = encode(tail_size != 0 ? tail_size : line_size);
+    d_map_count_ = tail_size != 0 ? 2 : 1;
+  }
 }
 
 void Plan::plan_sum() {
@@ -241,8 +258,8 @@ void Plan::run(sdk::Stream& stream, const sdk::MatmulArguments& given) const {
   } else {
     matmul.epilogue = bind_epilogue(arguments);
   }
-  if (matmul.store == Store::Bulk) set_address(&matmul.d_map, output);
-  if (has_tail_) set_address(&matmul.d_tail_map, output);
+  for (int i = 0; i < d_map_count_; ++i) set_address(&matmul.d_maps[i], output);
+  if (!product_.problem.scale_a.present()) matmul.stamps = reinterpret_cast<std::uint64_t*>(pointer_to(given.scale_a));
 
   if (repack_.function != nullptr) queue.launch(repack_.function, repack_.shape, repack);
   queue.launch(matmul_.function, matmul_.shape, matmul);

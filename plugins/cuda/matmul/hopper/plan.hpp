@@ -40,7 +40,7 @@ class Plan final : public sdk::MatmulPlan {
   Step<RepackArguments> repack_;
   Step<MatmulArguments> matmul_;
   Step<SumArguments> sum_;
-  bool has_tail_ = false;
+  int d_map_count_ = 0;
 };
 
 }  // namespace cubedock::gpu::hopper

@@ -29,11 +29,14 @@ StagePart part_of(const Operand& operand, unsigned tile_side, bool is_shared) {
 }
 
 Store store_of(const sdk::MatmulProblem& problem, Reduction reduction) {
-  if (reduction == Reduction::Cluster) return Store::ClusterSum;
   if (reduction == Reduction::Scratch) return Store::Bulk;
-  if (is_addressable(problem.d, problem.output, problem.m, problem.n) &&
-      problem.n * size_of(problem.output) % chunk_size == 0) {
-    return Store::Bulk;
+  const std::uint64_t size = size_of(problem.output);
+  const auto suits_bulk = [&](const sdk::Matrix& d, std::uint64_t rows, std::uint64_t columns) {
+    return is_addressable(d, problem.output, rows, columns) && columns * size % chunk_size == 0;
+  };
+  if (suits_bulk(problem.d, problem.m, problem.n)) return Store::Bulk;
+  if (size == 2 && suits_bulk(problem.d.transposed(), problem.n, problem.m)) {
+    return Store::BulkTransposed;
   }
   const bool is_transposed = problem.m > 1 && problem.d.row_stride < problem.d.column_stride;
   return is_transposed || problem.n <= 2 ? Store::AlongColumns : Store::AlongRows;
@@ -95,9 +98,12 @@ Geometry::Geometry(const Product& product, const Tiling& tiling)
 
   const bool sums_in_cluster = tiling.reduction == Reduction::Cluster;
   cluster_size = sums_in_cluster ? tiling.split_k : pair_rows * pair_columns;
-  const auto strips = static_cast<unsigned>(round_up(tiling.tile_n / 8, tiling.split_k));
-  staging_size = sums_in_cluster ? strips * consumers * chunk_size
-                                 : consumers / plane_size * staging_size_per_plane;
+  const unsigned planes = consumers / plane_size;
+  staging_size = planes * staging_size_per_plane;
+  if (sums_in_cluster) {
+    const auto bands = static_cast<unsigned>(divide_up(planes, tiling.split_k));
+    inbox_size = bands * (tiling.split_k - 1) * plane_rows * tiling.tile_n * sizeof(float);
+  }
   // The tensor cores read a whole tile even of a thin operand, and must stay in shared memory.
   const auto b_read = static_cast<unsigned>(round_up(tiling.tile_n, panel_side)) * line_size;
   const unsigned read = std::max(tiling.tile_m * line_size, parts[0].room + b_read);

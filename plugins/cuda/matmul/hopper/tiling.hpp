@@ -71,7 +71,7 @@ struct Geometry {
   Geometry(const Product& product, const Tiling& tiling);
 
   [[nodiscard]] unsigned shared_memory_size(unsigned stages) const {
-    return barriers_size + stages * stage_size + staging_size;
+    return barriers_size + stages * stage_size + staging_size + inbox_size;
   }
   /// How many stages fit in that much shared memory.
   [[nodiscard]] unsigned stages_within(std::uint64_t size) const;
@@ -79,6 +79,7 @@ struct Geometry {
   std::array<StagePart, 2> parts;
   unsigned stage_size;
   unsigned staging_size;
+  unsigned inbox_size = 0;
   unsigned units;
   bool can_share;  ///< Whether a multiprocessor has the registers for two cubes.
   unsigned cluster_size;
