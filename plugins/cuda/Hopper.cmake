@@ -6,6 +6,7 @@ target_sources(cubedock_cuda PRIVATE
   matmul/hopper/images.cpp
   matmul/hopper/operand.cpp
   matmul/hopper/plan.cpp
+  matmul/hopper/tensor_maps.cpp
   matmul/hopper/tiling.cpp)
 
 foreach(image narrow wide promoted integer repack sum_slices)

@@ -36,6 +36,9 @@ constexpr unsigned max_cluster_size = 8;
 constexpr unsigned split_terms = 3;
 constexpr unsigned split_products = 6;
 
+/// Promotion keeps a total and two partial sums.
+constexpr unsigned promoted_sets = 3;
+
 /// Each operand has a plane to load it. They make up a whole warpgroup only where they have
 /// registers to hand to the consumers.
 constexpr unsigned producer_planes = 2;
@@ -136,21 +139,22 @@ enum class Store : std::uint32_t {
   AlongColumns,    ///< By units, each taking a row.
 };
 
+constexpr bool is_bulk(Store store) { return store <= Store::BulkTransposed; }
+
 struct MatmulArguments {
   CUtensorMap maps[2];  ///< Of A and B, like `sources`.
   CUtensorMap d_maps[2];  ///< For a whole piece, and for a tile's last if that is narrower.
   Schedule schedule;
   Source sources[2];
+  std::uint32_t d_map_count;
   std::uint32_t multiply;
   std::uint32_t stages, stage_size;
   std::uint32_t staging_offset, inbox_offset;
   std::uint32_t prefetched_steps;
-  bool releases_early;
-  bool takes_turns;
+  std::uint32_t hold_from;
   bool sums_in_cluster;
   bool stores_slices;  ///< Each slice is a matrix of D, for `sum_slices` to add.
   Store store;
-  std::uint64_t* stamps;
   Epilogue epilogue;
 };
 

@@ -5,7 +5,6 @@
 
 namespace cubedock::gpu::hopper {
 
-#define STAMP(c, i) if (arguments.stamps && (c)) { std::uint64_t t; asm volatile("mov.u64 %0, %globaltimer;" : "=l"(t) :: "memory"); arguments.stamps[blockIdx.x * 8 + i] = t; }
 
 /// An offset into the window of shared memory.
 using SharedAddress = std::uint32_t;

@@ -14,7 +14,12 @@ __device__ inline void prefetch_map(const CUtensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map));
 }
 
-/// Into the L2 cache. That is coherent, so an earlier kernel may still be writing the box.
+// Prefetches go into the L2 cache. That is coherent, so an earlier kernel may still be writing.
+
+__device__ inline void prefetch_line(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 __device__ inline void prefetch_box(const CUtensorMap& map, Corner corner) {
   asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];" ::"l"(&map),
                "r"(corner.x), "r"(corner.y), "r"(corner.z));

@@ -1,6 +1,7 @@
 // The arithmetic between a sum and an element of D.
 #pragma once
 
+#include "kernels/hopper/copy.cuh"
 #include "kernels/hopper/part.cuh"
 #include "kernels/hopper/values.cuh"
 
@@ -24,6 +25,9 @@ class Finisher {
 
   __device__ bool is_wide() const { return !is_float || epilogue_.is_wide(); }
 
+  /// Whether rounding to 16 bits is all there is to do, after `scale`.
+  __device__ bool only_rounds() const { return epilogue_.only_scales && !is_wide(); }
+
   /// Asks the L2 cache for the addends of a plane's rows, taking them to be contiguous.
   __device__ void prefetch(Position corner, unsigned columns) const {
     if (epilogue_.only_scales) return;
@@ -36,15 +40,20 @@ class Finisher {
 #pragma unroll 1
       for (std::uint32_t column = corner.column + lane() / plane_rows * line_size / size;
            column < end; column += 2 * line_size / size) {
-        const std::byte* line = addend.data + addend.index(corner.batch, row, column) * size;
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(line));
+        prefetch_line(addend.data + addend.index(corner.batch, row, column) * size);
       }
     }
   }
 
+  /// Applies the factor that all elements share.
+  template <int Count>
+  __device__ void scale(std::uint32_t (&values)[Count]) const {
+    if (factor_ != 1) update<Number>(values, [&](Number value, int) { return value * factor_; });
+  }
+
+  /// Applies all that follows `scale`.
   template <int Count>
   __device__ __forceinline__ void finish(std::uint32_t (&values)[Count], Position first) const {
-    if (factor_ != 1) update<Number>(values, [&](Number value, int) { return value * factor_; });
     if (epilogue_.only_scales) return;
     if constexpr (HasScales) {
 #pragma unroll 1
@@ -64,6 +73,10 @@ class Finisher {
   }
 
  private:
+  /// The widest integer tile would spill registers.
+  template <int Count>
+  static constexpr bool has_room_for_pairs = Count > 1 && (is_float || Count < 128);
+
   /// Sets each value to `function(value, its element of view)`. Memory is slow to answer while the
   /// ring is being filled, so the common layouts ask for all their elements at once. Positions
   /// outside D read its edge, and their results are never stored.
@@ -90,7 +103,7 @@ class Finisher {
       const std::uint32_t bits[]{wide ? wide_at(rows[0], 0) : narrow_at(rows[0], 0),
                                  wide ? wide_at(rows[1], 0) : narrow_at(rows[1], 0)};
       apply(values, [&](int i) { return bits[half_of(i)]; });
-    } else if (Count > 1 && lies_in_pairs(view, size)) {
+    } else if (has_room_for_pairs<Count> && lies_in_pairs(view, size)) {
       if (wide) {
         combine_pairs<uint2>(values, rows, first.column, function);
       } else {

@@ -25,15 +25,13 @@ class Producer {
     Job job = find_job(schedule, Tile::n, index);
     prefetch(job);
     wait_for_earlier_kernels();
-    { const auto& arguments = arguments_; STAMP(is_a_, 2); }
-    if (arguments_.releases_early) let_next_kernel_start();
+    let_next_kernel_start();
     while (true) {
       load(job);
       index += gridDim.x;
       if (index >= schedule.jobs) break;
       job = find_job(schedule, Tile::n, index);
     }
-    let_next_kernel_start();
 
     // The other cube of a pair signals this one's barriers, which must outlive its last signal.
     if (pair_size(schedule) == 1) return;

@@ -16,8 +16,8 @@ struct TileOf {
   using Instructions = InstructionKinds;
   static constexpr int n = N;
   static constexpr bool promotes = Promotes;
-  static constexpr int accumulator_columns = Promotes ? 2 * N : N;
-  static constexpr bool holds_results = accumulator_columns <= 256;
+  static constexpr int accumulator_columns = Promotes ? promoted_sets * N : N;
+  static constexpr bool holds_results = !Promotes;
   static constexpr unsigned producer_units = producer_size(accumulator_columns);
   static constexpr unsigned max_units = 2 * group_size + producer_units;
   /// Narrow tiles leave room for a cube of the next kernel.
@@ -39,18 +39,14 @@ __device__ __forceinline__ void consume(const MatmulArguments& arguments, Ring r
 
     Accumulators<Tile::n> sums;
     writer.prepare(corner);
-    if (arguments.stamps && index == blockIdx.x) { ring.wait_until_full(); STAMP(threadIdx.x == 0, 3); }
     multiplier.multiply(sums, job.blocks, writer);
-    STAMP(threadIdx.x == 0, 4);
     if (arguments.sums_in_cluster) {
       if (corner.row >= arguments.epilogue.m) break;
       if (!sum_over_cluster<Tile>(arguments, ring, sums, plane, job.slice)) break;
     }
-    writer.write(sums, corner);
-    STAMP(threadIdx.x == 0, 5);
+    writer.write(sums, corner, index + gridDim.x < schedule.jobs && job.blocks >= arguments.hold_from);
   }
   writer.close();
-  STAMP(threadIdx.x == 0, 6);
 }
 
 template <class Tile>
@@ -58,7 +54,6 @@ __device__ __forceinline__ void matmul(const MatmulArguments& arguments) {
   extern __shared__ __align__(1024) std::byte shared_memory[];
   const Ring ring{arguments, static_cast<SharedAddress>(__cvta_generic_to_shared(shared_memory))};
   const Schedule& schedule = arguments.schedule;
-  STAMP(threadIdx.x == 0, 0);
   const unsigned plane = plane_index();
   const unsigned consumer_planes = schedule.tile_m / plane_rows;
 
@@ -66,11 +61,9 @@ __device__ __forceinline__ void matmul(const MatmulArguments& arguments) {
   if (is_elected()) {
     if (plane < consumer_planes) ring.initialize(plane, consumer_planes, schedule.tile_m / group_rows * pair_size(schedule));
     if (operand < producer_planes) prefetch_map(arguments.maps[operand]);
-    if (operand == 0 && arguments.store <= Store::BulkTransposed) prefetch_map(arguments.d_maps[0]);
-    if (operand == 1 && arguments.store <= Store::BulkTransposed && Tile::n % 64 != 0) prefetch_map(arguments.d_maps[1]);
+    if (operand < arguments.d_map_count) prefetch_map(arguments.d_maps[operand]);
   }
   publish_barriers(pair_size(schedule) > 1 || arguments.sums_in_cluster);
-  STAMP(threadIdx.x == 0, 1);
 
   constexpr bool moves_registers = Tile::producer_units == group_size;
   if (plane >= consumer_planes) {
@@ -82,8 +75,13 @@ __device__ __forceinline__ void matmul(const MatmulArguments& arguments) {
   }
 }
 
+/// The 16-bit types in every layout, and tf32 in the one that it has.
+template <unsigned... Types>
+using DirectKinds = Kinds<Types..., (Types | a_in_panels)..., (Types | b_in_panels)...,
+                           (Types | a_in_panels | b_in_panels)..., multiply_tf32>;
+
 template <int N>
-using DirectTile = TileOf<N, float, Kinds<4, 6, 0, 2, 5, 7, 1, 3, multiply_tf32>, false>;
+using DirectTile = TileOf<N, float, DirectKinds<multiply_bf16, multiply_f16>, false>;
 template <int N>
 using PromotedTile = TileOf<N, float, Kinds<multiply_e4m3, multiply_bf16>, true>;
 template <int N>

@@ -51,76 +51,89 @@ class Multiplier {
         reports_(lane() == 0 && plane % 4 < pair_size(arguments.schedule)),
         to_producer_(pair_size(arguments.schedule) == 1
                          ? 0
-                         : in_cube(ring.empty().address, plane % 2) - ring.empty().address) {
-    if (Tile::promotes && arguments.takes_turns && a_offset_ != 0) asm volatile("bar.arrive 1, 256;");
-  }
+                         : in_cube(ring.empty().address, plane % 2) - ring.empty().address) {}
 
-  /// Sets `sums` to the product over a job's blocks. While the tensor cores are busy with the first
-  /// steps, `writer` gets rid of what it holds of the job before.
+  /// Sets `sums` to the product over a job's blocks.
   template <class Writer>
   __device__ __forceinline__ void multiply(Sums& sums, std::uint32_t blocks, Writer& writer) {
     if constexpr (Tile::promotes) {
-      // Tensor cores cut their sums short, so they only ever sum one block.
-      Sums part{};
-#pragma unroll
-      for (std::uint32_t& sum : sums) sum = 0;
-      const auto start = [&](auto kind, std::uint32_t) {
-        run_step(kind, part, true);
-#pragma unroll 1
-        for (unsigned step = 1; step < arguments_.schedule.steps_per_block; ++step) {
-          run_step(kind, part, false);
-        }
-      };
-      walk(blocks, writer, start, [&] {
-        drain(part);
-        update<float>(sums, [&](float sum, int i) { return sum + from_bits<float>(part[i]); });
-      });
+      select([&](auto kind) { multiply_promoted(kind, sums, blocks); });
     } else {
-      const auto start = [&](auto kind, std::uint32_t block) { run_step(kind, sums, block == 0); };
-      walk(blocks, writer, start, [] {});
-      drain(sums);
+      // While the tensor cores are busy, the writer gets rid of what it holds of the job before.
+      std::uint32_t block = 0;
+#pragma unroll 1
+      for (; writer.holds_piece() && block < blocks; ++block) {
+        select([&](auto kind) { run_step(kind, sums, block > 0, block > 0); });
+        writer.write_held_piece();
+      }
+      select([&](auto kind) {
+#pragma unroll 1
+        for (; block < blocks; ++block) run_step(kind, sums, block > 0, block > 0);
+      });
+      drain();
+      pin(sums);
     }
   }
 
  private:
-  template <class Writer, class Start, class Finish>
-  __device__ __forceinline__ void walk(std::uint32_t blocks, Writer& writer, const Start& start,
-                                       const Finish& finish) {
-    std::uint32_t block = 0;
-#pragma unroll 1
-    for (; writer.holds_piece() && block < blocks; ++block) {
-      Tile::Instructions::select(arguments_.multiply, [&](auto kind) { start(kind, block); });
-      writer.write_held_piece();
-      finish();
-    }
-    Tile::Instructions::select(arguments_.multiply, [&](auto kind) {
-#pragma unroll 1
-      for (; block < blocks; ++block) {
-        start(kind, block);
-        finish();
-      }
-    });
+  template <class Body>
+  __device__ __forceinline__ void select(const Body& body) const {
+    Tile::Instructions::select(arguments_.multiply, body);
   }
 
-  /// Starts a stage's multiplies, and releases the stage before once its own have finished.
+  /// Tensor cores cut their sums short, so here they only ever sum one block. They work on one set
+  /// of registers while the other is added to the total.
   template <class Kind>
-  __device__ void run_step(Kind, Sums& sums, bool is_first) {
+  __device__ __forceinline__ void multiply_promoted(Kind kind, Sums& sums, std::uint32_t blocks) {
+    constexpr unsigned steps = Kind::value == multiply_e4m3 ? 1 : split_products;
+    const auto run_block = [&](Sums& part, bool follows) {
+#pragma unroll
+      for (unsigned step = 0; step < steps; ++step) {
+        run_step(kind, part, step > 0, follows || step > 0);
+      }
+    };
+    const auto add = [&](Sums& part) {
+      pin(part);
+      update<float>(sums, [&](float sum, int i) { return sum + from_bits<float>(part[i]); });
+      pin(sums);
+    };
+    Sums even{}, odd{};
+    pin(even);
+    pin(odd);
+    update<float>(sums, [](float, int) { return 0.0F; });
+    run_block(even, false);
+#pragma unroll 1
+    for (; blocks > 2; blocks -= 2) {
+      run_block(odd, true);
+      add(even);
+      run_block(even, true);
+      add(odd);
+    }
+    if (blocks == 2) {
+      run_block(odd, true);
+      add(even);
+      drain();
+      add(odd);
+    } else {
+      drain();
+      add(even);
+    }
+  }
+
+  /// Starts a stage's multiplies. If it `follows` another, waits for that one and releases it.
+  template <class Kind>
+  __device__ void run_step(Kind, Sums& sums, bool add, bool follows) {
     const Descriptor stage = Descriptor::at(ring_.stage());
     ring_.wait_until_full();
-    if (Tile::promotes && arguments_.takes_turns) asm volatile("bar.sync %0, 256;" ::"r"(1 + (a_offset_ != 0)));
-    start_stage<Kind::value>(sums, stage + a_offset_, stage + arguments_.sources[1].offset, !is_first);
-    if (Tile::promotes && arguments_.takes_turns) asm volatile("bar.arrive %0, 256;" ::"r"(2 - (a_offset_ != 0)));
-    if (!Tile::promotes || !is_first) {
-      wait_for_multiplies<1>();
-      if (!is_first) release(in_use_);
-    }
+    start_stage<Kind::value>(sums, stage + a_offset_, stage + arguments_.sources[1].offset, add);
+    wait_for_multiplies<1>();
+    if (follows) release(in_use_);
     in_use_ = ring_.empty();
     ring_.advance();
   }
 
-  __device__ void drain(Sums& sums) {
+  __device__ void drain() const {
     wait_for_multiplies<0>();
-    pin(sums);
     release(in_use_);
   }
 

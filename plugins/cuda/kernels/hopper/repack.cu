@@ -1,5 +1,5 @@
 // Copies operands that the copy engine cannot address, or `wgmma` cannot read, into aligned rows.
-#include "kernels/hopper/barrier.cuh"
+#include "kernels/hopper/copy.cuh"
 
 #include <cuda_bf16.h>
 
@@ -25,9 +25,10 @@ __device__ Chunk find_chunk(const Repacking& operand, std::uint32_t cube, unsign
 __device__ uint4 load_unaligned(const std::byte* address, unsigned size) {
   const unsigned skipped = reinterpret_cast<std::uintptr_t>(address) % 4;
   const auto* first = reinterpret_cast<const std::uint32_t*>(address - skipped);
+  const unsigned end = size != 0 ? skipped + size : 0;
   std::uint32_t words[5];
 #pragma unroll
-  for (unsigned i = 0; i < 5; ++i) words[i] = 4 * i < skipped + size ? __ldca(first + i) : 0;
+  for (unsigned i = 0; i < 5; ++i) words[i] = 4 * i < end ? __ldca(first + i) : 0;
   const auto word = [&](int i) { return __funnelshift_r(words[i], words[i + 1], 8 * skipped); };
   return {word(0), word(1), word(2), word(3)};
 }
@@ -44,17 +45,42 @@ __device__ uint4 load_strided(const Element* first, std::uint64_t stride, unsign
   return {words[0], words[1], words[2], words[3]};
 }
 
-/// The 16 bytes that start at a column. What they hold past the row's end is arbitrary.
+/// Up to 16 bytes of elements in one row of the source.
 template <class Element>
-__device__ uint4 load_chunk(const Repacking& operand, Chunk chunk, std::uint32_t column) {
-  if (chunk.row >= operand.rows || column >= operand.columns) return {};
-  const View& source = operand.source;
-  const Element* first =
-      reinterpret_cast<const Element*>(source.data) + source.index(chunk.batch, chunk.row, column);
-  const unsigned count = min(operand.columns - column, unsigned{chunk_size / sizeof(Element)});
-  return source.column_stride == 1
-             ? load_unaligned(reinterpret_cast<const std::byte*>(first), count * sizeof(Element))
-             : load_strided(first, source.column_stride, count);
+struct Run {
+  const Element* first;
+  unsigned count;  ///< Zero outside the operand.
+
+  __device__ static Run at(const Repacking& operand, Chunk chunk, std::uint32_t column) {
+    const View& source = operand.source;
+    const bool inside = chunk.row < operand.rows && column < operand.columns;
+    return {reinterpret_cast<const Element*>(source.data) +
+                source.index(chunk.batch, chunk.row, column),
+            inside ? min(operand.columns - column, unsigned{chunk_size / sizeof(Element)}) : 0};
+  }
+};
+
+/// Waits for earlier kernels, then asks for all runs at once. What follows a short run is arbitrary,
+/// but for 32-bit elements, where it is zero.
+template <class Element, int Count>
+__device__ void load_runs(uint4 (&loaded)[Count], const Run<Element> (&runs)[Count],
+                          std::uint64_t stride) {
+#pragma unroll
+  for (const Run<Element>& run : runs) {
+    if (run.count != 0) prefetch_line(run.first);
+  }
+  wait_for_earlier_kernels();
+  let_next_kernel_start();
+  if (stride == 1) {
+#pragma unroll
+    for (int i = 0; i < Count; ++i) {
+      loaded[i] = load_unaligned(reinterpret_cast<const std::byte*>(runs[i].first),
+                                 runs[i].count * sizeof(Element));
+    }
+  } else {
+#pragma unroll
+    for (int i = 0; i < Count; ++i) loaded[i] = load_strided(runs[i].first, stride, runs[i].count);
+  }
 }
 
 __device__ uint4* row_of(const Repacking& operand, Chunk chunk) {
@@ -67,25 +93,24 @@ template <class Body>
 __device__ void with_operand(const RepackArguments& arguments, const Body& body) {
   const std::uint32_t first_cubes = arguments.operands[0].cubes;
   const bool is_second = blockIdx.x >= first_cubes;
-  wait_for_earlier_kernels();
-  let_next_kernel_start();
   body(arguments.operands[is_second ? 1 : 0], blockIdx.x - (is_second ? first_cubes : 0));
 }
 
 template <class Element>
 __device__ void repack(const Repacking& operand, std::uint32_t cube) {
-  uint4 loaded[chunks_per_unit];
+  Run<Element> runs[chunks_per_unit];
+  uint4* targets[chunks_per_unit];
 #pragma unroll
   for (unsigned turn = 0; turn < chunks_per_unit; ++turn) {
     const Chunk chunk = find_chunk(operand, cube, turn);
-    loaded[turn] = load_chunk<Element>(operand, chunk, chunk.index * (chunk_size / sizeof(Element)));
+    runs[turn] = Run<Element>::at(operand, chunk, chunk.index * (chunk_size / sizeof(Element)));
+    targets[turn] = row_of(operand, chunk) + chunk.index;
   }
+  uint4 loaded[chunks_per_unit];
+  load_runs(loaded, runs, operand.source.column_stride);
 #pragma unroll
   for (unsigned turn = 0; turn < chunks_per_unit; ++turn) {
-    const Chunk chunk = find_chunk(operand, cube, turn);
-    if (chunk.row < operand.rows && chunk.index < operand.pitch) {
-      __stwb(row_of(operand, chunk) + chunk.index, loaded[turn]);
-    }
+    if (runs[turn].count != 0) __stwb(targets[turn], loaded[turn]);
   }
 }
 
@@ -115,8 +140,12 @@ __device__ void repack_split(const Repacking& operand, std::uint32_t cube) {
   for (unsigned turn = 0; turn < chunks_per_unit; ++turn) {
     const Chunk chunk = find_chunk(operand, cube, turn);
     if (chunk.row >= operand.rows || chunk.index * split_terms >= operand.pitch) continue;
-    const uint4 low = load_chunk<std::uint32_t>(operand, chunk, 8 * chunk.index);
-    const uint4 high = load_chunk<std::uint32_t>(operand, chunk, 8 * chunk.index + 4);
+    uint4 loaded[2];
+    load_runs(loaded,
+              {Run<std::uint32_t>::at(operand, chunk, 8 * chunk.index),
+               Run<std::uint32_t>::at(operand, chunk, 8 * chunk.index + 4)},
+              operand.source.column_stride);
+    const auto [low, high] = loaded;
     const std::uint32_t values[]{low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
 
     std::uint32_t words[split_terms][4]{};

@@ -18,28 +18,37 @@ class PieceWriter {
   __device__ __forceinline__ void write(const std::uint32_t* words, Position corner,
                                         unsigned columns) {
     if (corner.row >= arguments_.epilogue.m || corner.column >= arguments_.epilogue.n) return;
-    const bool in_bulk = arguments_.store <= Store::BulkTransposed;
-    const bool is_transposed = sizeof(Element) == 2 && arguments_.store == Store::BulkTransposed;
-    const unsigned size = columns * sizeof(Element);
-    const bool is_tail = in_bulk && size < line_size;
-
-    wait_for_stored_boxes<1>();
-    __syncwarp();
-    if (is_transposed) {
-      stage_transposed(words, columns);
+    const Store store = arguments_.store;
+    if (store == Store::Bulk) {
+      write_in_bulk<Element, Store::Bulk>(words, corner, columns);
+    } else if (sizeof(Element) == 2 && store == Store::BulkTransposed) {
+      write_in_bulk<Element, Store::BulkTransposed>(words, corner, columns);
     } else {
-      stage<Element>(words, size, is_tail);
-    }
-    if (in_bulk) {
-      publish_to_copy_engine();
-      __syncwarp();
-      const Corner box = is_transposed ? Corner{corner.row, corner.column, corner.batch}
-                                       : Corner{corner.column, corner.row, corner.batch};
-      if (is_elected()) store_box(arguments_.d_maps[is_tail ? 1 : 0], box, buffer_);
-    } else {
+      stage<Element>(words, columns * sizeof(Element), false);
       __syncwarp();
       copy_out<Element>(corner, min(columns, arguments_.epilogue.n - corner.column));
+      __syncwarp();
     }
+  }
+
+  /// The same, for a caller that knows how D is stored.
+  template <class Element, Store How>
+  __device__ __forceinline__ void write_in_bulk(const std::uint32_t* words, Position corner,
+                                                unsigned columns) {
+    const unsigned size = columns * sizeof(Element);
+    const bool is_tail = size < line_size;
+    wait_for_stored_boxes<1>();
+    __syncwarp();
+    if constexpr (How == Store::Bulk) {
+      stage<Element>(words, size, is_tail);
+    } else {
+      stage_transposed(words, columns);
+    }
+    publish_to_copy_engine();
+    __syncwarp();
+    const Corner box = How == Store::Bulk ? Corner{corner.column, corner.row, corner.batch}
+                                          : Corner{corner.row, corner.column, corner.batch};
+    if (is_elected()) store_box(arguments_.d_maps[is_tail ? 1 : 0], box, buffer_);
     buffer_ = buffer_ == buffers_ ? buffers_ + piece_size : buffers_;
   }
 
@@ -106,7 +115,6 @@ class PieceWriter {
         __stwb(first + d.index(0, row, column), staged(row, column));
       }
     }
-    __syncwarp();
   }
 
   const MatmulArguments& arguments_;

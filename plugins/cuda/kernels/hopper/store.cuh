@@ -14,13 +14,28 @@ template <class Tile>
 class TileWriter {
  public:
   __device__ TileWriter(const MatmulArguments& arguments, SharedAddress staging)
-      : epilogue_(arguments.epilogue), finisher_(arguments.epilogue), pieces_(arguments, staging) {}
+      : epilogue_(arguments.epilogue),
+        finisher_(arguments.epilogue),
+        pieces_(arguments, staging),
+        is_plain_(finisher_.only_rounds() && is_bulk(arguments.store)),
+        is_transposed_(arguments.store == Store::BulkTransposed) {}
 
   /// Starts to fetch what the epilogue will read for the rows at `corner`.
   __device__ void prepare(Position corner) const { finisher_.prefetch(corner, Tile::n); }
 
-  __device__ __forceinline__ void write(Accumulators<Tile::n>& sums, Position corner) {
+  /// `can_hold` says that enough steps follow to hide the writing behind.
+  __device__ __forceinline__ void write(Accumulators<Tile::n>& sums, Position corner,
+                                        bool can_hold) {
     if constexpr (Tile::holds_results) write_held_pieces();
+    finisher_.scale(sums);
+    // Holding gains nothing where the staging area has room for the whole result.
+    if (is_plain_ && (!can_hold || narrow_pieces <= 2)) {
+      pack(held_, sums, epilogue_.output);
+      if (corner.row >= epilogue_.m) return;
+      return is_transposed_ ? write_at_once<Store::BulkTransposed>(corner)
+                            : write_at_once<Store::Bulk>(corner);
+    }
+
     finisher_.finish(sums, first_of_unit(corner));
     corner_ = corner;
     if (finisher_.is_wide()) {
@@ -33,7 +48,7 @@ class TileWriter {
       held_pieces_ = held_wide_pieces;
     } else {
       pack(held_, sums, epilogue_.output);
-      held_pieces_ = (Tile::n + narrow_width - 1) / narrow_width;
+      held_pieces_ = narrow_pieces;
     }
     if constexpr (!Tile::holds_results) write_held_pieces();
   }
@@ -58,7 +73,18 @@ class TileWriter {
   // The columns of a piece of 16-bit and of 32-bit elements.
   static constexpr int narrow_width = line_size / 2;
   static constexpr int wide_width = line_size / 4;
+  static constexpr int narrow_pieces = (Tile::n + narrow_width - 1) / narrow_width;
   static constexpr int held_wide_pieces = Tile::holds_results ? Tile::n / 2 / wide_width : 0;
+
+  /// The last thing that most kernels do, so it has no branches to wait for.
+  template <Store How>
+  __device__ __forceinline__ void write_at_once(Position corner) {
+#pragma unroll
+    for (int column = 0; column < Tile::n; column += narrow_width) {
+      pieces_.write_in_bulk<std::uint16_t, How>(&held_[column / 4], corner.moved(0, column),
+                                                min(Tile::n - column, narrow_width));
+    }
+  }
 
   __device__ __forceinline__ void write_held_pieces() {
 #pragma unroll 1
@@ -77,6 +103,7 @@ class TileWriter {
   const Epilogue& epilogue_;
   Finisher<typename Tile::Number, Tile::promotes> finisher_;
   PieceWriter pieces_;
+  bool is_plain_, is_transposed_;
   std::uint32_t held_[Tile::n / 4];
   Position corner_{};
   int held_pieces_ = 0;

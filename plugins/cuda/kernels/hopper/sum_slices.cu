@@ -35,6 +35,7 @@ __device__ void sum_slices(const SumArguments& arguments) {
   const Epilogue& epilogue = arguments.epilogue;
   const Finisher<Number, std::is_same_v<Number, float>> finisher{epilogue};
   std::uint32_t values[]{to_bits(total)};
+  finisher.scale(values);
   finisher.finish(values, position);
   const std::uint64_t index = epilogue.d.index(position.batch, position.row, position.column);
   if (finisher.is_wide()) {

@@ -86,20 +86,11 @@ class Search {
   void try_stages(const Product& product, Tiling tiling) {
     const Geometry geometry{product, tiling};
     const DeviceFigures& figures = machine_.figures;
-    const std::uint64_t whole = figures.info.max_shared_memory_size;
-    const std::uint64_t reserved = figures.shared_memory_per_multiprocessor - whole;
-    const std::uint64_t half = figures.shared_memory_per_multiprocessor / 2 - reserved;
     const std::uint64_t steps = divide_up(geometry.jobs, figures.info.multiprocessor_count) *
                                 divide_up(product.blocks, tiling.split_k) * product.steps_per_block;
-    const auto useful = [&](std::uint64_t size) {
-      return static_cast<unsigned>(
-          std::max<std::uint64_t>(std::min<std::uint64_t>(geometry.stages_within(size), steps), 2));
-    };
-    // A ring in half of shared memory lets a cube of the next kernel move in beside this one.
-    std::vector depths{useful(whole)};
-    if (useful(half) < useful(whole) && useful(half) > 2 && geometry.can_share) {
-      depths.push_back(useful(half));
-    }
+    // A ring that is no deeper than the work leaves room for a cube of the next kernel.
+    const unsigned fitting = geometry.stages_within(figures.info.max_shared_memory_size);
+    const std::vector depths{narrow(std::max<std::uint64_t>(std::min<std::uint64_t>(fitting, steps), 2))};
     for (const unsigned stages : sdk::fixed_or(fixed_.stages, depths)) {
       tiling.stages = stages;
       if (const char* obstacle = find_obstacle(product, tiling, geometry)) {

@@ -4,6 +4,168 @@
 #include <cmath>
 
 namespace cubedock::gpu::hopper {
+namespace {
+
+// The constants describe the kernel, in cycles, bytes and shares of the device's own figures. They
+// were fitted to timings on an H200, of random shapes as well as those of the benchmark.
+
+constexpr double sustained_clock = 0.824;  // Of the highest.
+constexpr double sustained_bandwidth = 0.932;  // Of the bus's peak.
+
+/// Times that overlap: the longest, and somewhat more where another comes close.
+template <class... Times>
+double overlap(Times... times) {
+  return std::sqrt(std::sqrt((... + (times * times * times * times))));
+}
+
+double real(std::uint64_t count) { return static_cast<double>(count); }
+
+/// Works in cycles of one multiprocessor.
+class Estimate {
+ public:
+  Estimate(const Machine& machine, const Product& product, const Tiling& tiling,
+           const Geometry& geometry)
+      : machine_(machine),
+        product_(product),
+        problem_(product.problem),
+        tiling_(tiling),
+        geometry_(geometry),
+        multiprocessors_(real(machine.figures.info.multiprocessor_count)),
+        bytes_per_cycle_(sustained_bandwidth * machine.figures.memory_bandwidth /
+                         (sustained_clock * machine.figures.clock_rate)),
+        warpgroups_(real(tiling.tile_m / group_rows)),
+        waves_(real(divide_up(geometry.jobs, machine.usable_multiprocessors[geometry.cluster_size]))),
+        steps_(real(divide_up(product.blocks, tiling.split_k) * product.steps_per_block)),
+        fetched_(fetched_size(0) + fetched_size(1)) {}
+
+  [[nodiscard]] double cycles() const {
+    return repacking() + start() + std::max(overlap(own_work(), cache(), memory()), energy()) +
+           store() + reduction();
+  }
+
+ private:
+  [[nodiscard]] bool is_paired() const { return tiling_.multicast != Multicast::None; }
+  [[nodiscard]] double all_steps() const { return real(geometry_.jobs) * steps_; }
+  [[nodiscard]] double rows() const { return std::min<double>(tiling_.tile_m, real(problem_.m)); }
+
+  /// What an operand's part of a stage costs the cache, in bytes.
+  [[nodiscard]] double fetched_size(int index) const {
+    const Operand& operand = product_.operands[index];
+    const StagePart& part = geometry_.parts[index];
+    const unsigned side = index == 0 ? tiling_.tile_m : tiling_.tile_n;
+    const bool straddles_lines =
+        operand.tiled.strides[0] % line_size != 0 ||
+        (operand.in_panels && side % panel_side != 0 && operand.extent > side);
+    // Sharing gains most on the operand that fewer cubes read, since more of it misses the cache.
+    const std::uint64_t across = geometry_.columns * geometry_.pair_columns;
+    const std::uint64_t down = geometry_.rows * geometry_.pair_rows;
+    const bool is_colder = index == 0 ? across <= down : down <= across;
+    const double sharing = is_colder ? 0.49 : 0.628;
+    return part.loaded_size() * (straddles_lines ? 1.55 : 1) * (part.is_shared ? sharing : 1);
+  }
+
+  [[nodiscard]] double tensor_cycles() const { return 2 * warpgroups_ * tiling_.tile_n; }
+
+  /// One step of a cube that has the cache and memory to itself.
+  [[nodiscard]] double step() const {
+    const double shared_reads = 0.703 * warpgroups_ * (group_rows + tiling_.tile_n);
+    const double issue =
+        152 + 16.1 * std::max(geometry_.parts[0].boxes, geometry_.parts[1].boxes);
+    const double arrival = fetched_ / 137;
+    const double round_trip = is_paired() ? 1650 : 1240;
+    const double refill = steps_ * waves_ > tiling_.stages ? round_trip / (tiling_.stages - 1) : 0;
+    return overlap(tensor_cycles(), shared_reads, issue, arrival, refill);
+  }
+
+  /// From the end of the kernel before to the first full stage, and the end of this one.
+  [[nodiscard]] double start() const {
+    const unsigned size = geometry_.shared_memory_size(tiling_.stages);
+    const bool moves_in_early =
+        geometry_.can_share && 2 * size < machine_.figures.info.max_shared_memory_size;
+    return (moves_in_early ? 2240 : 2440) + (is_paired() ? 44 : 0) + 0.018 * fetched_;
+  }
+
+  /// One tile's way out. All but the last overlap the next tile's steps.
+  [[nodiscard]] double store() const {
+    const double element_size =
+        tiling_.reduction == Reduction::Scratch ? sizeof(float) : real(size_of(problem_.output));
+    const double columns = std::min<double>(tiling_.tile_n, real(problem_.n));
+    const bool has_tail = std::fmod(tiling_.tile_n * element_size, line_size) != 0;
+    const double pieces = 459 * std::ceil(columns * element_size / line_size);
+    const double bytes = 0.029 * rows() * columns * element_size * (has_tail ? 1.2 : 1);
+    switch (geometry_.store) {
+      case Store::Bulk: return pieces + bytes;
+      case Store::BulkTransposed: return pieces + 1.91 * bytes;
+      case Store::AlongRows: return pieces + bytes + 360 * std::ceil(columns / plane_size);
+      case Store::AlongColumns: break;
+    }
+    return pieces + bytes + 34 * columns;
+  }
+
+  [[nodiscard]] double own_work() const {
+    const double job = steps_ * step();
+    return job + (waves_ - 1) * (986 + overlap(job, store()));
+  }
+
+  [[nodiscard]] double cache() const { return all_steps() * fetched_ / multiprocessors_ / 52; }
+
+  [[nodiscard]] double output_size() const {
+    return real(problem_.batch * problem_.m * problem_.n) * real(size_of(problem_.output));
+  }
+
+  [[nodiscard]] double memory() const {
+    const double read = real(product_.operands[0].tiled.size() + product_.operands[1].tiled.size());
+    const double written = 0.916 * output_size() * (1 - 1 / waves_);
+    // Multiprocessors come in twos that share a port. Uneven work on the ports drains unevenly.
+    const double per_port = real(geometry_.jobs) / (multiprocessors_ / 2);
+    const double idle = 1 - per_port / std::ceil(per_port);
+    return (read + written) * (1 + 0.38 * idle) / bytes_per_cycle_;
+  }
+
+  /// A busy chip is held back by its power limit, so that idle multiprocessors lend theirs to the
+  /// others, and what counts is the work in all.
+  [[nodiscard]] double energy() const {
+    const double per_step = 1.01 * tensor_cycles() * rows() / tiling_.tile_m +
+                            30 * warpgroups_ + 0.00046 * fetched_;
+    const double per_job = steps_ * per_step + 0.4 * store();
+    return real(geometry_.jobs) * per_job / multiprocessors_ + 0.067 * memory();
+  }
+
+  [[nodiscard]] double reduction() const {
+    if (tiling_.reduction == Reduction::None) return 0;
+    if (tiling_.reduction == Reduction::Cluster) {
+      return waves_ * (419 + 0.041 * geometry_.inbox_size) + (waves_ - 1) * 252;
+    }
+    const double slices_size = real(geometry_.scratch_size - geometry_.slices_offset);
+    return 2980 + 30 * tiling_.split_k + 3.31 * slices_size / bytes_per_cycle_;
+  }
+
+  [[nodiscard]] double repacking() const {
+    double moved = 0;
+    double cubes = 0;
+    for (const Operand& operand : product_.operands) {
+      const bool is_gathered = operand.repacking.source.column_stride != 1;
+      moved += real(operand.copy_size) * (is_gathered ? 3.78 : 1.99);
+      cubes += operand.repacking.cubes;
+    }
+    // Many tiny matrices leave most units of a cube idle.
+    return cubes == 0 ? 0 : 3590 + std::max(moved / bytes_per_cycle_, 600 * cubes / multiprocessors_);
+  }
+
+  const Machine& machine_;
+  const Product& product_;
+  const sdk::MatmulProblem& problem_;
+  const Tiling& tiling_;
+  const Geometry& geometry_;
+  double multiprocessors_;
+  double bytes_per_cycle_;  ///< Of memory, for the whole chip.
+  double warpgroups_;
+  double waves_;
+  double steps_;    ///< Of one job.
+  double fetched_;  ///< In one step.
+};
+
+}  // namespace
 
 Machine Machine::of(Device& device) {
   Machine machine{device.figures()};
@@ -26,31 +188,8 @@ Machine Machine::of(Device& device) {
 
 double estimate_seconds(const Machine& machine, const Product& product, const Tiling& tiling,
                         const Geometry& geometry) {
-  const double clock = 0.85 * machine.figures.clock_rate;
-  const double bandwidth = 0.9 * machine.figures.memory_bandwidth;
-  const auto& problem = product.problem;
-  const double waves = divide_up(geometry.jobs, machine.usable_multiprocessors[geometry.cluster_size]);
-  const double steps = divide_up(product.blocks, tiling.split_k) * product.steps_per_block;
-  double loaded = 0, fetched = 0, memory = 0, copied = 0;
-  for (int i = 0; i < 2; ++i) {
-    loaded += geometry.parts[i].loaded_size();
-    fetched += geometry.parts[i].loaded_size() * (geometry.parts[i].is_shared ? 0.75 : 1);
-    const auto& tiled = product.operands[i].tiled;
-    memory += 1.0 * tiled.extents[0] * tiled.extents[1] * tiled.extents[2] * size_of(tiled.dtype);
-    copied += product.operands[i].copy_size;
-  }
-  const double groups = tiling.tile_m / 64;
-  const double step = std::max({groups * 2.0 * tiling.tile_n + fetched / 600, groups * (64.0 + tiling.tile_n), 150.0,
-                                fetched / 55, 1200.0 / (tiling.stages - 1)});
-  const double elements = 1.0 * problem.batch * problem.m * problem.n;
-  memory += elements * size_of(problem.output);
-  const double tile = tiling.tile_m * tiling.tile_n;
-  double seconds = 1.8e-6 + std::max(waves * (steps * step + 400) / clock, memory / bandwidth) + tile / 16 / clock;
-  seconds += 0.1 * std::min(waves * (steps * step + 400) / clock, memory / bandwidth);
-  if (tiling.reduction == Reduction::Cluster) seconds += waves * (500 + tile / 8) / clock + (waves - 1) * 2e-6;
-  if (tiling.reduction == Reduction::Scratch) seconds += 2e-6 + elements * tiling.split_k * 8 / bandwidth;
-  if (copied > 0) seconds += 2e-6 + 2 * copied / bandwidth;
-  return seconds + 0 * loaded;
+  return Estimate{machine, product, tiling, geometry}.cycles() /
+         (sustained_clock * machine.figures.clock_rate);
 }
 
 }  // namespace cubedock::gpu::hopper

@@ -12,7 +12,7 @@ namespace cubedock::gpu::hopper {
 /// How the tensor cores work on a problem.
 enum class Family {
   Direct,    ///< f16, bf16 and tf32.
-  Promoted,  ///< e4m3 and split f32, with twice the accumulators.
+  Promoted,  ///< e4m3 and split f32, whose partial sums leave the tensor cores.
   Integer,
 };
 

@@ -37,10 +37,10 @@ void plan_copy(Operand& operand, const sdk::MatmulProblem& problem, const sdk::M
   operand.repacking = {
       .source = {nullptr, matrix.batch_stride, matrix.row_stride, matrix.column_stride},
       .destination = nullptr,
-      .cubes = static_cast<std::uint32_t>(batch * across * down),
-      .columns = static_cast<std::uint32_t>(columns),
-      .rows = static_cast<std::uint32_t>(rows),
-      .pitch = static_cast<std::uint32_t>(pitch / chunk_size),
+      .cubes = narrow(batch * across * down),
+      .columns = narrow(columns),
+      .rows = narrow(rows),
+      .pitch = narrow(pitch / chunk_size),
       .patch_width = width,
       .patches_across = Divisor::of(across),
       .patches_down = Divisor::of(down)};

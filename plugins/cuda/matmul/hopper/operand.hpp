@@ -1,6 +1,7 @@
 // A or B as the copy engine reads it: where it lies, or else from an aligned copy.
 #pragma once
 
+#include "common/kernels/divisor.hpp"
 #include "kernels/hopper/arguments.hpp"
 
 #include <cubedock/sdk/matmul.hpp>
@@ -10,9 +11,8 @@
 
 namespace cubedock::gpu::hopper {
 
-constexpr std::uint64_t divide_up(std::uint64_t value, std::uint64_t divisor) {
-  return (value + divisor - 1) / divisor;
-}
+/// For a count that the limits on a problem keep within 32 bits.
+constexpr std::uint32_t narrow(std::uint64_t value) { return static_cast<std::uint32_t>(value); }
 
 constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t multiple) {
   return divide_up(value, multiple) * multiple;
@@ -23,6 +23,10 @@ struct Tiled {
   DType dtype = DType::BF16;
   std::array<std::uint64_t, 3> extents{};  ///< Columns, rows and matrices.
   std::array<std::uint64_t, 2> strides{};  ///< Of rows and matrices, in bytes.
+
+  [[nodiscard]] std::uint64_t size() const {
+    return extents[0] * extents[1] * extents[2] * size_of(dtype);
+  }
 };
 
 /// Whether a tensor map can describe `matrix`, which has that many rows and columns.

@@ -1,5 +1,7 @@
 #include "matmul/hopper/plan.hpp"
 
+#include "matmul/hopper/tensor_maps.hpp"
+
 #include <cubedock/sdk/parameters.hpp>
 
 #include <algorithm>
@@ -11,34 +13,10 @@ namespace {
 
 constexpr std::uint64_t evict_normally = 0x1000000000000000;
 constexpr std::uint64_t evict_first = 0x12f0000000000000;
-constexpr std::uint64_t evict_last = 0x14f0000000000000;
 
 /// The terms of A and of B in the steps of a split block, first step in the lowest nibble. The
 /// smallest products come first, because tensor cores cut what they add to a larger sum.
 constexpr std::array<std::uint32_t, 2> split_orders{0x001012, 0x010210};
-
-std::uint32_t narrow(std::uint64_t value) { return static_cast<std::uint32_t>(value); }
-
-CUtensorMapDataType map_type(DType dtype, bool rounds_to_tf32) {
-  if (rounds_to_tf32) return CU_TENSOR_MAP_DATA_TYPE_TFLOAT32;
-  if (size_of(dtype) == 1) return CU_TENSOR_MAP_DATA_TYPE_UINT8;
-  return size_of(dtype) == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16 : CU_TENSOR_MAP_DATA_TYPE_UINT32;
-}
-
-/// A map that still lacks its address. Only boxes whose rows are whole lines are swizzled.
-CUtensorMap encode_map(const Device& device, const Tiled& tiled, CUtensorMapDataType type,
-                       unsigned row_size, unsigned rows, unsigned promotion = 2) {
-  const std::array<cuuint32_t, 3> box{narrow(row_size / size_of(tiled.dtype)), rows, 1};
-  const std::array<cuuint32_t, 3> element_strides{1, 1, 1};
-  CUtensorMap map;
-  const Context::Scope scope{device.context()};
-  device.context().driver.encode_tensor_map(
-      &map, type, 3, &map, tiled.extents.data(), tiled.strides.data(), box.data(),
-      element_strides.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
-      row_size == line_size ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_NONE,
-      CUtensorMapL2promotion(promotion), CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
-  return map;
-}
 
 std::uint32_t multiply_of(const Product& product) {
   const DType dtype = product.operands[0].tiled.dtype;
@@ -73,6 +51,15 @@ Schedule schedule_of(const Product& product, const Tiling& tiling, const Geometr
           .steps_per_block = product.steps_per_block};
 }
 
+/// Enough to cover the gap between two kernels. More would only delay the first loads.
+unsigned prefetched_steps(const Product& product, const Tiling& tiling, const Geometry& geometry) {
+  if (product.operands[0].is_repacked() && product.operands[1].is_repacked()) return 0;
+  constexpr unsigned short_product = 8;
+  constexpr unsigned prefetched_size = 96 << 10;
+  const unsigned steps = product.blocks <= short_product * tiling.split_k ? short_product : 4;
+  return std::min(steps, std::max(prefetched_size * (steps / 4) / geometry.stage_size, 2U));
+}
+
 View view_of(const sdk::Matrix& matrix, std::byte* data) {
   if (!matrix.present()) return {};
   return {data, matrix.batch_stride, matrix.row_stride, matrix.column_stride};
@@ -105,17 +92,8 @@ Plan::Plan(Device& device, const sdk::MatmulProblem& problem, const Tiling& tili
   plan_sum();
   auto& arguments = matmul_.arguments;
   arguments.prefetched_steps = knob("x_prefetch", arguments.prefetched_steps);
-  arguments.releases_early = knob("x_early", arguments.releases_early);
-  arguments.takes_turns = knob("x_turns", 0);
-  if (knob("x_two", 0)) { arguments.schedule.steps_per_block = 2; arguments.schedule.blocks_per_slice /= 2; for (auto& s : arguments.sources) { s.step_x *= 2; s.terms = 0x20; } }
-  const std::array policies{evict_normally, evict_first, evict_last};
-  arguments.sources[0].cache_policy = policies[knob("x_pa", 0)];
-  arguments.sources[1].cache_policy = policies[knob("x_pb", 0)];
-  for (int i = 0; i < 2 && knob("x_promo", 2) != 2; ++i) {
-    const StagePart& part = geometry_.parts[i];
-    const Tiled& tiled = product_.operands[i].tiled;
-    arguments.maps[i] = encode_map(device_, tiled, map_type(tiled.dtype, tiled.dtype == DType::F32), line_size, part.box_lines / (part.is_shared ? 2 : 1), knob("x_promo", 2));
-  }
+  arguments.hold_from = knob("x_hold", 4);
+  if (knob("x_keep", 0)) for (auto& s : arguments.sources) s.cache_policy = evict_normally;
 }
 
 void Plan::plan_repack() {
@@ -133,15 +111,16 @@ void Plan::plan_loads() {
   for (int i = 0; i < 2; ++i) {
     const Operand& operand = product_.operands[i];
     const StagePart& part = geometry_.parts[i];
-    const DType dtype = operand.tiled.dtype;
-    const unsigned lines = part.box_lines / (part.is_shared ? 2 : 1);
-    arguments.maps[i] =
-        encode_map(device_, operand.tiled, map_type(dtype, dtype == DType::F32), line_size, lines);
-    arguments.sources[i] = {.cache_policy = evict_normally,
+    arguments.maps[i] = operand_map(device_.context(), operand, part);
+    // A large operand that is read once should not push the other out of the cache.
+    const bool is_streamed = (i == 0 ? geometry_.columns : geometry_.rows) == 1 &&
+                             operand.tiled.extents[2] == product_.problem.batch &&
+                             operand.tiled.size() > device_.figures().info.cache_size / 4;
+    arguments.sources[i] = {.cache_policy = is_streamed ? evict_first : evict_normally,
                             .offset = i == 0 ? 0 : geometry_.parts[0].room,
                             .size = part.loaded_size(),
                             .boxes = part.boxes,
-                            .half_size = part.is_shared ? lines * line_size : 0,
+                            .half_size = part.is_shared ? part.own_lines() * line_size : 0,
                             .step_x = operand.in_panels ? 0 : step,
                             .step_y = operand.in_panels ? step : 0,
                             .terms = split ? split_orders[i] : 0,
@@ -150,44 +129,19 @@ void Plan::plan_loads() {
   arguments.multiply = multiply_of(product_);
   arguments.stages = tiling_.stages;
   arguments.stage_size = geometry_.stage_size;
-  arguments.prefetched_steps = repack_.function != nullptr ? 0 : 0;
-  arguments.releases_early = true;
+  arguments.prefetched_steps = prefetched_steps(product_, tiling_, geometry_);
 }
 
 void Plan::plan_stores() {
   MatmulArguments& arguments = matmul_.arguments;
-  const sdk::MatmulProblem& problem = product_.problem;
   arguments.staging_offset = barriers_size + tiling_.stages * geometry_.stage_size;
   arguments.store = geometry_.store;
   arguments.stores_slices = tiling_.reduction == Reduction::Scratch;
   arguments.inbox_offset = arguments.staging_offset + geometry_.staging_size;
   arguments.sums_in_cluster = tiling_.reduction == Reduction::Cluster;
-
-  if (arguments.store == Store::BulkTransposed) {
-    const Tiled output =
-        describe(problem.d.transposed(), problem.output, problem.batch, problem.n, problem.m);
-    const auto encode = [&](unsigned columns) {
-      return encode_map(device_, output, map_type(output.dtype, false), plane_rows * 2, columns);
-    };
-    const unsigned tail = tiling_.tile_n % panel_side;
-    arguments.d_maps[0] = encode(panel_side);
-    arguments.d_maps[1] = encode(tail != 0 ? tail : panel_side);
-    d_map_count_ = tail != 0 ? 2 : 1;
-  } else if (arguments.store == Store::Bulk) {
-    const std::uint64_t pitch = geometry_.slice_pitch;
-    const Tiled output =
-        arguments.stores_slices
-            ? describe({problem.m * pitch, pitch, 1}, DType::F32, problem.batch * tiling_.split_k,
-                       problem.m, pitch)
-            : describe(problem.d, problem.output, problem.batch, problem.m, problem.n);
-    const auto encode = [&](unsigned row_size) {
-      return encode_map(device_, output, map_type(output.dtype, false), row_size, plane_rows);
-    };
-    const unsigned tail_size = tiling_.tile_n * size_of(output.dtype) % line_size;
-    arguments.d_maps[0] = encode(line_size);
-    arguments.d_maps[1] = encode(tail_size != 0 ? tail_size : line_size);
-    d_map_count_ = tail_size != 0 ? 2 : 1;
-  }
+  const auto maps = output_maps(device_.context(), product_, tiling_, geometry_);
+  std::ranges::copy(maps, arguments.d_maps);
+  arguments.d_map_count = narrow(maps.size());
 }
 
 void Plan::plan_sum() {
@@ -258,8 +212,7 @@ void Plan::run(sdk::Stream& stream, const sdk::MatmulArguments& given) const {
   } else {
     matmul.epilogue = bind_epilogue(arguments);
   }
-  for (int i = 0; i < d_map_count_; ++i) set_address(&matmul.d_maps[i], output);
-  if (!product_.problem.scale_a.present()) matmul.stamps = reinterpret_cast<std::uint64_t*>(pointer_to(given.scale_a));
+  for (unsigned i = 0; i < matmul.d_map_count; ++i) set_address(&matmul.d_maps[i], output);
 
   if (repack_.function != nullptr) queue.launch(repack_.function, repack_.shape, repack);
   queue.launch(matmul_.function, matmul_.shape, matmul);

@@ -6,9 +6,6 @@
 
 #include <cubedock/sdk/matmul.hpp>
 
-#include <array>
-#include <vector>
-
 namespace cubedock::gpu::hopper {
 
 /// Repacks the operands that need it, multiplies, and adds slices that went to scratch memory.
@@ -40,7 +37,6 @@ class Plan final : public sdk::MatmulPlan {
   Step<RepackArguments> repack_;
   Step<MatmulArguments> matmul_;
   Step<SumArguments> sum_;
-  int d_map_count_ = 0;
 };
 
 }  // namespace cubedock::gpu::hopper

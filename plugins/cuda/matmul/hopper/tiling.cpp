@@ -18,13 +18,13 @@ std::optional<To> as(const std::optional<From>& value) {
 StagePart part_of(const Operand& operand, unsigned tile_side, bool is_shared) {
   // An operand that is thinner than the tile is loaded no further than it goes. What the tensor
   // cores find in place of the rest reaches only sums that are never stored.
-  const auto side = static_cast<unsigned>(std::min<std::uint64_t>(tile_side, operand.extent));
+  const auto side = narrow(std::min<std::uint64_t>(tile_side, operand.extent));
   if (operand.in_panels) {
-    const auto panels = static_cast<unsigned>(divide_up(side, panel_side));
+    const auto panels = narrow(divide_up(side, panel_side));
     return {panels, panel_side, panels * panel_size, is_shared};
   }
   // The swizzle repeats after eight lines, and each half of a pair must start with it.
-  const auto lines = static_cast<unsigned>(round_up(side, is_shared ? 16 : 8));
+  const auto lines = narrow(round_up(side, is_shared ? 16 : 8));
   return {1, is_shared ? lines : side, lines * line_size, is_shared};
 }
 
@@ -89,7 +89,7 @@ Geometry::Geometry(const Product& product, const Tiling& tiling)
       store(store_of(product.problem, tiling.reduction)) {
   const sdk::MatmulProblem& problem = product.problem;
   const unsigned consumers = tiling.tile_m / group_rows * group_size;
-  const unsigned accumulator_columns = tiling.tile_n * (product.family == Family::Promoted ? 2 : 1);
+  const unsigned accumulator_columns = tiling.tile_n * (product.family == Family::Promoted ? promoted_sets : 1);
   units = consumers + producer_size(accumulator_columns);
   can_share = accumulator_columns <= 64 || (accumulator_columns <= 128 && consumers == group_size);
   rows = divide_up(problem.m, std::uint64_t{tiling.tile_m} * pair_rows);
@@ -101,11 +101,11 @@ Geometry::Geometry(const Product& product, const Tiling& tiling)
   const unsigned planes = consumers / plane_size;
   staging_size = planes * staging_size_per_plane;
   if (sums_in_cluster) {
-    const auto bands = static_cast<unsigned>(divide_up(planes, tiling.split_k));
+    const auto bands = narrow(divide_up(planes, tiling.split_k));
     inbox_size = bands * (tiling.split_k - 1) * plane_rows * tiling.tile_n * sizeof(float);
   }
   // The tensor cores read a whole tile even of a thin operand, and must stay in shared memory.
-  const auto b_read = static_cast<unsigned>(round_up(tiling.tile_n, panel_side)) * line_size;
+  const auto b_read = narrow(round_up(tiling.tile_n, panel_side)) * line_size;
   const unsigned read = std::max(tiling.tile_m * line_size, parts[0].room + b_read);
   staging_size = std::max(staging_size, read - std::min(read, stage_size));
 
@@ -119,7 +119,7 @@ Geometry::Geometry(const Product& product, const Tiling& tiling)
 
 unsigned Geometry::stages_within(std::uint64_t size) const {
   const std::uint64_t room = size - std::min<std::uint64_t>(size, shared_memory_size(0));
-  return static_cast<unsigned>(std::min<std::uint64_t>(room / stage_size, max_stages));
+  return narrow(std::min<std::uint64_t>(room / stage_size, max_stages));
 }
 
 }  // namespace cubedock::gpu::hopper

@@ -59,10 +59,12 @@ struct Product {
 /// One operand's part of a stage.
 struct StagePart {
   unsigned boxes = 1;
-  unsigned box_lines = 0;  ///< Before a pair halves them.
+  unsigned box_lines = 0;
   unsigned room = 0;       ///< In bytes. It may exceed what is loaded.
   bool is_shared = false;
 
+  /// The lines of a box that one cube asks for.
+  [[nodiscard]] unsigned own_lines() const { return is_shared ? box_lines / 2 : box_lines; }
   [[nodiscard]] unsigned loaded_size() const { return boxes * box_lines * line_size; }
 };
 
