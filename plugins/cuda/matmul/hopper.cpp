@@ -42,8 +42,8 @@ class WgmmaKernel final : public sdk::MatmulKernel {
 
   [[nodiscard]] std::unique_ptr<sdk::MatmulPlan> create_plan(
       const sdk::MatmulProblem& problem, const Parameters& parameters) override {
-    return std::make_unique<hopper::Plan>(device_, problem,
-                                          hopper::FixedTiling{parameters}.whole(), parameters);
+    return std::make_unique<hopper::Plan>(device_, problem, hopper::FixedTiling{parameters}.whole(),
+                                          parameters);
   }
 
  private:

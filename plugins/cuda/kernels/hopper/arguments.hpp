@@ -83,15 +83,15 @@ struct Schedule {
 /// How one operand's part of a stage is loaded.
 struct Source {
   std::uint64_t cache_policy;
-  std::uint32_t offset, size;  ///< Of its part, in bytes.
-  std::uint32_t boxes;         ///< One, unless it lies in panels.
-  std::uint32_t half_size;     ///< In bytes. Unless it is zero, a pair loads half of a box each.
+  std::uint32_t offset, size;    ///< Of its part, in bytes.
+  std::uint32_t boxes;           ///< One, unless it lies in panels.
+  std::uint32_t half_size;       ///< In bytes. Unless it is zero, a pair loads half of a box each.
   std::uint32_t step_x, step_y;  ///< From one block of K to the next. Only panels step along y.
   std::uint32_t terms;  ///< Of a split operand, the term for each step of a block, in nibbles.
   bool batched;
 };
 
-/// The instruction, and for 16-bit types the flags below.
+/// Names a `wgmma` instruction: a type, and for the 16-bit types the two flags.
 enum Multiply : std::uint32_t {
   a_in_panels = 1,
   b_in_panels = 2,
@@ -142,7 +142,7 @@ enum class Store : std::uint32_t {
 constexpr bool is_bulk(Store store) { return store <= Store::BulkTransposed; }
 
 struct MatmulArguments {
-  CUtensorMap maps[2];  ///< Of A and B, like `sources`.
+  CUtensorMap maps[2];    ///< Of A and B, like `sources`.
   CUtensorMap d_maps[2];  ///< For a whole piece, and for a tile's last if that is narrower.
   Schedule schedule;
   Source sources[2];
@@ -151,7 +151,7 @@ struct MatmulArguments {
   std::uint32_t stages, stage_size;
   std::uint32_t staging_offset, inbox_offset;
   std::uint32_t prefetched_steps;
-  std::uint32_t hold_from;
+  bool has_long_jobs;  ///< They have enough steps to hide the store of the job before.
   bool sums_in_cluster;
   bool stores_slices;  ///< Each slice is a matrix of D, for `sum_slices` to add.
   Store store;

@@ -5,7 +5,6 @@
 
 namespace cubedock::gpu::hopper {
 
-
 /// An offset into the window of shared memory.
 using SharedAddress = std::uint32_t;
 

@@ -90,7 +90,8 @@ class Finisher {
     };
     const std::byte* const rows[]{row_at(first.row), row_at(first.row + 8)};
     const auto apply = [&](auto& some, const auto& bits_at) {
-      update<Number>(some, [&](Number x, int i) { return function(x, from_bits<Number>(bits_at(i))); });
+      update<Number>(some,
+                     [&](Number x, int i) { return function(x, from_bits<Number>(bits_at(i))); });
     };
     const auto narrow_at = [&](const std::byte* row, std::uint64_t index) {
       return widen(__ldca(reinterpret_cast<const std::uint16_t*>(row) + index), epilogue_.output);
@@ -150,7 +151,8 @@ class Finisher {
         bits = {widen(pair & 0xffff, epilogue_.output), widen(pair >> 16, epilogue_.output)};
       }
       values[i] = to_bits(function(from_bits<Number>(values[i]), from_bits<Number>(bits.x)));
-      values[i + 1] = to_bits(function(from_bits<Number>(values[i + 1]), from_bits<Number>(bits.y)));
+      values[i + 1] =
+          to_bits(function(from_bits<Number>(values[i + 1]), from_bits<Number>(bits.y)));
     }
   }
 
@@ -159,7 +161,8 @@ class Finisher {
     const Activation activation = epilogue_.activation;
     if (activation == Activation::None) return;
     if constexpr (!is_float) {
-      update<Number>(values, [](Number x, int) { return static_cast<std::int32_t>(x) < 0 ? 0 : x; });
+      update<Number>(values,
+                     [](Number x, int) { return static_cast<std::int32_t>(x) < 0 ? 0 : x; });
     } else if (activation == Activation::Relu) {
       update<float>(values, [](float x, int) { return x < 0 ? 0 : x; });
     } else {

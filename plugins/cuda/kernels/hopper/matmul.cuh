@@ -9,6 +9,7 @@
 
 namespace cubedock::gpu::hopper {
 
+/// All that is fixed when a kernel is compiled.
 template <int N, class NumberType, class InstructionKinds, bool Promotes>
 struct TileOf {
   static_assert(N % 16 == 0 && N <= 256);
@@ -25,7 +26,8 @@ struct TileOf {
 };
 
 template <class Tile>
-__device__ __forceinline__ void consume(const MatmulArguments& arguments, Ring ring, unsigned plane) {
+__device__ __forceinline__ void consume(const MatmulArguments& arguments, Ring ring,
+                                        unsigned plane) {
   const Schedule& schedule = arguments.schedule;
   Multiplier<Tile> multiplier{arguments, ring, plane};
   wait_for_earlier_kernels();
@@ -44,7 +46,7 @@ __device__ __forceinline__ void consume(const MatmulArguments& arguments, Ring r
       if (corner.row >= arguments.epilogue.m) break;
       if (!sum_over_cluster<Tile>(arguments, ring, sums, plane, job.slice)) break;
     }
-    writer.write(sums, corner, index + gridDim.x < schedule.jobs && job.blocks >= arguments.hold_from);
+    writer.write(sums, corner, arguments.has_long_jobs && index + gridDim.x < schedule.jobs);
   }
   writer.close();
 }
@@ -56,10 +58,12 @@ __device__ __forceinline__ void matmul(const MatmulArguments& arguments) {
   const Schedule& schedule = arguments.schedule;
   const unsigned plane = plane_index();
   const unsigned consumer_planes = schedule.tile_m / plane_rows;
+  const unsigned operand = plane - consumer_planes;  // It wraps around in a consumer.
 
-  const unsigned operand = plane - consumer_planes;
+  // None of this touches an operand, so it overlaps the kernel before.
   if (is_elected()) {
-    if (plane < consumer_planes) ring.initialize(plane, consumer_planes, schedule.tile_m / group_rows * pair_size(schedule));
+    const unsigned readers = schedule.tile_m / group_rows * pair_size(schedule);
+    if (plane < consumer_planes) ring.initialize(plane, consumer_planes, readers);
     if (operand < producer_planes) prefetch_map(arguments.maps[operand]);
     if (operand < arguments.d_map_count) prefetch_map(arguments.d_maps[operand]);
   }
@@ -78,7 +82,7 @@ __device__ __forceinline__ void matmul(const MatmulArguments& arguments) {
 /// The 16-bit types in every layout, and tf32 in the one that it has.
 template <unsigned... Types>
 using DirectKinds = Kinds<Types..., (Types | a_in_panels)..., (Types | b_in_panels)...,
-                           (Types | a_in_panels | b_in_panels)..., multiply_tf32>;
+                          (Types | a_in_panels | b_in_panels)..., multiply_tf32>;
 
 template <int N>
 using DirectTile = TileOf<N, float, DirectKinds<multiply_bf16, multiply_f16>, false>;

@@ -60,8 +60,8 @@ struct Run {
   }
 };
 
-/// Waits for earlier kernels, then asks for all runs at once. What follows a short run is arbitrary,
-/// but for 32-bit elements, where it is zero.
+/// Waits for earlier kernels, then asks for all runs at once. What follows a short run is
+/// arbitrary, but for 32-bit elements, where it is zero.
 template <class Element, int Count>
 __device__ void load_runs(uint4 (&loaded)[Count], const Run<Element> (&runs)[Count],
                           std::uint64_t stride) {
@@ -167,10 +167,11 @@ __device__ void repack_split(const Repacking& operand, std::uint32_t cube) {
 
 }  // namespace
 
-#define CUBEDOCK_REPACK_KERNEL(name, body)                           \
-  extern "C" __global__ void __launch_bounds__(helper_cube_size)     \
-      name(const __grid_constant__ RepackArguments arguments) {      \
-    with_operand(arguments, [](const Repacking& operand, std::uint32_t cube) { body(operand, cube); }); \
+#define CUBEDOCK_REPACK_KERNEL(name, body)                                                   \
+  extern "C" __global__ void __launch_bounds__(helper_cube_size)                             \
+      name(const __grid_constant__ RepackArguments arguments) {                              \
+    with_operand(arguments,                                                                  \
+                 [](const Repacking& operand, std::uint32_t cube) { body(operand, cube); }); \
   }
 
 CUBEDOCK_REPACK_KERNEL(repack_1, repack<std::uint8_t>)

@@ -47,7 +47,9 @@ __device__ void pack(std::uint32_t* words, const std::uint32_t (&values)[Count],
   if (dtype == DType::BF16) {
 #pragma unroll
     for (int i = 0; i < Count; i += 2) {
-      asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(words[i / 2]) : "r"(values[i]), "r"(values[i + 1]));
+      asm("cvt.rn.bf16x2.f32 %0, %2, %1;"
+          : "=r"(words[i / 2])
+          : "r"(values[i]), "r"(values[i + 1]));
     }
   } else {
 #pragma unroll

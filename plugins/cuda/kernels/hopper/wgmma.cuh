@@ -95,7 +95,7 @@ __device__ void pin(std::uint32_t (&words)[Count]) {
 
 #define CUBEDOCK_DEFINE_WGMMA(N, A, B, ADD, TA, TB)                                    \
   template <unsigned Kind>                                                             \
-  __device__ void wgmma(Accumulators<N>& d, Descriptor a, Descriptor b, unsigned add) { \
+  __device__ void wgmma(Accumulators<N>& d, Descriptor a, Descriptor b, int add) {     \
     if constexpr (Kind == multiply_i8) {                                               \
       CUBEDOCK_ISSUE(N, "k32.s32.s8.s8", "", A, B, ADD);                               \
     } else if constexpr (Kind == multiply_e4m3) {                                      \
@@ -125,7 +125,6 @@ CUBEDOCK_DEFINE_WGMMA(176, 88, 89, 90, 91, 92)
 CUBEDOCK_DEFINE_WGMMA(192, 96, 97, 98, 99, 100)
 CUBEDOCK_DEFINE_WGMMA(208, 104, 105, 106, 107, 108)
 CUBEDOCK_DEFINE_WGMMA(224, 112, 113, 114, 115, 116)
-CUBEDOCK_DEFINE_WGMMA(240, 120, 121, 122, 123, 124)
 CUBEDOCK_DEFINE_WGMMA(256, 128, 129, 130, 131, 132)
 
 }  // namespace cubedock::gpu::hopper

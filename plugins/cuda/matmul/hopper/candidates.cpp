@@ -42,7 +42,8 @@ class Search {
     const std::uint64_t tiles = Geometry{product, tiling}.jobs;
     for (const Reduction reduction : sdk::fixed_or(fixed_.reduction, all)) {
       tiling.reduction = reduction;
-      for (const unsigned split_k : sdk::fixed_or(fixed_.split_k, splits(product, tiles, reduction))) {
+      for (const unsigned split_k :
+           sdk::fixed_or(fixed_.split_k, splits(product, tiles, reduction))) {
         tiling.split_k = split_k;
         try_pairs(product, tiling);
       }
@@ -90,7 +91,8 @@ class Search {
                                 divide_up(product.blocks, tiling.split_k) * product.steps_per_block;
     // A ring that is no deeper than the work leaves room for a cube of the next kernel.
     const unsigned fitting = geometry.stages_within(figures.info.max_shared_memory_size);
-    const std::vector depths{narrow(std::max<std::uint64_t>(std::min<std::uint64_t>(fitting, steps), 2))};
+    const std::vector depths{
+        narrow(std::max<std::uint64_t>(std::min<std::uint64_t>(fitting, steps), 2))};
     for (const unsigned stages : sdk::fixed_or(fixed_.stages, depths)) {
       tiling.stages = stages;
       if (const char* obstacle = find_obstacle(product, tiling, geometry)) {
@@ -137,8 +139,10 @@ void check_width(Family family, unsigned tile_n) {
   const auto widths = widths_of(family);
   if (std::ranges::find(widths, tile_n) != widths.end()) return;
   std::string offered;
-  for (const unsigned width : widths) offered += (offered.empty() ? "" : ", ") + std::to_string(width);
-  sdk::refuse("tile_n cannot be " + std::to_string(tile_n) + " for this type; it may be " + offered);
+  for (const unsigned width : widths)
+    offered += (offered.empty() ? "" : ", ") + std::to_string(width);
+  sdk::refuse("tile_n cannot be " + std::to_string(tile_n) + " for this type; it may be " +
+              offered);
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace {
 // The constants describe the kernel, in cycles, bytes and shares of the device's own figures. They
 // were fitted to timings on an H200, of random shapes as well as those of the benchmark.
 
-constexpr double sustained_clock = 0.824;  // Of the highest.
+constexpr double sustained_clock = 0.824;      // Of the highest.
 constexpr double sustained_bandwidth = 0.932;  // Of the bus's peak.
 
 /// Times that overlap: the longest, and somewhat more where another comes close.
@@ -34,7 +34,8 @@ class Estimate {
         bytes_per_cycle_(sustained_bandwidth * machine.figures.memory_bandwidth /
                          (sustained_clock * machine.figures.clock_rate)),
         warpgroups_(real(tiling.tile_m / group_rows)),
-        waves_(real(divide_up(geometry.jobs, machine.usable_multiprocessors[geometry.cluster_size]))),
+        waves_(
+            real(divide_up(geometry.jobs, machine.usable_multiprocessors[geometry.cluster_size]))),
         steps_(real(divide_up(product.blocks, tiling.split_k) * product.steps_per_block)),
         fetched_(fetched_size(0) + fetched_size(1)) {}
 
@@ -69,8 +70,7 @@ class Estimate {
   /// One step of a cube that has the cache and memory to itself.
   [[nodiscard]] double step() const {
     const double shared_reads = 0.703 * warpgroups_ * (group_rows + tiling_.tile_n);
-    const double issue =
-        152 + 16.1 * std::max(geometry_.parts[0].boxes, geometry_.parts[1].boxes);
+    const double issue = 152 + 16.1 * std::max(geometry_.parts[0].boxes, geometry_.parts[1].boxes);
     const double arrival = fetched_ / 137;
     const double round_trip = is_paired() ? 1650 : 1240;
     const double refill = steps_ * waves_ > tiling_.stages ? round_trip / (tiling_.stages - 1) : 0;
@@ -125,8 +125,8 @@ class Estimate {
   /// A busy chip is held back by its power limit, so that idle multiprocessors lend theirs to the
   /// others, and what counts is the work in all.
   [[nodiscard]] double energy() const {
-    const double per_step = 1.01 * tensor_cycles() * rows() / tiling_.tile_m +
-                            30 * warpgroups_ + 0.00046 * fetched_;
+    const double per_step =
+        1.01 * tensor_cycles() * rows() / tiling_.tile_m + 30 * warpgroups_ + 0.00046 * fetched_;
     const double per_job = steps_ * per_step + 0.4 * store();
     return real(geometry_.jobs) * per_job / multiprocessors_ + 0.067 * memory();
   }
@@ -149,7 +149,8 @@ class Estimate {
       cubes += operand.repacking.cubes;
     }
     // Many tiny matrices leave most units of a cube idle.
-    return cubes == 0 ? 0 : 3590 + std::max(moved / bytes_per_cycle_, 600 * cubes / multiprocessors_);
+    return cubes == 0 ? 0
+                      : 3590 + std::max(moved / bytes_per_cycle_, 600 * cubes / multiprocessors_);
   }
 
   const Machine& machine_;
@@ -178,7 +179,8 @@ Machine Machine::of(Device& device) {
     cluster.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
     cluster.value.clusterDim = {size, 1, 1};
     const auto all_shared_memory = static_cast<unsigned>(info.max_shared_memory_size);
-    const CUlaunchConfig config{size, 1, 1, group_size, 1, 1, all_shared_memory, nullptr, &cluster, 1};
+    const CUlaunchConfig config{size,    1,        1, group_size, 1, 1, all_shared_memory,
+                                nullptr, &cluster, 1};
     int clusters = 0;
     device.context().driver.max_active_clusters(&clusters, any_kernel, &config);
     machine.usable_multiprocessors[size] = static_cast<unsigned>(clusters) * size;

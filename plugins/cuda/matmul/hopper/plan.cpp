@@ -32,7 +32,8 @@ Schedule schedule_of(const Product& product, const Tiling& tiling, const Geometr
                      std::uint64_t cubes, std::uint64_t forced) {
   // The tiles of one wave read least where they cover a square.
   const double side = std::sqrt(static_cast<double>(cubes * tiling.tile_m * tiling.tile_n));
-  const double wanted = forced ? forced / geometry.pair_rows : side / (tiling.tile_m * geometry.pair_rows);
+  const double wanted =
+      forced ? forced / geometry.pair_rows : side / (tiling.tile_m * geometry.pair_rows);
   const auto bands = std::max<std::uint64_t>(std::llround(geometry.rows / wanted), 1);
   const std::uint64_t band_rows = divide_up(geometry.rows, bands);
   return {.jobs = narrow(geometry.jobs),
@@ -73,15 +74,23 @@ std::uint32_t bits_of(double number, Family family) {
 
 }  // namespace
 
-Plan::Plan(Device& device, const sdk::MatmulProblem& problem, const Tiling& tiling, const Parameters& x)
-    : device_(device), tiling_(tiling), product_(problem, tiling.swap), geometry_(product_, tiling) {
-  const auto knob = [&](const char* name, std::uint64_t value) { return sdk::find_integer(x, name).value_or(value); };
-  const std::uint64_t multiprocessors = device.figures().info.multiprocessor_count * knob("x_occ", 1);
+Plan::Plan(Device& device, const sdk::MatmulProblem& problem, const Tiling& tiling,
+           const Parameters& x)
+    : device_(device),
+      tiling_(tiling),
+      product_(problem, tiling.swap),
+      geometry_(product_, tiling) {
+  const auto knob = [&](const char* name, std::uint64_t value) {
+    return sdk::find_integer(x, name).value_or(value);
+  };
+  const std::uint64_t multiprocessors =
+      device.figures().info.multiprocessor_count * knob("x_occ", 1);
   const unsigned cluster = geometry_.cluster_size;
   std::uint64_t cubes = geometry_.jobs;
   if (tiling.reduction != Reduction::Cluster) {
     cubes = std::min(cubes, multiprocessors / cluster * cluster);
-    if (knob("x_even", 0)) cubes = round_up(divide_up(geometry_.jobs, divide_up(geometry_.jobs, cubes)), cluster);
+    if (knob("x_even", 0))
+      cubes = round_up(divide_up(geometry_.jobs, divide_up(geometry_.jobs, cubes)), cluster);
   }
   matmul_.function = find_matmul(device, product_.family, tiling.tile_n);
   matmul_.shape = {cubes, geometry_.units, geometry_.shared_memory_size(tiling.stages), cluster};
@@ -92,8 +101,9 @@ Plan::Plan(Device& device, const sdk::MatmulProblem& problem, const Tiling& tili
   plan_sum();
   auto& arguments = matmul_.arguments;
   arguments.prefetched_steps = knob("x_prefetch", arguments.prefetched_steps);
-  arguments.hold_from = knob("x_hold", 4);
-  if (knob("x_keep", 0)) for (auto& s : arguments.sources) s.cache_policy = evict_normally;
+  arguments.has_long_jobs = arguments.schedule.blocks_per_slice >= knob("x_hold", 4);
+  if (knob("x_keep", 0))
+    for (auto& s : arguments.sources) s.cache_policy = evict_normally;
 }
 
 void Plan::plan_repack() {

@@ -37,7 +37,8 @@ Tiled output_of(const sdk::MatmulProblem& problem, const Tiling& tiling, const G
   }
   return geometry.store == Store::Bulk
              ? describe(problem.d, problem.output, problem.batch, problem.m, problem.n)
-             : describe(problem.d.transposed(), problem.output, problem.batch, problem.n, problem.m);
+             : describe(problem.d.transposed(), problem.output, problem.batch, problem.n,
+                        problem.m);
 }
 
 }  // namespace

@@ -89,7 +89,8 @@ Geometry::Geometry(const Product& product, const Tiling& tiling)
       store(store_of(product.problem, tiling.reduction)) {
   const sdk::MatmulProblem& problem = product.problem;
   const unsigned consumers = tiling.tile_m / group_rows * group_size;
-  const unsigned accumulator_columns = tiling.tile_n * (product.family == Family::Promoted ? promoted_sets : 1);
+  const unsigned accumulator_columns =
+      tiling.tile_n * (product.family == Family::Promoted ? promoted_sets : 1);
   units = consumers + producer_size(accumulator_columns);
   can_share = accumulator_columns <= 64 || (accumulator_columns <= 128 && consumers == group_size);
   rows = divide_up(problem.m, std::uint64_t{tiling.tile_m} * pair_rows);

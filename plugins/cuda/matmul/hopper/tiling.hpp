@@ -60,7 +60,7 @@ struct Product {
 struct StagePart {
   unsigned boxes = 1;
   unsigned box_lines = 0;
-  unsigned room = 0;       ///< In bytes. It may exceed what is loaded.
+  unsigned room = 0;  ///< In bytes. It may exceed what is loaded.
   bool is_shared = false;
 
   /// The lines of a box that one cube asks for.
