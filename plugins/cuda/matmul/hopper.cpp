@@ -32,18 +32,17 @@ class WgmmaKernel final : public sdk::MatmulKernel {
       sdk::refuse("it takes f32 only with the precision tf32 or split");
     }
     std::vector<sdk::MatmulVariant> variants;
-    const std::size_t limit = fixed.contains("x_all") ? 10000 : max_variants;
     for (const auto& found : find_candidates(machine_, problem, hopper::FixedTiling{fixed})) {
       variants.push_back({found.tiling.to_parameters(), found.seconds, found.scratch_size});
-      if (variants.size() == limit) break;
+      if (variants.size() == max_variants) break;
     }
     return variants;
   }
 
   [[nodiscard]] std::unique_ptr<sdk::MatmulPlan> create_plan(
       const sdk::MatmulProblem& problem, const Parameters& parameters) override {
-    return std::make_unique<hopper::Plan>(device_, problem, hopper::FixedTiling{parameters}.whole(),
-                                          parameters);
+    return std::make_unique<hopper::Plan>(device_, problem,
+                                          hopper::FixedTiling{parameters}.whole());
   }
 
  private:

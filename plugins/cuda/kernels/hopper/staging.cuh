@@ -93,26 +93,33 @@ class PieceWriter {
   template <class Element>
   __device__ void copy_out(Position corner, unsigned columns) const {
     const View& d = arguments_.epilogue.d;
-    const unsigned rows = arguments_.epilogue.m - corner.row;
+    const int rows = arguments_.epilogue.m - corner.row;
     Element* const first =
         reinterpret_cast<Element*>(d.data) + d.index(corner.batch, corner.row, corner.column);
-    const auto staged = [&](unsigned row, unsigned column) {
-      return shared_at<Element>(swizzled(row, column * sizeof(Element)));
+    // Eight loads go out before the first store, which would otherwise wait for each in turn.
+    const auto copy_eight = [&](Element* target, std::uint64_t stride, int count, auto source) {
+      Element elements[8];
+#pragma unroll
+      for (int i = 0; i < 8; ++i) elements[i] = shared_at<Element>(source(i));
+#pragma unroll
+      for (int i = 0; i < 8; ++i, target += stride) {
+        if (i < count) __stwb(target, elements[i]);
+      }
     };
     if (arguments_.store == Store::AlongRows) {
 #pragma unroll 1
       for (unsigned column = lane(); column < columns; column += plane_size) {
-        Element* target = first + column * d.column_stride;
 #pragma unroll
-        for (unsigned row = 0; row < plane_rows; ++row, target += d.row_stride) {
-          const Element element = staged(row, column);
-          if (row < rows) __stwb(target, element);
+        for (int row = 0; row < int{plane_rows}; row += 8) {
+          copy_eight(first + d.index(0, row, column), d.row_stride, rows - row,
+                     [&](int i) { return swizzled(row + i, column * sizeof(Element)); });
         }
       }
-    } else if (const unsigned row = lane() % plane_rows; row < rows) {
-#pragma unroll 2
-      for (unsigned column = lane() / plane_rows; column < columns; column += 2) {
-        __stwb(first + d.index(0, row, column), staged(row, column));
+    } else if (const int row = lane() % plane_rows; row < rows) {
+#pragma unroll 1
+      for (unsigned column = lane() / plane_rows; column < columns; column += 16) {
+        copy_eight(first + d.index(0, row, column), 2 * d.column_stride, (columns - column + 1) / 2,
+                   [&](int i) { return swizzled(row, (column + 2 * i) * sizeof(Element)); });
       }
     }
   }

@@ -2,8 +2,6 @@
 
 #include "matmul/hopper/tensor_maps.hpp"
 
-#include <cubedock/sdk/parameters.hpp>
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -29,11 +27,10 @@ std::uint32_t multiply_of(const Product& product) {
 }
 
 Schedule schedule_of(const Product& product, const Tiling& tiling, const Geometry& geometry,
-                     std::uint64_t cubes, std::uint64_t forced) {
+                     std::uint64_t cubes) {
   // The tiles of one wave read least where they cover a square.
   const double side = std::sqrt(static_cast<double>(cubes * tiling.tile_m * tiling.tile_n));
-  const double wanted =
-      forced ? forced / geometry.pair_rows : side / (tiling.tile_m * geometry.pair_rows);
+  const double wanted = side / (tiling.tile_m * geometry.pair_rows);
   const auto bands = std::max<std::uint64_t>(std::llround(geometry.rows / wanted), 1);
   const std::uint64_t band_rows = divide_up(geometry.rows, bands);
   return {.jobs = narrow(geometry.jobs),
@@ -52,13 +49,12 @@ Schedule schedule_of(const Product& product, const Tiling& tiling, const Geometr
           .steps_per_block = product.steps_per_block};
 }
 
-/// Enough to cover the gap between two kernels. More would only delay the first loads.
-unsigned prefetched_steps(const Product& product, const Tiling& tiling, const Geometry& geometry) {
+/// Enough to cover the gap between two kernels. More would only delay the first loads, unless it
+/// is all that a cube will read.
+unsigned prefetched_steps(const Product& product, const Schedule& schedule) {
   if (product.operands[0].is_repacked() && product.operands[1].is_repacked()) return 0;
-  constexpr unsigned short_product = 8;
-  constexpr unsigned prefetched_size = 96 << 10;
-  const unsigned steps = product.blocks <= short_product * tiling.split_k ? short_product : 4;
-  return std::min(steps, std::max(prefetched_size * (steps / 4) / geometry.stage_size, 2U));
+  constexpr unsigned short_job = 8;
+  return schedule.blocks_per_slice <= short_job ? short_job : 4;
 }
 
 View view_of(const sdk::Matrix& matrix, std::byte* data) {
@@ -74,36 +70,24 @@ std::uint32_t bits_of(double number, Family family) {
 
 }  // namespace
 
-Plan::Plan(Device& device, const sdk::MatmulProblem& problem, const Tiling& tiling,
-           const Parameters& x)
+Plan::Plan(Device& device, const sdk::MatmulProblem& problem, const Tiling& tiling)
     : device_(device),
       tiling_(tiling),
       product_(problem, tiling.swap),
       geometry_(product_, tiling) {
-  const auto knob = [&](const char* name, std::uint64_t value) {
-    return sdk::find_integer(x, name).value_or(value);
-  };
-  const std::uint64_t multiprocessors =
-      device.figures().info.multiprocessor_count * knob("x_occ", 1);
   const unsigned cluster = geometry_.cluster_size;
   std::uint64_t cubes = geometry_.jobs;
+  // A cluster that adds slices has a single use of its inbox. All other cubes stay for more jobs.
   if (tiling.reduction != Reduction::Cluster) {
-    cubes = std::min(cubes, multiprocessors / cluster * cluster);
-    if (knob("x_even", 0))
-      cubes = round_up(divide_up(geometry_.jobs, divide_up(geometry_.jobs, cubes)), cluster);
+    cubes = std::min(cubes, device.figures().info.multiprocessor_count / cluster * cluster);
   }
   matmul_.function = find_matmul(device, product_.family, tiling.tile_n);
   matmul_.shape = {cubes, geometry_.units, geometry_.shared_memory_size(tiling.stages), cluster};
-  matmul_.arguments.schedule = schedule_of(product_, tiling, geometry_, cubes, knob("x_band", 0));
+  matmul_.arguments.schedule = schedule_of(product_, tiling, geometry_, cubes);
   plan_repack();
   plan_loads();
   plan_stores();
   plan_sum();
-  auto& arguments = matmul_.arguments;
-  arguments.prefetched_steps = knob("x_prefetch", arguments.prefetched_steps);
-  arguments.has_long_jobs = arguments.schedule.blocks_per_slice >= knob("x_hold", 4);
-  if (knob("x_keep", 0))
-    for (auto& s : arguments.sources) s.cache_policy = evict_normally;
 }
 
 void Plan::plan_repack() {
@@ -139,7 +123,7 @@ void Plan::plan_loads() {
   arguments.multiply = multiply_of(product_);
   arguments.stages = tiling_.stages;
   arguments.stage_size = geometry_.stage_size;
-  arguments.prefetched_steps = prefetched_steps(product_, tiling_, geometry_);
+  arguments.prefetched_steps = prefetched_steps(product_, arguments.schedule);
 }
 
 void Plan::plan_stores() {
@@ -149,6 +133,8 @@ void Plan::plan_stores() {
   arguments.stores_slices = tiling_.reduction == Reduction::Scratch;
   arguments.inbox_offset = arguments.staging_offset + geometry_.staging_size;
   arguments.sums_in_cluster = tiling_.reduction == Reduction::Cluster;
+  constexpr unsigned most_held_pieces = 4;  // Each leaves during one step.
+  arguments.has_long_jobs = arguments.schedule.blocks_per_slice >= most_held_pieces;
   const auto maps = output_maps(device_.context(), product_, tiling_, geometry_);
   std::ranges::copy(maps, arguments.d_maps);
   arguments.d_map_count = narrow(maps.size());

@@ -11,8 +11,7 @@ namespace cubedock::gpu::hopper {
 /// Repacks the operands that need it, multiplies, and adds slices that went to scratch memory.
 class Plan final : public sdk::MatmulPlan {
  public:
-  Plan(Device& device, const sdk::MatmulProblem& problem, const Tiling& tiling,
-       const Parameters& x);
+  Plan(Device& device, const sdk::MatmulProblem& problem, const Tiling& tiling);
 
   void run(sdk::Stream& stream, const sdk::MatmulArguments& given) const override;
 
