@@ -9,8 +9,10 @@ namespace {
 // The constants describe the kernel, in cycles, bytes and shares of the device's own figures. They
 // were fitted to timings on an H200, of random shapes as well as those of the benchmark.
 
-constexpr double sustained_clock = 0.824;      // Of the highest.
-constexpr double sustained_bandwidth = 0.932;  // Of the bus's peak.
+constexpr double sustained_clock = 0.815;      // Of the highest.
+constexpr double sustained_bandwidth = 0.924;  // Of the bus's peak.
+
+constexpr unsigned sector_size = 32;  // The least that the cache moves.
 
 /// Times that overlap: the longest, and somewhat more where another comes close.
 template <class... Times>
@@ -61,18 +63,21 @@ class Estimate {
     const std::uint64_t across = geometry_.columns * geometry_.pair_columns;
     const std::uint64_t down = geometry_.rows * geometry_.pair_rows;
     const bool is_colder = index == 0 ? across <= down : down <= across;
-    const double sharing = is_colder ? 0.49 : 0.628;
-    return part.loaded_size() * (straddles_lines ? 1.55 : 1) * (part.is_shared ? sharing : 1);
+    const double sharing = is_colder ? 0.612 : 0.88;
+    const bool straddles_sectors = operand.tiled.strides[0] % sector_size != 0;
+    const double waste = straddles_sectors ? 1.6 : straddles_lines ? 0.49 : 0;
+    return part.loaded_size() * (part.is_shared ? sharing + 0.21 * waste : 1 + waste);
   }
 
   [[nodiscard]] double tensor_cycles() const { return 2 * warpgroups_ * tiling_.tile_n; }
 
   /// One step of a cube that has the cache and memory to itself.
   [[nodiscard]] double step() const {
-    const double shared_reads = 0.703 * warpgroups_ * (group_rows + tiling_.tile_n);
-    const double issue = 152 + 16.1 * std::max(geometry_.parts[0].boxes, geometry_.parts[1].boxes);
-    const double arrival = fetched_ / 137;
-    const double round_trip = is_paired() ? 1650 : 1240;
+    const double shared_reads = 0.97 * warpgroups_ * (group_rows + tiling_.tile_n);
+    const double issue = 134 + 18.4 * std::max(geometry_.parts[0].boxes, geometry_.parts[1].boxes);
+    const double loaded = geometry_.parts[0].loaded_size() + geometry_.parts[1].loaded_size();
+    const double arrival = overlap(fetched_ / 106, loaded / 158);
+    const double round_trip = is_paired() ? 1590 : 1220;
     const double refill = steps_ * waves_ > tiling_.stages ? round_trip / (tiling_.stages - 1) : 0;
     return overlap(tensor_cycles(), shared_reads, issue, arrival, refill);
   }
@@ -82,7 +87,9 @@ class Estimate {
     const unsigned size = geometry_.shared_memory_size(tiling_.stages);
     const bool moves_in_early =
         geometry_.can_share && 2 * size < machine_.figures.info.max_shared_memory_size;
-    return (moves_in_early ? 2240 : 2440) + (is_paired() ? 44 : 0) + 0.018 * fetched_;
+    const double alone = moves_in_early ? 1670 : 1820;
+    const double paired = moves_in_early ? 1980 : 2000;
+    return (is_paired() ? paired : alone) + 0.016 * fetched_;
   }
 
   /// One tile's way out. All but the last overlap the next tile's steps.
@@ -91,23 +98,23 @@ class Estimate {
         tiling_.reduction == Reduction::Scratch ? sizeof(float) : real(size_of(problem_.output));
     const double columns = std::min<double>(tiling_.tile_n, real(problem_.n));
     const bool has_tail = std::fmod(tiling_.tile_n * element_size, line_size) != 0;
-    const double pieces = 459 * std::ceil(columns * element_size / line_size);
-    const double bytes = 0.029 * rows() * columns * element_size * (has_tail ? 1.2 : 1);
+    const double pieces = 50 * std::ceil(columns * element_size / line_size);
+    const double bytes = 0.039 * rows() * columns * element_size * (has_tail ? 1.11 : 1);
     switch (geometry_.store) {
       case Store::Bulk: return pieces + bytes;
-      case Store::BulkTransposed: return pieces + 1.91 * bytes;
-      case Store::AlongRows: return pieces + bytes + 360 * std::ceil(columns / plane_size);
+      case Store::BulkTransposed: return pieces + 1.57 * bytes;
+      case Store::AlongRows: return pieces + bytes + 575 * std::ceil(columns / plane_size);
       case Store::AlongColumns: break;
     }
-    return pieces + bytes + 34 * columns;
+    return pieces + bytes + 36 * columns;
   }
 
   [[nodiscard]] double own_work() const {
     const double job = steps_ * step();
-    return job + (waves_ - 1) * (986 + overlap(job, store()));
+    return job + (waves_ - 1) * (927 + overlap(job, store()));
   }
 
-  [[nodiscard]] double cache() const { return all_steps() * fetched_ / multiprocessors_ / 52; }
+  [[nodiscard]] double cache() const { return all_steps() * fetched_ / multiprocessors_ / 61; }
 
   [[nodiscard]] double output_size() const {
     return real(problem_.batch * problem_.m * problem_.n) * real(size_of(problem_.output));
@@ -115,29 +122,29 @@ class Estimate {
 
   [[nodiscard]] double memory() const {
     const double read = real(product_.operands[0].tiled.size() + product_.operands[1].tiled.size());
-    const double written = 0.916 * output_size() * (1 - 1 / waves_);
+    const double written = 0.898 * output_size() * (1 - 1 / waves_);
     // Multiprocessors come in twos that share a port. Uneven work on the ports drains unevenly.
     const double per_port = real(geometry_.jobs) / (multiprocessors_ / 2);
     const double idle = 1 - per_port / std::ceil(per_port);
-    return (read + written) * (1 + 0.38 * idle) / bytes_per_cycle_;
+    return (read + written) * (1 + 0.23 * idle) / bytes_per_cycle_;
   }
 
   /// A busy chip is held back by its power limit, so that idle multiprocessors lend theirs to the
   /// others, and what counts is the work in all.
   [[nodiscard]] double energy() const {
     const double per_step =
-        1.01 * tensor_cycles() * rows() / tiling_.tile_m + 30 * warpgroups_ + 0.00046 * fetched_;
-    const double per_job = steps_ * per_step + 0.4 * store();
-    return real(geometry_.jobs) * per_job / multiprocessors_ + 0.067 * memory();
+        1.07 * tensor_cycles() * rows() / tiling_.tile_m + 13.3 * warpgroups_ + 0.001 * fetched_;
+    const double per_job = steps_ * per_step + 0.29 * store();
+    return real(geometry_.jobs) * per_job / multiprocessors_ + 0.048 * memory();
   }
 
   [[nodiscard]] double reduction() const {
     if (tiling_.reduction == Reduction::None) return 0;
     if (tiling_.reduction == Reduction::Cluster) {
-      return waves_ * (419 + 0.041 * geometry_.inbox_size) + (waves_ - 1) * 252;
+      return waves_ * (547 + 0.051 * geometry_.inbox_size) + (waves_ - 1) * 650;
     }
     const double slices_size = real(geometry_.scratch_size - geometry_.slices_offset);
-    return 2980 + 30 * tiling_.split_k + 3.31 * slices_size / bytes_per_cycle_;
+    return 4200 + 25 * tiling_.split_k + 3.52 * slices_size / bytes_per_cycle_;
   }
 
   [[nodiscard]] double repacking() const {
@@ -145,12 +152,12 @@ class Estimate {
     double cubes = 0;
     for (const Operand& operand : product_.operands) {
       const bool is_gathered = operand.repacking.source.column_stride != 1;
-      moved += real(operand.copy_size) * (is_gathered ? 3.78 : 1.99);
+      moved += real(operand.copy_size) * (is_gathered ? 5.09 : 1.94);
       cubes += operand.repacking.cubes;
     }
     // Many tiny matrices leave most units of a cube idle.
     return cubes == 0 ? 0
-                      : 3590 + std::max(moved / bytes_per_cycle_, 600 * cubes / multiprocessors_);
+                      : 2370 + std::max(moved / bytes_per_cycle_, 600 * cubes / multiprocessors_);
   }
 
   const Machine& machine_;
