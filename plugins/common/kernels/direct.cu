@@ -89,7 +89,7 @@ CUBEDOCK_DEVICE void run_few_rows(const MatmulParameters& p) {
                          tile.k_begin + 4 * slice, tile.k_count - 4 * slice, shape.k, sums);
 #pragma unroll
   for (int r = 0; r < 4; ++r) quad_at(&shared.values[slice][r][column]) = sums[r];
-  __syncthreads();
+  synchronize_cube();
   finish_tile<Input, shape.parts()>(p, tile, shared);
 }
 

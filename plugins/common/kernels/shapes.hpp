@@ -5,14 +5,21 @@
 
 #define CUBEDOCK_INPUT_TYPES(X) X(f32) X(f16) X(bf16) X(f64) X(e4m3) X(i8)
 
+// AMD's compiler cannot keep 128 sums and their factors in one unit's registers.
+#if defined(__HIP_PLATFORM_AMD__) || defined(__HIP_PLATFORM_NVIDIA__)
+#define CUBEDOCK_LARGE_TILE_PARTS_M 16
+#else
+#define CUBEDOCK_LARGE_TILE_PARTS_M 8
+#endif
+
 /// X(cubes that fit a multiprocessor, input type, a `TileShape` whose parts are units)
-#define CUBEDOCK_TILED_SHAPES(X)    \
-  X(2, f32, 128, 128, 16, 8, 16, 1) \
-  X(4, f32, 64, 64, 16, 16, 8, 1)   \
-  X(4, f16, 64, 64, 16, 16, 8, 1)   \
-  X(4, bf16, 64, 64, 16, 16, 8, 1)  \
-  X(4, e4m3, 64, 64, 16, 16, 8, 1)  \
-  X(4, i8, 64, 64, 16, 16, 8, 1)    \
+#define CUBEDOCK_TILED_SHAPES(X)                              \
+  X(2, f32, 128, 128, 16, CUBEDOCK_LARGE_TILE_PARTS_M, 16, 1) \
+  X(4, f32, 64, 64, 16, 16, 8, 1)                             \
+  X(4, f16, 64, 64, 16, 16, 8, 1)                             \
+  X(4, bf16, 64, 64, 16, 16, 8, 1)                            \
+  X(4, e4m3, 64, 64, 16, 16, 8, 1)                            \
+  X(4, i8, 64, 64, 16, 16, 8, 1)                              \
   X(3, f64, 64, 64, 8, 16, 8, 1)
 
 namespace cubedock::gpu {

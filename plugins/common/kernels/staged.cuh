@@ -125,15 +125,15 @@ CUBEDOCK_DEVICE void run_staged(const MatmulParameters& p) {
     b.store(shared.stages[stage].right);
     k_left -= Shape.k;
     if (k_left > 0) fetch();
-    __syncthreads();
+    synchronize_cube();
     partition.multiply(shared.stages[stage].left, shared.stages[stage].right);
   }
 
 #pragma unroll 1
   for (int strip = 0; strip < Shape.m / Sums::rows && tile.rows > 0; ++strip) {
-    __syncthreads();
+    synchronize_cube();
     partition.write(shared.sums, strip);
-    __syncthreads();
+    synchronize_cube();
     finish_tile<Input, Partition::units>(p, tile, shared.sums);
     tile.origin.row += Sums::rows;
     tile.rows -= Sums::rows;

@@ -104,13 +104,12 @@ CUBEDOCK_DEVICE void store_scaled(const MatmulParameters& p, const Position& ori
 /// Whether this cube is the last of a tile's splits to have published its sums.
 CUBEDOCK_DEVICE bool arrives_last(std::uint32_t* counter, unsigned splits) {
   fence_device();
-  __syncthreads();
-  bool last = false;
-  if (unit_index() == 0) {
-    last = atomicInc(counter, splits - 1) == splits - 1;  // It wraps to zero for the next launch.
-    fence_device();
-  }
-  return __syncthreads_or(last) != 0;
+  synchronize_cube();
+  const bool last = unit_index() == 0 && atomicAdd(counter, 1U) == splits - 1;
+  if (last) *counter = 0;
+  if (__syncthreads_or(last) == 0) return false;
+  fence_device();
+  return true;
 }
 
 /// Adds up the slices and the splits, always in the same order, and stores the tile. All units call

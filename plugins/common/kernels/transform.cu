@@ -79,8 +79,11 @@ struct Converter {
   CUBEDOCK_DEVICE void store(const TransformParameters& p, const Run& run) const {
     visit(p.destination.dtype, [&]<class T>(T) {
       for_each_element<T>(p.destination.data, run, [&](int i, T& element) {
-        if constexpr (std::is_same_v<Wide, f64>) {
-          element = element_cast<T>(values[i]);
+        if constexpr (std::is_integral_v<T>) {
+          constexpr f64 least = std::numeric_limits<T>::min();
+          element = isnan(values[i]) ? 0 : static_cast<T>(fmin(fmax(values[i], least), -1 - least));
+        } else if constexpr (std::is_same_v<Wide, f64>) {
+          element = static_cast<T>(values[i]);
         } else {
           element = narrow<T>(values[i]);
         }
@@ -152,7 +155,7 @@ CUBEDOCK_DEVICE void move_square(const TransformParameters& p) {
   mover.load(p, source);
 #pragma unroll
   for (int i = 0; i < transform_run; ++i) square[across + i * step][along] = mover.values[i];
-  __syncthreads();
+  synchronize_cube();
 #pragma unroll
   for (int i = 0; i < transform_run; ++i) mover.values[i] = square[along][across + i * step];
   mover.store(p, destination);

@@ -8,10 +8,10 @@
 namespace cubedock::gpu {
 namespace {
 
-constexpr double launch_seconds = 1.2e-6;
+constexpr double launch_seconds = 0.85e-6;
 constexpr double sustained_clock = 0.9;       // Of the highest.
-constexpr double sustained_bandwidth = 0.88;  // Of the bus's peak.
-constexpr double cache_bytes_per_cycle = 26;  // For each multiprocessor, when all read at once.
+constexpr double sustained_bandwidth = 0.84;  // Of the bus's peak.
+constexpr double cache_bytes_per_cycle = 47;  // For each multiprocessor, when all read at once.
 
 /// The bytes that must cross the memory bus.
 double traffic(const sdk::MatmulProblem& problem) {
@@ -50,6 +50,8 @@ std::uint64_t usable_multiprocessors(const DeviceFigures& device, std::uint64_t 
   const std::uint64_t all = device.info.multiprocessor_count;
   return cluster_size > 2 ? all - all / 11 : all;
 }
+
+double width_factor(DType input) { return input == DType::F64 ? 2.6 : 1; }
 
 double plain_rate(const DeviceFigures& device, DType input) {
   if (input == DType::F64) return device.f64_rate;

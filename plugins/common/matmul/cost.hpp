@@ -1,4 +1,5 @@
 // The time that a launch of tiles takes, from the device's figures and the kernel's cycle counts.
+// The counts were fitted to the times of random shapes on a Hopper card.
 #pragma once
 
 #include "common/figures.hpp"
@@ -30,6 +31,9 @@ struct Workload {
 /// A cluster lies within one group of multiprocessors, so large ones leave some of each unused.
 [[nodiscard]] std::uint64_t usable_multiprocessors(const DeviceFigures& device,
                                                    std::uint64_t cluster_size);
+
+/// How much longer than other types this one takes to move through a multiprocessor.
+[[nodiscard]] double width_factor(DType input);
 
 /// The multiply-adds that a multiprocessor's plain units do in a cycle.
 [[nodiscard]] double plain_rate(const DeviceFigures& device, DType input);

@@ -1,5 +1,6 @@
 #include "common/kernels/shapes.hpp"
 #include "common/matmul/kernels.hpp"
+#include "common/matmul/plan.hpp"
 #include "common/matmul/tile_kernel.hpp"
 
 CUBEDOCK_DECLARE_IMAGE(direct);
@@ -19,7 +20,12 @@ class FewRowsKernel final : public TileKernel {
   [[nodiscard]] Cycles step_cycles(const sdk::MatmulProblem& problem, const TileForm& form,
                                    std::uint64_t /*stages*/) const override {
     const double products = 1.0 * form.shape.m * form.shape.n * form.shape.k;
-    return {products / plain_rate(figures(), problem.input) + 300, 900};
+    const auto loading = [&](const Factor& factor) {
+      return width_factor(problem.input) * (is_gathered(factor, problem.input) ? 430 : 210);
+    };
+    return {products / plain_rate(figures(), problem.input) + loading(left_factor(problem)) +
+                loading(right_factor(problem)),
+            1100};
   }
 };
 

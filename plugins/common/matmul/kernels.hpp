@@ -17,7 +17,8 @@ namespace cubedock::gpu {
 /// For any kernel on the main loop of `tiled`. `rate` is a multiprocessor's multiply-adds a cycle.
 [[nodiscard]] TileForm staged_form(DType input, const TileShape& shape, int units,
                                    std::uint64_t resident_cubes);
-[[nodiscard]] Cycles staged_step_cycles(const TileShape& shape, double rate);
+[[nodiscard]] Cycles staged_step_cycles(const sdk::MatmulProblem& problem, const TileShape& shape,
+                                        double rate);
 
 /// The types under the names that the lists of compiled forms use.
 namespace dtypes {

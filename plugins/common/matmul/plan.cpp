@@ -15,6 +15,10 @@ std::uint32_t row_alignment(const sdk::Matrix& matrix, DType dtype) {
   return 1U << std::countr_zero(matrix.alignment | strides);
 }
 
+std::uint64_t quad_alignment(DType dtype) {
+  return std::min<std::uint64_t>(4 * size_of(dtype), 16);
+}
+
 /// `matrix` is `extent` x `k`.
 Factor factor_of(sdk::Matrix matrix, std::uint64_t extent, std::uint64_t k, DType dtype) {
   // An axis of one element is contiguous whatever its stride, but makes the shortest of lines.
@@ -54,6 +58,10 @@ Factor right_factor(const sdk::MatmulProblem& problem) {
   return factor_of(problem.b.transposed(), problem.n, problem.k, problem.input);
 }
 
+bool is_gathered(const Factor& factor, DType input) {
+  return factor.alignment < quad_alignment(input);
+}
+
 void require_contiguous_lines(const sdk::MatmulProblem& problem) {
   if (left_factor(problem).alignment == 0 || right_factor(problem).alignment == 0) {
     sdk::refuse("A and B must each have contiguous rows or columns");
@@ -68,7 +76,6 @@ MatmulParameters make_parameters(const sdk::MatmulProblem& problem, const TileSh
                                  std::uint64_t split_k) {
   const std::uint64_t tiles_m = divide_up(problem.m, shape.m);
   const std::uint64_t tiles_n = divide_up(problem.n, shape.n);
-  const std::uint64_t quad_size = std::min<std::uint64_t>(4 * size_of(problem.output), 16);
   MatmulParameters p{};
   p.a = left_factor(problem);
   p.b = right_factor(problem);
@@ -89,8 +96,8 @@ MatmulParameters make_parameters(const sdk::MatmulProblem& problem, const TileSh
   p.activation = problem.activation;
   p.fused = problem.c.present() || problem.bias.present() || problem.scale_a.present() ||
             problem.scale_b.present() || problem.activation != Activation::None;
-  p.d_aligned =
-      problem.d.column_stride == 1 && row_alignment(problem.d, problem.output) >= quad_size;
+  p.d_aligned = problem.d.column_stride == 1 &&
+                row_alignment(problem.d, problem.output) >= quad_alignment(problem.output);
   p.d = term_of(problem.d);
   p.c = term_of(problem.c);
   p.bias = term_of(problem.bias);

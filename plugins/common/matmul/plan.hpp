@@ -14,6 +14,9 @@ namespace cubedock::gpu {
 [[nodiscard]] Factor left_factor(const sdk::MatmulProblem& problem);
 [[nodiscard]] Factor right_factor(const sdk::MatmulProblem& problem);
 
+/// Whether it cannot be read four elements at a time.
+[[nodiscard]] bool is_gathered(const Factor& factor, DType input);
+
 /// Refuses a problem in which A or B has no stride of 1.
 void require_contiguous_lines(const sdk::MatmulProblem& problem);
 

@@ -14,11 +14,11 @@ namespace {
 constexpr std::uint64_t max_split_k = 1024;
 constexpr std::uint64_t reserved_shared_memory = 1024;  // What the system takes for each cube.
 
-constexpr double start_cycles = 1400;  // Until the first operands arrive, and the last stores land.
-constexpr double cycles_per_output = 0.12;
-constexpr double cluster_cycles = 1200;
-constexpr double counter_cycles = 2600;
-constexpr double cycles_per_split = 130;  // For each quad that a unit adds up.
+constexpr double cube_cycles = 1000;  // To find its tile, fill its stages and drain them.
+constexpr double cluster_cycles = 1500;
+constexpr double counter_cycles = 2500;
+constexpr double cycles_per_split = 170;  // For each quad that a unit of the last cube adds up.
+constexpr double line_bytes = 150;  // What starting a line is worth; twice that if it is unaligned.
 
 Parameters tile_parameters(const TileShape& shape) {
   return {{"tile_m", std::to_string(shape.m)},
@@ -85,7 +85,7 @@ std::vector<sdk::MatmulVariant> TileKernel::variants(const sdk::MatmulProblem& g
       if (!family_.buffers) continue;
       variants.push_back(variants.back());
       variants.back().parameters["partition_buffering"] = "single";
-      variants.back().estimated_seconds *= 1.01;
+      variants.back().estimated_seconds *= family_.single_buffering_cost;
     }
   }
   if (variants.empty()) sdk::refuse(reason);
@@ -175,15 +175,20 @@ Launch TileKernel::launch_of(const sdk::MatmulProblem& problem, const Choice& ch
           choice.split.clustered ? static_cast<unsigned>(choice.split.count) : 1};
 }
 
-sdk::MatmulVariant TileKernel::describe(const sdk::MatmulProblem& problem,
-                                        const Choice& choice) const {
+Workload TileKernel::workload_of(const sdk::MatmulProblem& problem, const Choice& choice) const {
   const TileShape& shape = choice.form.shape;
   const Launch launch = launch_of(problem, choice);
-  const bool through_memory = choice.split.count > launch.cluster_size;
+  const MatmulParameters p = make_parameters(problem, shape);
   const auto rows = static_cast<double>(std::min<std::uint64_t>(shape.m, problem.m));
   const auto columns = static_cast<double>(std::min<std::uint64_t>(shape.n, problem.n));
   const auto steps = static_cast<double>(step_count(problem, shape, choice.split.count));
   const Cycles step = step_cycles(problem, choice.form, choice.stages);
+  const double output_cycles = choice.split.count > 1 || p.fused ? 0.39 : p.d_aligned ? 0.1 : 0.13;
+  const auto bytes_for_each_k = [&](const Factor& factor, double extent) {
+    const double lines = factor.k_major ? extent / shape.k : 1;
+    return extent * static_cast<double>(size_of(problem.input)) +
+           lines * line_bytes * (factor.alignment < 16 ? 2 : 1);
+  };
 
   Workload work;
   work.cubes = launch.cubes;
@@ -192,18 +197,25 @@ sdk::MatmulVariant TileKernel::describe(const sdk::MatmulProblem& problem,
       std::clamp<std::uint64_t>(figures().shared_memory_per_multiprocessor /
                                     (launch.shared_memory_size + reserved_shared_memory),
                                 1, choice.form.resident_cubes);
-  work.per_cube = {steps * step.busy + cycles_per_output * rows * shape.n,
-                   steps * step.stalled + start_cycles};
-  work.bytes_read = static_cast<double>(tile_count(problem, shape)) * (rows + columns) *
-                    static_cast<double>(problem.k * size_of(problem.input));
-  if (through_memory) {
+  work.per_cube = {cube_cycles + steps * step.busy +
+                       width_factor(problem.input) * output_cycles * rows * shape.n,
+                   steps * step.stalled + (choice.split.clustered ? cluster_cycles : 0)};
+  work.bytes_read = static_cast<double>(tile_count(problem, shape)) *
+                    static_cast<double>(problem.k) *
+                    (bytes_for_each_k(p.a, rows) + bytes_for_each_k(p.b, columns));
+  if (choice.split.count > launch.cluster_size) {
     const double quads_per_unit = std::max(rows * shape.n / 4 / launch.units, 1.0);
     work.tail_cycles = counter_cycles +
                        cycles_per_split * quads_per_unit * static_cast<double>(choice.split.count);
-  } else if (choice.split.count > 1) {
-    work.per_cube.stalled += cluster_cycles;
   }
+  return work;
+}
 
+sdk::MatmulVariant TileKernel::describe(const sdk::MatmulProblem& problem,
+                                        const Choice& choice) const {
+  const TileShape& shape = choice.form.shape;
+  const Workload work = workload_of(problem, choice);
+  const bool through_memory = choice.split.count > work.cluster_size;
   sdk::MatmulVariant variant{tile_parameters(shape), estimate_seconds(figures(), problem, work)};
   variant.parameters["split_k"] = std::to_string(choice.split.count);
   variant.parameters["reduction"] = through_memory           ? "scratch"
@@ -213,7 +225,7 @@ sdk::MatmulVariant TileKernel::describe(const sdk::MatmulProblem& problem,
   if (family_.buffers) variant.parameters["partition_buffering"] = "double";
   if (through_memory) {
     variant.scratch_size =
-        launch.cubes * shape.m * shape.n * std::max<std::uint64_t>(size_of(problem.input), 4);
+        work.cubes * shape.m * shape.n * std::max<std::uint64_t>(size_of(problem.input), 4);
   }
   return variant;
 }

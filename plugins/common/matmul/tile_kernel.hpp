@@ -31,9 +31,10 @@ struct TileFamily {
   std::string description;
   Image image = nullptr;
   std::vector<TileForm> forms{};
-  bool buffers = true;            ///< Whether it has `partition_buffering`.
-  std::uint64_t max_stages = 0;   ///< Zero where it has no parameter `stages`.
-  bool short_side_first = false;  ///< Whether it transposes a problem to make m the smaller.
+  bool buffers = true;                  ///< Whether it has `partition_buffering`.
+  double single_buffering_cost = 1.01;  ///< Relative to double.
+  std::uint64_t max_stages = 0;         ///< Zero where it has no parameter `stages`.
+  bool short_side_first = false;        ///< Whether it transposes a problem to make m the smaller.
 };
 
 /// Functions are named `<name>_<type>_<m>x<n>x<k>`, then `_single` or `_double` where it buffers.
@@ -77,6 +78,7 @@ class TileKernel : public sdk::MatmulKernel {
   [[nodiscard]] std::uint64_t useful_stages(const sdk::MatmulProblem& problem, const TileForm& form,
                                             std::uint64_t split_k) const;
   [[nodiscard]] Launch launch_of(const sdk::MatmulProblem& problem, const Choice& choice) const;
+  [[nodiscard]] Workload workload_of(const sdk::MatmulProblem& problem, const Choice& choice) const;
   [[nodiscard]] sdk::MatmulVariant describe(const sdk::MatmulProblem& problem,
                                             const Choice& choice) const;
 

@@ -25,16 +25,17 @@ std::vector<sdk::MatmulVariant> TinyKernel::variants(const sdk::MatmulProblem& p
   const double products = steps * shape.m * shape.n * shape.k * shape.parts();
   const double arithmetic =
       family_.plain_units ? products / plain_rate(device_.figures(), problem.input) : 0;
-  // Elements that cannot be read as quads take four loads in place of one.
-  const auto loads = [&](const Factor& factor) {
-    return factor.alignment >= std::min<std::uint64_t>(4 * size_of(problem.input), 16) ? 0.5 : 1;
+  const auto loading = [&](const Factor& factor) {
+    return family_.step.busy * (is_gathered(factor, problem.input) ? 0.92 : 0.5);
   };
-  const double weight = loads(left_factor(problem)) + loads(right_factor(problem));
+  const MatmulParameters p = make_parameters(problem, shape);
+  const double moving =
+      steps * (loading(p.a) + loading(p.b)) + family_.store_cycles * (p.d_aligned ? 1 : 2);
 
   Workload work;
   work.cubes = cube_count(problem);
   work.resident_cubes = family_.resident_cubes;
-  work.per_cube = {(weight * steps + 1) * family_.step.busy + arithmetic,
+  work.per_cube = {width_factor(problem.input) * moving + arithmetic,
                    (steps + 1) * family_.step.stalled};
   return {{{}, estimate_seconds(device_.figures(), problem, work)}};
 }
@@ -63,7 +64,8 @@ std::shared_ptr<sdk::MatmulKernel> make_tiny_kernel(Device& device) {
                          .shape = {4, 4, 4, tiny_units, 1, 1},
                          .units = tiny_units,
                          .resident_cubes = 6,
-                         .step = {200, 500}});
+                         .step = {300, 780},
+                         .store_cycles = 450});
 #undef CUBEDOCK_TYPE
 }
 

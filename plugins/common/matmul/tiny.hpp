@@ -21,7 +21,8 @@ struct TinyFamily {
   unsigned units = 0;
   std::uint64_t resident_cubes = 1;
   bool plain_units = true;  ///< They multiply on top of `step`, and take any strides.
-  Cycles step{};            ///< Of a cube, for one step along k; the stores count as another.
+  Cycles step{};            ///< Of a cube, for one step along k.
+  double store_cycles = 0;  ///< Of a cube, where D is aligned.
 };
 
 /// Functions are named `<name>_<type>`.

@@ -115,7 +115,7 @@ CUBEDOCK_DEVICE void run_mma(const MatmulParameters& p) {
       wait_for_copies(p.stages - 2);
       a.realign(slot);
       b.realign(slot);
-      __syncthreads();
+      synchronize_cube();
     }
     if (k + Shape.k <= k_count) {
       a.fetch(free_slot);
@@ -137,9 +137,9 @@ CUBEDOCK_DEVICE void run_mma(const MatmulParameters& p) {
   }
 
   auto& sums = *reinterpret_cast<typename Partition::Sums*>(shared);
-  __syncthreads();
+  synchronize_cube();
   partition.write(sums);
-  __syncthreads();
+  synchronize_cube();
   finish_tile<Input, mma_units>(p, tile, sums);
 }
 

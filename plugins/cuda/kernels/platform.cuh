@@ -20,6 +20,8 @@ CUBEDOCK_DEVICE void wait_for_earlier_kernels() {
 #endif
 }
 
+CUBEDOCK_DEVICE void synchronize_cube() { __syncthreads(); }
+
 /// Orders this unit's accesses for the whole device.
 CUBEDOCK_DEVICE void fence_device() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
 

@@ -26,15 +26,15 @@ class MmaKernel final : public TileKernel {
                                    std::uint64_t stages) const override {
     const TileShape& shape = form.shape;
     const double rate =
-        problem.input == DType::F64 ? 2 * figures().f64_rate : 0.7 * figures().f16_matrix_rate;
-    const auto staging = [&](const Factor& factor, int extent) {
-      const auto bytes = static_cast<double>(size_of(problem.input)) * extent * shape.k;
-      return bytes / (factor.alignment >= 16 ? 64 : 28);
+        problem.input == DType::F64 ? 2 * figures().f64_rate : figures().f16_matrix_rate;
+    const auto staging = [&](const Factor& factor, std::uint64_t length, int extent) {
+      const auto filled = static_cast<double>(std::min<std::uint64_t>(length, extent));
+      return shape.k * (factor.alignment >= 16 ? 0.046 * extent : 0.085 * extent + 0.03 * filled);
     };
-    const double busy = 1.0 * shape.m * shape.n * shape.k / rate +
-                        staging(left_factor(problem), shape.m) +
-                        staging(right_factor(problem), shape.n);
-    return {busy, std::max(100.0, 1000.0 / static_cast<double>(stages - 1) - busy)};
+    const double busy = 100 + 1.0 * shape.m * shape.n * shape.k / rate +
+                        staging(left_factor(problem), problem.m, shape.m) +
+                        staging(right_factor(problem), problem.n, shape.n);
+    return {busy, std::max(240.0, 600.0 / static_cast<double>(stages - 1) - busy)};
   }
 };
 
@@ -73,7 +73,8 @@ std::shared_ptr<sdk::MatmulKernel> make_tiny_mma_kernel(Device& device) {
                          .units = 32 * tiny_mma_planes,
                          .resident_cubes = 5,
                          .plain_units = false,
-                         .step = {220, 800}});
+                         .step = {690, 1060},
+                         .store_cycles = 410});
 }
 
 }  // namespace cubedock::gpu
