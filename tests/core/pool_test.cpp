@@ -118,6 +118,16 @@ TEST_CASE("elastic unmaps gaps to make room", "[pools]") {
   CHECK(bench.total().peak_bytes_reserved == 64 * mib);
 }
 
+TEST_CASE("at its limit, elastic uses a gap that is backed", "[pools]") {
+  constexpr std::uint64_t side = mib + MockStorage::granule / 2;
+  Bench bench{{.limit = 2 * side + mib}};
+  std::vector buffers{bench.allocate(side), bench.allocate(mib), bench.allocate(side)};
+  bench.first.use(std::exchange(buffers[1], {}));
+  buffers[1] = bench.allocate(mib - 256, 1);
+  CHECK(buffers[1].placement().offset == side);
+  CHECK(bench.allocate(256).placement().offset == side + mib - 256);
+}
+
 TEST_CASE("without virtual memory, elastic grows by pages that start small", "[pools]") {
   Bench bench{{}, false};
   std::vector buffers{bench.allocate(100)};

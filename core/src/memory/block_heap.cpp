@@ -23,7 +23,7 @@ void chain(Block* lower, Block* upper) {
 
 }  // namespace
 
-[[gnu::flatten]] Block* BlockHeap::take(std::uint64_t size, Lane lane) {
+[[gnu::flatten]] Block* BlockHeap::take_from_index(std::uint64_t size, Lane lane) {
   if (lane >= lanes_.size()) add_lanes_up_to(lane);
   Block* found = lanes_[lane]->find(size);
   // Memory that another stream has finished with is better than memory never touched.
@@ -38,11 +38,18 @@ void chain(Block* lower, Block* upper) {
 Block& BlockHeap::take_from_new(Page& page, std::uint64_t size, Lane lane) {
   Block& whole = slab_.create(page, 0, page.size, lane);
   link(whole);
-  page.frontier = size;
-  return carve(whole, size);
+  return take_at(whole, 0, size, lane);
 }
 
-[[gnu::flatten]] void BlockHeap::give_back(Block& block) noexcept {
+Block& BlockHeap::take_at(Block& idle, std::uint64_t offset, std::uint64_t size, Lane lane) {
+  move_to_lane(idle, lane);
+  if (offset > idle.offset) link(carve(idle, offset - idle.offset));
+  idle.page->frontier = std::max(idle.page->frontier, offset + size);
+  ++live_;
+  return carve(idle, size);
+}
+
+[[gnu::flatten]] void BlockHeap::merge_into_index(Block& block) noexcept {
   if (block.lane >= lanes_.size()) add_lanes_up_to(block.lane);
   if (Block* before = block.before; can_merge(block, before)) {
     absorb(*before, block);
@@ -59,7 +66,12 @@ Block& BlockHeap::take_from_new(Page& page, std::uint64_t size, Lane lane) {
   }
 }
 
+void BlockHeap::clear_shelf() noexcept {
+  shelf_.clear([this](Block& block) { merge_into_index(block); });
+}
+
 std::vector<Block*> BlockHeap::idle_blocks(Uses& pending) {
+  clear_shelf();
   std::vector<Block*> idle;
   for (Block* block : free_blocks()) {
     if (block->writes.poll()) {

@@ -2,6 +2,7 @@
 
 #include "memory/block.hpp"
 #include "memory/free_index.hpp"
+#include "memory/shelf.hpp"
 
 #include <memory>
 #include <vector>
@@ -15,10 +16,21 @@ namespace cubedock::detail {
 class BlockHeap {
  public:
   /// Null where nothing fits.
-  [[nodiscard]] Block* take(std::uint64_t size, Lane lane);
+  [[nodiscard]] Block* take(std::uint64_t size, Lane lane) {
+    Block* block = shelf_.take(size, lane);
+    if (block == nullptr) block = take_from_index(size, lane);
+    if (block != nullptr) ++live_;
+    return block;
+  }
+  /// Takes the bytes at `offset` of one of the `idle_blocks`.
+  [[nodiscard]] Block& take_at(Block& idle, std::uint64_t offset, std::uint64_t size, Lane lane);
   /// Adds a page after `take` has found nothing, and takes its first bytes.
   [[nodiscard]] Block& take_from_new(Page& page, std::uint64_t size, Lane lane);
-  void give_back(Block& block) noexcept;
+  void give_back(Block& block) noexcept {
+    if (!shelf_.put(block)) merge_into_index(block);
+    // An empty heap starts over, so that a program that repeats itself gets the same places.
+    if (--live_ == 0) clear_shelf();
+  }
 
   /// The free blocks that no stream still uses, fully merged, largest first. The uses of the other
   /// free blocks are added to `pending`.
@@ -29,6 +41,9 @@ class BlockHeap {
   [[nodiscard]] std::vector<Block*> free_blocks() const;
 
  private:
+  [[nodiscard]] Block* take_from_index(std::uint64_t size, Lane lane);
+  void merge_into_index(Block& block) noexcept;
+  void clear_shelf() noexcept;
   void add_lanes_up_to(Lane lane);
   [[nodiscard]] Block* adopt(std::uint64_t size, Lane lane, bool even_untouched);
   Block& carve(Block& free, std::uint64_t size);
@@ -37,6 +52,8 @@ class BlockHeap {
   void link(Block& block);
   void unlink(Block& block);
 
+  std::uint64_t live_ = 0;
+  Shelf shelf_;
   BlockSlab slab_;
   std::vector<std::unique_ptr<FreeIndex>> lanes_;
 };

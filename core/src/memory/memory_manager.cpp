@@ -67,7 +67,8 @@ Pool* MemoryManager::add_pool(std::string name, const Arguments&... arguments) {
 }
 
 Pool* MemoryManager::add_elastic_pool(std::string name, std::uint64_t max_page_size) {
-  if (source_.properties().granule_size != 0) return add_pool<VirtualPool>(std::move(name));
+  if (source_.properties().granule_size != 0)
+    return add_pool<VirtualPool>(std::move(name), unlimited);
   return add_pool<SlicedPool>(std::move(name), SlicedPoolConfig{.page_size = max_page_size},
                               SlicedPool::Growth::StartSmall);
 }
@@ -83,6 +84,10 @@ void MemoryManager::add_pools(const MemoryConfig& config) {
   dedicated_ = add_pool<DedicatedPool>("dedicated");
   const auto* preset = std::get_if<MemoryPoolsPreset>(&config.pools);
   if (preset != nullptr && *preset == MemoryPoolsPreset::Elastic) {
+    if (source_.properties().granule_size != 0) {
+      // Among large blocks, a shelved one would keep the gaps beside it from merging.
+      transient_.push_back(add_pool<VirtualPool>("elastic small", Shelf::max_block_size));
+    }
     transient_.push_back(add_elastic_pool("elastic", page));
     persistent_ = add_elastic_pool("persistent", page);
     return;
@@ -153,34 +158,43 @@ void MemoryManager::release(Block& block) noexcept {
   if (total_.allocations == 0) owner = std::move(owner_held_);
 }
 
+inline Block* MemoryManager::reserve_in(Pool& pool, std::uint64_t size, Lane lane) {
+  Block* block = pool.reserve(align_up(size, source_.properties().alignment), lane);
+  if (block != nullptr) block->pool = &pool;
+  return block;
+}
+
 /// Null where every pool that takes the size is at its cap.
 [[gnu::always_inline]] inline Block* MemoryManager::reserve(std::uint64_t size, Lane lane,
                                                             Lifetime lifetime) {
-  const auto reserve_in = [&](Pool* pool) {
-    Block* block = pool->reserve(align_up(size, source_.properties().alignment), lane);
-    if (block != nullptr) block->pool = pool;
-    return block;
-  };
   if (lifetime == Lifetime::Persistent) {
-    return reserve_in(persistent_->sizes.overlaps(size, size) ? persistent_ : dedicated_);
+    return reserve_in(persistent_->sizes.overlaps(size, size) ? *persistent_ : *dedicated_, size,
+                      lane);
   }
   bool capped = false;
   for (auto pool = first_candidate_[std::bit_width(size)]; pool != transient_.end(); ++pool) {
     if (!(*pool)->sizes.overlaps(size, size)) continue;
-    if (Block* block = reserve_in(*pool)) return block;
+    if (Block* block = reserve_in(**pool, size, lane)) return block;
     capped = true;
   }
-  return capped ? nullptr : reserve_in(dedicated_);
+  return capped ? nullptr : reserve_in(*dedicated_, size, lane);
 }
 
 /// The page source has already released what was idle. This waits for the rest, then settles for
-/// a page of the exact size.
+/// a page of the exact size, or for a gap in any pool that takes the size.
 [[gnu::cold]] Block& MemoryManager::reserve_under_pressure(Lock& lock, std::uint64_t size,
                                                            Lane lane, Lifetime lifetime) {
+  std::vector<Pool*> last_resorts{dedicated_};
+  for (Pool* pool : transient_) {
+    if (lifetime == Lifetime::Transient && pool->sizes.overlaps(size, size)) {
+      last_resorts.push_back(pool);
+    }
+  }
+
   std::string cause;
-  const auto attempt = [&](const auto& try_to_reserve) -> Block* {
+  const auto attempt = [&](Pool* pool) -> Block* {
     try {
-      return try_to_reserve();
+      return pool != nullptr ? reserve_in(*pool, size, lane) : reserve(size, lane, lifetime);
     } catch (const Error& refusal) {
       if (refusal.code() != ErrorCode::OutOfMemory) throw;
       if (cause.empty()) cause = refusal.what();
@@ -196,13 +210,10 @@ void MemoryManager::release(Block& block) noexcept {
     lock.lock();
     pending = reclaim(0);
     cause.clear();
-    if (Block* block = attempt([&] { return reserve(size, lane, lifetime); })) return *block;
-    if (!cause.empty()) {
-      const std::uint64_t exact = align_up(size, source_.properties().alignment);
-      if (Block* block = attempt([&] { return dedicated_->reserve(exact, lane); })) {
-        block->pool = dedicated_;
-        return *block;
-      }
+    if (Block* block = attempt(nullptr)) return *block;
+    if (cause.empty()) continue;  // A cap is there to be kept.
+    for (Pool* pool : last_resorts) {
+      if (Block* block = attempt(pool)) return *block;
     }
   } while (!pending.empty());
   fail_out_of_memory(size, cause.empty() ? "its pools are at their max_pool_size" : cause);

@@ -49,6 +49,7 @@ class MemoryManager {
   void add_pools(const MemoryConfig& config);
   Pool* add_elastic_pool(std::string name, std::uint64_t max_page_size);
 
+  [[nodiscard]] Block* reserve_in(Pool& pool, std::uint64_t size, Lane lane);
   [[nodiscard]] Block* reserve(std::uint64_t size, Lane lane, Lifetime lifetime);
   [[nodiscard]] Block& reserve_under_pressure(Lock& lock, std::uint64_t size, Lane lane,
                                               Lifetime lifetime);

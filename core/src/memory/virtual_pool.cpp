@@ -2,6 +2,8 @@
 
 #include "support/arithmetic.hpp"
 
+#include <cubedock/error.hpp>
+
 #include <algorithm>
 #include <utility>
 
@@ -9,6 +11,7 @@ namespace cubedock::detail {
 namespace {
 
 constexpr std::uint64_t addresses_per_byte = 2;
+constexpr std::uint64_t blocks_per_range = 16384;
 constexpr std::uint64_t smallest_range = 4 * gib;
 constexpr std::uint64_t largest_usual_range = 1024 * gib;
 
@@ -19,9 +22,10 @@ std::uint64_t max_range_size(const StorageProperties& properties) {
 
 }  // namespace
 
-VirtualPool::VirtualPool(PoolContext pool_context, std::string pool_name)
+VirtualPool::VirtualPool(PoolContext pool_context, std::string pool_name,
+                         std::uint64_t max_block_size)
     : Pool(pool_context, std::move(pool_name),
-           {.max = max_range_size(pool_context.source.properties())}),
+           {.max = std::min(max_block_size, max_range_size(pool_context.source.properties()))}),
       granule_(context.source.properties().granule_size) {}
 
 VirtualPool::~VirtualPool() {
@@ -31,10 +35,7 @@ VirtualPool::~VirtualPool() {
 Block* VirtualPool::reserve(std::uint64_t size, Lane lane) {
   Block* block = heap_.take(size, lane);
   if (block == nullptr) block = &heap_.take_from_new(add_range(size), size, lane);
-  if (block->end() > range_of(*block).solid_end) [[unlikely]] {
-    back(*block);
-  }
-  return block;
+  return block->end() <= range_of(*block).solid_end ? block : &back_or_move(*block, lane);
 }
 
 void VirtualPool::trim(std::uint64_t wanted, Uses& pending) {
@@ -58,17 +59,26 @@ void VirtualPool::trim(std::uint64_t wanted, Uses& pending) {
   }
 }
 
-/// The longest stretch that is both free and backed.
 std::uint64_t VirtualPool::largest_free_block() const {
   std::uint64_t largest = 0;
   for (const Block* block : heap_.free_blocks()) {
-    const Run touched{block->offset / granule_, divide_up(block->end(), granule_)};
-    for (const Run run : runs(range_of(*block), touched, true)) {
-      largest = std::max(largest, std::min(run.last * granule_, block->end()) -
-                                      std::max(run.first * granule_, block->offset));
-    }
+    largest = std::max(largest, longest_backed_stretch(*block).size);
   }
   return largest;
+}
+
+VirtualPool::Stretch VirtualPool::longest_backed_stretch(const Block& block) const {
+  Stretch longest{};
+  for (const Run run : runs(range_of(block), granules_of(block), true)) {
+    const std::uint64_t offset = std::max(run.first * granule_, block.offset);
+    const std::uint64_t size = std::min(run.last * granule_, block.end()) - offset;
+    if (size > longest.size) longest = {offset, size};
+  }
+  return longest;
+}
+
+VirtualPool::Run VirtualPool::granules_of(const Block& block) const {
+  return {block.offset / granule_, divide_up(block.end(), granule_)};
 }
 
 std::vector<VirtualPool::Run> VirtualPool::runs(const Range& range, Run within, bool backed) {
@@ -83,29 +93,43 @@ std::vector<VirtualPool::Run> VirtualPool::runs(const Range& range, Run within, 
 }
 
 [[gnu::noinline]] VirtualPool::Range& VirtualPool::add_range(std::uint64_t request) {
+  const std::uint64_t most_in_use =
+      std::min(context.source.limit(), saturating_multiply(sizes.max, blocks_per_range));
   const std::uint64_t usual =
-      std::clamp(saturating_multiply(context.source.limit(), addresses_per_byte), smallest_range,
-                 largest_usual_range);
-  const std::uint64_t size = std::min(align_up(std::max(request, usual), granule_), sizes.max);
+      std::clamp(most_in_use * addresses_per_byte, smallest_range, largest_usual_range);
+  const std::uint64_t size = std::min(align_up(std::max(request, usual), granule_),
+                                      max_range_size(context.source.properties()));
   return ranges_.emplace_back(Range{context.source.reserve(counters, size), {}});
 }
 
-/// The block is live meanwhile, so making room for it cannot unmap the granules that it has.
-void VirtualPool::back(Block& block) {
-  Range& range = range_of(block);
+/// Where not one more granule is to be had, a gap within the backed ones may still do.
+[[gnu::noinline]] Block& VirtualPool::back_or_move(Block& block, Lane lane) {
   try {
-    const Run touched{block.offset / granule_, divide_up(block.end(), granule_)};
-    const std::vector<Run> missing = runs(range, touched, false);
-    std::uint64_t needed = 0;
-    for (const Run run : missing) needed += bytes(run);
-    context.source.make_room(needed);
-    for (const Run run : missing) {
-      context.source.commit(counters, range, run.first * granule_, bytes(run));
-      mark(range, run, true);
-    }
-  } catch (...) {
+    back(block);
+    return block;
+  } catch (const Error& refusal) {
+    const std::uint64_t size = block.size;
     heap_.give_back(block);
+    if (refusal.code() != ErrorCode::OutOfMemory) throw;
+    Uses pending;
+    for (Block* idle : heap_.idle_blocks(pending)) {
+      const Stretch gap = longest_backed_stretch(*idle);
+      if (gap.size >= size) return heap_.take_at(*idle, gap.offset, size, lane);
+    }
     throw;
+  }
+}
+
+/// The block is live meanwhile, so making room for it cannot unmap the granules that it has.
+void VirtualPool::back(const Block& block) {
+  Range& range = range_of(block);
+  const std::vector<Run> missing = runs(range, granules_of(block), false);
+  std::uint64_t needed = 0;
+  for (const Run run : missing) needed += bytes(run);
+  context.source.make_room(needed);
+  for (const Run run : missing) {
+    context.source.commit(counters, range, run.first * granule_, bytes(run));
+    mark(range, run, true);
   }
 }
 

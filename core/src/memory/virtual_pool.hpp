@@ -15,7 +15,7 @@ namespace cubedock::detail {
 /// addresses again, and needs no more driver calls.
 class VirtualPool final : public Pool {
  public:
-  VirtualPool(PoolContext context, std::string name);
+  VirtualPool(PoolContext context, std::string name, std::uint64_t max_block_size);
   ~VirtualPool() override;
 
   [[nodiscard]] Block* reserve(std::uint64_t size, Lane lane) override;
@@ -37,13 +37,21 @@ class VirtualPool final : public Pool {
     std::uint64_t last;
   };
 
+  struct Stretch {
+    std::uint64_t offset;
+    std::uint64_t size;
+  };
+
   [[nodiscard]] static Range& range_of(const Block& block) {
     return static_cast<Range&>(*block.page);
   }
   [[nodiscard]] static std::vector<Run> runs(const Range& range, Run within, bool backed);
 
   Range& add_range(std::uint64_t request);
-  void back(Block& block);
+  Block& back_or_move(Block& block, Lane lane);
+  void back(const Block& block);
+  [[nodiscard]] Stretch longest_backed_stretch(const Block& block) const;
+  [[nodiscard]] Run granules_of(const Block& block) const;
   void mark(Range& range, Run run, bool backed) const;
   [[nodiscard]] std::uint64_t bytes(Run run) const { return (run.last - run.first) * granule_; }
   void free_range(const Range& range);
