@@ -119,6 +119,20 @@ DEVICE_TEST_CASE("reads and writes of one buffer keep their order across streams
   CHECK(holds_only(writer, shared, 5));
 }
 
+DEVICE_TEST_CASE("readers do not wait for readers", "[streams]") {
+  if (device.backend() == "vulkan") SKIP("its streams may share one queue of the device");
+  const Stream busy = device.create_stream();
+  const Stream other = device.create_stream();
+  const Delay delay{busy};
+  const Tensor copy = filled(busy, {100}, 0);
+  const Tensor weights = busy.upload<float>(std::vector<float>(100, 1), {100});
+  for (int round = 0; round < 10; ++round) delay.queue();
+  busy.copy(copy, weights);
+  const Event done = busy.create_event();
+  CHECK(holds_only(other, weights, 1));
+  CHECK_FALSE(done.reached());
+}
+
 DEVICE_TEST_CASE("an event orders streams, and timestamps measure the work between", "[streams]") {
   const Stream first = device.create_stream();
   const Stream second = device.create_stream();

@@ -99,6 +99,12 @@ TEST_CASE("a full capped pool passes the request on", "[pools]") {
   CHECK_THROWS_WITH(bench.allocate(mib), ContainsSubstring("max_pool_size"));
 }
 
+TEST_CASE("a page too large to exist gives way to one of the exact size", "[pools]") {
+  const PoolConfig pool =
+      GENERATE(PoolConfig{ExclusivePoolConfig{unlimited}}, PoolConfig{SlicedPoolConfig{unlimited}});
+  CHECK(Bench{{.pools = std::vector{pool}}}.pool_for(1000) == "dedicated");
+}
+
 TEST_CASE("free neighbours merge", "[pools]") {
   Bench bench{{.pools = std::vector<PoolConfig>{SlicedPoolConfig{3 * mib}}}};
   std::vector buffers{bench.allocate(mib), bench.allocate(mib), bench.allocate(mib)};
@@ -149,6 +155,21 @@ TEST_CASE("under every preset", "[pools]") {
     for (int round = 0; round < 10; ++round) bench.first.use(bench.allocate(5 * mib));
     CHECK(bench.total().driver_calls == before.driver_calls);
     CHECK(bench.first.questions == 0);
+  }
+  SECTION("another stream's busy memory does not hide a stream's own") {
+    std::array others{MockTimeline{1}, MockTimeline{2}};
+    for (const Buffer& buffer : {bench.allocate(mib), bench.allocate(mib)}) bench.first.use(buffer);
+    const auto take_turns = [&] {
+      for (MockTimeline& other : others) other.use(bench.allocate(mib, other.lane()));
+      return bench.total().driver_calls;
+    };
+    const std::uint64_t calls = take_turns();
+    for (int round = 0; round < 100; ++round) REQUIRE(take_turns() == calls);
+  }
+  SECTION("a request whose page passes the limit waits for nothing once it is warm") {
+    bench.first.use(bench.allocate(290 * mib));
+    bench.first.use(bench.allocate(290 * mib));
+    CHECK(bench.first.finished == 0);
   }
   SECTION("another stream gets memory that is not busy") {
     bench.first.use(bench.allocate(5 * mib));

@@ -70,6 +70,7 @@ TEST_CASE("plugins come from CUBEDOCK_PLUGIN_PATH, never the current directory",
 }
 
 TEST_CASE("only a list of preferences falls through", "[loader]") {
+  CHECK(Runtime{with_fixtures({{"cannot_open"}, {"plain"}})}.device().id() == "plain:0");
   CHECK(Runtime{with_fixtures({{"no_device"}, {"rivals"}, {"cpu"}})}.device().id() == "rivals:0");
   CHECK_THROWS_WITH(Runtime{with_fixtures({{"no_device"}})}.device(),
                     ContainsSubstring("unplugged"));

@@ -59,7 +59,7 @@ std::shared_ptr<DeviceState> BackendRegistry::open(const std::string& name, std:
   device = std::make_shared<DeviceState>(
       std::move(backend), index,
       DeviceSettings{*own.memory, *own.drop_queue, *own.matmul, Log{*own.log}});
-  device->memory.keep_alive_for_buffers(device);
+  DeviceContext::watch_over(device);
   return device;
 }
 

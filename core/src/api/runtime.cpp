@@ -1,6 +1,7 @@
 #include "api/backend_registry.hpp"
 #include "support/access.hpp"
 #include "support/fail.hpp"
+#include "support/text.hpp"
 
 #include <cubedock/runtime.hpp>
 
@@ -43,10 +44,19 @@ void add_devices(BackendRegistry& registry, const std::string& name, std::vector
 }
 
 std::vector<std::string> backends_to_try(const BackendRegistry& registry) {
+  std::vector<std::string> present;
+  for (const Plugin& plugin : registry.discovery().plugins) present.emplace_back(plugin.table.name);
+  const std::vector<BackendConfig>& listed = registry.config().backends;
+  if (listed.empty()) return present;
+
   std::vector<std::string> names;
-  for (const BackendConfig& backend : registry.config().backends) names.push_back(backend.name);
-  if (!names.empty()) return names;
-  for (const Plugin& plugin : registry.discovery().plugins) names.emplace_back(plugin.table.name);
+  for (const BackendConfig& backend : listed) {
+    // The search passes over it, and it may be a slip of the pen.
+    if (listed.size() > 1 && std::ranges::count(present, backend.name) == 0) {
+      registry.log()(LogLevel::Warning, "{}", unknown_word("backend", backend.name, present));
+    }
+    names.push_back(backend.name);
+  }
   return names;
 }
 
@@ -68,24 +78,23 @@ Device Runtime::device() const {
   const DeviceKind good_enough = config().backends.empty() ? DeviceKind::Discrete : DeviceKind::Cpu;
   std::vector<Candidate> found;
   std::vector<std::string> reasons;
-  for (const std::string& name : names) {
-    if (!found.empty() && found.front().info.kind <= good_enough) break;
+  for (auto name = names.begin(); name != names.end() || !found.empty();) {
     try {
-      add_devices(*state_, name, found);
+      if (name != names.end() && (found.empty() || found.front().info.kind > good_enough)) {
+        add_devices(*state_, *name++, found);
+        continue;
+      }
+      const Candidate best = found.front();
+      found.erase(found.begin());
+      return Access::make<Device>(state_->open(best.backend, best.index));
     } catch (const Error& refusal) {
       // A wrong option is a fault in the config, which no other backend puts right.
-      if (refusal.code() == ErrorCode::InvalidArgument || names.size() == 1) throw;
-      if (!std::ranges::any_of(state_->discovery().plugins,
-                               [&](const Plugin& plugin) { return plugin.table.name == name; })) {
-        state_->log()(LogLevel::Warning, "{}", refusal.what());
-      }
+      if (refusal.code() == ErrorCode::InvalidArgument || (names.size() == 1 && found.empty()))
+        throw;
       reasons.emplace_back(refusal.what());
     }
   }
-  if (found.empty()) {
-    fail(ErrorCode::Unavailable, "no backend can start:\n{}", fmt::join(reasons, "\n"));
-  }
-  return Access::make<Device>(state_->open(found.front().backend, found.front().index));
+  fail(ErrorCode::Unavailable, "no backend can start:\n{}", fmt::join(reasons, "\n"));
 }
 
 Device Runtime::device(std::string_view id) const {

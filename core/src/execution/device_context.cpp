@@ -15,14 +15,18 @@ DeviceContext::DeviceContext(std::shared_ptr<const Backend> backend, std::size_t
       device_storage_(driver, CUBEDOCK_MEMORY_DEVICE),
       host_storage_(driver, CUBEDOCK_MEMORY_HOST),
       memory(driver.id, device_storage_, settings.memory, settings.log),
-      staging(driver.id + " (pinned host memory)", host_storage_, {.max_page_size = 32 * mib}),
-      at_exit_(std::make_shared<std::function<void()>>([this] { finish(); })) {
-  watch_process(at_exit_);
+      staging(driver.id + " (pinned host memory)", host_storage_, {.max_page_size = 32 * mib}) {}
+
+void DeviceContext::watch_over(const std::shared_ptr<DeviceContext>& device) {
+  device->memory.keep_alive_for_buffers(device);
+  watch_process(std::shared_ptr<const std::function<void()>>{device, &device->at_exit_});
 }
 
 Queue& DeviceContext::borrow_queue() {
   check_not_forked();
   const std::scoped_lock lock{mutex_};
+  // The new stream can then follow what was written so far without following all that comes later.
+  for (Queue& queue : queues_) queue.mark_end();
   if (!spare_queues_.empty()) {
     Queue& oldest = *spare_queues_.front();
     if (oldest.poll(oldest.issued())) {
@@ -43,6 +47,11 @@ void DeviceContext::give_back(Queue& queue) noexcept {
   }
   const std::scoped_lock lock{mutex_};
   spare_queues_.push_back(&queue);
+}
+
+bool DeviceContext::has_several_streams() {
+  const std::scoped_lock lock{mutex_};
+  return queues_.size() - spare_queues_.size() > 1;
 }
 
 void DeviceContext::synchronize() {

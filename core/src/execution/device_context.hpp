@@ -32,10 +32,15 @@ class DeviceContext {
   DeviceContext& operator=(const DeviceContext&) = delete;
   ~DeviceContext() { finish(); }
 
+  /// Call it once, when the device has an owner. Its buffers then keep it open, and the process's
+  /// exit waits for its work.
+  static void watch_over(const std::shared_ptr<DeviceContext>& device);
+
   /// Queues last as long as the device, since memory refers to their positions. One that is given
   /// back is lent again once it is idle.
   [[nodiscard]] Queue& borrow_queue();
   void give_back(Queue& queue) noexcept;
+  [[nodiscard]] bool has_several_streams();
 
   void synchronize();
   void trim();
@@ -64,7 +69,7 @@ class DeviceContext {
   std::mutex mutex_;
   std::deque<Queue> queues_;
   std::deque<Queue*> spare_queues_;
-  std::shared_ptr<const std::function<void()>> at_exit_;
+  const std::function<void()> at_exit_ = [this] { finish(); };
 };
 
 }  // namespace cubedock::detail

@@ -102,6 +102,9 @@ void write_pieces(StreamState& stream, const View& destination, const PieceSourc
     issue_copy(stream, piece.view, staged.view);
     queue.drop_later(std::move(staged.buffer));
   });
+  // Uploads are what streams most often share. A fence made only when another stream first reads
+  // this one would also cover the readers that were queued here in the meantime.
+  if (stream.device().has_several_streams()) queue.mark_end();
 }
 
 void write(StreamState& stream, const View& destination, std::span<const std::byte> source) {

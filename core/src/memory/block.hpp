@@ -46,8 +46,6 @@ struct Block {
 
   [[nodiscard]] std::uint64_t end() const { return offset + size; }
   [[nodiscard]] bool is_whole_page() const { return size == page->size; }
-  /// Whether a free block can serve a stream with no waiting for another that was there last.
-  [[nodiscard]] bool ready_for(Lane user) const { return lane == user || writes.poll(); }
 };
 
 /// Recycles blocks, so that splitting and merging allocate nothing.

@@ -1,11 +1,12 @@
 #include "memory/dedicated_pool.hpp"
 
+#include <algorithm>
+
 namespace cubedock::detail {
 namespace {
 
 /// A page serves a request that is smaller by up to this part of the request.
 constexpr std::uint64_t slack_divisor = 4;
-constexpr int max_looks = 4;
 
 }  // namespace
 
@@ -13,34 +14,52 @@ Block* DedicatedPool::reserve(std::uint64_t size, Lane lane) {
   if (Block* block = reuse(size, lane)) return block;
   // The new page takes over from slightly smaller ones, which a growing request would pile up.
   Uses pending;
-  discard(free_.lower_bound(size - size / (slack_divisor + 1)), size, unlimited, pending);
+  discard(size - size / (slack_divisor + 1), size, unlimited, pending);
   return &slab_.create(add_page(size), 0, size, lane);
 }
 
 Block* DedicatedPool::reuse(std::uint64_t size, Lane lane) {
-  auto page = free_.lower_bound(size);
-  for (int look = 0; look < max_looks && page != free_.end(); ++look, ++page) {
-    if (page->first > size + size / slack_divisor) break;
-    if (page->second->ready_for(lane)) return free_.extract(page).mapped();
+  for (std::size_t step = 0; step < lanes_.size(); ++step) {
+    FreePages& pages = lanes_[(lane + step) % lanes_.size()];
+    const auto page = pages.lower_bound(size);
+    if (page == pages.end() || page->first > size + size / slack_divisor) continue;
+    if (page->second->lane == lane || page->second->writes.poll())
+      return pages.extract(page).mapped();
   }
   return nullptr;
 }
 
-void DedicatedPool::trim(std::uint64_t wanted, Uses& pending) {
-  discard(free_.begin(), unlimited, wanted, pending);
+void DedicatedPool::release(Block& block) noexcept {
+  if (block.lane >= lanes_.size()) lanes_.resize(block.lane + 1);
+  lanes_[block.lane].emplace(block.size, &block);
 }
 
-void DedicatedPool::discard(FreePages::iterator page, std::uint64_t below, std::uint64_t wanted,
+void DedicatedPool::trim(std::uint64_t wanted, Uses& pending) {
+  discard(0, unlimited, wanted, pending);
+}
+
+std::uint64_t DedicatedPool::largest_free_block() const {
+  std::uint64_t largest = 0;
+  for (const FreePages& pages : lanes_) {
+    if (!pages.empty()) largest = std::max(largest, pages.rbegin()->first);
+  }
+  return largest;
+}
+
+void DedicatedPool::discard(std::uint64_t least, std::uint64_t below, std::uint64_t wanted,
                             Uses& pending) {
-  for (std::uint64_t released = 0; page != free_.end() && page->first < below;) {
-    Block& block = *page->second;
-    if (released < wanted && block.writes.poll()) {
-      page = free_.erase(page);
-      slab_.recycle(block);
-      released += free_page(*block.page);
-    } else {
-      pending.add(block.writes);
-      ++page;
+  std::uint64_t released = 0;
+  for (FreePages& pages : lanes_) {
+    for (auto page = pages.lower_bound(least); page != pages.end() && page->first < below;) {
+      Block& block = *page->second;
+      if (released < wanted && block.writes.poll()) {
+        page = pages.erase(page);
+        slab_.recycle(block);
+        released += free_page(*block.page);
+      } else {
+        pending.add(block.writes);
+        ++page;
+      }
     }
   }
 }

@@ -3,6 +3,7 @@
 #include "memory/pool.hpp"
 
 #include <map>
+#include <vector>
 
 namespace cubedock::detail {
 
@@ -13,21 +14,20 @@ class DedicatedPool final : public Pool {
   using Pool::Pool;
 
   [[nodiscard]] Block* reserve(std::uint64_t size, Lane lane) override;
-  void release(Block& block) noexcept override { free_.emplace(block.size, &block); }
+  /// A free page only, or null.
+  [[nodiscard]] Block* reuse(std::uint64_t size, Lane lane);
+  void release(Block& block) noexcept override;
   void trim(std::uint64_t wanted, Uses& pending) override;
-  [[nodiscard]] std::uint64_t largest_free_block() const override {
-    return free_.empty() ? 0 : free_.rbegin()->first;
-  }
+  [[nodiscard]] std::uint64_t largest_free_block() const override;
 
  private:
   using FreePages = std::multimap<std::uint64_t, Block*>;
 
-  [[nodiscard]] Block* reuse(std::uint64_t size, Lane lane);
-  /// Discards the idle pages from `page` on that are smaller than `below`.
-  void discard(FreePages::iterator page, std::uint64_t below, std::uint64_t wanted, Uses& pending);
+  /// Discards idle pages of at least `least` bytes and under `below`.
+  void discard(std::uint64_t least, std::uint64_t below, std::uint64_t wanted, Uses& pending);
 
   BlockSlab slab_;
-  FreePages free_;
+  std::vector<FreePages> lanes_;
 };
 
 }  // namespace cubedock::detail

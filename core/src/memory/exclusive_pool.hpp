@@ -21,9 +21,7 @@ class ExclusivePool final : public Pool {
   void release(Block& block) noexcept override;
   void trim(std::uint64_t wanted, Uses& pending) override;
   std::uint64_t expire() override;
-  [[nodiscard]] std::uint64_t largest_free_block() const override {
-    return free_.empty() ? 0 : page_size_;
-  }
+  [[nodiscard]] std::uint64_t largest_free_block() const override;
 
  private:
   struct FreePage {
@@ -32,14 +30,14 @@ class ExclusivePool final : public Pool {
   };
 
   [[nodiscard]] Block& grow(Lane lane);
-  std::uint64_t discard(Block& block);
+  std::uint64_t discard_oldest(std::deque<FreePage>& pages);
 
   std::uint64_t page_size_;
   std::uint64_t period_;
   std::uint64_t longest_period_;
   std::vector<std::uint64_t> expired_;  ///< When each page that went back had become idle.
   BlockSlab slab_;
-  std::deque<FreePage> free_;  ///< The longest idle first.
+  std::vector<std::deque<FreePage>> lanes_;  ///< In each, the longest idle first.
 };
 
 }  // namespace cubedock::detail

@@ -60,10 +60,10 @@ MemoryManager::MemoryManager(std::string name, Storage& storage, const MemoryCon
 }
 
 template <class PoolType, class... Arguments>
-Pool* MemoryManager::add_pool(std::string name, const Arguments&... arguments) {
+PoolType* MemoryManager::add_pool(std::string name, const Arguments&... arguments) {
   const PoolContext context{*this, source_, clock_};
-  return pools_.emplace_back(std::make_unique<PoolType>(context, std::move(name), arguments...))
-      .get();
+  pools_.push_back(std::make_unique<PoolType>(context, std::move(name), arguments...));
+  return static_cast<PoolType*>(pools_.back().get());
 }
 
 Pool* MemoryManager::add_elastic_pool(std::string name, std::uint64_t max_page_size) {
@@ -184,6 +184,12 @@ inline Block* MemoryManager::reserve_in(Pool& pool, std::uint64_t size, Lane lan
 /// a page of the exact size, or for a gap in any pool that takes the size.
 [[gnu::cold]] Block& MemoryManager::reserve_under_pressure(Lock& lock, std::uint64_t size,
                                                            Lane lane, Lifetime lifetime) {
+  // An earlier request of this size may have had to settle, and left its page.
+  if (Block* block = dedicated_->reuse(align_up(size, source_.properties().alignment), lane)) {
+    block->pool = dedicated_;
+    return *block;
+  }
+
   std::vector<Pool*> last_resorts{dedicated_};
   for (Pool* pool : transient_) {
     if (lifetime == Lifetime::Transient && pool->sizes.overlaps(size, size)) {
@@ -203,6 +209,7 @@ inline Block* MemoryManager::reserve_in(Pool& pool, std::uint64_t size, Lane lan
   };
 
   // Other threads can release busy memory during the wait, so there may be several rounds.
+  int rounds_left = 16;
   Uses pending = reclaim(0);
   do {
     lock.unlock();
@@ -215,7 +222,7 @@ inline Block* MemoryManager::reserve_in(Pool& pool, std::uint64_t size, Lane lan
     for (Pool* pool : last_resorts) {
       if (Block* block = attempt(pool)) return *block;
     }
-  } while (!pending.empty());
+  } while (!pending.empty() && total_.bytes_in_use + size <= source_.limit() && --rounds_left > 0);
   fail_out_of_memory(size, cause.empty() ? "its pools are at their max_pool_size" : cause);
 }
 

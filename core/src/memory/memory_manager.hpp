@@ -18,6 +18,8 @@
 
 namespace cubedock::detail {
 
+class DedicatedPool;
+
 /// The pools of one device, shared by all its streams. Any thread may call it.
 class MemoryManager {
  public:
@@ -45,7 +47,7 @@ class MemoryManager {
   using Lock = std::unique_lock<SpinLock>;
 
   template <class PoolType, class... Arguments>
-  Pool* add_pool(std::string name, const Arguments&... arguments);
+  PoolType* add_pool(std::string name, const Arguments&... arguments);
   void add_pools(const MemoryConfig& config);
   Pool* add_elastic_pool(std::string name, std::uint64_t max_page_size);
 
@@ -70,7 +72,7 @@ class MemoryManager {
   /// For each bit width of a size, the first of `transient_` that might take it.
   std::array<std::vector<Pool*>::const_iterator, 65> first_candidate_{};
   Pool* persistent_ = nullptr;
-  Pool* dedicated_ = nullptr;
+  DedicatedPool* dedicated_ = nullptr;
 
   std::optional<TraceRecorder> trace_;
   std::string name_;

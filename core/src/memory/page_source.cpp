@@ -51,7 +51,6 @@ void PageSource::decommit(MemoryCounters& pool, const Page& range, std::uint64_t
 }
 
 void PageSource::make_room(std::uint64_t size) {
-  const auto room = [&] { return limit_ - total_.bytes_reserved; };
   if (size > room() && size <= limit_) reclaim_(size - room());
   if (size > room()) fail(ErrorCode::OutOfMemory, "that would pass the limit");
 }

@@ -20,6 +20,7 @@ class PageSource {
 
   [[nodiscard]] const StorageProperties& properties() const { return properties_; }
   [[nodiscard]] std::uint64_t limit() const { return limit_; }
+  [[nodiscard]] std::uint64_t room() const { return limit_ - total_.bytes_reserved; }
 
   [[nodiscard]] Page allocate(MemoryCounters& pool, std::uint64_t size);
   /// `backed` is the page's size, or what is committed of a range.

@@ -25,7 +25,8 @@ AcceptedSizes accepted_sizes(const SlicedPoolConfig& config) {
 SlicedPool::SlicedPool(PoolContext pool_context, std::string pool_name,
                        const SlicedPoolConfig& config, Growth growth)
     : Pool(pool_context, std::move(pool_name), accepted_sizes(config)),
-      page_size_(align_up(config.page_size, context.source.properties().alignment)),
+      page_size_(
+          align_up(std::min(config.page_size, max_size), context.source.properties().alignment)),
       // The cap is in whole pages, which alignment may have made larger.
       max_pool_size_(config.max_pool_size
                          ? saturating_multiply(*config.max_pool_size / config.page_size, page_size_)

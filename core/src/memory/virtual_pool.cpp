@@ -102,35 +102,45 @@ std::vector<VirtualPool::Run> VirtualPool::runs(const Range& range, Run within, 
   return ranges_.emplace_back(Range{context.source.reserve(counters, size), {}});
 }
 
-/// Where not one more granule is to be had, a gap within the backed ones may still do.
-[[gnu::noinline]] Block& VirtualPool::back_or_move(Block& block, Lane lane) {
-  try {
-    back(block);
-    return block;
-  } catch (const Error& refusal) {
-    const std::uint64_t size = block.size;
-    heap_.give_back(block);
-    if (refusal.code() != ErrorCode::OutOfMemory) throw;
-    Uses pending;
-    for (Block* idle : heap_.idle_blocks(pending)) {
-      const Stretch gap = longest_backed_stretch(*idle);
-      if (gap.size >= size) return heap_.take_at(*idle, gap.offset, size, lane);
-    }
-    throw;
-  }
-}
-
+/// Near the limit, a gap that is backed already spares unmapping others, and may be all there is.
 /// The block is live meanwhile, so making room for it cannot unmap the granules that it has.
-void VirtualPool::back(const Block& block) {
+[[gnu::noinline]] Block& VirtualPool::back_or_move(Block& block, Lane lane) {
   Range& range = range_of(block);
   const std::vector<Run> missing = runs(range, granules_of(block), false);
   std::uint64_t needed = 0;
   for (const Run run : missing) needed += bytes(run);
-  context.source.make_room(needed);
-  for (const Run run : missing) {
-    context.source.commit(counters, range, run.first * granule_, bytes(run));
-    mark(range, run, true);
+
+  Block* gap = nullptr;
+  try {
+    if (needed > context.source.room()) gap = take_backed_gap(block.size, lane);
+    if (gap == nullptr) {
+      context.source.make_room(needed);
+      for (const Run run : missing) {
+        context.source.commit(counters, range, run.first * granule_, bytes(run));
+        mark(range, run, true);
+      }
+      return block;
+    }
+  } catch (const Error& refusal) {
+    const std::uint64_t size = block.size;
+    heap_.give_back(block);
+    if (refusal.code() == ErrorCode::OutOfMemory) gap = take_backed_gap(size, lane);
+    if (gap == nullptr) throw;
+    return *gap;
   }
+  heap_.give_back(block);
+  return *gap;
+}
+
+Block* VirtualPool::take_backed_gap(std::uint64_t size, Lane lane) {
+  Uses pending;
+  std::vector<Block*> idle = heap_.idle_blocks(pending);
+  for (; !idle.empty(); idle.pop_back()) {
+    if (idle.back()->size < size) continue;
+    const Stretch gap = longest_backed_stretch(*idle.back());
+    if (gap.size >= size) return &heap_.take_at(*idle.back(), gap.offset, size, lane);
+  }
+  return nullptr;
 }
 
 void VirtualPool::mark(Range& range, Run run, bool backed) const {

@@ -49,7 +49,7 @@ class VirtualPool final : public Pool {
 
   Range& add_range(std::uint64_t request);
   Block& back_or_move(Block& block, Lane lane);
-  void back(const Block& block);
+  [[nodiscard]] Block* take_backed_gap(std::uint64_t size, Lane lane);
   [[nodiscard]] Stretch longest_backed_stretch(const Block& block) const;
   [[nodiscard]] Run granules_of(const Block& block) const;
   void mark(Range& range, Run run, bool backed) const;
