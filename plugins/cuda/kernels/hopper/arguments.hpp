@@ -135,8 +135,8 @@ struct Epilogue {
 enum class Store : std::uint32_t {
   Bulk,            ///< By the copy engine.
   BulkTransposed,  ///< The same, for 16-bit elements whose columns are contiguous.
-  AlongRows,       ///< By units, each taking a column.
-  AlongColumns,    ///< By units, each taking a row.
+  AlongRows,       ///< By units, where rows are contiguous.
+  AlongColumns,    ///< By units, each taking a row. It suits any strides.
 };
 
 constexpr bool is_bulk(Store store) { return store <= Store::BulkTransposed; }

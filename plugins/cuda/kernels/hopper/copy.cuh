@@ -93,6 +93,12 @@ __device__ inline void send_words(SharedAddress destination, const std::uint32_t
       : "memory");
 }
 
+/// The 16 bytes that follow the first `skipped`, which are fewer than four.
+__device__ inline uint4 chunk_within(const std::uint32_t (&words)[5], unsigned skipped) {
+  const auto word = [&](int i) { return __funnelshift_r(words[i], words[i + 1], 8 * skipped); };
+  return {word(0), word(1), word(2), word(3)};
+}
+
 template <class T>
 __device__ T& shared_at(SharedAddress address) {
   return *static_cast<T*>(__cvta_shared_to_generic(address));

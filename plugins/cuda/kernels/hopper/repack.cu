@@ -29,8 +29,7 @@ __device__ uint4 load_unaligned(const std::byte* address, unsigned size) {
   std::uint32_t words[5];
 #pragma unroll
   for (unsigned i = 0; i < 5; ++i) words[i] = 4 * i < end ? __ldca(first + i) : 0;
-  const auto word = [&](int i) { return __funnelshift_r(words[i], words[i + 1], 8 * skipped); };
-  return {word(0), word(1), word(2), word(3)};
+  return chunk_within(words, skipped);
 }
 
 template <class Element>

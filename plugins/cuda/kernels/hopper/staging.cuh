@@ -89,39 +89,54 @@ class PieceWriter {
     }
   }
 
-  /// For an output that the copy engine cannot address. Neighbouring units store neighbours.
+  /// For an output that the copy engine cannot address.
   template <class Element>
   __device__ void copy_out(Position corner, unsigned columns) const {
     const View& d = arguments_.epilogue.d;
-    const int rows = arguments_.epilogue.m - corner.row;
+    const unsigned rows = min(arguments_.epilogue.m - corner.row, unsigned{plane_rows});
     Element* const first =
         reinterpret_cast<Element*>(d.data) + d.index(corner.batch, corner.row, corner.column);
-    // Eight loads go out before the first store, which would otherwise wait for each in turn.
-    const auto copy_eight = [&](Element* target, std::uint64_t stride, int count, auto source) {
-      Element elements[8];
-#pragma unroll
-      for (int i = 0; i < 8; ++i) elements[i] = shared_at<Element>(source(i));
-#pragma unroll
-      for (int i = 0; i < 8; ++i, target += stride) {
-        if (i < count) __stwb(target, elements[i]);
-      }
-    };
     if (arguments_.store == Store::AlongRows) {
 #pragma unroll 1
-      for (unsigned column = lane(); column < columns; column += plane_size) {
-#pragma unroll
-        for (int row = 0; row < int{plane_rows}; row += 8) {
-          copy_eight(first + d.index(0, row, column), d.row_stride, rows - row,
-                     [&](int i) { return swizzled(row + i, column * sizeof(Element)); });
-        }
+      for (unsigned row = lane() / 8; row < rows; row += plane_size / 8) {
+        copy_row(first + row * d.row_stride, row, columns);
       }
-    } else if (const int row = lane() % plane_rows; row < rows) {
-#pragma unroll 1
-      for (unsigned column = lane() / plane_rows; column < columns; column += 16) {
-        copy_eight(first + d.index(0, row, column), 2 * d.column_stride, (columns - column + 1) / 2,
-                   [&](int i) { return swizzled(row, (column + 2 * i) * sizeof(Element)); });
+    } else if (const unsigned row = lane() % plane_rows; row < rows) {
+#pragma unroll 4
+      for (unsigned column = lane() / plane_rows; column < columns; column += 2) {
+        __stwb(first + d.index(0, row, column), staged<Element>(row, column));
       }
     }
+  }
+
+  /// Eight units store a contiguous row: its aligned chunks whole, and the two ends by elements.
+  template <class Element>
+  __device__ void copy_row(Element* target, unsigned row, unsigned columns) const {
+    constexpr unsigned size = sizeof(Element);
+    const unsigned place = lane() % 8;
+    const unsigned to_boundary = -reinterpret_cast<std::uintptr_t>(target) % chunk_size;
+    const unsigned head = min(to_boundary / size, columns);
+    const unsigned chunks = (columns - head) * size / chunk_size;
+    const unsigned tail = head + chunks * chunk_size / size;
+
+    const unsigned byte = head * size + place * chunk_size;
+    std::uint32_t words[5];
+#pragma unroll
+    for (unsigned i = 0; i < 5; ++i) {
+      words[i] = staged<std::uint32_t>(row, (byte / 4 + i) % (line_size / 4));
+    }
+    const Element at_head = staged<Element>(row, place);
+    const Element at_tail = staged<Element>(row, (tail + place) % (line_size / size));
+    if (place < chunks) {
+      __stwb(reinterpret_cast<uint4*>(target + head) + place, chunk_within(words, byte % 4));
+    }
+    if (place < head) __stwb(target + place, at_head);
+    if (tail + place < columns) __stwb(target + tail + place, at_tail);
+  }
+
+  template <class Element>
+  __device__ Element staged(unsigned row, unsigned column) const {
+    return shared_at<Element>(swizzled(row, column * sizeof(Element)));
   }
 
   const MatmulArguments& arguments_;

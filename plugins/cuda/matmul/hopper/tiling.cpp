@@ -38,8 +38,7 @@ Store store_of(const sdk::MatmulProblem& problem, Reduction reduction) {
   if (size == 2 && suits_bulk(problem.d.transposed(), problem.n, problem.m)) {
     return Store::BulkTransposed;
   }
-  const bool is_transposed = problem.m > 1 && problem.d.row_stride < problem.d.column_stride;
-  return is_transposed || problem.n <= 2 ? Store::AlongColumns : Store::AlongRows;
+  return problem.d.column_stride == 1 ? Store::AlongRows : Store::AlongColumns;
 }
 
 }  // namespace
