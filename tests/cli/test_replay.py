@@ -89,19 +89,31 @@ def test_running_out_of_memory_names_the_row(tool):
     tool.refuses(*command, "--plot", earlier, saying='line 3, id "b, 2nd"', status=1)
 
 
-def test_a_real_trace_fits_a_tight_limit_and_a_small_plot(tool):
+def test_a_real_trace_makes_a_small_plot(tool):
     trace = TRACES / "llama-generate.csv"
-    free = tool.json("replay", trace, "--device", "cpu", "--plot", "plot.svg")
-    assert round(free["peak_live_bytes"] / MIB) == 5345
-    assert free["second_pass_driver_calls"] == 0
+    report = tool.json("replay", trace, "--device", "cpu", "--plot", "plot.svg")
+    assert round(report["peak_live_bytes"] / MIB) == 5345
     assert (tool.folder / "plot.svg").stat().st_size < 200_000
     assert ElementTree.parse(tool.folder / "plot.svg").getroot().tag.endswith("svg")
 
+
+@pytest.mark.parametrize(
+    ("name", "pytorch_expandable"),
+    [("gpt2-train", 1.076), ("llama-generate", 1.060), ("resnet50-train", 1.006)],
+)
+def test_elastic_wastes_little_on_real_traces(tool, backend, name, pytorch_expandable):
+    if backend == "vulkan":
+        pytest.skip("its granule and the size of its ranges depend on the device")
+    devices = tool.json("devices")["devices"]
+    if max(d["memory_size"] for d in devices if d["backend"] == backend) < 14 * 1024 * MIB:
+        pytest.skip("the traces need 14 GiB")
+    command = "replay", TRACES / f"{name}.csv", "--device", backend
+    free = tool.json(*command)
+    assert free["peak_reserved_bytes"] / free["peak_live_bytes"] <= pytorch_expandable
+    assert free["second_pass_driver_calls"] == 0
+
     limit = int(free["peak_live_bytes"] * 1.01)
-    assert (
-        tool.json("replay", trace, "--device", "cpu", "--limit", limit)["peak_reserved_bytes"]
-        <= limit
-    )
+    assert tool.json(*command, "--limit", limit)["peak_reserved_bytes"] <= limit
 
 
 def test_beside_cudas_allocator(tool, backend):
