@@ -129,8 +129,8 @@ std::vector<MatrixShape> find_plane_matrices(const Instance& instance, VkPhysica
                                              const Survey& survey) {
   const Features& features = survey.features;
   if (!features.matrix.cooperativeMatrix || !features.v12.shaderFloat16 ||
-      !features.v12.shaderInt8 || !features.v12.vulkanMemoryModelDeviceScope ||
-      !features.v13.subgroupSizeControl ||
+      !features.v12.shaderInt8 || !survey.v12.shaderRoundingModeRTEFloat16 ||
+      !features.v12.vulkanMemoryModelDeviceScope || !features.v13.subgroupSizeControl ||
       (survey.v13.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) == 0) {
     return {};
   }

@@ -3,7 +3,7 @@ cubedock_add_test_program(backends
   matmul/families.cpp matmul/host_tensor.cpp matmul/problem.cpp matmul/reference.cpp
   matmul/trial.cpp
   matmul/refusal_test.cpp matmul/semantics_test.cpp matmul/sizes_test.cpp matmul/strides_test.cpp
-  matmul/reference_test.cpp matmul/variants_test.cpp matmul/cpu_test.cpp)
+  matmul/reference_test.cpp matmul/variants_test.cpp matmul/cpu_test.cpp matmul/vulkan_test.cpp)
 # On a GPU the suite spends most of its time in these.
 set_source_files_properties(matmul/host_tensor.cpp matmul/reference.cpp
   PROPERTIES COMPILE_OPTIONS -O3)

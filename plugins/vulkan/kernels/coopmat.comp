@@ -88,6 +88,52 @@ void multiply_stage(uint stage) {
   }
 }
 
+// The pipelined form of double buffering, for a partition so large that few planes share a
+// multiprocessor: it rotates the fragments of whole slices, and carries on across the barriers.
+Left lefts[2][partition_m];
+Right rights[2][partition_n];
+
+void load_slice(uint stage, uint slice) {
+  [[unroll]] for (uint i = 0; i < partition_m; ++i) lefts[slice % 2][i] = load_left(stage, slice, i);
+  [[unroll]] for (uint j = 0; j < partition_n; ++j) rights[slice % 2][j] = load_right(stage, slice, j);
+}
+
+void multiply_columns(uint slice, uint first, uint end) {
+  [[unroll]] for (uint j = first; j < end; ++j) {
+    [[unroll]] for (uint i = 0; i < partition_m; ++i) {
+      sums[i][j] = coopMatMulAdd(lefts[slice % 2][i], rights[slice % 2][j], sums[i][j]);
+    }
+  }
+}
+
+// The first slice is loaded already, and the last one is left loaded. Their number is even.
+void advance_through(uint stage) {
+  [[unroll]] for (uint slice = 1; slice < slices; ++slice) {
+    load_slice(stage, slice);
+    multiply_columns(slice - 1, 0, partition_n);
+  }
+}
+
+void multiply_block_pipelined(Block block) {
+  const uint steps = start_walk(block);
+  if (steps > 1) fetch_next_tile(block, steps > 2);
+  barrier();
+  load_slice(0, 0);
+  advance_through(0);
+  [[dont_unroll]] for (uint step = 1; step < steps; ++step) {
+    if (stages == 1) barrier();
+    stash_tile(step % stages);
+    multiply_columns(slices - 1, 0, partition_n / 2);
+    barrier();
+    load_slice(step % stages, 0);
+    // A barrier waits for these loads, so they start just after one.
+    fetch_next_tile(block, step + 2 < steps);
+    multiply_columns(slices - 1, partition_n / 2, partition_n);
+    advance_through(step % stages);
+  }
+  multiply_columns(slices - 1, 0, partition_n);
+}
+
 // Which unit holds which element of a fragment is not specified, so the sums leave through shared
 // memory, in strips: one row of fragments from every plane.
 const uint strip_rows = planes_m * fragment_m;
@@ -107,28 +153,54 @@ Quad strip_quad(uint row, uint quad) {
   return total;
 }
 
+uint row_of(Block block, uint strip, uint line) {
+  return block.row + (line / fragment_m * partition_m + strip) * fragment_m + line % fragment_m;
+}
+
+// The common case has no branch, and reads all of C before it writes any of D.
+const uint quads_per_row = tile_n / 4;
+const uint quads_per_unit = strip_rows * quads_per_row / units;
+const bool shares_evenly = quads_per_unit * units == strip_rows * quads_per_row;
+
+void store_whole_strip(Block block, uint strip) {
+  Quad values[quads_per_unit + 1];
+  [[unroll]] for (uint i = 0; i < 2 * quads_per_unit; ++i) {
+    const uint own = i % (shares_evenly ? quads_per_unit : 1);
+    const uint index = own * units + gl_LocalInvocationIndex;
+    const uint line = index / quads_per_row, quad = index % quads_per_row;
+    const uint row = row_of(block, strip, line), column = block.column + 4 * quad;
+    if (i == own) values[own] = finish_quad(block.output_batch, row, column, strip_quad(line, quad));
+    else write_quad(block.output_batch, row, column, values[own]);
+  }
+}
+
 // Neighbouring units store neighbouring quads, or single elements where D is not aligned.
 void store_strip(Block block, uint strip) {
   const uint width = d_aligned ? 4 : 1, per_row = tile_n / width;
   [[dont_unroll]] for (uint i = gl_LocalInvocationIndex; i < strip_rows * per_row; i += units) {
     const uint line = i / per_row, column = i % per_row * width;
-    const uint row = block.row + (line / fragment_m * partition_m + strip) * fragment_m + line % fragment_m;
+    const uint row = row_of(block, strip, line);
     const Quad quad = strip_quad(line, column / 4);
     if (d_aligned) store_quad(block.output_batch, row, block.column + column, quad);
     else store_element(block.output_batch, row, block.column + column, quad[column % 4]);
   }
 }
 
+// The loop stays rolled, so that the epilogue is compiled once.
 void store_block(Block block) {
   const uint first = (plane_depth() * strip_rows + plane_row() * fragment_m) * strip_pitch +
                      plane_column() * partition_n * fragment_n / 4;
-  [[unroll]] for (uint i = 0; i < partition_m; ++i) {
-    if (i > 0) barrier();
-    [[unroll]] for (uint j = 0; j < partition_n; ++j) {
-      coopMatStore(sums[i][j], staged, first + j * fragment_n / 4, strip_pitch, row_major);
+  [[dont_unroll]] for (uint strip = 0; strip < partition_m; ++strip) {
+    barrier();
+    [[unroll]] for (uint i = 0; i < partition_m; ++i) {
+      if (i != strip) continue;
+      [[unroll]] for (uint j = 0; j < partition_n; ++j) {
+        coopMatStore(sums[i][j], staged, first + j * fragment_n / 4, strip_pitch, row_major);
+      }
     }
     barrier();
-    store_strip(block, i);
+    if (d_aligned && shares_evenly && is_whole(block)) store_whole_strip(block, strip);
+    else store_strip(block, strip);
   }
 }
 
@@ -138,6 +210,7 @@ void main() {
   [[unroll]] for (uint i = 0; i < partition_m; ++i) {
     [[unroll]] for (uint j = 0; j < partition_n; ++j) sums[i][j] = Sums(0);
   }
-  multiply_block(block);
+  if (is_pipelined) multiply_block_pipelined(block);
+  else multiply_block(block);
   store_block(block);
 }

@@ -28,8 +28,11 @@ uvec2 oriented(const uint side, uint across, uint k) {
   return is_k_major(side) ? uvec2(across, k) : uvec2(k, across);
 }
 
-// The mask changes no stride that matters. It lets the compiler prove that loads are aligned.
-uint line_stride_of(const uint side) { return operand(side).line_stride & ~(chunk_length - 1); }
+// This changes no stride that matters. A single line gets one that is valid, and the mask lets
+// the compiler prove that accesses are aligned.
+uint tensor_stride(uint stride, uint line_length, const uint per_chunk) {
+  return max(stride, line_length + per_chunk - 1) & ~(per_chunk - 1);
+}
 
 // Defines a function that adds one step's product, with loads of the given kind of layout.
 #define DEFINE_STEP(name, Layout, blank)                                                     \
@@ -39,7 +42,8 @@ uint line_stride_of(const uint side) { return operand(side).line_stride & ~(chun
     const uvec2 start = oriented(side, 0, k);                                                \
     const uvec2 span = oriented(side, side == A ? tile_m : tile_n, tile_k);                  \
     Layout whole = setTensorLayoutDimensionNV(blank, size.x, size.y);                        \
-    whole = setTensorLayoutStrideNV(whole, line_stride_of(side), 1);                         \
+    const uint stride = tensor_stride(operand(side).line_stride, size.y, chunk_length);      \
+    whole = setTensorLayoutStrideNV(whole, stride, 1);                                       \
     return sliceTensorLayoutNV(whole, start.x, span.x, start.y, span.y);                     \
   }                                                                                          \
   void name(uint step) {                                                                     \
@@ -61,11 +65,12 @@ DEFINE_STEP(edge_step, Clamped, createTensorLayoutNV(2, gl_CooperativeMatrixClam
 void multiply_block() {
   const uint depth = block.k_end - block.k_begin;
   uint step = 0;
-  if (block.row + tile_m <= arguments.m && block.column + tile_n <= arguments.n) {
+  if (is_whole(block)) {
     // The driver overlaps loads with multiplies only within a stretch of unrolled steps.
     [[dont_unroll]] for (; (step + stages) * tile_k <= depth; step += stages) {
       [[unroll]] for (uint i = 0; i < stages; ++i) inner_step(step + i);
     }
+    [[dont_unroll]] for (; (step + 1) * tile_k <= depth; ++step) inner_step(step);
   }
   [[dont_unroll]] for (; step * tile_k < depth; ++step) edge_step(step);
 }
@@ -76,21 +81,31 @@ Sum store_one(const in uint row, const in uint column, const in Sum sum) {
 }
 
 Sum finish_one(const in uint row, const in uint column, const in Sum sum) {
-  return finish(block.output_batch, block.row + row, block.column + column, sum);
+  return finish(block.output_batch, min(block.row + row, arguments.m - 1),
+                min(block.column + column, arguments.n - 1), sum);
 }
 
+#define STORE_TILE(blank)                                                                        \
+  {                                                                                              \
+    const uint rows = arguments.m - block.row, columns = arguments.n - block.column;             \
+    const uint stride = tensor_stride(arguments.d.row_stride, columns, 16 / output_size);             \
+    Tensor d = Tensor(element_address(arguments.d, block.output_batch, block.row, block.column)); \
+    if (output_size == 2) coopMatStoreTensorNV(Tile(Input)(sums), d.chunks, 0, SLICE(blank));    \
+    else coopMatStoreTensorNV(sums, d.chunks, 0, SLICE(blank));                                  \
+  }
+#define SLICE(blank)                                                                        \
+  sliceTensorLayoutNV(                                                                      \
+      setTensorLayoutStrideNV(setTensorLayoutDimensionNV(blank, rows, columns), stride, 1), \
+      0, tile_m, 0, tile_n)
+
 void store_block() {
-  const bool whole = block.row + tile_m <= arguments.m && block.column + tile_n <= arguments.n;
-  if (!d_aligned || !whole) {
+  if (!d_aligned) {
     coopMatPerElementNV(sums, sums, store_one);
     return;
   }
   coopMatPerElementNV(sums, sums, finish_one);
-  Tensor d = Tensor(element_address(arguments.d, block.output_batch, block.row, block.column));
-  Unchecked tile = setTensorLayoutDimensionNV(createTensorLayoutNV(2), tile_m, tile_n);
-  tile = setTensorLayoutStrideNV(tile, arguments.d.row_stride & ~(16 / output_size - 1), 1);
-  if (output_size == 2) coopMatStoreTensorNV(Tile(Input)(sums), d.chunks, 0, tile);
-  else coopMatStoreTensorNV(sums, d.chunks, 0, tile);
+  if (is_whole(block)) STORE_TILE(createTensorLayoutNV(2))
+  else STORE_TILE(createTensorLayoutNV(2, gl_CooperativeMatrixClampModeConstantNV))
 }
 
 void main() {

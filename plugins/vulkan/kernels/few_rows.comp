@@ -25,8 +25,9 @@ uint unit_column() {
 uvec4 read_operand(const uint side, Block block, uint across, uint k, const bool is_last) {
   across = clamp_across(side, across);
   const uint64_t address = operand_address(side, block.batch, across, k);
-  return is_last ? read_last_chunk(side, address, across, int(block.k_end - k))
-                 : read_chunk_at(side, address, across);
+  if (!is_last) return read_chunk_at(side, address, across);
+  const int depth = int(block.k_end - k);
+  return cut_chunk(side, read_last_chunk(side, address, across, depth), depth);
 }
 
 void multiply_step(Block block, uint k, const bool is_last) {

@@ -8,26 +8,29 @@ const uint units = gl_WorkGroupSize.x;
 layout(constant_id = 1) const uint input_type = F32;
 layout(constant_id = 2) const uint output_type = F32;
 layout(constant_id = 3) const uint activation = 0;
-layout(constant_id = 4) const bool has_addends = false;
-layout(constant_id = 5) const bool d_aligned = false;
-layout(constant_id = 6) const bool a_k_major = true;
-layout(constant_id = 7) const uint a_step = 1;
-layout(constant_id = 8) const bool a_aligned = false;
-layout(constant_id = 9) const bool b_k_major = true;
-layout(constant_id = 10) const uint b_step = 1;
-layout(constant_id = 11) const bool b_aligned = false;
-layout(constant_id = 12) const uint tile_m = 32;
-layout(constant_id = 13) const uint tile_n = 32;
-layout(constant_id = 14) const uint tile_k = 32;
-layout(constant_id = 15) const uint stages = 1;
-layout(constant_id = 16) const uint right_fragments = 1;  // Two under double partition buffering.
-layout(constant_id = 17) const uint partition_m = 1;      // In fragments.
-layout(constant_id = 18) const uint partition_n = 1;
-layout(constant_id = 19) const uint planes_k = 1;
-layout(constant_id = 20) const uint fragment_m = 16;
-layout(constant_id = 21) const uint fragment_n = 16;
-layout(constant_id = 22) const uint fragment_k = 16;
-layout(constant_id = 23) const uint shared_length = 1;
+layout(constant_id = 4) const bool has_c = false;
+layout(constant_id = 5) const bool has_bias = false;
+layout(constant_id = 6) const bool d_aligned = false;
+layout(constant_id = 7) const bool a_k_major = true;
+layout(constant_id = 8) const uint a_step = 1;
+layout(constant_id = 9) const bool a_aligned = false;
+layout(constant_id = 10) const bool b_k_major = true;
+layout(constant_id = 11) const uint b_step = 1;
+layout(constant_id = 12) const bool b_aligned = false;
+layout(constant_id = 13) const uint tile_m = 32;
+layout(constant_id = 14) const uint tile_n = 32;
+layout(constant_id = 15) const uint tile_k = 32;
+layout(constant_id = 16) const uint stages = 1;
+layout(constant_id = 17) const uint right_fragments = 1;  // Two under double partition buffering.
+layout(constant_id = 18) const uint partition_m = 1;      // In fragments.
+layout(constant_id = 19) const uint partition_n = 1;
+layout(constant_id = 20) const uint planes_k = 1;
+layout(constant_id = 21) const uint fragment_m = 16;
+layout(constant_id = 22) const uint fragment_n = 16;
+layout(constant_id = 23) const uint fragment_k = 16;
+layout(constant_id = 24) const uint shared_length = 1;
+layout(constant_id = 25) const bool has_wide_tiles = true;  // Spanning 4 GiB of memory.
+layout(constant_id = 26) const bool is_pipelined = false;
 
 // Strides count elements.
 struct Operand {
@@ -75,6 +78,9 @@ Sum decode(const uint type, uvec2 bits) {
   return uintBitsToFloat(type == BF16 ? bits.x << 16 : bits.x);
 }
 
+#if defined(ROUNDS_F16_TO_EVEN)
+uint encode_f16(float value) { return packFloat2x16(f16vec2(value, 0)); }
+#else
 // Vulkan lets a conversion to f16 round either way, so this rounds first, to nearest even: adding
 // a power of two that is 2^13 times as large pushes the surplus bits out.
 uint encode_f16(float value) {
@@ -85,6 +91,7 @@ uint encode_f16(float value) {
   const bool finite = magnitude < floatBitsToUint(65520.0);
   return ((bits >> 16) & 0x8000) | (finite ? packHalf2x16(vec2(rounded, 0)) : special);
 }
+#endif
 
 uvec2 encode(const uint type, Sum value) {
   const uint bits = floatBitsToUint(value);
@@ -94,6 +101,13 @@ uvec2 encode(const uint type, Sum value) {
   return uvec2(is_nan ? 0x7fff : (bits + 0x7fff + ((bits >> 16) & 1)) >> 16, 0);
 }
 #endif
+
+uint encode_pair(const uint type, Sum low, Sum high) {
+#if defined(ROUNDS_F16_TO_EVEN)
+  if (type == F16) return packFloat2x16(f16vec2(low, high));
+#endif
+  return encode(type, low).x | encode(type, high).x << 16;
+}
 
 // A cube's work: one tile of one matrix of the batch, over one part of K.
 struct Block {
@@ -121,4 +135,8 @@ bool find_block(out Block block) {
   block.row = (band_start + in_band % height) * tile_m;
   block.column = in_band / height * tile_n;
   return block.batch < arguments.batch;
+}
+
+bool is_whole(Block block) {
+  return block.row + tile_m <= arguments.m && block.column + tile_n <= arguments.n;
 }

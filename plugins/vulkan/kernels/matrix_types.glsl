@@ -13,5 +13,9 @@
 #define Input bfloat16_t
 #else
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#extension GL_EXT_spirv_intrinsics : require
+// RoundingModeRTE, for 16 bits.
+spirv_execution_mode(capabilities = [4467], 4462, 16);
+#define ROUNDS_F16_TO_EVEN
 #define Input float16_t
 #endif

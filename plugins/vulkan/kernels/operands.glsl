@@ -18,12 +18,14 @@ uint64_t k_stride_in_bytes(const uint side) {
   return uint64_t(is_k_major(side) ? step_of(side) : operand(side).line_stride) * input_size;
 }
 
-uint64_t operand_address(const uint side, uint batch, uint across, uint k) {
-  const Operand source = operand(side);
+uint64_t operand_offset(const uint side, uint across, uint k) {
   const uint line = is_k_major(side) ? across : k, position = is_k_major(side) ? k : across;
-  const uint64_t offset = uint64_t(batch) * source.batch_stride +
-                          uint64_t(line) * source.line_stride + uint64_t(position) * step_of(side);
-  return packUint2x32(source.address) + offset * input_size;
+  return (uint64_t(line) * operand(side).line_stride + uint64_t(position) * step_of(side)) * input_size;
+}
+
+uint64_t operand_address(const uint side, uint batch, uint across, uint k) {
+  const uint64_t matrix = uint64_t(batch) * operand(side).batch_stride * input_size;
+  return packUint2x32(operand(side).address) + matrix + operand_offset(side, across, k);
 }
 
 // Moves a line or a chunk that lies outside the matrix onto its last one. What is read there
@@ -36,7 +38,8 @@ uint clamp_across(const uint side, uint across) {
 // The first `count` elements exist, at least one; the others are arbitrary. An aligned chunk is
 // read whole, which stays inside the allocation.
 uvec4 read_chunk(const uint side, uint64_t address, uint count) {
-  if (is_aligned(side)) return Chunk(address).bits;
+  // A compiler may move a read-only load across barriers, which would undo a pipeline's order.
+  if (is_aligned(side)) return is_pipelined ? Bytes16(address).bits : Chunk(address).bits;
   uvec4 chunk = uvec4(0);
   [[unroll]] for (uint i = 0; i < chunk_length; ++i) {
     const uint64_t offset = uint64_t(min(i, count - 1)) * step_of(side) * input_size;
@@ -53,14 +56,18 @@ uvec4 read_chunk_at(const uint side, uint64_t address, uint across) {
   return read_chunk(side, address, is_k_major(side) ? chunk_length : extent_of(side) - across);
 }
 
-// The same where only `depth` positions along K are left, or none: the rest reads as zero.
+// The same where only `depth` positions along K are left, or none. `cut_chunk` must follow. They
+// are apart so that a unit can start all its loads before it waits for one.
 uvec4 read_last_chunk(const uint side, uint64_t address, uint across, int depth) {
-  if (depth <= 0) return uvec4(0);
-  if (!is_k_major(side)) return read_chunk_at(side, address, across);
-  const int count = min(depth, int(chunk_length));
-  const ivec4 kept_bits = clamp(count * int(input_size) * 8 - ivec4(0, 32, 64, 96), 0, 32);
-  const uvec4 mask = mix((uvec4(1) << (kept_bits & 31)) - 1, uvec4(~0u), equal(kept_bits, ivec4(32)));
-  return read_chunk(side, address, count) & mask;
+  const uint count = depth <= 0 ? 1 : is_k_major(side) ? depth : extent_of(side) - across;
+  return read_chunk(side, depth <= 0 ? packUint2x32(operand(side).address) : address, count);
+}
+
+// Zeroes the elements past the end of K.
+uvec4 cut_chunk(const uint side, uvec4 chunk, int depth) {
+  if (!is_k_major(side)) return depth > 0 ? chunk : uvec4(0);
+  const ivec4 kept = clamp(min(depth, 16) * int(input_size) * 8 - ivec4(0, 32, 64, 96), 0, 32);
+  return mix(chunk & ((uvec4(1) << (kept & 31)) - 1), chunk, equal(kept, ivec4(32)));
 }
 
 Sum element_of(uvec4 chunk, const uint index) {

@@ -12,7 +12,8 @@ const uint b_loads = (tile_n * tile_k / chunk_length + units - 1) / units;
 const uint loads = a_loads + b_loads;
 
 uvec4 fetched[loads];
-uint64_t cursors[loads];
+uint64_t cursors[2];      // For each side, where its next tile starts.
+uint64_t offsets[loads];  // From there to each chunk.
 
 // What a unit's load number `load` carries. Where the chunks do not go evenly among the units, the
 // spare units have none.
@@ -45,28 +46,51 @@ Slot slot_of(const uint load) {
   return is_k_major(side) ? Slot(side, line, position, used) : Slot(side, position, line, used);
 }
 
+uint origin_of(Block block, const uint side) { return side == A ? block.row : block.column; }
+
 uint across_of(Block block, Slot slot) {
-  return clamp_across(slot.side, (slot.side == A ? block.row : block.column) + slot.across);
+  return clamp_across(slot.side, origin_of(block, slot.side) + slot.across);
+}
+
+void start_cursors(Block block) {
+  [[unroll]] for (uint side = A; side <= B; ++side) {
+    cursors[side] = operand_address(side, block.batch, origin_of(block, side), block.k_begin);
+  }
+  [[unroll]] for (uint load = 0; load < loads; ++load) {
+    const Slot slot = slot_of(load);
+    const uint across = across_of(block, slot) - origin_of(block, slot.side);
+    const uint64_t offset = operand_offset(slot.side, across, slot.k);
+    // Narrow offsets halve the registers that they take.
+    offsets[load] = has_wide_tiles ? offset : uint64_t(uint(offset));
+  }
 }
 
 // The last tile along K, which alone may be partial, goes first: then the loop checks no bounds.
 void fetch_last_tile(Block block, uint steps) {
   const uint skipped = (steps - 1) * tile_k;
+  const int left = int(block.k_end - block.k_begin - skipped);
   [[unroll]] for (uint load = 0; load < loads; ++load) {
     const Slot slot = slot_of(load);
-    const uint across = across_of(block, slot), k = block.k_begin + slot.k;
-    cursors[load] = operand_address(slot.side, block.batch, across, k);
-    const uint64_t last = cursors[load] + skipped * k_stride_in_bytes(slot.side);
-    const int depth = slot.used ? int(block.k_end - skipped - k) : 0;
-    fetched[load] = read_last_chunk(slot.side, last, across, depth);
+    const uint64_t tile = cursors[slot.side] + skipped * k_stride_in_bytes(slot.side);
+    fetched[load] = read_last_chunk(slot.side, tile + offsets[load], across_of(block, slot),
+                                    slot.used ? left - int(slot.k) : 0);
+  }
+  if (left == tile_k) return;
+  [[unroll]] for (uint load = 0; load < loads; ++load) {
+    const Slot slot = slot_of(load);
+    fetched[load] = cut_chunk(slot.side, fetched[load], left - int(slot.k));
   }
 }
 
-void fetch_next_tile(Block block) {
+// Without `advance`, the next call reads the same tile again.
+void fetch_next_tile(Block block, bool advance) {
   [[unroll]] for (uint load = 0; load < loads; ++load) {
     const Slot slot = slot_of(load);
-    if (slot.used) fetched[load] = read_chunk_at(slot.side, cursors[load], across_of(block, slot));
-    cursors[load] += tile_k * k_stride_in_bytes(slot.side);
+    const uint64_t address = cursors[slot.side] + offsets[load];
+    if (slot.used) fetched[load] = read_chunk_at(slot.side, address, across_of(block, slot));
+  }
+  [[unroll]] for (uint side = A; side <= B; ++side) {
+    cursors[side] += (advance ? tile_k : 0) * k_stride_in_bytes(side);
   }
 }
 
@@ -77,17 +101,30 @@ void stash_tile(uint stage) {
   }
 }
 
-// Shared memory is free for other uses afterwards.
-void multiply_block(Block block) {
+// Fills stage 0, and gives the number of steps.
+uint start_walk(Block block) {
   const uint steps = divide_up(block.k_end - block.k_begin, tile_k);
+  start_cursors(block);
   fetch_last_tile(block, steps);
   stash_tile(0);
+  return steps;
+}
+
+// A fetch starts as soon as its registers are free. The loop's body has no branch, which leaves the
+// compiler free to overlap its parts; for that, the last pass fetches a tile that nobody needs.
+void multiply_block(Block block) {
+  const uint steps = start_walk(block);
+  if (steps > 1) fetch_next_tile(block, steps > 2);
   barrier();
-  [[dont_unroll]] for (uint step = 0; step < steps; ++step) {
-    if (step + 1 < steps) fetch_next_tile(block);
-    multiply_stage(step % stages);
-    if (stages == 1) barrier();
-    stash_tile((step + 1) % stages);
+  [[dont_unroll]] for (uint step = 1; step < steps; ++step) {
+    if (stages == 1) {
+      multiply_stage(0);
+      barrier();
+    }
+    stash_tile(step % stages);
+    fetch_next_tile(block, step + 2 < steps);
+    if (stages == 2) multiply_stage((step - 1) % stages);
     barrier();
   }
+  multiply_stage((steps - 1) % stages);
 }

@@ -34,7 +34,7 @@ struct Partition {
 Partition share_out(const Tiling& tiling, const MatrixShape& shape) {
   Partition part{tiling.m / shape.m, tiling.n / shape.n, tiling.k / shape.k};
   for (std::uint32_t planes = tiling.planes; planes > 1; planes /= 2) {
-    const bool rows_first = part.m * shape.m > part.n * shape.n;
+    const bool rows_first = part.m * shape.m >= part.n * shape.n;
     std::uint32_t& longer = rows_first ? part.m : part.n;
     std::uint32_t& shorter = rows_first ? part.n : part.m;
     std::uint32_t& side = longer % 2 == 0 ? longer : shorter;
@@ -49,13 +49,15 @@ Partition share_out(const Tiling& tiling, const MatrixShape& shape) {
   return part;
 }
 
-/// Four planes where the tile has that many parts, and more to keep 128 sums to a unit.
-std::uint32_t default_planes(const Tiling& tiling, const MatrixShape& shape) {
+/// Four planes where the tile has that many parts, and more to keep 128 sums to a unit. A processor
+/// takes as many as it can, since its compiler's time grows with each plane's share.
+std::uint32_t default_planes(const Tiling& tiling, const MatrixShape& shape, bool is_software) {
   const std::uint64_t area = std::uint64_t{tiling.m} * tiling.n;
-  const std::uint64_t fragments = area * tiling.k / (shape.m * shape.n * shape.k);
+  const std::uint64_t fragments = area * tiling.k / (std::uint64_t{shape.m} * shape.n * shape.k);
   const std::uint64_t needed = std::bit_ceil(divide_up(area, std::uint64_t{128} * shape.units));
   const std::uint64_t possible = std::uint64_t{1} << std::countr_zero(fragments);
-  return static_cast<std::uint32_t>(std::min(std::max<std::uint64_t>(needed, 4), possible));
+  const std::uint64_t usual = is_software ? std::min<std::uint64_t>(possible / 2, 32) : 4;
+  return static_cast<std::uint32_t>(std::min(std::max(needed, usual), possible));
 }
 
 /// In chunks: the stages, or the strip of sums that later takes their place.
@@ -83,11 +85,12 @@ class Coopmat final : public Kernel {
 
  private:
   [[nodiscard]] std::vector<Tiling> proposals(const Problem& problem) const override {
-    if (is_software()) return {{32, 32, 16}};
+    if (is_software()) return {{16, 32, 16}};
     // Depths are for 16-bit elements. A smaller tile goes deeper, to keep enough loads in flight.
-    std::vector<Tiling> tilings{{16, 16, 16},  {16, 32, 256},     {16, 64, 128}, {32, 32, 128},
-                                {32, 64, 128}, {32, 128, 64},     {64, 64, 64},  {64, 128, 64},
-                                {128, 64, 64}, {128, 128, 32, 2}, {128, 256, 32}};
+    std::vector<Tiling> tilings{{16, 16, 16},  {16, 16, 64},  {16, 16, 512}, {16, 32, 256},
+                                {16, 64, 128}, {32, 32, 64},  {32, 32, 256}, {32, 64, 128},
+                                {64, 32, 128}, {32, 128, 64}, {64, 64, 64},  {64, 64, 128},
+                                {64, 128, 64}, {128, 64, 64}, {128, 128, 64}};
     for (Tiling& tiling : tilings) tiling.k = tiling.k * 2 / element_size(problem.input);
     return tilings;
   }
@@ -98,12 +101,16 @@ class Coopmat final : public Kernel {
     require_multiple("tile_n", tiling.n, shape.n);
     require_multiple("tile_k", tiling.k, shape.k);
     require_at_most("stages", tiling.stages, 2);
-    if (tiling.planes == 0) tiling.planes = default_planes(tiling, shape);
+    if (tiling.planes == 0) tiling.planes = default_planes(tiling, shape, is_software());
     require_at_most("planes", tiling.planes, adapter_.max_planes_per_cube);
     const Partition part = share_out(tiling, shape);
     const std::uint32_t sums = part.m * shape.m * part.n * shape.n / shape.units;
     require_at_most("the number of sums in a unit's registers", sums, max_sums_per_unit);
 
+    // Smaller partitions leave room for enough cubes to hide each other's waits, and the loads of
+    // unaligned operands need the registers. A processor takes it where it can, so as to test it.
+    const bool is_pipelined = tiling.double_buffering != 0 && part.k % 2 == 0 &&
+                              has_aligned_operands(problem) && (sums >= 128 || is_software());
     const std::uint32_t units = tiling.planes * shape.units;
     const std::uint64_t chunks = shared_length(problem, tiling, part);
     const double size = element_size(problem.input);
@@ -118,11 +125,13 @@ class Coopmat final : public Kernel {
                       .fragment_m = shape.m,
                       .fragment_n = shape.n,
                       .fragment_k = shape.k,
-                      .shared_length = static_cast<std::uint32_t>(chunks)},
+                      .shared_length = static_cast<std::uint32_t>(chunks),
+                      .is_pipelined = is_pipelined},
         .plane_size = shape.units,
         .demand = {.shared_bytes = chunks * chunk_size,
-                   .registers = 32 + sums + 0.375 * staged / units + fragments / 4 / shape.units,
-                   .arithmetic_cycles = size * tiling.m * tiling.n * tiling.k / 2560,
+                   .registers = 32 + sums + 0.3125 * staged / units + fragments / 4 / shape.units,
+                   .arithmetic_cycles =
+                       size * tiling.m * tiling.n * tiling.k / (is_pipelined ? 2560 : 1950),
                    .shared_traffic = 2 * staged + fragments * part.k * tiling.planes}};
   }
 

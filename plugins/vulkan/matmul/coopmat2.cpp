@@ -18,14 +18,14 @@ class Coopmat2 final : public Kernel {
 
  private:
   [[nodiscard]] std::vector<Tiling> proposals(const Problem& /*problem*/) const override {
-    return {{64, 64, 64, 4}, {128, 128, 64, 4}, {128, 256, 64, 4}};
+    return {{32, 64, 128, 4}, {64, 64, 64, 4}, {128, 128, 64, 4}};
   }
 
   Cube design(const Problem& problem, Tiling& tiling) const override {
     const CubeMatrices& matrices = adapter_.cube_matrices;
     const std::uint32_t plane_size = adapter_.info.plane_size;
     if (tiling.planes == 0)
-      tiling.planes = (tiling.m * tiling.n > 64 * 128 ? 256 : 128) / plane_size;
+      tiling.planes = (tiling.m * tiling.n > 128 * 128 ? 256 : 128) / plane_size;
     const std::uint32_t units = tiling.planes * plane_size;
     const auto shape = std::ranges::find_if(matrices.shapes, [&](const MatrixShape& listed) {
       return listed.input == problem.input && listed.units == units;
@@ -46,12 +46,16 @@ class Coopmat2 final : public Kernel {
 
     const double size = element_size(problem.input);
     const double staged = size * (tiling.m + tiling.n) * tiling.k;
+    // The driver reads a tile that crosses an edge element by element.
+    const bool has_edges =
+        (problem.m % tiling.m | problem.n % tiling.n | problem.k % tiling.k) != 0;
     return {.shader = shader_name("coopmat2", problem.input),
             .constants = {.units = units},
             .demand = {.shared_bytes = matrices.reserved_shared_memory,
                        .registers = 64 + (1.0 * tiling.m * tiling.n + staged / 4) / units,
-                       .arithmetic_cycles = size * tiling.m * tiling.n * tiling.k / 1600,
-                       .shared_traffic = 5 * staged}};
+                       .arithmetic_cycles = size * tiling.m * tiling.n * tiling.k / 1950,
+                       .shared_traffic = (has_edges ? 30 : 5) * staged,
+                       .finishing_cycles = 0.15 * tiling.m * tiling.n}};
   }
 
   static void check_tensor(const Lines& lines, std::uint32_t width, DType dtype) {
@@ -61,8 +65,8 @@ class Coopmat2 final : public Kernel {
     if (lines.count > 1 && lines.matrix.row_stride < lines.length) {
       sdk::refuse("the lines of A and B must not overlap");
     }
-    const std::uint64_t count = lines.form.k_major != 0 ? width : lines.count;
-    require_at_most("the span of a cube's part of A or B", count * lines.matrix.row_stride,
+    require_at_most("the span of a cube's part of A or B",
+                    lines.span(width, lines.form.k_major != 0 ? lines.length : lines.count),
                     INT32_MAX / size_of(dtype));
   }
 };

@@ -26,6 +26,7 @@ struct Demand {
   double registers = 0;          ///< Of each unit.
   double arithmetic_cycles = 0;  ///< For a step, on the multiprocessor's whole arithmetic.
   double shared_traffic = 0;     ///< Bytes that a step reads from shared memory.
+  double finishing_cycles = 60;  ///< After the last step, besides the stores.
 };
 
 struct Cube {

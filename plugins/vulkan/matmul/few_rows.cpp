@@ -60,7 +60,8 @@ class FewRows final : public Kernel {
             .left_follows_k = true,
             .demand = {.shared_bytes = partials * size_of(sum),
                        .registers = 32 + 4 * (columns + tiling.m) + words * tiling.m * columns,
-                       .arithmetic_cycles = operations / (sum == DType::F32 ? 128 : 64)}};
+                       .arithmetic_cycles = operations / (sum == DType::F32 ? 64 : 32),
+                       .finishing_cycles = 60 + words * static_cast<double>(partials) / 5}};
   }
 };
 

@@ -41,12 +41,12 @@ struct Constants {
   std::uint32_t units = 0;
   DType input_type{}, output_type{};
   Activation activation{};
-  std::uint32_t has_addends = 0, d_aligned = 0;
+  std::uint32_t has_c = 0, has_bias = 0, d_aligned = 0;
   LineForm a, b;
   std::uint32_t tile_m = 1, tile_n = 1, tile_k = 1, stages = 1, right_fragments = 1;
   std::uint32_t partition_m = 1, partition_n = 1, planes_k = 1;
   std::uint32_t fragment_m = 1, fragment_n = 1, fragment_k = 1;
-  std::uint32_t shared_length = 1;
+  std::uint32_t shared_length = 1, has_wide_tiles = 0, is_pipelined = 0;
 };
 
 /// The push constants.
@@ -95,6 +95,12 @@ struct Lines {
             has_aligned_rows(matrix, dtype)};
   }
 
+  /// The elements that a tile spans at most.
+  [[nodiscard]] constexpr std::uint64_t span(std::uint64_t across, std::uint64_t k) const {
+    return (form.k_major != 0 ? across : k) * matrix.row_stride +
+           (form.k_major != 0 ? k : across) * matrix.column_stride;
+  }
+
   sdk::Matrix matrix;
   std::uint64_t count, length;
   LineForm form;
@@ -105,5 +111,9 @@ constexpr Lines left_lines(const Problem& p, bool must_follow_k = false) {
 }
 
 constexpr Lines right_lines(const Problem& p) { return {p.b.transposed(), p.n, p.k, p.input}; }
+
+constexpr bool has_aligned_operands(const Problem& p) {
+  return left_lines(p).form.aligned != 0 && right_lines(p).form.aligned != 0;
+}
 
 }  // namespace cubedock::vulkan

@@ -101,8 +101,7 @@ std::unique_ptr<sdk::MatmulPlan> Kernel::create_plan(const Problem& given,
 }
 
 std::vector<Tiling> Kernel::candidates(const Problem& problem, const Parameters& fixed) const {
-  const bool aligned = (left_lines(problem).form.aligned & right_lines(problem).form.aligned) != 0;
-  const bool may_repack = !aligned && info_.parameters.contains("repack");
+  const bool may_repack = !has_aligned_operands(problem) && info_.parameters.contains("repack");
   const bool has_buffering = info_.parameters.contains("partition_buffering");
 
   std::vector<Tiling> tilings;

@@ -45,7 +45,8 @@ void Passes::store_partial_sums() {
   product.activation = Activation::None;
   product.c = product.bias = {};
   product.d = {whole.m * row_stride, row_stride, 1, chunk_size};
-  scratch_size = whole.batch * splits * product.d.batch_stride * size_of(product.output);
+  partial_sums_size = whole.batch * splits * product.d.batch_stride * size_of(product.output);
+  scratch_size = partial_sums_size;
 }
 
 std::optional<Repack> Passes::repack(const Lines& lines, sdk::Matrix& operand, bool is_right) {

@@ -26,7 +26,7 @@ struct Passes {
   Problem product;
   std::uint64_t k_per_split, splits;
   std::uint64_t cubes;  ///< Of the product.
-  std::uint64_t scratch_size = 0;
+  std::uint64_t partial_sums_size = 0, scratch_size = 0;
 
  private:
   void store_partial_sums();

@@ -3,6 +3,7 @@
 #include "commands.hpp"
 #include "memory.hpp"
 
+#include <algorithm>
 #include <bit>
 
 namespace cubedock::vulkan {
@@ -63,6 +64,9 @@ class Plan::Builder {
     constants.tile_k = tiling.k;
     constants.stages = tiling.stages;
     constants.right_fragments = 1 + tiling.double_buffering;
+    const std::uint64_t span =
+        std::max(left.span(tiling.m, tiling.k), right.span(tiling.n, tiling.k));
+    constants.has_wide_tiles = span * size_of(problem.input) > UINT32_MAX;
 
     Step step = storing(problem, constants, passes_.splits == 1);
     step.a = passes_.repack_a ? packed(*passes_.repack_a) : a();
@@ -110,17 +114,14 @@ class Plan::Builder {
             .size = copy.batch * copy.source.count * copy.line_stride * size_of(whole_.input)};
   }
 
-  [[nodiscard]] Binding partial_sums() const {
-    const Problem& product = passes_.product;
-    return {.size =
-                product.batch * passes_.splits * product.d.batch_stride * size_of(product.output)};
-  }
+  [[nodiscard]] Binding partial_sums() const { return {.size = passes_.partial_sums_size}; }
 
   /// A step with the output side of `problem` filled in, here and in `constants`.
   [[nodiscard]] Step storing(const Problem& problem, Constants& constants, bool is_last) const {
     constants.output_type = problem.output;
     constants.activation = problem.activation;
-    constants.has_addends = problem.c.present() || problem.bias.present();
+    constants.has_c = problem.c.present();
+    constants.has_bias = problem.bias.present();
     constants.d_aligned = has_aligned_rows(problem.d, problem.output);
     const auto output = [&](sdk::Address Given::* base, const sdk::Matrix& matrix) {
       return operand(base, matrix, problem.m, problem.n, problem.output);
@@ -163,14 +164,12 @@ Plan::Plan(const Adapter& adapter, Pipelines& pipelines, const Problem& problem,
 }
 
 void Plan::run(sdk::Stream& stream, const Given& given) const {
-  Given inputs = transposed_ ? given.transposed() : given;
-  if (inputs.beta == 0) inputs.c = {};
-
+  const Given inputs = transposed_ ? given.transposed() : given;
   for (std::uint64_t repeat = 0; repeat < repeats_; ++repeat) {
     const auto bind = [&](const Binding& binding, Arguments::Bits& target, bool writes = false) {
-      const VkDeviceAddress base = device_address(inputs.*binding.base);
-      if (binding.size == 0 || base == 0) return Access{};
-      const VkDeviceAddress address = base + binding.offset + repeat * binding.repeat_stride;
+      if (binding.size == 0) return Access{};
+      const VkDeviceAddress address =
+          device_address(inputs.*binding.base) + binding.offset + repeat * binding.repeat_stride;
       target = std::bit_cast<Arguments::Bits>(address);
       return Access{address, binding.size, writes};
     };

@@ -20,7 +20,9 @@ class Tiled final : public Kernel {
   [[nodiscard]] std::vector<Tiling> proposals(const Problem& problem) const override {
     const std::uint32_t k = problem.input == DType::F64 ? 8 : 16;
     if (is_software()) return {{32, 32, std::max(8U, chunk_length(problem.input))}};
-    return {{32, 32, 2 * k}, {64, 64, k, 2}, {128, 64, k, 2}, {128, 128, k, 2}};
+    std::vector<Tiling> tilings{{32, 32, 2 * k}, {64, 64, k, 2}, {128, 64, k, 2}, {128, 128, k}};
+    if (problem.input != DType::F64) tilings.push_back({128, 256, k});
+    return tilings;
   }
 
   Cube design(const Problem& problem, Tiling& tiling) const override {
@@ -50,7 +52,7 @@ class Tiled final : public Kernel {
                           .shared_length = quads},
             .demand = {.shared_bytes = std::uint64_t{quads} * 4 * size_of(sum),
                        .registers = 48 + words * (16 * partition_m * partition_n + 4 * fragments),
-                       .arithmetic_cycles = 1.2 * tiling.m * tiling.n * tiling.k / lanes,
+                       .arithmetic_cycles = 1.35 * tiling.m * tiling.n * tiling.k / lanes,
                        .shared_traffic = 8 * words * fragments * units * tiling.k}};
   }
 };
