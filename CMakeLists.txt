@@ -5,7 +5,7 @@ project(cubedock VERSION 0.1.0 LANGUAGES C CXX
 option(CUBEDOCK_BUILD_TOOL "Build the cubedock command" ${PROJECT_IS_TOP_LEVEL})
 option(CUBEDOCK_BUILD_TESTS "Build the tests" OFF)
 option(CUBEDOCK_REQUIRE_PLUGINS "Fail where a plugin's toolkit is missing" OFF)
-set(CUBEDOCK_PLUGINS "cpu;vulkan;cuda" CACHE STRING "The plugins to build where possible")
+set(CUBEDOCK_PLUGINS "cpu;vulkan;cuda;hip" CACHE STRING "The plugins to build where possible")
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(CubedockBuildSettings)

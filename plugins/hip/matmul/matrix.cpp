@@ -1,0 +1,68 @@
+#include "matmul/matrix.hpp"
+
+#include "common/matmul/kernels.hpp"
+#include "common/matmul/tile_kernel.hpp"
+#include "kernels/matrix_shapes.hpp"
+
+#ifdef __HIP_PLATFORM_NVIDIA__
+CUBEDOCK_DECLARE_IMAGE(mfma);
+CUBEDOCK_DECLARE_IMAGE(wmma_gfx11);
+CUBEDOCK_DECLARE_IMAGE(wmma_gfx12);
+#else
+CUBEDOCK_DECLARE_IMAGE(matrix);
+#endif
+
+namespace cubedock::gpu {
+namespace {
+
+#ifdef __HIP_PLATFORM_NVIDIA__
+constexpr double slowdown = 1000;  // Of the emulation.
+#else
+constexpr double slowdown = 1;
+#endif
+
+class MatrixKernel final : public TileKernel {
+ public:
+  using TileKernel::TileKernel;
+
+ private:
+  [[nodiscard]] Cycles step_cycles(const sdk::MatmulProblem& problem, const TileForm& form,
+                                   std::uint64_t /*stages*/) const override {
+    const double rate =
+        problem.input == DType::F32 ? 2 * figures().f32_rate : figures().f16_matrix_rate;
+    return staged_step_cycles(problem, form.shape, rate / slowdown);
+  }
+};
+
+#define CUBEDOCK_FORM(type, ...) staged_form(dtypes::type, {__VA_ARGS__}, matrix_units, 2),
+
+std::shared_ptr<sdk::MatmulKernel> make_mfma_kernel(Device& device, Image image) {
+  return std::make_shared<MatrixKernel>(
+      device,
+      TileFamily{"mfma", "the matrix cores of CDNA", image, {CUBEDOCK_MFMA_SHAPES(CUBEDOCK_FORM)}});
+}
+
+std::shared_ptr<sdk::MatmulKernel> make_wmma_kernel(Device& device, const char* name, Image image) {
+  return std::make_shared<MatrixKernel>(
+      device,
+      TileFamily{
+          name, "the matrix instructions of RDNA", image, {CUBEDOCK_WMMA_SHAPES(CUBEDOCK_FORM)}});
+}
+
+#undef CUBEDOCK_FORM
+
+}  // namespace
+
+void add_matrix_kernels(Device& device, sdk::MatmulKernels& kernels) {
+#ifdef __HIP_PLATFORM_NVIDIA__
+  kernels.push_back(make_mfma_kernel(device, cubedock_image_mfma));
+  kernels.push_back(make_wmma_kernel(device, "wmma_gfx11", cubedock_image_wmma_gfx11));
+  kernels.push_back(make_wmma_kernel(device, "wmma_gfx12", cubedock_image_wmma_gfx12));
+#else
+  kernels.push_back(device.figures().info.plane_size == 64
+                        ? make_mfma_kernel(device, cubedock_image_matrix)
+                        : make_wmma_kernel(device, "wmma", cubedock_image_matrix));
+#endif
+}
+
+}  // namespace cubedock::gpu

@@ -1,0 +1,26 @@
+// The backend for AMD cards. Streams, graphs and the portable kernels are in plugins/common.
+#include "common/backend.hpp"
+#include "common/device.hpp"
+#include "matmul/matrix.hpp"
+
+#include <cubedock/plugin.hpp>
+
+namespace cubedock::gpu {
+namespace {
+
+class HipDevice final : public Device {
+ public:
+  using Device::Device;
+
+  [[nodiscard]] sdk::MatmulKernels create_matmul_kernels() override {
+    sdk::MatmulKernels kernels = Device::create_matmul_kernels();
+    add_matrix_kernels(*this, kernels);
+    return kernels;
+  }
+};
+
+}  // namespace
+}  // namespace cubedock::gpu
+
+CUBEDOCK_PLUGIN(cubedock::gpu::Backend<cubedock::gpu::HipDevice>, .name = "hip",
+                .version = CUBEDOCK_VERSION, .priority = 250)
