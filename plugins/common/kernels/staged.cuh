@@ -29,24 +29,30 @@ class StageLoader {
         next_(element_at<Input>(factor, tile.origin.batch, x, tile.k_begin) +
               line_ * factor.line_stride + offset_ * factor.element_stride) {}
 
+  /// Whether a stage that lies within k can be read as whole quads.
+  CUBEDOCK_DEVICE bool is_whole() const {
+    return factor_.alignment >= quad_alignment<Input> && extent_ == extent;
+  }
+
+  /// Starts to read the next stage as whole quads.
+  CUBEDOCK_DEVICE void fetch_whole() {
+#pragma unroll
+    for (int i = 0; i < quad_count; ++i) quads_[i] = PackedQuad<Input>::load(place(i));
+  }
+
   /// Starts to read the next stage, of which `k_count` positions along k exist.
   CUBEDOCK_DEVICE void fetch(int k_count) {
-    const int line_step = factor_.k_major ? Units / (depth / 4) : Units / (extent / 4);
-    const std::uint64_t step = line_step * factor_.line_stride;
-    if (factor_.alignment >= quad_alignment<Input> && extent_ == extent && k_count == depth) {
+    if (is_whole() && k_count == depth) return fetch_whole();
+    const int lines = (factor_.k_major ? extent_ : k_count) - line_;
+    const int count = (factor_.k_major ? k_count : extent_) - offset_;
 #pragma unroll
-      for (int i = 0; i < quad_count; ++i) quads_[i] = PackedQuad<Input>::load(next_ + i * step);
-    } else {
-      const int lines = (factor_.k_major ? extent_ : k_count) - line_;
-      const int count = (factor_.k_major ? k_count : extent_) - offset_;
-#pragma unroll
-      for (int i = 0; i < quad_count; ++i) {
-        quads_[i] = PackedQuad<Input>::gather(next_ + i * step, factor_.element_stride,
-                                              i * line_step < lines ? count : 0);
-      }
+    for (int i = 0; i < quad_count; ++i) {
+      quads_[i] = PackedQuad<Input>::gather(place(i), factor_.element_stride,
+                                            i * line_step() < lines ? count : 0);
     }
-    next_ += depth * factor_.k_stride;
   }
+
+  CUBEDOCK_DEVICE void advance() { next_ += depth * factor_.k_stride; }
 
   CUBEDOCK_DEVICE void store(StageType& stage) const {
     constexpr int own_length = StageType::k_major ? depth : extent;
@@ -74,6 +80,14 @@ class StageLoader {
   static constexpr int depth = StageType::depth;
   static constexpr int quad_count = extent * depth / (4 * Units);
   static_assert(quad_count * 4 * Units == extent * depth && 4 * Units % extent == 0);
+
+  CUBEDOCK_DEVICE int line_step() const {
+    return factor_.k_major ? Units / (depth / 4) : Units / (extent / 4);
+  }
+
+  CUBEDOCK_DEVICE const Input* place(int i) const {
+    return next_ + i * (line_step() * factor_.line_stride);
+  }
 
   CUBEDOCK_DEVICE auto converted(int i) const {
     if constexpr (std::is_same_v<typename StageType::Element, Input>) {
@@ -118,14 +132,23 @@ CUBEDOCK_DEVICE void run_staged(const MatmulParameters& p) {
     a.fetch(k_count);
     b.fetch(k_count);
   };
+  const bool both_whole = a.is_whole() && b.is_whole();
   fetch();
 #pragma unroll 1
   for (int stage = 0; k_left > 0; stage ^= 1) {
     a.store(shared.stages[stage].left);
     b.store(shared.stages[stage].right);
     k_left -= Shape.k;
-    if (k_left > 0) fetch();
+    a.advance();
+    b.advance();
+    // The usual reads come after the barrier, so that no unit waits there for their addresses.
+    const bool whole = both_whole && k_left >= Shape.k;
+    if (!whole && k_left > 0) fetch();
     synchronize_cube();
+    if (whole) {
+      a.fetch_whole();
+      b.fetch_whole();
+    }
     partition.multiply(shared.stages[stage].left, shared.stages[stage].right);
   }
 
