@@ -38,6 +38,7 @@ DEVICE_TEST_CASE("out of memory is an error to recover from", "[memory]") {
 }
 
 DEVICE_TEST_CASE("unmapping the gaps leaves their neighbours' data alone", "[memory]") {
+  if (device.backend() == "hip") SKIP("it has no virtual memory");
   const Device own = with_each_preset(device, Room::Tight);
   const Stream stream = own.create_stream();
   std::vector<Tensor> tensors(4);
