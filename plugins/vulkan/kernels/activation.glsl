@@ -35,7 +35,8 @@ double normal_distribution(double x) {
 float normal_distribution(float x) {
   const float t = 1 / (1 + 0.2316419 * abs(x));
   const float polynomial =
-      t * (0.319381530 + t * (-0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))));
+      t * (0.319381530 +
+           t * (-0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))));
   const float tail = 0.39894228 * exp(-0.5 * x * x) * polynomial;
   return x < 0 ? tail : 1 - tail;
 }

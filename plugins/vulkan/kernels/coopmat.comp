@@ -79,7 +79,8 @@ void multiply_stage(uint stage) {
     [[unroll]] for (uint j = 0; j < partition_n; ++j) {
       const uint now = slice * partition_n + j, ahead = now + right_fragments - 1;
       if (ahead < slices * partition_n) {
-        right[ahead % right_fragments] = load_right(stage, ahead / partition_n, ahead % partition_n);
+        right[ahead % right_fragments] =
+            load_right(stage, ahead / partition_n, ahead % partition_n);
       }
       [[unroll]] for (uint i = 0; i < partition_m; ++i) {
         sums[i][j] = coopMatMulAdd(left[i], right[now % right_fragments], sums[i][j]);
@@ -94,8 +95,12 @@ Left lefts[2][partition_m];
 Right rights[2][partition_n];
 
 void load_slice(uint stage, uint slice) {
-  [[unroll]] for (uint i = 0; i < partition_m; ++i) lefts[slice % 2][i] = load_left(stage, slice, i);
-  [[unroll]] for (uint j = 0; j < partition_n; ++j) rights[slice % 2][j] = load_right(stage, slice, j);
+  [[unroll]] for (uint i = 0; i < partition_m; ++i) {
+    lefts[slice % 2][i] = load_left(stage, slice, i);
+  }
+  [[unroll]] for (uint j = 0; j < partition_n; ++j) {
+    rights[slice % 2][j] = load_right(stage, slice, j);
+  }
 }
 
 void multiply_columns(uint slice, uint first, uint end) {
@@ -169,8 +174,11 @@ void store_whole_strip(Block block, uint strip) {
     const uint index = own * units + gl_LocalInvocationIndex;
     const uint line = index / quads_per_row, quad = index % quads_per_row;
     const uint row = row_of(block, strip, line), column = block.column + 4 * quad;
-    if (i == own) values[own] = finish_quad(block.output_batch, row, column, strip_quad(line, quad));
-    else write_quad(block.output_batch, row, column, values[own]);
+    if (i == own) {
+      values[own] = finish_quad(block.output_batch, row, column, strip_quad(line, quad));
+    } else {
+      write_quad(block.output_batch, row, column, values[own]);
+    }
   }
 }
 

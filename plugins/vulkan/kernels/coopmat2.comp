@@ -35,28 +35,28 @@ uint tensor_stride(uint stride, uint line_length, const uint per_chunk) {
 }
 
 // Defines a function that adds one step's product, with loads of the given kind of layout.
-#define DEFINE_STEP(name, Layout, blank)                                                     \
-  Layout name##_slice(const uint side, uint k) {                                             \
-    const uint across = extent_of(side) - (side == A ? block.row : block.column);            \
-    const uvec2 size = oriented(side, across, block.k_end - block.k_begin);                  \
-    const uvec2 start = oriented(side, 0, k);                                                \
-    const uvec2 span = oriented(side, side == A ? tile_m : tile_n, tile_k);                  \
-    Layout whole = setTensorLayoutDimensionNV(blank, size.x, size.y);                        \
-    const uint stride = tensor_stride(operand(side).line_stride, size.y, chunk_length);      \
-    whole = setTensorLayoutStrideNV(whole, stride, 1);                                       \
-    return sliceTensorLayoutNV(whole, start.x, span.x, start.y, span.y);                     \
-  }                                                                                          \
-  void name(uint step) {                                                                     \
-    const tensorViewNV<2, false, 1, 0> transposed = createTensorViewNV(2, false, 1, 0);      \
-    const Layout a = name##_slice(A, step * tile_k), b = name##_slice(B, step * tile_k);     \
-    Tensor a_tensor = tensor_of(A), b_tensor = tensor_of(B);                                 \
-    Left left;                                                                               \
-    Right right;                                                                             \
-    if (a_k_major) coopMatLoadTensorNV(left, a_tensor.chunks, 0, a);                         \
-    else coopMatLoadTensorNV(left, a_tensor.chunks, 0, a, transposed);                       \
-    if (b_k_major) coopMatLoadTensorNV(right, b_tensor.chunks, 0, b, transposed);            \
-    else coopMatLoadTensorNV(right, b_tensor.chunks, 0, b);                                  \
-    sums = coopMatMulAdd(left, right, sums);                                                 \
+#define DEFINE_STEP(name, Layout, blank)                                                           \
+  Layout name##_slice(const uint side, uint k) {                                                   \
+    const uint across = extent_of(side) - (side == A ? block.row : block.column);                  \
+    const uvec2 size = oriented(side, across, block.k_end - block.k_begin);                        \
+    const uvec2 start = oriented(side, 0, k);                                                      \
+    const uvec2 span = oriented(side, side == A ? tile_m : tile_n, tile_k);                        \
+    Layout whole = setTensorLayoutDimensionNV(blank, size.x, size.y);                              \
+    const uint stride = tensor_stride(operand(side).line_stride, size.y, chunk_length);            \
+    whole = setTensorLayoutStrideNV(whole, stride, 1);                                             \
+    return sliceTensorLayoutNV(whole, start.x, span.x, start.y, span.y);                           \
+  }                                                                                                \
+  void name(uint step) {                                                                           \
+    const tensorViewNV<2, false, 1, 0> transposed = createTensorViewNV(2, false, 1, 0);            \
+    const Layout a = name##_slice(A, step * tile_k), b = name##_slice(B, step * tile_k);           \
+    Tensor a_tensor = tensor_of(A), b_tensor = tensor_of(B);                                       \
+    Left left;                                                                                     \
+    Right right;                                                                                   \
+    if (a_k_major) coopMatLoadTensorNV(left, a_tensor.chunks, 0, a);                               \
+    else coopMatLoadTensorNV(left, a_tensor.chunks, 0, a, transposed);                             \
+    if (b_k_major) coopMatLoadTensorNV(right, b_tensor.chunks, 0, b, transposed);                  \
+    else coopMatLoadTensorNV(right, b_tensor.chunks, 0, b);                                        \
+    sums = coopMatMulAdd(left, right, sums);                                                       \
   }
 
 DEFINE_STEP(inner_step, Unchecked, createTensorLayoutNV(2))
@@ -85,17 +85,17 @@ Sum finish_one(const in uint row, const in uint column, const in Sum sum) {
                 min(block.column + column, arguments.n - 1), sum);
 }
 
-#define STORE_TILE(blank)                                                                        \
-  {                                                                                              \
-    const uint rows = arguments.m - block.row, columns = arguments.n - block.column;             \
-    const uint stride = tensor_stride(arguments.d.row_stride, columns, 16 / output_size);             \
-    Tensor d = Tensor(element_address(arguments.d, block.output_batch, block.row, block.column)); \
-    if (output_size == 2) coopMatStoreTensorNV(Tile(Input)(sums), d.chunks, 0, SLICE(blank));    \
-    else coopMatStoreTensorNV(sums, d.chunks, 0, SLICE(blank));                                  \
+#define STORE_TILE(blank)                                                                          \
+  {                                                                                                \
+    const uint rows = arguments.m - block.row, columns = arguments.n - block.column;               \
+    const uint stride = tensor_stride(arguments.d.row_stride, columns, 16 / output_size);          \
+    Tensor d = Tensor(element_address(arguments.d, block.output_batch, block.row, block.column));  \
+    if (output_size == 2) coopMatStoreTensorNV(Tile(Input)(sums), d.chunks, 0, SLICE(blank));      \
+    else coopMatStoreTensorNV(sums, d.chunks, 0, SLICE(blank));                                    \
   }
-#define SLICE(blank)                                                                        \
-  sliceTensorLayoutNV(                                                                      \
-      setTensorLayoutStrideNV(setTensorLayoutDimensionNV(blank, rows, columns), stride, 1), \
+#define SLICE(blank)                                                                               \
+  sliceTensorLayoutNV(                                                                             \
+      setTensorLayoutStrideNV(setTensorLayoutDimensionNV(blank, rows, columns), stride, 1),        \
       0, tile_m, 0, tile_n)
 
 void store_block() {

@@ -30,7 +30,8 @@ Quad finish_quad(uint batch, uint row, uint column, Quad sums) {
 
 // D is aligned, and `column` is a multiple of four.
 void write_quad(uint batch, uint row, uint column, Quad values) {
-  const uint64_t address = element_address(arguments.d, batch, row, 0) + uint64_t(column) * output_size;
+  const uint64_t address =
+      element_address(arguments.d, batch, row, 0) + uint64_t(column) * output_size;
   if (output_size == 2) {
     Bytes8(address).bits = uvec2(encode_pair(output_type, values.x, values.y),
                                  encode_pair(output_type, values.z, values.w));

@@ -33,7 +33,8 @@ uvec4 read_operand(const uint side, Block block, uint across, uint k, const bool
 void multiply_step(Block block, uint k, const bool is_last) {
   const uint column = block.column + unit_column() * partition_n;
   [[unroll]] for (uint j = 0; j < partition_n; ++j) {
-    right[j] = read_operand(B, block, column + (b_k_major ? j : 0), k + (b_k_major ? 0 : j), is_last);
+    right[j] =
+        read_operand(B, block, column + (b_k_major ? j : 0), k + (b_k_major ? 0 : j), is_last);
   }
   [[unroll]] for (uint i = 0; i < tile_m; ++i) {
     const uvec4 left = read_operand(A, block, block.row + i, k, is_last);
@@ -75,6 +76,7 @@ void main() {
 
   reduce_along_k();
   for (uint i = gl_LocalInvocationIndex; i < tile_m * tile_n; i += units) {
-    store_element(block.output_batch, block.row + i / tile_n, block.column + i % tile_n, partial[i]);
+    store_element(block.output_batch, block.row + i / tile_n, block.column + i % tile_n,
+                  partial[i]);
   }
 }

@@ -6,7 +6,9 @@
 const uint A = 0, B = 1;
 const uint chunk_length = 16 / input_size;
 
-layout(buffer_reference, buffer_reference_align = 16) restrict readonly buffer Chunk { uvec4 bits; };
+layout(buffer_reference, buffer_reference_align = 16) restrict readonly buffer Chunk {
+  uvec4 bits;
+};
 
 Operand operand(const uint side) { return side == A ? arguments.a : arguments.b; }
 bool is_k_major(const uint side) { return side == A ? a_k_major : b_k_major; }
@@ -20,7 +22,8 @@ uint64_t k_stride_in_bytes(const uint side) {
 
 uint64_t operand_offset(const uint side, uint across, uint k) {
   const uint line = is_k_major(side) ? across : k, position = is_k_major(side) ? k : across;
-  return (uint64_t(line) * operand(side).line_stride + uint64_t(position) * step_of(side)) * input_size;
+  return (uint64_t(line) * operand(side).line_stride + uint64_t(position) * step_of(side)) *
+         input_size;
 }
 
 uint64_t operand_address(const uint side, uint batch, uint across, uint k) {

@@ -54,7 +54,8 @@ void multiply_slice(uint stage, uint first) {
             load_right(stage, first + ahead / partition_n, ahead % partition_n);
       }
       [[unroll]] for (uint i = 0; i < 4 * partition_m; ++i) {
-        sums[i][j] = multiply_add(Quad(left[i / 4][i % 4]), right[now % right_fragments], sums[i][j]);
+        sums[i][j] =
+            multiply_add(Quad(left[i / 4][i % 4]), right[now % right_fragments], sums[i][j]);
       }
     }
   }

@@ -23,7 +23,10 @@ const uint64_t infinity = 0x7fful << 52;
 const uint64_t hidden_bit = 1ul << 52;
 
 bool is_integer(const uint type) { return type == I8 || type == I32; }
-int mantissa_bits(const uint type) { return type == F32 ? 23 : type == F16 ? 10 : type == BF16 ? 7 : 3; }
+int mantissa_bits(const uint type) {
+  return type == F32 ? 23 : type == F16 ? 10 : type == BF16 ? 7 : 3;
+}
+
 int exponent_bias(const uint type) { return type == F16 ? 15 : type == E4M3 ? 7 : 127; }
 uint sign_bit(const uint type) { return 1u << (8 * SIZE_OF(type) - 1); }
 
