@@ -101,11 +101,13 @@ def test_a_real_trace_makes_a_small_plot(tool):
     ("name", "pytorch_expandable"),
     [("gpt2-train", 1.076), ("llama-generate", 1.060), ("resnet50-train", 1.006)],
 )
-def test_elastic_wastes_little_on_real_traces(tool, backend, name, pytorch_expandable):
+def test_elastic_wastes_little_on_real_traces(tool, inventory, backend, name, pytorch_expandable):
     if backend == "vulkan":
         pytest.skip("its granule and the size of its ranges depend on the device")
-    devices = tool.json("devices")["devices"]
-    if max(d["memory_size"] for d in devices if d["backend"] == backend) < 14 * 1024 * MIB:
+    if (
+        max(d["memory_size"] for d in inventory["devices"] if d["backend"] == backend)
+        < 14 * 1024 * MIB
+    ):
         pytest.skip("the traces need 14 GiB")
     command = "replay", TRACES / f"{name}.csv", "--device", backend
     free = tool.json(*command)
