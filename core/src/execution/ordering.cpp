@@ -10,15 +10,7 @@ Command Ordering::begin(Queue& queue, std::span<const BlockAccess> accesses) {
   std::unique_lock lock{queue.mutex_};
   if (claim(queue, accesses)) [[unlikely]] {
     lock.unlock();
-    const std::scoped_lock crossing{crossing_};
-    lock.lock();
-    // A queue stays locked once followed, so that it adds no new use and the loop ends.
-    std::map<Lane, std::unique_lock<std::mutex>> followed;
-    while (const std::optional<Use> use = claim(queue, accesses)) {
-      auto& other = static_cast<Queue&>(*use->timeline);
-      followed.try_emplace(other.lane(), other.mutex_);
-      queue.wait_on_device(other, use->position);
-    }
+    lock = claim_across_queues(queue, accesses);
   }
   return {std::move(lock), queue.stream_.get(), queue.issued()};
 }
@@ -27,9 +19,26 @@ void Ordering::follow(Queue& queue, Use use) {
   check_not_forked();
   if (use.timeline == &queue) return;
   auto& other = static_cast<Queue&>(*use.timeline);
-  const std::scoped_lock crossing{crossing_};
   const std::scoped_lock both{queue.mutex_, other.mutex_};
   if (!queue.follows(use)) queue.wait_on_device(other, use.position);
+}
+
+/// A queue stays locked once followed, so that it adds no new use and the loop ends. Queues are
+/// always locked in the order of their lanes.
+std::unique_lock<std::mutex> Ordering::claim_across_queues(Queue& queue,
+                                                           std::span<const BlockAccess> accesses) {
+  std::map<Lane, std::unique_lock<std::mutex>> locks;
+  locks.try_emplace(queue.lane(), queue.mutex_);
+  while (const std::optional<Use> use = claim(queue, accesses)) {
+    auto& other = static_cast<Queue&>(*use->timeline);
+    if (!locks.contains(other.lane())) {
+      for (auto& [lane, lock] : locks) lock.unlock();
+      locks.try_emplace(other.lane(), other.mutex_, std::defer_lock);
+      for (auto& [lane, lock] : locks) lock.lock();
+    }
+    if (!queue.follows(*use)) queue.wait_on_device(other, use->position);
+  }
+  return std::move(locks.at(queue.lane()));
 }
 
 std::optional<Use> Ordering::claim(Queue& queue, std::span<const BlockAccess> accesses) {

@@ -34,9 +34,10 @@ class Ordering {
  private:
   /// Notes the accesses, or changes nothing and gives a use that the queue does not yet follow.
   [[nodiscard]] std::optional<Use> claim(Queue& queue, std::span<const BlockAccess> accesses);
+  /// Gives the lock on `queue`.
+  [[nodiscard]] std::unique_lock<std::mutex> claim_across_queues(
+      Queue& queue, std::span<const BlockAccess> accesses);
 
-  /// Only its holder may lock several queues, so no order among them is needed.
-  std::mutex crossing_;
   /// Guards the uses of live blocks.
   SpinLock uses_;
 };
