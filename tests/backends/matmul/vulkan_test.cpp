@@ -78,10 +78,11 @@ DEVICE_TEST_CASE("vulkan: rows and matrices that lie 4 GiB apart", "[matmul][vul
   const Stream stream = device.create_stream();
   constexpr std::uint64_t far = (1ULL << 32) + 16;
   const Buffer buffer = stream.allocate(2 * far + 1024);
-  const Tensor b = stream.allocate(DType::F16, {16, 8});
-  stream.fill(b, 1);
   for (const Tensor& a : {Tensor{buffer, {DType::F16, {2, 1, 16}, {far, 16, 1}}},
                           Tensor{buffer, {DType::F16, {2, 16}, {far / 2, 1}}}}) {
+    // A batch that shared its B would be folded into rows.
+    const Tensor b = stream.allocate(DType::F16, a.rank() == 3 ? Shape{2, 16, 8} : Shape{16, 8});
+    stream.fill(b, 1);
     stream.fill(a.sliced(0, 0, 1), 2);
     stream.fill(a.sliced(0, 1, 2), 3);
     std::vector<float> expected(8, 32);
