@@ -95,6 +95,9 @@ DEVICE_TEST_CASE("70,000 live allocations are distinct", "[memory][many]") {
   }
   CHECK(places.size() == buffers.size());
   CHECK(buffers.size() > 1000);
+  // A software device maps each page, and the process has no mappings left for the next test.
+  buffers.clear();
+  stream.device().trim();
 }
 
 }  // namespace
