@@ -55,7 +55,7 @@ DEVICE_TEST_CASE("uploads that never synchronize take bounded memory", "[memory]
   const Stream stream = own.create_stream();
   std::vector<std::int32_t> values(mib / 4);
   const Tensor target = stream.allocate(DType::I32, {values.size()});
-  const int uploads = own.info().kind <= DeviceKind::Integrated ? 20'000 : 1000;
+  const int uploads = 20'000 / slowdown;
   for (int upload = 0; upload < uploads; ++upload) {
     values.front() = values.back() = upload;
     stream.write(target, std::as_bytes(std::span{values}));

@@ -15,6 +15,13 @@ inline constexpr std::uint64_t mib = 1 << 20;
 
 inline constexpr std::uint64_t tight_limit = 192 * mib;
 
+/// Under ThreadSanitizer the longest tests repeat less.
+#ifdef __SANITIZE_THREAD__
+inline constexpr int slowdown = 20;
+#else
+inline constexpr int slowdown = 1;
+#endif
+
 enum class Room : std::uint8_t { Ample, Tight };
 
 /// The same device with other pools, all empty. Catch2 runs the test case again for each preset.

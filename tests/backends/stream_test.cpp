@@ -50,7 +50,6 @@ void on_threads(int count, const Work& work) {
 
 DEVICE_TEST_CASE("four streams run long sums side by side", "[streams]") {
   const Device own = with_each_preset(device);
-  const bool is_gpu = own.info().kind <= DeviceKind::Integrated;
   on_threads(4, [&](int index) {
     const Stream stream = own.create_stream();
     const Tensor a = stream.allocate(DType::F16, {16, 16384});
@@ -58,7 +57,7 @@ DEVICE_TEST_CASE("four streams run long sums side by side", "[streams]") {
     stream.fill(a, index + 1);
     stream.fill(b, 1);
     // A processor that stands in for a GPU needs seconds for each run.
-    std::vector<Tensor> products(is_gpu ? 200 : own.info().kind == DeviceKind::Cpu ? 20 : 2);
+    std::vector<Tensor> products(own.info().kind == DeviceKind::Software ? 2 : 200 / slowdown);
     for (Tensor& d : products) d = matmul(stream, a, b, {.out_dtype = DType::F32});
     return std::ranges::all_of(products, [&](const Tensor& d) {
       return holds_only(stream, d, 16384.0F * static_cast<float>(index + 1));
