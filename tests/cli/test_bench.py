@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import pty
+from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
 import pytest
@@ -191,6 +192,23 @@ def test_tune_writes_rules_that_matmul_follows(tool, backend):
     assert "tuned.yaml" in report["reason"]
     assert report["chosen"]["kernel"] == tuned["kernel"]
     assert report["chosen"]["params"] == tuned["params"]
+
+
+def test_four_processes_tune_into_one_cache(tool):
+    sides = 16, 24, 32, 40
+    options = "--device", "cpu", "--dtype", "f32"
+
+    def tune(side):
+        shapes = tool.write(f"{side}.csv", f"m,n,k\n{side},{side},{side}\n")
+        tool.run("tune", shapes, "-o", f"{side}.yaml", *options)
+
+    with ThreadPoolExecutor(len(sides)) as processes:
+        list(processes.map(tune, sides))
+    config = tool.write("config.yaml", "matmul: {select: autotune}")
+    for side in sides:
+        problem = "--shape", f"{side}x{side}x{side}", "--layout", "NN"
+        report = tool.json("kernels", *problem, *options, "--config", config)
+        assert "tuning cache" in report["reason"]
 
 
 def test_a_tune_that_fails_leaves_the_old_rules(tool, shapes):
