@@ -17,7 +17,7 @@ namespace {
 
 /// What vector loads and the tensor copy engines need.
 constexpr std::uint64_t least_row_alignment = 16;
-/// A cache line. Kernels gain nothing from more.
+/// A cache line, and the widest row that the tensor copy engine loads at once.
 constexpr std::uint64_t most_row_alignment = 128;
 /// Alignment beyond the least is taken only while it pads a row by under this part of it.
 constexpr std::uint64_t padding_divisor = 8;
