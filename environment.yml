@@ -26,6 +26,7 @@ dependencies:
   - cuda-nvcc=13.0
   - cuda-cuobjdump=13.0
   - cuda-nvdisasm=13.0
+  - cuda-nvrtc-dev=13.0
   # vulkan
   - shaderc=2026.3
   - spirv-tools=2026
@@ -37,10 +38,17 @@ dependencies:
   - clang-19
   - lld=19
   - rocm-device-libs=6.4
-  # Lint and the tests of the command line
-  - clang-tools=19
+  - hip-runtime-amd=6.3
+  # The Python package and the MPI component
   - python=3.12
   - numpy=2
+  - nanobind=2.12
+  - dlpack=1.3
+  - scikit-build-core=1.1
+  - pip
+  - openmpi=5.0
+  # Lint and the tests of the command line
+  - clang-tools=19
   - pytest=9
   - jsonschema=4
   - pyyaml=6
