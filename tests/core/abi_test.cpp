@@ -1,4 +1,5 @@
 // Plugins that exist depend on every number here. Lines may be added, never changed.
+#include <cubedock/cube.h>
 #include <cubedock/plugin.h>
 #include <cubedock/sdk/abi.hpp>
 
@@ -95,6 +96,39 @@ TEST_CASE("the extensions keep their offsets", "[abi]") {
   using M = cubedock_matmul_extension;
   CHECK(are_words(&M::struct_size, &M::kernel, &M::variants, &M::create_plan, &M::destroy_plan,
                   &M::run));
+}
+
+TEST_CASE("what version 1.1 added keeps its offsets", "[abi]") {
+  CHECK(offsets(&cubedock_device_info::max_cube_size) == Offsets{112});
+  CHECK(offsets(&cubedock_virtual_memory_extension::host_pointer) == Offsets{48});
+
+  using F = cubedock_code_format;
+  CHECK(are_words(&F::struct_size, &F::name, &F::is_source));
+  using C = cubedock_code;
+  CHECK(are_words(&C::struct_size, &C::format, &C::name, &C::content, &C::size, &C::definitions,
+                  &C::definition_count, &C::headers, &C::header_count));
+  CHECK(are_words(&cubedock_callable::context, &cubedock_callable::run));
+  using A = cubedock_argument;
+  CHECK(are_words(&A::kind, &A::size, &A::value, &A::address));
+  CHECK(Offsets{sizeof(cubedock_callable), sizeof(A)} == Offsets{16, 40});
+  CHECK(Offsets{CUBEDOCK_ARGUMENT_SCALAR, CUBEDOCK_ARGUMENT_READ, CUBEDOCK_ARGUMENT_WRITE} ==
+        Offsets{0, 1, 2});
+  using L = cubedock_launch;
+  CHECK(offsets(&L::struct_size, &L::cube_count, &L::cube_size, &L::shared_memory_size,
+                &L::arguments, &L::argument_count) == Offsets{0, 8, 20, 32, 40, 48});
+  using Q = cubedock_cube;
+  CHECK(offsets(&Q::struct_size, &Q::index, &Q::position, &Q::count, &Q::size, &Q::argument_count,
+                &Q::shared_memory, &Q::arguments) == Offsets{0, 8, 16, 28, 40, 52, 56, 64});
+  using M = cubedock_modules_extension;
+  CHECK(are_words(&M::struct_size, &M::format, &M::compile, &M::load, &M::unload, &M::create_kernel,
+                  &M::destroy_kernel, &M::launch));
+
+  using D = cubedock_native_device;
+  CHECK(are_words(&D::struct_size, &D::api, &D::ordinal, &D::device, &D::physical_device,
+                  &D::instance, &D::queue_family));
+  using N = cubedock_native_handles_extension;
+  CHECK(are_words(&N::struct_size, &N::device, &N::memory_address, &N::memory_object, &N::stream,
+                  &N::wrap_memory, &N::wrap_stream));
 }
 
 /// Whether both the constants and the enumerators count up from `first`.

@@ -1,4 +1,4 @@
-// How many cubes a launch has. Header-only, so that plugins use it too.
+// How many cubes a launch has, and how large. Header-only, so that plugins use it too.
 #pragma once
 
 #include <cubedock/error.hpp>
@@ -16,6 +16,15 @@ struct CubeCount {
   std::uint32_t z = 1;
 
   friend bool operator==(const CubeCount&, const CubeCount&) = default;
+};
+
+/// The units of a cube along each axis.
+struct CubeSize {
+  std::uint32_t x = 1;
+  std::uint32_t y = 1;
+  std::uint32_t z = 1;
+
+  friend bool operator==(const CubeSize&, const CubeSize&) = default;
 };
 
 /// Spreads a number of cubes over three axes within a device's limits, with as few to spare as a

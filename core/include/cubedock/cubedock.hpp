@@ -8,6 +8,8 @@
 #include <cubedock/drop_queue.hpp>
 #include <cubedock/dtype.hpp>
 #include <cubedock/error.hpp>
+#include <cubedock/interop.hpp>
+#include <cubedock/kernel.hpp>
 #include <cubedock/layout_policy.hpp>
 #include <cubedock/matmul.hpp>
 #include <cubedock/runtime.hpp>

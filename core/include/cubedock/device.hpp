@@ -27,10 +27,12 @@ class CUBEDOCK_API Device {
   /// The plugin ABI's extensions that it offers, such as "cubedock.graphs".
   [[nodiscard]] std::vector<std::string> extensions() const;
   [[nodiscard]] const std::vector<MatmulKernelInfo>& matmul_kernels() const;
+  /// What a `Module` can be made from, such as "ptx".
+  [[nodiscard]] std::vector<std::string> code_formats() const;
 
   [[nodiscard]] Stream create_stream() const;
-  /// Records the copies, fills and matmuls that `commands` issues on the stream it is given,
-  /// without running them. That stream refuses other commands, and all of them afterwards.
+  /// Records the copies, fills, matmuls and launches that `commands` issues on the stream it is
+  /// given, without running them. That stream refuses other commands, and all of them afterwards.
   [[nodiscard]] Graph record(const std::function<void(const Stream&)>& commands) const;
   /// Waits for every stream.
   void synchronize() const;

@@ -26,7 +26,7 @@ extern "C" {
 #endif
 
 #define CUBEDOCK_ABI_MAJOR 1
-#define CUBEDOCK_ABI_MINOR 0
+#define CUBEDOCK_ABI_MINOR 1
 #define CUBEDOCK_MAX_RANK 8
 #define CUBEDOCK_PLUGIN_EXPORT __attribute__((visibility("default")))
 
@@ -82,6 +82,8 @@ typedef struct cubedock_fence cubedock_fence;
 typedef struct cubedock_timestamp cubedock_timestamp;
 typedef struct cubedock_graph cubedock_graph;
 typedef struct cubedock_matmul_plan cubedock_matmul_plan;
+typedef struct cubedock_module cubedock_module;
+typedef struct cubedock_kernel cubedock_kernel;
 
 typedef struct cubedock_address {
   cubedock_memory* memory;
@@ -123,6 +125,7 @@ typedef struct cubedock_device_info {
   uint64_t max_cube_count[3];
   uint64_t max_units_per_cube;
   uint64_t max_shared_memory_size;
+  uint64_t max_cube_size[3];
 } cubedock_device_info;
 
 typedef struct cubedock_plugin {
@@ -146,7 +149,8 @@ typedef struct cubedock_plugin {
                                  cubedock_device** device, cubedock_error* error);
   void (*close_device)(cubedock_device* device);
 
-  /* [any] `size` is not zero. Sets `host_pointer` for CUBEDOCK_MEMORY_HOST. */
+  /* [any] `size` is not zero. Sets `host_pointer` for CUBEDOCK_MEMORY_HOST, and may for device
+   * memory that is as coherent and as quick for the host: transfers then skip staging. */
   cubedock_status (*allocate)(cubedock_device* device, uint32_t kind, uint64_t size,
                               cubedock_memory** memory, void** host_pointer, cubedock_error* error);
   void (*free)(cubedock_device* device, cubedock_memory* memory);
@@ -200,6 +204,8 @@ typedef struct cubedock_virtual_memory_extension {
   /* Returns backed, idle granules to the driver, however they were grouped when committed. */
   cubedock_status (*decommit)(cubedock_memory* range, uint64_t offset, uint64_t size,
                               cubedock_error* error);
+  /* Optional. The range's `host_pointer`, as for `allocate`. */
+  void* (*host_pointer)(cubedock_memory* range);
 } cubedock_virtual_memory_extension;
 
 /* ---- Transform: strided copies, conversions and fills -------------------------------------- */
@@ -252,9 +258,9 @@ typedef struct cubedock_timing_extension {
 
 typedef struct cubedock_graphs_extension {
   uint64_t struct_size;
-  /* [any] A stream that records copies, transforms and matmuls and runs nothing. The host asks it
-   * for no fence, wait, timestamp or replay, may allocate meanwhile, and ends it with
-   * `destroy_stream`, finished or not. */
+  /* [any] A stream that records copies, transforms, matmuls and launches, and runs nothing. The
+   * host asks it for no fence, wait, timestamp or replay, may allocate and load modules meanwhile,
+   * and ends it with `destroy_stream`, finished or not. A refused command leaves it usable. */
   cubedock_status (*create_recorder)(cubedock_device* device, cubedock_stream** recorder,
                                      cubedock_error* error);
   /* [stream] At most once for a recorder. The graph outlives the recorder and the plans. */
@@ -360,6 +366,122 @@ typedef struct cubedock_matmul_extension {
   cubedock_status (*run)(cubedock_stream* stream, cubedock_matmul_plan* plan,
                          const cubedock_matmul_arguments* arguments, cubedock_error* error);
 } cubedock_matmul_extension;
+
+/* ---- Modules: the user's own kernels ------------------------------------------------------- */
+
+#define CUBEDOCK_EXTENSION_MODULES "cubedock.modules"
+
+/* A backend names its own formats. Two are special: the content of "shared_object" is an absolute
+ * path, and that of "callable" is a `cubedock_callable`, which is the module's only kernel. */
+typedef struct cubedock_code_format {
+  uint64_t struct_size;
+  const char* name;
+  uint64_t is_source; /* it goes through `compile`; the others go to `load` */
+} cubedock_code_format;
+
+typedef struct cubedock_code {
+  uint64_t struct_size;
+  const char* format;  /* one that the device lists */
+  const char* name;    /* for messages */
+  const void* content; /* aligned to 8 bytes, and followed by a zero byte that `size` leaves out */
+  uint64_t size;
+  const cubedock_parameter* definitions; /* macros for a source */
+  uint64_t definition_count;
+  const cubedock_parameter* headers; /* what a source may include: names and their text */
+  uint64_t header_count;
+} cubedock_code;
+
+/* `run` is called for each cube, on any thread. `context` stays valid until `unload`. */
+struct cubedock_cube; /* see cube.h */
+typedef struct cubedock_callable {
+  void* context;
+  cubedock_status (*run)(void* context, const struct cubedock_cube* cube, cubedock_error* error);
+} cubedock_callable;
+
+enum {
+  CUBEDOCK_ARGUMENT_SCALAR = 0,
+  CUBEDOCK_ARGUMENT_READ = 1,
+  CUBEDOCK_ARGUMENT_WRITE = 2 /* and perhaps read */
+};
+
+typedef struct cubedock_argument {
+  uint64_t kind;            /* CUBEDOCK_ARGUMENT_* */
+  uint64_t size;            /* the scalar's bytes, or the buffer's from `address` on */
+  const void* value;        /* of a scalar */
+  cubedock_address address; /* of a buffer; one of no bytes has no memory */
+} cubedock_argument;
+
+/* No extent is zero, and all are within the limits of `cubedock_device_info`. */
+typedef struct cubedock_launch {
+  uint64_t struct_size;
+  uint32_t cube_count[3];
+  uint32_t cube_size[3];
+  uint64_t shared_memory_size; /* beyond what the kernel declares */
+  const cubedock_argument* arguments;
+  uint64_t argument_count;
+} cubedock_launch;
+
+typedef struct cubedock_modules_extension {
+  uint64_t struct_size;
+  /* [any] NULL past the last format. The result stays valid until the device closes. */
+  const cubedock_code_format* (*format)(cubedock_device* device, uint64_t index);
+  /* [any] Calls `give` once, with code for `load`. The host keeps that on disk for this source,
+   * device, driver and build of the plugin, so it must depend on no file of the user's. A faulty
+   * source is CUBEDOCK_INVALID_ARGUMENT with the compiler's log as the message, and a missing
+   * compiler CUBEDOCK_UNAVAILABLE. May be NULL where no format is a source. */
+  cubedock_status (*compile)(cubedock_device* device, const cubedock_code* source,
+                             void (*give)(void* context, const cubedock_code* binary),
+                             void* context, cubedock_error* error);
+  /* [any] Content that is not of its format is refused. */
+  cubedock_status (*load)(cubedock_device* device, const cubedock_code* binary,
+                          cubedock_module** module, cubedock_error* error);
+  /* Its launches have finished, and its kernels and the graphs that hold them are destroyed. */
+  void (*unload)(cubedock_module* module);
+  /* [any] */
+  cubedock_status (*create_kernel)(cubedock_module* module, const char* name,
+                                   cubedock_kernel** kernel, cubedock_error* error);
+  void (*destroy_kernel)(cubedock_kernel* kernel); /* its launches have finished */
+  /* [stream] Several streams may launch one kernel at once. Refuses, saying why, arguments that
+   * the code is known not to take and a launch past the kernel's own limits. */
+  cubedock_status (*launch)(cubedock_stream* stream, cubedock_kernel* kernel,
+                            const cubedock_launch* launch, cubedock_error* error);
+} cubedock_modules_extension;
+
+/* ---- Native handles: sharing memory and streams with other code ---------------------------- */
+
+#define CUBEDOCK_EXTENSION_NATIVE_HANDLES "cubedock.native_handles"
+
+/* A field that the API has no use for is zero. */
+typedef struct cubedock_native_device {
+  uint64_t struct_size;
+  const char* api;       /* "host", "cuda", "hip", "vulkan", or the backend's own */
+  uint64_t ordinal;      /* the number that the API knows the device by */
+  void* device;          /* CUcontext, VkDevice */
+  void* physical_device; /* VkPhysicalDevice */
+  void* instance;        /* VkInstance */
+  uint64_t queue_family;
+} cubedock_native_device;
+
+typedef struct cubedock_native_handles_extension {
+  uint64_t struct_size;
+  /* [any] The result stays valid until the device closes. */
+  const cubedock_native_device* (*device)(cubedock_device* device);
+  /* [any] The address that kernels know the memory's first byte by, or zero where there is none;
+   * and the API's object for it, such as a VkBuffer, or zero. Neither ever changes. */
+  uint64_t (*memory_address)(cubedock_memory* memory);
+  uint64_t (*memory_object)(cubedock_memory* memory);
+  /* [stream] Optional. A CUstream, hipStream_t or VkQueue. What is queued on it between two calls
+   * on the stream runs between them, and counts as commands of the stream. */
+  cubedock_status (*stream)(cubedock_stream* stream, void** native, cubedock_error* error);
+  /* [any] Optional. Device memory that `free` leaves alone: the first `size` bytes of `object`, or
+   * where that is zero, from `address`. The host rounds an address down to a multiple of 16. */
+  cubedock_status (*wrap_memory)(cubedock_device* device, uint64_t address, uint64_t object,
+                                 uint64_t size, cubedock_memory** memory, cubedock_error* error);
+  /* [any] Optional. A stream whose commands go to `native`, under the rule of `stream`. Its owner
+   * may destroy that after the last command or fence, so no later call touches it. */
+  cubedock_status (*wrap_stream)(cubedock_device* device, void* native, cubedock_stream** stream,
+                                 cubedock_error* error);
+} cubedock_native_handles_extension;
 
 #ifdef __cplusplus
 }

@@ -9,6 +9,7 @@
 #include <cubedock/sdk/backend.hpp>
 #include <cubedock/sdk/exports.hpp>
 #include <cubedock/sdk/matmul.hpp>
+#include <cubedock/sdk/modules.hpp>
 #include <cubedock/sdk/parameters.hpp>
 
 /// `BackendType` is constructed from `(cubedock::sdk::Host, const cubedock::Parameters& options)`.

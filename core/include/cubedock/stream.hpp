@@ -16,6 +16,7 @@ namespace cubedock {
 class Device;
 
 namespace detail {
+struct DownloadState;
 struct EventState;
 struct GraphState;
 class StreamState;
@@ -47,7 +48,30 @@ class CUBEDOCK_API Timestamp {
   std::shared_ptr<detail::TimestampState> state_;
 };
 
-/// Commands from `Device::record`. It keeps their buffers and scratch memory alive.
+/// A tensor's values on their way to the host. It holds pinned memory of their size.
+class CUBEDOCK_API PendingDownload {
+ public:
+  [[nodiscard]] bool ready() const;
+
+  /// These two block until it is ready, and are otherwise like those of a stream.
+  void read(std::span<std::byte> destination) const;
+  template <class T>
+  [[nodiscard]] std::vector<T> get() const {
+    std::vector<T> values(count_as(dtype_of<T>));
+    read(std::as_writable_bytes(std::span{values}));
+    return values;
+  }
+
+ private:
+  friend detail::Access;
+  explicit PendingDownload(std::shared_ptr<detail::DownloadState> state)
+      : state_(std::move(state)) {}
+  [[nodiscard]] std::uint64_t count_as(DType dtype) const;
+
+  std::shared_ptr<detail::DownloadState> state_;
+};
+
+/// Commands from `Device::record`. It keeps their buffers, scratch memory and kernels alive.
 class Graph {
  private:
   friend detail::Access;
@@ -56,7 +80,7 @@ class Graph {
 };
 
 /// A queue of commands that run in order. Any thread may use it. Commands return once they are
-/// queued; only `read`, `download` and `synchronize` wait for the device.
+/// queued; only `read`, `download`, `synchronize` and a copy from another device wait.
 ///
 /// Commands on different streams that touch one buffer run in the order in which they were issued,
 /// unless both only read it. Host data is always dense and row-major.
@@ -87,6 +111,9 @@ class CUBEDOCK_API Stream {
     return values;
   }
 
+  /// The values that the tensor has at this point in the stream.
+  [[nodiscard]] PendingDownload download_async(const Tensor& source) const;
+
   /// `source` has exactly the destination's bytes. The caller may reuse it at once.
   void write(const Tensor& destination, std::span<const std::byte> source) const;
   void read(std::span<std::byte> destination, const Tensor& source) const;
@@ -95,7 +122,8 @@ class CUBEDOCK_API Stream {
              std::uint64_t offset = 0) const;
   void read(std::span<std::byte> destination, const Buffer& source, std::uint64_t offset = 0) const;
 
-  /// Broadcasts the source to the destination's shape, and converts as `element_cast` does.
+  /// Broadcasts the source to the destination's shape, and converts as `element_cast` does. The
+  /// source may be on any device of any backend.
   void copy(const Tensor& destination, const Tensor& source) const;
   void fill(const Tensor& destination, double value) const;
   void replay(const Graph& graph) const;

@@ -49,6 +49,17 @@ struct DeviceInfo {
   CubeCount max_cube_count{~0U, ~0U, ~0U};
   std::uint64_t max_units_per_cube = 0;
   std::uint64_t max_shared_memory_size = 0;
+  CubeSize max_cube_size{~0U, ~0U, ~0U};
+};
+
+/// A device as its own API knows it. A field that the API has no use for is zero.
+struct NativeDevice {
+  std::string api{};                ///< "host", "cuda", "hip" or "vulkan"
+  std::uint64_t ordinal = 0;        ///< The number that the API knows it by.
+  void* device = nullptr;           ///< CUcontext, VkDevice
+  void* physical_device = nullptr;  ///< VkPhysicalDevice
+  void* instance = nullptr;         ///< VkInstance
+  std::uint64_t queue_family = 0;
 };
 
 struct MatmulKernelInfo {

@@ -13,8 +13,7 @@ namespace {
 
 DeviceInfo from_abi(const cubedock_device_info& info) {
   const auto text = [](const char* given) { return given != nullptr ? given : ""; };
-  const auto axis = [&](int index) {
-    const std::uint64_t limit = info.max_cube_count[index];
+  const auto axis = [](std::uint64_t limit) {
     return static_cast<std::uint32_t>(limit == 0 || limit > UINT32_MAX ? UINT32_MAX : limit);
   };
   return {.name = text(info.name),
@@ -26,9 +25,12 @@ DeviceInfo from_abi(const cubedock_device_info& info) {
           .alignment = std::bit_ceil(std::max<std::uint64_t>(info.alignment, 16)),
           .cache_size = info.cache_size,
           .multiprocessor_count = std::max<std::uint64_t>(info.multiprocessor_count, 1),
-          .max_cube_count = {axis(0), axis(1), axis(2)},
+          .max_cube_count = {axis(info.max_cube_count[0]), axis(info.max_cube_count[1]),
+                             axis(info.max_cube_count[2])},
           .max_units_per_cube = info.max_units_per_cube,
-          .max_shared_memory_size = info.max_shared_memory_size};
+          .max_shared_memory_size = info.max_shared_memory_size,
+          .max_cube_size = {axis(info.max_cube_size[0]), axis(info.max_cube_size[1]),
+                            axis(info.max_cube_size[2])}};
 }
 
 }  // namespace

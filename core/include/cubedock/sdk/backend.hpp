@@ -14,6 +14,7 @@
 namespace cubedock::sdk {
 
 class MatmulKernel;
+class ModuleLoader;
 
 /// The base of everything that the host holds by address.
 class Object {
@@ -46,8 +47,11 @@ enum class MemoryKind : std::uint32_t { Device, Host };
 
 class Memory : public Object {
  public:
-  /// Required for `MemoryKind::Host`.
+  /// Required for `MemoryKind::Host`. Device memory that has one is written without staging.
   [[nodiscard]] virtual void* host_pointer() { return nullptr; }
+  /// For native handles: see `memory_address` and `memory_object`.
+  [[nodiscard]] virtual std::uint64_t native_address() { return 0; }
+  [[nodiscard]] virtual std::uint64_t native_object() { return 0; }
 
   /// For a range from `Device::reserve`.
   virtual void commit(std::uint64_t /*offset*/, std::uint64_t /*size*/) {
@@ -112,15 +116,18 @@ class Stream : public Object {
   [[nodiscard]] virtual std::unique_ptr<Timestamp> create_timestamp() { not_implemented("timing"); }
   [[nodiscard]] virtual std::unique_ptr<Graph> finish_recording() { not_implemented("graphs"); }
   virtual void replay(Graph& /*graph*/) { not_implemented("graphs"); }
+  [[nodiscard]] virtual void* native_handle() { not_implemented("native streams"); }
 };
 
-/// The extensions that a device offers. It offers matmul by having kernels.
+/// The extensions that a device offers. It offers matmul by having kernels, modules by having a
+/// loader, and native handles by naming an API.
 struct Extensions {
   bool transform = false;
   bool timing = false;
   bool graphs = false;
   std::uint64_t granule_size = 0;  ///< Of virtual memory; zero where there is none.
   std::uint64_t max_range_size = 0;
+  NativeDevice native{};
 };
 
 using MatmulKernels = std::vector<std::shared_ptr<MatmulKernel>>;
@@ -137,6 +144,18 @@ class Device : public Object {
   [[nodiscard]] virtual std::unique_ptr<Stream> create_recorder() { not_implemented("graphs"); }
   /// Called once. The kernels are destroyed before the device.
   [[nodiscard]] virtual MatmulKernels create_matmul_kernels() { return {}; }
+  /// The same goes for the loader.
+  [[nodiscard]] virtual std::shared_ptr<ModuleLoader> create_module_loader() { return nullptr; }
+
+  /// For native handles: see `wrap_memory` and `wrap_stream`.
+  [[nodiscard]] virtual std::unique_ptr<Memory> wrap_memory(std::uint64_t /*address*/,
+                                                            std::uint64_t /*object*/,
+                                                            std::uint64_t /*size*/) {
+    not_implemented("wrapping memory");
+  }
+  [[nodiscard]] virtual std::unique_ptr<Stream> wrap_stream(void* /*native*/) {
+    not_implemented("wrapping a stream");
+  }
 };
 
 /// Its constructor checks the options and starts the driver, or throws `ErrorCode::Unavailable`.

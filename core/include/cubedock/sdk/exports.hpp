@@ -3,6 +3,7 @@
 
 #include <cubedock/sdk/handles.hpp>
 #include <cubedock/sdk/matmul_exports.hpp>
+#include <cubedock/sdk/modules_exports.hpp>
 
 #include <array>
 #include <memory>
@@ -26,6 +27,7 @@ inline constexpr cubedock_virtual_memory_extension virtual_memory_table{
         [](auto* range, auto offset, auto size, auto* error) {
           return guarded(error, [&] { as<Memory>(range).decommit(offset, size); });
         },
+    .host_pointer = [](auto* range) { return as<Memory>(range).host_pointer(); },
 };
 
 inline Strided from_abi(const cubedock_strided& side) {
@@ -76,6 +78,30 @@ inline constexpr cubedock_graphs_extension graphs_table{
     .destroy_graph = destroy<cubedock_graph>,
 };
 
+inline constexpr cubedock_native_handles_extension native_handles_table{
+    .struct_size = sizeof(cubedock_native_handles_extension),
+    .device = [](auto* device) -> const cubedock_native_device* {
+      return &as<OpenDevice>(device).native;
+    },
+    .memory_address = [](auto* memory) { return as<Memory>(memory).native_address(); },
+    .memory_object = [](auto* memory) { return as<Memory>(memory).native_object(); },
+    .stream =
+        [](auto* stream, auto** native, auto* error) {
+          return guarded(error, [&] { *native = as<Stream>(stream).native_handle(); });
+        },
+    .wrap_memory =
+        [](auto* device, auto address, auto object, auto size, auto** memory, auto* error) {
+          return guarded(error, [&] {
+            give(as<OpenDevice>(device).device->wrap_memory(address, object, size), memory);
+          });
+        },
+    .wrap_stream =
+        [](auto* device, auto* native, auto** stream, auto* error) {
+          return guarded(error,
+                         [&] { give(as<OpenDevice>(device).device->wrap_stream(native), stream); });
+        },
+};
+
 inline const void* find_extension(cubedock_device* device, const char* text) noexcept {
   const std::string_view name = text;
   const OpenDevice& open = as<OpenDevice>(device);
@@ -83,6 +109,10 @@ inline const void* find_extension(cubedock_device* device, const char* text) noe
   if (name == CUBEDOCK_EXTENSION_TRANSFORM && open.extensions.transform) return &transform_table;
   if (name == CUBEDOCK_EXTENSION_TIMING && open.extensions.timing) return &timing_table;
   if (name == CUBEDOCK_EXTENSION_GRAPHS && open.extensions.graphs) return &graphs_table;
+  if (name == CUBEDOCK_EXTENSION_MODULES && open.loader) return &modules_table;
+  if (name == CUBEDOCK_EXTENSION_NATIVE_HANDLES && !open.extensions.native.api.empty()) {
+    return &native_handles_table;
+  }
   if (name == CUBEDOCK_EXTENSION_VIRTUAL_MEMORY && open.extensions.granule_size != 0) {
     return &virtual_memory_table;
   }

@@ -4,6 +4,7 @@
 #include <cubedock/sdk/abi.hpp>
 #include <cubedock/sdk/backend.hpp>
 #include <cubedock/sdk/matmul.hpp>
+#include <cubedock/sdk/modules.hpp>
 
 #include <memory>
 #include <utility>
@@ -29,7 +30,8 @@ struct StartedBackend : Object {
                           info.multiprocessor_count,
                           {x, y, z},
                           info.max_units_per_cube,
-                          info.max_shared_memory_size});
+                          info.max_shared_memory_size,
+                          {info.max_cube_size.x, info.max_cube_size.y, info.max_cube_size.z}});
     }
   }
 
@@ -59,7 +61,16 @@ struct ListedKernel : Object {
 
 struct OpenDevice : Object {
   explicit OpenDevice(std::unique_ptr<Device> opened)
-      : device(std::move(opened)), extensions(device->extensions()) {
+      : device(std::move(opened)),
+        extensions(device->extensions()),
+        loader(device->create_module_loader()) {
+    const NativeDevice& own = extensions.native;
+    native = {sizeof native,       own.api.c_str(), own.ordinal,     own.device,
+              own.physical_device, own.instance,    own.queue_family};
+    if (loader) formats = loader->formats();
+    for (const auto& [name, is_source] : formats) {
+      exported_formats.push_back({sizeof(cubedock_code_format), name.c_str(), is_source ? 1U : 0U});
+    }
     for (auto& kernel : device->create_matmul_kernels()) {
       kernels.push_back(std::make_unique<ListedKernel>(std::move(kernel)));
     }
@@ -67,6 +78,10 @@ struct OpenDevice : Object {
 
   std::unique_ptr<Device> device;
   Extensions extensions;
+  cubedock_native_device native{};
+  std::shared_ptr<ModuleLoader> loader;
+  std::vector<CodeFormat> formats;
+  std::vector<cubedock_code_format> exported_formats;
   std::vector<std::unique_ptr<ListedKernel>> kernels;
 };
 
