@@ -32,10 +32,7 @@ void CommandQueue::serve(Workers& workers) {
     }
     lock.lock();
 
-    if (failure && !failure_) {
-      failure_ = failure;
-      first_failed_ = finished_;
-    }
+    if (failure) failures_.push_back({finished_, failure});
     if (++finished_ >= first_awaited_) {
       first_awaited_ = never;
       progressed_.notify_all();
@@ -57,14 +54,20 @@ std::uint64_t CommandQueue::end() {
 bool CommandQueue::reached(std::uint64_t position) {
   const std::lock_guard lock{mutex_};
   if (finished_ < position) return false;
-  report_failure_before(position);
+  report_failures_before(position);
   return true;
 }
 
 void CommandQueue::wait(std::uint64_t position) {
   std::unique_lock lock{mutex_};
   wait(lock, position);
-  report_failure_before(position);
+  report_failures_before(position);
+}
+
+void CommandQueue::follow(std::uint64_t position) {
+  std::unique_lock lock{mutex_};
+  wait(lock, position);
+  if (const auto failure = first_failure_before(position)) std::rethrow_exception(failure);
 }
 
 void CommandQueue::wait(std::unique_lock<std::mutex>& lock, std::uint64_t position) {
@@ -74,8 +77,16 @@ void CommandQueue::wait(std::unique_lock<std::mutex>& lock, std::uint64_t positi
   }
 }
 
-void CommandQueue::report_failure_before(std::uint64_t position) const {
-  if (first_failed_ < position) std::rethrow_exception(failure_);
+std::exception_ptr CommandQueue::first_failure_before(std::uint64_t position) const {
+  if (failures_.empty() || failures_.front().command >= position) return nullptr;
+  return failures_.front().error;
+}
+
+void CommandQueue::report_failures_before(std::uint64_t position) {
+  const auto first = first_failure_before(position);
+  if (!first) return;
+  std::erase_if(failures_, [&](const Failure& failure) { return failure.command < position; });
+  std::rethrow_exception(first);
 }
 
 }  // namespace cubedock::cpu

@@ -27,16 +27,24 @@ class CommandQueue {
 
   /// The position after the last command so far.
   [[nodiscard]] std::uint64_t end();
-  /// These two throw what a command before `position` threw.
+  /// These two throw what a command before `position` threw, once. The later commands still run.
   [[nodiscard]] bool reached(std::uint64_t position);
   void wait(std::uint64_t position);
+  /// For another stream, which inherits such a failure and leaves it to be reported here too.
+  void follow(std::uint64_t position);
 
  private:
   static constexpr std::size_t capacity = 4096;
   static constexpr std::uint64_t never = std::numeric_limits<std::uint64_t>::max();
 
+  struct Failure {
+    std::uint64_t command;
+    std::exception_ptr error;
+  };
+
   void wait(std::unique_lock<std::mutex>& lock, std::uint64_t position);
-  void report_failure_before(std::uint64_t position) const;
+  [[nodiscard]] std::exception_ptr first_failure_before(std::uint64_t position) const;
+  void report_failures_before(std::uint64_t position);
 
   std::mutex mutex_;
   std::condition_variable arrived_, progressed_;
@@ -44,8 +52,7 @@ class CommandQueue {
   std::uint64_t pushed_ = 0;
   std::uint64_t finished_ = 0;
   std::uint64_t first_awaited_ = never;  ///< So that waiters do not wake for every command.
-  std::uint64_t first_failed_ = never;
-  std::exception_ptr failure_;
+  std::deque<Failure> failures_;         ///< That have not been reported.
   bool closed_ = false;
 };
 

@@ -1,7 +1,9 @@
 #include "cpu/device.hpp"
 
 #include "cpu/graph.hpp"
+#include "cpu/launch.hpp"
 #include "cpu/matmul/blocked_kernel.hpp"
+#include "cpu/module.hpp"
 #include "cpu/stream.hpp"
 
 #include <unistd.h>
@@ -39,7 +41,9 @@ DeviceInfo describe(const Processor& processor) {
           .kind = DeviceKind::Cpu,
           .memory_size = usable_memory_size(),
           .cache_size = static_cast<std::uint64_t>(cache_size),
-          .multiprocessor_count = processor.threads};
+          .multiprocessor_count = processor.threads,
+          .max_cube_count = max_cube_count,
+          .max_shared_memory_size = Workers::workspace_size};
 }
 
 Device::Device(const Processor& processor, std::uint64_t memory_size)
@@ -59,17 +63,30 @@ sdk::Extensions Device::extensions() const {
           .graphs = true,
           .granule_size = granule_size,
           // Addresses cost nothing, and spare ones let a pool step around its own holes.
-          .max_range_size = round_up(4 * budget_.size(), granule_size)};
+          .max_range_size = round_up(4 * budget_.size(), granule_size),
+          .native = {.api = "host"}};
 }
 
 std::unique_ptr<sdk::Memory> Device::reserve(std::uint64_t size) {
-  return std::make_unique<Memory>(budget_, size);
+  return std::make_unique<MappedMemory>(budget_, size);
 }
 
 std::unique_ptr<sdk::Stream> Device::create_recorder() { return std::make_unique<Recorder>(); }
 
 sdk::MatmulKernels Device::create_matmul_kernels() {
   return {create_tiled_kernel(processor_), create_dot_kernel(processor_)};
+}
+
+std::shared_ptr<sdk::ModuleLoader> Device::create_module_loader() {
+  return std::make_shared<ModuleLoader>();
+}
+
+std::unique_ptr<sdk::Memory> Device::wrap_memory(std::uint64_t address, std::uint64_t object,
+                                                 std::uint64_t /*size*/) {
+  if (address == 0 || object != 0) {
+    throw Error(ErrorCode::InvalidArgument, "host memory is given by a pointer, with no object");
+  }
+  return std::make_unique<WrappedMemory>(address);
 }
 
 }  // namespace cubedock::cpu

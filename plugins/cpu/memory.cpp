@@ -68,7 +68,7 @@ void MemoryBudget::take(std::uint64_t bytes) {
   } while (!taken_.compare_exchange_weak(taken, taken + bytes));
 }
 
-void Memory::commit(std::uint64_t offset, std::uint64_t size) {
+void MappedMemory::commit(std::uint64_t offset, std::uint64_t size) {
   budget_.take(size);
   try {
     mapping_.commit(offset, size);
@@ -79,7 +79,7 @@ void Memory::commit(std::uint64_t offset, std::uint64_t size) {
   committed_ += size;
 }
 
-void Memory::decommit(std::uint64_t offset, std::uint64_t size) {
+void MappedMemory::decommit(std::uint64_t offset, std::uint64_t size) {
   mapping_.decommit(offset, size);
   budget_.give_back(size);
   committed_ -= size;

@@ -48,11 +48,27 @@ class MemoryBudget {
   std::atomic<std::uint64_t> taken_{0};
 };
 
-/// Starts with nothing committed.
-class Memory final : public sdk::Memory {
+class Memory : public sdk::Memory {
  public:
-  Memory(MemoryBudget& budget, std::uint64_t size) : budget_(budget), mapping_(size) {}
-  ~Memory() override { budget_.give_back(committed_); }
+  std::uint64_t native_address() final { return reinterpret_cast<std::uintptr_t>(host_pointer()); }
+};
+
+/// Someone else's.
+class WrappedMemory final : public Memory {
+ public:
+  explicit WrappedMemory(std::uint64_t address) : data_(reinterpret_cast<void*>(address)) {}
+
+  void* host_pointer() override { return data_; }
+
+ private:
+  void* data_;
+};
+
+/// Starts with nothing committed.
+class MappedMemory final : public Memory {
+ public:
+  MappedMemory(MemoryBudget& budget, std::uint64_t size) : budget_(budget), mapping_(size) {}
+  ~MappedMemory() override { budget_.give_back(committed_); }
 
   void* host_pointer() override { return mapping_.data(); }
   void commit(std::uint64_t offset, std::uint64_t size) override;

@@ -81,7 +81,9 @@ std::unique_ptr<sdk::Fence> Stream::create_fence() {
 }
 
 void Stream::wait(sdk::Fence& fence) {
-  submit([position = static_cast<Fence&>(fence).position()](Workers&) { position.wait(); });
+  submit([position = static_cast<Fence&>(fence).position()](Workers&) {
+    position.queue->follow(position.count);
+  });
 }
 
 std::unique_ptr<sdk::Timestamp> Stream::create_timestamp() {

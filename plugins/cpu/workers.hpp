@@ -19,6 +19,8 @@ class Workers {
 
   explicit Workers(Arena& arena);
 
+  [[nodiscard]] std::size_t threads() const { return arena_.threads(); }
+
   /// Runs the tasks 0 to `count` - 1, in no fixed order, and returns when all have finished.
   void for_each(std::uint64_t count, const Task& task);
 

@@ -1,0 +1,122 @@
+#include "cpu/module.hpp"
+
+#include "cpu/launch.hpp"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <link.h>
+
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <utility>
+
+namespace cubedock::cpu {
+namespace {
+
+[[noreturn]] void refuse(const std::string& reason) {
+  throw Error(ErrorCode::InvalidArgument, reason);
+}
+
+/// Receives a callable's message.
+struct Failure : cubedock_error {
+  Failure()
+      : cubedock_error{sizeof(cubedock_error), [](cubedock_error* self, const char* text) {
+                         static_cast<Failure*>(self)->message = text;
+                       }} {}
+
+  std::string message;
+};
+
+class Callable final : public sdk::Module {
+ public:
+  explicit Callable(std::string_view content) {
+    if (content.size() == sizeof callable_) std::memcpy(&callable_, content.data(), content.size());
+    if (callable_.run == nullptr) refuse("its content is not a cubedock_callable");
+  }
+
+  std::unique_ptr<sdk::Kernel> create_kernel(const std::string& name) override {
+    return std::make_unique<Kernel>(name, [callable = callable_](const cubedock_cube& cube) {
+      Failure failure;
+      const cubedock_status status = callable.run(callable.context, &cube, &failure);
+      if (status != CUBEDOCK_OK) throw Error(static_cast<ErrorCode>(status), failure.message);
+    });
+  }
+
+ private:
+  cubedock_callable callable_{};
+};
+
+/// The system's loader checks everything else, but crashes on a file that ends within a segment.
+void check_is_whole(const std::string& path) {
+  std::ifstream file{path, std::ios::binary};
+  const auto read = [&](auto& record, std::uint64_t offset) {
+    file.seekg(static_cast<std::streamoff>(offset));
+    return static_cast<bool>(file.read(reinterpret_cast<char*>(&record), sizeof record));
+  };
+  ElfW(Ehdr) header{};
+  ElfW(Phdr) segment{};
+  if (!read(header, 0) || header.e_phentsize != sizeof segment) return;
+  const std::uint64_t size = std::filesystem::file_size(path);
+  for (std::uint64_t i = 0; i < header.e_phnum; ++i) {
+    if (!read(segment, header.e_phoff + i * sizeof segment)) return;
+    if (segment.p_type == PT_LOAD && segment.p_offset + segment.p_filesz > size) {
+      refuse(fmt::format("{} is cut short: it ends after {} bytes", path, size));
+    }
+  }
+}
+
+class SharedObject final : public sdk::Module {
+ public:
+  explicit SharedObject(std::string path) : path_(std::move(path)) {
+    if (!path_.starts_with('/') || path_.find('\0') != std::string::npos) {
+      refuse("a shared object is given by its absolute path");
+    }
+    check_is_whole(path_);
+    // Binding now turns a missing symbol into an error here, and not a crash later.
+    library_.reset(dlopen(path_.c_str(), RTLD_NOW | RTLD_LOCAL));
+    if (!library_) refuse(dlerror());
+  }
+
+  std::unique_ptr<sdk::Kernel> create_kernel(const std::string& name) override {
+    void* address = dlsym(library_.get(), name.c_str());
+    if (address == nullptr || !is_own_function(address)) {
+      refuse(
+          fmt::format("{} exports no function '{}'; define it with CUBEDOCK_KERNEL", path_, name));
+    }
+    const auto function = reinterpret_cast<void (*)(const cubedock_cube*)>(address);
+    return std::make_unique<Kernel>(name,
+                                    [function](const cubedock_cube& cube) { function(&cube); });
+  }
+
+ private:
+  /// `dlsym` also finds variables, and what the object's dependencies export.
+  [[nodiscard]] bool is_own_function(void* address) const {
+    Dl_info info{};
+    void* own = nullptr;
+    void* owner = nullptr;
+    void* entry = nullptr;
+    dlinfo(library_.get(), RTLD_DI_LINKMAP, &own);
+    dladdr1(address, &info, &owner, RTLD_DL_LINKMAP);
+    dladdr1(address, &info, &entry, RTLD_DL_SYMENT);
+    // A function that is chosen at load time, as by `target_clones`, has no entry of its own.
+    const auto* symbol = static_cast<const ElfW(Sym)*>(entry);
+    return owner == own && (symbol == nullptr || ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT);
+  }
+
+  std::string path_;
+  std::unique_ptr<void, int (*)(void*)> library_{nullptr, dlclose};
+};
+
+}  // namespace
+
+std::vector<sdk::CodeFormat> ModuleLoader::formats() const {
+  return {{"callable"}, {"shared_object"}};
+}
+
+std::unique_ptr<sdk::Module> ModuleLoader::load(const sdk::Code& binary) {
+  if (binary.format == "callable") return std::make_unique<Callable>(binary.content);
+  return std::make_unique<SharedObject>(std::string{binary.content});
+}
+
+}  // namespace cubedock::cpu

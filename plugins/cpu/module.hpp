@@ -1,0 +1,14 @@
+// Users' kernels: functions that are called once for each cube, on the device's threads.
+#pragma once
+
+#include <cubedock/sdk/modules.hpp>
+
+namespace cubedock::cpu {
+
+class ModuleLoader final : public sdk::ModuleLoader {
+ public:
+  [[nodiscard]] std::vector<sdk::CodeFormat> formats() const override;
+  std::unique_ptr<sdk::Module> load(const sdk::Code& binary) override;
+};
+
+}  // namespace cubedock::cpu
