@@ -17,10 +17,9 @@ dependencies:
   - cli11=2.7
   - fmt=12
   - nlohmann_json=3
-  - indicators=2
   # cpu
   - libhwy=1.4
-  - tbb-devel=2023
+  - tbb-devel=2021.7  # The archive carries it, and later builds need a newer libstdc++ or hwloc.
   # cuda
   - cuda-version=13.0
   - cuda-nvcc=13.0
@@ -48,7 +47,7 @@ dependencies:
   - pip
   - openmpi=5.0
   # Lint and the tests of the command line
-  - clang-tools=19
+  - clang-format=19
   - pytest=9
   - jsonschema=4
   - pyyaml=6

@@ -1,36 +1,27 @@
 #include "io/progress.hpp"
 
-#include <indicators/progress_bar.hpp>
+#include <fmt/format.h>
 #include <unistd.h>
 
-#include <iostream>
-#include <string>
+#include <algorithm>
+#include <cstdio>
 
 namespace cubedock::tool {
 
-namespace option = indicators::option;
-
-struct Progress::Bar : indicators::ProgressBar {
-  explicit Bar(std::size_t total)
-      : ProgressBar(option::BarWidth{24}, option::MaxProgress{total}, option::ShowElapsedTime{true},
-                    option::ShowPercentage{true}, option::Stream{std::cerr}) {}
-};
-
-Progress::Progress(std::size_t total) {
-  if (isatty(STDERR_FILENO) != 0) bar_ = std::make_unique<Bar>(total);
-}
+Progress::Progress(std::size_t total) : total_(total), visible_(isatty(STDERR_FILENO) != 0) {}
 
 Progress::~Progress() { erase(); }
 
 void Progress::show(std::size_t done, std::string_view label) {
-  if (!bar_) return;
+  if (!visible_) return;
+  constexpr std::size_t width = 24;
+  const std::size_t filled = width * done / std::max<std::size_t>(total_, 1);
   erase();
-  bar_->set_option(option::PostfixText{std::string{label}});
-  bar_->set_progress(done);
+  fmt::print(stderr, "[{:<{}}] {}/{} {}", std::string(filled, '='), width, done, total_, label);
 }
 
 void Progress::erase() {
-  if (bar_) std::cerr << "\r\033[K" << std::flush;
+  if (visible_) std::fputs("\r\033[K", stderr);
 }
 
 }  // namespace cubedock::tool

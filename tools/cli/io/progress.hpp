@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
 #include <string_view>
 
 namespace cubedock::tool {
@@ -18,8 +17,8 @@ class Progress {
   void erase();
 
  private:
-  struct Bar;
-  std::unique_ptr<Bar> bar_;
+  std::size_t total_;
+  bool visible_;
 };
 
 }  // namespace cubedock::tool
