@@ -1,6 +1,8 @@
 add_library(cubedock_sdk INTERFACE)
 add_library(cubedock::sdk ALIAS cubedock_sdk)
-target_include_directories(cubedock_sdk INTERFACE include)
+target_include_directories(cubedock_sdk INTERFACE
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+set_target_properties(cubedock_sdk PROPERTIES EXPORT_NAME sdk)
 target_compile_features(cubedock_sdk INTERFACE cxx_std_20)
 
 # cubedock_add_layer(<name> <source>...): a part of the library, which tests can link on its own.
@@ -23,3 +25,12 @@ foreach(layer support config loader memory execution matmul api)
   add_subdirectory(src/${layer})
   target_link_libraries(cubedock PRIVATE cubedock_${layer})
 endforeach()
+
+# Programs are rebuilt for each minor release. A wheel would hold each link as a whole copy.
+set_target_properties(cubedock PROPERTIES
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+if(NOT SKBUILD)
+  set_target_properties(cubedock PROPERTIES VERSION ${PROJECT_VERSION})
+endif()
+cubedock_install(cubedock EXPORT cubedock
+                 COMPONENT cubedock_runtime DESTINATION ${CMAKE_INSTALL_LIBDIR})

@@ -17,5 +17,12 @@ foreach(plugin IN LISTS CUBEDOCK_PLUGINS)
   if(TARGET cubedock_${plugin})
     message(STATUS "cubedock: building the ${plugin} plugin")
     add_dependencies(cubedock_plugins cubedock_${plugin})
+    cubedock_install(cubedock_${plugin}
+                     COMPONENT cubedock_plugins DESTINATION ${CMAKE_INSTALL_LIBDIR}/cubedock)
   endif()
 endforeach()
+
+# In another project's build, whatever links the library gets the plugins too.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  add_dependencies(cubedock cubedock_plugins)
+endif()

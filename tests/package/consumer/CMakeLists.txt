@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.25)
+project(consumer LANGUAGES CXX)
+
+if(REPOSITORY)
+  include(FetchContent)
+  FetchContent_Declare(cubedock GIT_REPOSITORY ${REPOSITORY} GIT_TAG ${COMMIT})
+  FetchContent_MakeAvailable(cubedock)
+else()
+  find_package(cubedock 0.1 REQUIRED)
+endif()
+
+foreach(program first_program crossing)
+  add_executable(${program} ${program}.cpp)
+  target_link_libraries(${program} PRIVATE cubedock::cubedock)
+endforeach()

@@ -1,0 +1,89 @@
+"""The archive of `tools/dev package`, on a machine without the environment."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+
+from conftest import ROOT
+
+# What docs/install.md promises: glibc 2.28, and the runtime libraries of GCC 12.
+NEWEST = {"GLIBC": (2, 28), "GLIBCXX": (3, 4, 30), "CXXABI": (1, 3, 13), "GCC": (12, 0, 0)}
+FROM_THE_MACHINE = re.compile(r"(ld-linux.*|lib(c|dl|gcc_s|m|pthread|rt|stdc\+\+|vulkan))\.so\.\d")
+
+
+def files(prefix, binary):
+    found = [path for path in prefix.rglob("*") if path.is_file() and not path.is_symlink()]
+    return [path for path in found if path.read_bytes().startswith(b"\x7fELF") == binary]
+
+
+def headers_of(binary):
+    command = [os.environ.get("OBJDUMP", "objdump"), "--private-headers", binary]
+    return subprocess.check_output(command, text=True)
+
+
+def test_binaries_need_only_what_the_archive_or_an_older_machine_has(prefix):
+    shipped = {path.name for path in prefix.rglob("*.so*")}
+    assert {"libcubedock.so", "libcubedock.so.0.1", "cubedock_cpu.so"} <= shipped
+    assert not any(map(FROM_THE_MACHINE.fullmatch, shipped))
+    for binary in files(prefix, binary=True):
+        headers = headers_of(binary)
+        for name in re.findall(r"NEEDED +(\S+)", headers):
+            assert name in shipped or FROM_THE_MACHINE.fullmatch(name), binary
+        for family, version in re.findall(rf" ({'|'.join(NEWEST)})_([\d.]+)", headers):
+            assert tuple(map(int, version.split("."))) <= NEWEST[family], (binary, family)
+        for rpath in re.findall(r"R(?:UN)?PATH +(.*)", headers):
+            assert all(folder.startswith("$ORIGIN") for folder in rpath.split(":")), binary
+
+
+def test_no_text_names_the_machine_that_built_it(prefix):
+    for path in files(prefix, binary=False):
+        for folder in ROOT, os.environ.get("CONDA_PREFIX", ROOT):
+            assert f"{folder}/" not in path.read_text(), path
+
+
+def test_headers_include_no_dependency(prefix):
+    for header in files(prefix / "include", binary=False):
+        for name in re.findall(r'#\s*include [<"](.+)[>"]', header.read_text()):
+            assert "/" not in name or (prefix / "include" / name).exists(), header
+
+
+def test_it_has_the_schema_and_a_notice_for_each_library(prefix):
+    assert "properties" in json.loads((prefix / "share/cubedock/cubedock.schema.json").read_text())
+    notices = (prefix / "share/doc/cubedock/THIRD-PARTY-NOTICES").read_text()
+    owners = {"libfmt": "fmt", "libhwy": "Highway", "libtbb": "oneTBB", "libyaml-cpp": "yaml-cpp"}
+    for library in (prefix / "lib/cubedock-third-party").iterdir():
+        assert f"{owners[library.name.split('.')[0]]}: Copyright" in notices
+
+
+def test_programs_build_with_the_cmake_package(prefix, outside, consumer):
+    outside.build(consumer, f"-DCMAKE_PREFIX_PATH={prefix}")
+    outside.run("build/first_program")
+    printed = outside.run("build/crossing")
+    assert "cubedock_cpu.so" in printed
+    assert re.search("caught the library's: .*abacus", printed)
+    assert "caught its own" in printed
+
+
+def test_a_program_builds_with_pkg_config(prefix, outside, consumer):
+    outside.require("g++", "pkg-config")
+    query = "pkg-config", "--cflags", "--libs", "cubedock"
+    flags = outside.run(*query, PKG_CONFIG_PATH=str(prefix / "lib/pkgconfig")).split()
+    outside.run("g++", "-std=c++20", consumer / "first_program.cpp", *flags, "-o", "program")
+    outside.run(outside.folder / "program", cwd="/")
+
+
+def test_a_moved_prefix_finds_its_plugins_and_says_where_it_looked(prefix, outside):
+    moved = shutil.copytree(prefix, outside.folder / "my programs, löcal", symlinks=True)
+    link = outside.folder / "cubedock"
+    link.symlink_to(moved / "bin/cubedock")
+    plugins = json.loads(outside.run(link, "devices", "--json", cwd="/"))["plugins"]
+    (cpu,) = (plugin for plugin in plugins if plugin["name"] == "cpu")
+    assert (cpu["status"], cpu["path"]) == ("loaded", str(moved / "lib/cubedock/cubedock_cpu.so"))
+
+    for plugin in (moved / "lib/cubedock").iterdir():
+        plugin.unlink()
+    printed = outside.run(link, "kernels", status=1, cwd="/")
+    assert "no backend plugin was found" in printed
+    assert str(moved / "lib/cubedock") in printed
