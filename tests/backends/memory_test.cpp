@@ -75,8 +75,10 @@ DEVICE_TEST_CASE("the flushing policy bounds the staging memory", "[memory]") {
   const Device own = Runtime{config}.device(device.id());
   const Stream stream = own.create_stream();
   const std::vector<float> values(100);
+  const Tensor column = stream.allocate(DType::F32, {100, 2}).sliced(1, 0, 1);  // Always staged.
   for (int upload = 0; upload < 50; ++upload)
-    static_cast<void>(stream.upload<float>(values, {100}));
+    stream.write(column, std::as_bytes(std::span{values}));
+  CHECK(own.memory_usage().staging.peak_allocations > 0);
   CHECK(own.memory_usage().staging.peak_allocations <= 6);
 }
 

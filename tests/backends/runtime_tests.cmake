@@ -1,8 +1,9 @@
 target_sources(test_backends PRIVATE
-  graph_test.cpp memory_test.cpp stream_test.cpp transfer_test.cpp tuning_test.cpp)
+  graph_test.cpp interop_test.cpp kernel_test.cpp kernels.cpp memory_test.cpp stream_test.cpp
+  transfer_test.cpp tuning_test.cpp)
 
 # What the `tsan` preset runs.
 if(CMAKE_CXX_FLAGS_RELEASE MATCHES "sanitize=thread")
-  add_test(NAME threads COMMAND test_backends "[streams],[memory],[transfer],[graph]")
+  add_test(NAME threads COMMAND test_backends "[streams],[memory],[transfer],[graph],[kernel],[interop]")
   set_tests_properties(threads PROPERTIES ENVIRONMENT CUBEDOCK_TEST_DEVICES=cpu LABELS threads)
 endif()

@@ -1,4 +1,5 @@
 // Uploads, downloads, copies, conversions and fills, against the same operations on the host.
+#include "delay.hpp"
 #include "presets.hpp"
 
 #include <catch2/matchers/catch_matchers_string.hpp>
@@ -89,6 +90,63 @@ DEVICE_TEST_CASE("large transfers go in pieces", "[transfer]") {
     stream.write(tensor, dense);
     CHECK((read_back(stream, tensor) == dense));
   }
+}
+
+DEVICE_TEST_CASE("an upload neither overtakes a reader nor stages without need", "[transfer]") {
+  const Device own = with_each_preset(device);
+  const Stream stream = own.create_stream();
+  const Delay delay{stream};
+  const Tensor tensor = stream.upload<float>(std::array{1.0F}, {1});
+  const Tensor before = filled(stream, {1}, 0);
+  if (own.backend() == "cpu") {
+    CHECK(holds_only(stream, tensor, 1));
+    CHECK(own.memory_usage().staging.bytes_reserved == 0);
+  }
+  delay.queue();
+  stream.copy(before, tensor);
+  own.create_stream().write(tensor, std::as_bytes(std::span<const float>{std::array{2.0F}}));
+  CHECK(holds_only(stream, before, 1));
+  CHECK(holds_only(stream, tensor, 2));
+}
+
+DEVICE_TEST_CASE("an asynchronous download has the values of its moment", "[transfer]") {
+  const Stream stream = device.create_stream();
+  std::mt19937_64 random{5};
+  const Tensor tensor = stream.allocate(DType::F32, {1501, 2001}).transposed();
+  const Bytes dense = random_bytes(4 * tensor.element_count(), random);
+  stream.write(tensor, dense);
+  static_cast<void>(stream.download_async(tensor));
+  const PendingDownload download = stream.download_async(tensor);
+  device.create_stream().fill(tensor, 7);
+
+  Bytes seen(dense.size());
+  download.read(seen);
+  CHECK((seen == dense));
+  CHECK(download.ready());
+  CHECK_THROWS_WITH(download.get<double>(), ContainsSubstring("is f32, not f64"));
+  CHECK(stream.download_async(tensor.sliced(0, 0, 1).sliced(1, 0, 2)).get<float>() == std::vector<float>{7, 7});
+  CHECK(stream.download_async(tensor.sliced(0, 0, 0)).get<float>().empty());
+}
+
+DEVICE_TEST_CASE("a copy crosses devices, with any strides and types", "[transfer]") {
+  const Stream here = device.create_stream();
+  const Stream there = Runtime{base_config("cpu")}.device().create_stream();
+  constexpr std::uint64_t rows = 1201;
+  std::vector<std::int32_t> values(rows * 1003);
+  std::iota(values.begin(), values.end(), 0);
+  const Tensor source = there.upload<std::int32_t>(values, {rows, 1003});
+
+  const Delay delay{here};
+  const Tensor flipped = here.allocate(DType::F32, {1003, rows});
+  delay.queue();
+  here.copy(flipped, source.transposed());
+  there.fill(source, 0);
+  there.copy(source, flipped.transposed());
+  CHECK((there.download<std::int32_t>(source) == values));
+
+  here.copy(flipped, filled(there, {1}, 4));
+  CHECK(holds_only(here, flipped, 4));
+  CHECK_THROWS_WITH(here.copy(source, flipped.transposed()), ContainsSubstring("not on this stream's device"));
 }
 
 DEVICE_TEST_CASE("conversions round as the host's do", "[transfer]") {

@@ -62,8 +62,8 @@ class CUBEDOCK_API Kernel {
   /// For a device that lists the format "callable". `function(cube, arguments...)` is called for
   /// each cube, on several threads. It takes buffers as pointers and scalars by value.
   template <class Function>
-  Kernel(const Device& device, std::string name, Function function)
-      : Kernel(adapt(device, std::move(name), std::function{std::move(function)})) {}
+  Kernel(const Device& device, const std::string& name, Function function)
+      : Kernel(adapt(device, name, std::function{std::move(function)})) {}
 
   [[nodiscard]] const std::string& name() const;
 
@@ -71,7 +71,7 @@ class CUBEDOCK_API Kernel {
   friend detail::Access;
   explicit Kernel(std::shared_ptr<detail::KernelState> state) : state_(std::move(state)) {}
 
-  static Kernel from_callable(const Device& device, std::string name,
+  static Kernel from_callable(const Device& device, const std::string& name,
                               std::function<void(const Cube&)> function,
                               std::vector<detail::CallableParameter> parameters);
 
@@ -94,14 +94,14 @@ class CUBEDOCK_API Kernel {
   }
 
   template <class... Types>
-  static Kernel adapt(const Device& device, std::string name,
+  static Kernel adapt(const Device& device, const std::string& name,
                       std::function<void(const Cube&, Types...)> function) {
     auto call = [function = std::move(function)](const Cube& cube) {
       [&]<std::size_t... Index>(std::index_sequence<Index...>) {
         function(cube, unpack<Types>(cube.arguments[Index])...);
       }(std::index_sequence_for<Types...>{});
     };
-    return from_callable(device, std::move(name), std::move(call), {parameter<Types>()...});
+    return from_callable(device, name, std::move(call), {parameter<Types>()...});
   }
 
   std::shared_ptr<detail::KernelState> state_;

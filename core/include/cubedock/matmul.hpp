@@ -44,6 +44,10 @@ struct MatmulOptions {
 CUBEDOCK_API void matmul_into(const Stream& stream, const Tensor& d, const Tensor& a,
                               const Tensor& b, const MatmulOptions& options = {});
 
+/// The type and shape of the product, with dense row-major strides. Throws where there is none.
+[[nodiscard]] CUBEDOCK_API TensorLayout product_layout(const TensorLayout& a, const TensorLayout& b,
+                                                       const MatmulOptions& options = {});
+
 /// A kernel with a value for each of its parameters.
 struct MatmulVariant {
   std::string kernel{};

@@ -247,7 +247,7 @@ typedef struct cubedock_timing_extension {
   cubedock_status (*create_timestamp)(cubedock_stream* stream, cubedock_timestamp** timestamp,
                                       cubedock_error* error);
   void (*destroy_timestamp)(cubedock_timestamp* timestamp); /* it may be unreached */
-  /* [any] Blocks until both are reached. */
+  /* [any] Blocks until both are reached. They may be of different streams, and in either order. */
   cubedock_status (*seconds_between)(cubedock_timestamp* start, cubedock_timestamp* end,
                                      double* seconds, cubedock_error* error);
 } cubedock_timing_extension;

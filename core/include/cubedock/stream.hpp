@@ -16,7 +16,7 @@ namespace cubedock {
 class Device;
 
 namespace detail {
-struct DownloadState;
+class DownloadState;
 struct EventState;
 struct GraphState;
 class StreamState;

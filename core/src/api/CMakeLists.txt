@@ -1,4 +1,5 @@
 cubedock_add_layer(api
-  backend_registry.cpp device.cpp layout_policy.cpp matmul.cpp runtime.cpp stream.cpp tensor.cpp)
+  backend_registry.cpp code.cpp device.cpp interop.cpp kernel.cpp layout_policy.cpp matmul.cpp
+  runtime.cpp stream.cpp tensor.cpp)
 target_compile_definitions(cubedock_api PRIVATE CUBEDOCK_VERSION="${PROJECT_VERSION}")
 target_link_libraries(cubedock_api PUBLIC Boost::headers)

@@ -53,12 +53,14 @@ std::shared_ptr<DeviceState> BackendRegistry::open(const std::string& name, std:
   std::shared_ptr<DeviceState>& device = opened_[id];
   if (device) return device;
   BackendConfig own = config_of(name);
-  if (auto& trace = own.memory->trace; !trace.empty() && !trace_files_.insert(trace).second) {
+  if (auto& trace = own.memory->trace; !trace.empty() && !memory_traces_.insert(trace).second) {
     trace.replace_extension(fmt::format("{}-{}{}", name, index, trace.extension().string()));
   }
+  std::shared_ptr<TraceFile>& trace = traces_[own.log->trace.lexically_normal()];
+  if (!trace && !own.log->trace.empty()) trace = std::make_shared<TraceFile>(own.log->trace, log_);
   device = std::make_shared<DeviceState>(
       std::move(backend), index,
-      DeviceSettings{*own.memory, *own.drop_queue, *own.matmul, Log{*own.log}});
+      DeviceSettings{*own.memory, *own.drop_queue, *own.matmul, Log{*own.log}, trace});
   DeviceContext::watch_over(device);
   return device;
 }

@@ -1,4 +1,5 @@
 #include "api/device_state.hpp"
+#include "execution/module.hpp"
 #include "support/access.hpp"
 
 #include <cubedock/device.hpp>
@@ -18,6 +19,12 @@ std::vector<std::string> Device::extensions() const { return state_->driver.exte
 
 const std::vector<MatmulKernelInfo>& Device::matmul_kernels() const {
   return state_->matmul.kernels().list();
+}
+
+std::vector<std::string> Device::code_formats() const {
+  std::vector<std::string> names;
+  for (const auto& [name, is_source] : detail::code_formats(state_->driver)) names.push_back(name);
+  return names;
 }
 
 Stream Device::create_stream() const {

@@ -38,6 +38,13 @@ void matmul_into(const Stream& stream, const Tensor& d, const Tensor& a, const T
   device_of(state).matmul.run(state, call, options);
 }
 
+TensorLayout product_layout(const TensorLayout& a, const TensorLayout& b,
+                            const MatmulOptions& options) {
+  View product = product_of(view_of(a), view_of(b), options);
+  product.set_dense_strides();
+  return layout_of(product);
+}
+
 MatmulSelection explain_matmul(const Device& device, const TensorLayout& d, const TensorLayout& a,
                                const TensorLayout& b, const MatmulOptions& options) {
   DeviceState& state = *Access::state(device);

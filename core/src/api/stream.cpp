@@ -27,6 +27,17 @@ struct TimestampState {
 
 using namespace detail;
 
+namespace {
+
+std::uint64_t count_of(DType dtype, const View& view) {
+  if (view.dtype != dtype) {
+    reject("download: the tensor is {}, not {}", to_string(view.dtype), to_string(dtype));
+  }
+  return view.element_count();
+}
+
+}  // namespace
+
 bool Event::reached() const {
   check_not_forked();
   return state_->point.timeline->poll(state_->point.position);
@@ -38,6 +49,14 @@ double Timestamp::seconds_since(const Timestamp& start) const {
   if (start.state_->device != state_->device) reject("the timestamps are of different devices");
   return seconds_between(state_->device->driver, start.state_->timestamp.get(),
                          state_->timestamp.get());
+}
+
+bool PendingDownload::ready() const { return state_->ready(); }
+
+void PendingDownload::read(std::span<std::byte> destination) const { state_->read(destination); }
+
+std::uint64_t PendingDownload::count_as(DType dtype) const {
+  return count_of(dtype, state_->layout);
 }
 
 Device Stream::device() const {
@@ -56,6 +75,11 @@ Tensor Stream::allocate(DType dtype, const Shape& shape, Lifetime lifetime) cons
   }
   Buffer buffer = allocate(view_of(layout).span(), lifetime);
   return {std::move(buffer), std::move(layout)};
+}
+
+PendingDownload Stream::download_async(const Tensor& source) const {
+  return Access::make<PendingDownload>(
+      std::make_shared<DownloadState>(*state_, view_of(source, "download: the source")));
 }
 
 void Stream::write(const Tensor& destination, std::span<const std::byte> source) const {
@@ -89,6 +113,7 @@ void Stream::replay(const Graph& graph) const { detail::replay(*state_, *Access:
 
 Event Stream::create_event() const {
   Queue& queue = state_->queue("an event");
+  queue.count_foreign_work();
   return Access::make<Event>(std::make_shared<EventState>(
       EventState{state_->shared_device(), {&queue, queue.mark_end()}}));
 }
@@ -106,14 +131,13 @@ void Stream::wait(const Event& event) const {
   state_->device().ordering.follow(state_->queue("a wait"), awaited.point);
 }
 
-void Stream::synchronize() const { state_->queue("a synchronize").synchronize(); }
+void Stream::synchronize() const {
+  state_->queue("a synchronize").synchronize();
+  state_->device().catch_up();
+}
 
 std::uint64_t Stream::count_as(DType dtype, const Tensor& tensor) {
-  const View view = view_of(tensor, "download: the source");
-  if (view.dtype != dtype) {
-    reject("download: the tensor is {}, not {}", to_string(view.dtype), to_string(dtype));
-  }
-  return view.element_count();
+  return count_of(dtype, view_of(tensor, "download: the source"));
 }
 
 }  // namespace cubedock

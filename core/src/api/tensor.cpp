@@ -1,4 +1,5 @@
 #include "execution/view.hpp"
+#include "support/access.hpp"
 #include "support/fail.hpp"
 
 #include <cubedock/tensor.hpp>
@@ -35,6 +36,11 @@ Tensor::Tensor(Buffer buffer, TensorLayout layout) {
     reject("a {} tensor of shape {} at byte {} ends at byte {}, and its buffer has {}",
            to_string(view.dtype), format_shape(view.extents()), view.offset,
            view.offset + view.span(), buffer.size());
+  }
+  if (const Block* block = Access::block(buffer);
+      block != nullptr && block->offset % size_of(view.dtype) != 0) {
+    reject("a {} tensor cannot lie in memory that is not aligned to {} bytes",
+           to_string(view.dtype), size_of(view.dtype));
   }
   layout.strides.assign(view.strides.begin(), view.strides.begin() + view.rank);
   state_ = std::make_shared<const State>(State{std::move(buffer), std::move(layout)});

@@ -44,6 +44,11 @@ void transform(const Driver& driver, const Command& command, const View& destina
               driver.transform->transform, command.stream, &transform);
 }
 
+std::string describe(const StreamState& stream, const View& view) {
+  if (!stream.device().tracer) return {};
+  return fmt::format("{} bytes of {}", view.dense_size(), to_string(view.dtype));
+}
+
 /// One plain copy for each contiguous run.
 void copy_runs(const Driver& driver, const Command& command, const View& destination,
                const View& source) {
@@ -70,14 +75,15 @@ void check_writable(const StreamState& stream, const View& view, std::string_vie
   }
 }
 
-std::uint64_t issue_copy(StreamState& stream, View destination, View source) {
+std::uint64_t issue_copy(StreamState& stream, View destination, View source,
+                         std::string_view name) {
   const Driver& driver = stream.driver();
   const bool converts = destination.dtype != source.dtype;
-  if (converts) driver.require(driver.transform, "conversions between types");
   simplify(destination, source);
 
   const Command command =
-      stream.begin(std::array<BlockAccess, 2>{{{source.block, false}, {destination.block, true}}});
+      stream.begin({name, describe(stream, destination)},
+                   std::array<BlockAccess, 2>{{{source.block, false}, {destination.block, true}}});
   if (driver.transform && (converts || !destination.is_contiguous() || !source.is_contiguous())) {
     transform(driver, command, destination, source);
   } else {
@@ -88,9 +94,14 @@ std::uint64_t issue_copy(StreamState& stream, View destination, View source) {
 
 void copy(StreamState& stream, const View& destination, const View& source) {
   check_writable(stream, destination, "copy: the destination");
-  stream.device().check_owns(source.block, "copy: the source");
+  if (destination.dtype != source.dtype) {
+    stream.driver().require(stream.driver().transform, "conversions between types");
+  }
   const View spread = broadcast(source, destination.extents(), "copy: the source");
-  if (destination.element_count() == 0 || same_elements(destination, spread)) return;
+  if (destination.element_count() == 0) return;
+  if (!stream.device().owns(*source.block))
+    return copy_from_other_device(stream, destination, spread);
+  if (same_elements(destination, spread)) return;
   if (overlap(destination, source)) reject("copy: the destination overlaps the source");
   issue_copy(stream, destination, spread);
 }
@@ -106,7 +117,7 @@ void fill(StreamState& stream, const View& destination, double value) {
 
   if (!stream.driver().transform) {
     const std::uint64_t size = size_of(destination.dtype);
-    write_pieces(stream, destination, [&](std::span<std::byte> piece, std::uint64_t) {
+    write_from(stream, destination, [&](std::span<std::byte> piece, std::uint64_t) {
       for (std::uint64_t at = 0; at < piece.size(); at += size)
         std::memcpy(&piece[at], &bits, size);
     });
@@ -115,7 +126,8 @@ void fill(StreamState& stream, const View& destination, double value) {
   View target = destination;
   View nothing{.dtype = target.dtype, .rank = target.rank, .shape = target.shape};
   simplify(target, nothing);
-  const Command command = stream.begin(std::array{BlockAccess{target.block, true}});
+  const Command command = stream.begin({"fill", describe(stream, destination)},
+                                       std::array{BlockAccess{target.block, true}});
   transform(stream.driver(), command, target, nothing, bits);
 }
 

@@ -1,4 +1,4 @@
-// Copies and fills among a device's own memory.
+// Copies and fills.
 #pragma once
 
 #include "execution/stream_state.hpp"
@@ -14,6 +14,7 @@ void fill(StreamState& stream, const View& destination, double value);
 
 /// Checks nothing. The views have one shape with at least one element, and may be staging memory.
 /// Gives the position of the last command.
-std::uint64_t issue_copy(StreamState& stream, View destination, View source);
+std::uint64_t issue_copy(StreamState& stream, View destination, View source,
+                         std::string_view name = "copy");
 
 }  // namespace cubedock::detail

@@ -2,16 +2,22 @@
 
 #include "execution/ordering.hpp"
 #include "execution/queue.hpp"
+#include "execution/retirement.hpp"
+#include "execution/tracer.hpp"
 #include "loader/driver.hpp"
 #include "memory/driver_storage.hpp"
 #include "memory/memory_manager.hpp"
 
 #include <cubedock/config.hpp>
 
+#include <atomic>
 #include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
+#include <set>
+#include <string>
 #include <vector>
 
 namespace cubedock::detail {
@@ -22,6 +28,7 @@ struct DeviceSettings {
   FlushingPolicy drop_queue;
   MatmulConfig matmul;
   Log log;
+  std::shared_ptr<TraceFile> trace{};
 };
 
 /// An open device with its memory and queues. Closing it waits for the queues.
@@ -35,23 +42,40 @@ class DeviceContext {
   /// Call it once, when the device has an owner. Its buffers then keep it open, and the process's
   /// exit waits for its work.
   static void watch_over(const std::shared_ptr<DeviceContext>& device);
+  [[nodiscard]] static std::shared_ptr<DeviceContext> owner_of(const Block& block);
 
   /// Queues last as long as the device, since memory refers to their positions. One that is given
   /// back is lent again once it is idle.
   [[nodiscard]] Queue& borrow_queue();
+  /// One whose commands go to someone else's stream.
+  [[nodiscard]] Queue& borrow_queue_over(void* native);
   void give_back(Queue& queue) noexcept;
   [[nodiscard]] bool has_several_streams();
 
   void synchronize();
   void trim();
+  /// Attends to what was waiting for work that has now finished.
+  void catch_up();
+  /// Destroys `object` once all the work issued so far has finished.
+  void retire(std::shared_ptr<void> object) noexcept;
 
   /// Pinned memory that no stream uses.
   [[nodiscard]] Buffer allocate_staging(std::uint64_t size);
+  [[nodiscard]] bool owns(const Block& block) const { return block.manager == &memory; }
   /// Throws, naming `role`, for memory of another device.
   void check_owns(const Block* block, std::string_view role) const;
+  /// Whether other code has ever been given some of its memory, or lent it some.
+  [[nodiscard]] bool shares_memory() const { return shares_memory_; }
+  void note_shared_memory() { shares_memory_ = true; }
+
+  /// Whether a trace or the log wants to hear of each command.
+  [[nodiscard]] bool is_watched() const { return tracer || settings.log.wants(LogLevel::Debug); }
+  /// A copy of `name` that lasts as long as the device.
+  [[nodiscard]] const std::string& intern(const std::string& name);
 
   const DeviceSettings settings;
   const Driver driver;
+  const std::unique_ptr<Tracer> tracer;  ///< Null unless `log.trace` is set.
 
  private:
   DriverStorage device_storage_;
@@ -61,14 +85,20 @@ class DeviceContext {
   MemoryManager memory;
   MemoryManager staging;
   Ordering ordering;
+  Retirement retirement;
 
  private:
   [[nodiscard]] std::vector<Queue*> queues();
+  [[nodiscard]] Queue& add_queue(Owned<cubedock_stream> stream);
   void finish() noexcept;
 
   std::mutex mutex_;
   std::deque<Queue> queues_;
   std::deque<Queue*> spare_queues_;
+  std::map<const Queue*, void*> foreign_streams_;
+  std::deque<Queue*> spare_foreign_queues_;
+  std::set<std::string> names_;
+  std::atomic<bool> shares_memory_{false};
   const std::function<void()> at_exit_ = [this] { finish(); };
 };
 

@@ -1,88 +1,71 @@
 #include "execution/host_transfer.hpp"
 
 #include "execution/copy.hpp"
+#include "execution/pieces.hpp"
 #include "support/access.hpp"
-#include "support/arithmetic.hpp"
 #include "support/fail.hpp"
 
-#include <algorithm>
 #include <array>
-#include <atomic>
 #include <cstring>
-#include <future>
-#include <thread>
 #include <utility>
-#include <vector>
 
 namespace cubedock::detail {
 namespace {
 
-/// Small enough that the host fills one piece while the device takes the last.
-constexpr std::uint64_t piece_size = 4 * mib;
-/// One thread's memcpy is slower than the bus.
-constexpr std::uint64_t max_threads = 4;
-constexpr std::uint64_t least_pieces_per_thread = 2;
-
-struct Piece {
-  View view;
-  std::uint64_t dense_offset;
-};
-
-/// Cuts a view into pieces that are each one stretch of the dense data.
-std::vector<Piece> cut(View view) {
-  collapse(std::array{&view});
-  std::size_t axis = view.rank - 1;
-  std::uint64_t slab = size_of(view.dtype);  // The bytes in one step along `axis`.
-  for (; axis > 0 && slab * view.shape[axis] <= piece_size; --axis) slab *= view.shape[axis];
-  const std::uint64_t step = piece_size / slab;
-
-  std::vector<Piece> pieces;
-  std::uint64_t dense_offset = 0;
-  for_each_index(view.shape, axis, [&](const Extents& index) {
-    View row = view;
-    for (std::size_t outer = 0; outer < axis; ++outer) {
-      row.narrow(outer, index[outer], index[outer] + 1);
-    }
-    for (std::uint64_t begin = 0; begin < view.shape[axis]; begin += step) {
-      View part = row;
-      part.narrow(axis, begin, std::min(begin + step, view.shape[axis]));
-      pieces.push_back({part, dense_offset});
-      dense_offset += part.dense_size();
-    }
-  });
-  return pieces;
+std::span<std::byte> host_bytes(const Buffer& staged) {
+  const Block& block = *Access::block(staged);
+  return {block.page->memory.host_pointer + block.offset, block.requested};
 }
 
+/// Pinned memory that holds a piece densely.
 struct Staged {
+  Staged(DeviceContext& device, const View& piece)
+      : buffer(device.allocate_staging(piece.dense_size())),
+        view{Access::block(buffer), 0, piece.dtype, piece.rank, piece.shape} {
+    view.set_dense_strides();
+  }
+
   Buffer buffer;
   View view;
-  std::span<std::byte> bytes;
 };
 
-Staged stage(DeviceContext& device, const View& piece) {
-  Buffer buffer = device.allocate_staging(piece.dense_size());
-  Block* block = Access::block(buffer);
-  View view{.block = block, .dtype = piece.dtype, .rank = piece.rank, .shape = piece.shape};
-  view.set_dense_strides();
-  return {std::move(buffer),
-          view,
-          {block->page->memory.host_pointer + block->offset, block->requested}};
+/// Has `produce` fill each piece in the form of `source`, and queues its copy.
+void write_staged(StreamState& stream, std::span<const Piece> pieces, const View& destination,
+                  const View& source,
+                  const std::function<void(std::span<std::byte>, const Piece&)>& produce) {
+  Queue& queue = stream.queue("an upload");
+  for_each_piece(pieces, [&](const Piece& piece) {
+    queue.poll_drops();
+    Staged staged{stream.device(), piece.of(source)};
+    produce(host_bytes(staged.buffer), piece);
+    issue_copy(stream, piece.of(destination), staged.view, "upload");
+    queue.drop_later(std::move(staged.buffer));
+  });
+  // Uploads are what streams most often share. A fence made only when another stream first reads
+  // this one would also cover the readers that were queued here in the meantime.
+  if (stream.device().has_several_streams()) queue.mark_end();
 }
 
-void for_each_piece(const View& view, const std::function<void(const Piece&)>& move) {
-  if (view.element_count() == 0) return;
-  const std::vector<Piece> pieces = cut(view);
-  std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
-    for (std::size_t index = next++; index < pieces.size(); index = next++) move(pieces[index]);
-  };
+/// Whether the host can copy a collapsed view in runs of bytes.
+bool is_in_reach(const View& view) {
+  return view.block->page->memory.host_pointer != nullptr && view.strides[view.rank - 1] == 1;
+}
 
-  std::uint64_t threads = std::min(pieces.size() / least_pieces_per_thread, max_threads);
-  if (threads > 1) threads = std::min<std::uint64_t>(threads, std::thread::hardware_concurrency());
-  std::vector<std::future<void>> helpers;
-  for (; threads > 1; --threads) helpers.push_back(std::async(std::launch::async, work));
-  work();
-  for (auto& helper : helpers) helper.get();
+/// Calls `touch` for each run of the view's bytes, unless a stream still needs them.
+bool try_in_place(DeviceContext& device, std::span<const Piece> pieces, const View& view,
+                  bool writes, const DenseSource& touch) {
+  std::byte* start = view.block->page->memory.host_pointer + view.block->offset;
+  return device.ordering.try_on_host({view.block, writes}, [&] {
+    for_each_piece(pieces, [&](const Piece& piece) {
+      const View part = piece.of(view);
+      const std::uint64_t run = part.shape[part.rank - 1] * size_of(part.dtype);
+      std::uint64_t offset = piece.first_element * size_of(part.dtype);
+      for_each_index(part.shape, part.rank - 1, [&](const Extents& index) {
+        touch({start + part.offset + offset_of(part, index), run}, offset);
+        offset += run;
+      });
+    });
+  });
 }
 
 void check_host_size(std::string_view operation, const View& view, std::size_t size) {
@@ -93,25 +76,26 @@ void check_host_size(std::string_view operation, const View& view, std::size_t s
 
 }  // namespace
 
-void write_pieces(StreamState& stream, const View& destination, const PieceSource& produce) {
+void write_from(StreamState& stream, View destination, const DenseSource& produce) {
   Queue& queue = stream.queue("an upload");
-  for_each_piece(destination, [&](const Piece& piece) {
-    queue.poll_drops();
-    Staged staged = stage(stream.device(), piece.view);
-    produce(staged.bytes, piece.dense_offset);
-    issue_copy(stream, piece.view, staged.view);
-    queue.drop_later(std::move(staged.buffer));
+  const std::vector<Piece> pieces = cut(std::array{&destination});
+  if (pieces.empty()) return;
+  // Once other code has a hand in the memory, a block's own uses may not be all of them.
+  const auto may_overtake = [&] { return !stream.device().shares_memory() || queue.is_idle(); };
+  if (is_in_reach(destination) && may_overtake() &&
+      try_in_place(stream.device(), pieces, destination, true, produce)) {
+    return;
+  }
+  write_staged(stream, pieces, destination, destination, [&](auto bytes, const Piece& piece) {
+    produce(bytes, piece.first_element * size_of(destination.dtype));
   });
-  // Uploads are what streams most often share. A fence made only when another stream first reads
-  // this one would also cover the readers that were queued here in the meantime.
-  if (stream.device().has_several_streams()) queue.mark_end();
 }
 
 void write(StreamState& stream, const View& destination, std::span<const std::byte> source) {
   check_writable(stream, destination, "upload: the destination");
   check_host_size("upload", destination, source.size());
-  write_pieces(stream, destination, [&](std::span<std::byte> piece, std::uint64_t offset) {
-    std::memcpy(piece.data(), &source[offset], piece.size());
+  write_from(stream, destination, [&](std::span<std::byte> stretch, std::uint64_t offset) {
+    std::memcpy(stretch.data(), &source[offset], stretch.size());
   });
 }
 
@@ -119,11 +103,60 @@ void read(StreamState& stream, std::span<std::byte> destination, const View& sou
   Queue& queue = stream.queue("a download");
   stream.device().check_owns(source.block, "download: the source");
   check_host_size("download", source, destination.size());
-  for_each_piece(source, [&](const Piece& piece) {
-    const Staged staged = stage(stream.device(), piece.view);
-    queue.wait(issue_copy(stream, staged.view, piece.view));
-    std::memcpy(&destination[piece.dense_offset], staged.bytes.data(), staged.bytes.size());
+  View view = source;
+  const std::vector<Piece> pieces = cut(std::array{&view});
+  if (pieces.empty()) return;
+
+  const auto take = [&](std::span<std::byte> stretch, std::uint64_t offset) {
+    std::memcpy(&destination[offset], stretch.data(), stretch.size());
+  };
+  if (is_in_reach(view)) {
+    const std::uint64_t position =
+        stream.begin({}, std::array{BlockAccess{view.block, false}}).position;
+    queue.wait(position);
+    if (try_in_place(stream.device(), pieces, view, false, take)) return;
+  }
+  for_each_piece(pieces, [&](const Piece& piece) {
+    const Staged staged{stream.device(), piece.of(view)};
+    queue.wait(issue_copy(stream, staged.view, piece.of(view), "download"));
+    take(host_bytes(staged.buffer), piece.first_element * size_of(view.dtype));
   });
+}
+
+void copy_from_other_device(StreamState& stream, View destination, View source) {
+  static_cast<void>(stream.queue("a copy from another device"));
+  StreamState reader{DeviceContext::owner_of(*source.block), StreamState::Mode::Run};
+  const std::vector<Piece> pieces = cut(std::array{&destination, &source});
+  write_staged(stream, pieces, destination, source,
+               [&](auto bytes, const Piece& piece) { read(reader, bytes, piece.of(source)); });
+}
+
+DownloadState::DownloadState(StreamState& stream, const View& source)
+    : layout{nullptr, 0, source.dtype, source.rank, source.shape}, device_(stream.shared_device()) {
+  Queue& queue = stream.queue("a download");
+  device_->check_owns(source.block, "download: the source");
+  View view = source;
+  for (const Piece& piece : cut(std::array{&view})) {
+    const Staged staged{*device_, piece.of(view)};
+    issue_copy(stream, staged.view, piece.of(view), "download");
+    pieces_.push_back(staged.buffer);
+  }
+  end_ = {&queue, queue.mark_end()};
+}
+
+bool DownloadState::ready() const {
+  check_not_forked();
+  return end_.timeline->poll(end_.position);
+}
+
+void DownloadState::read(std::span<std::byte> destination) const {
+  check_not_forked();
+  check_host_size("download", layout, destination.size());
+  end_.timeline->wait(end_.position);
+  for (const Buffer& piece : pieces_) {
+    std::memcpy(destination.data(), host_bytes(piece).data(), piece.size());
+    destination = destination.subspan(piece.size());
+  }
 }
 
 }  // namespace cubedock::detail

@@ -1,18 +1,19 @@
 #include "execution/ordering.hpp"
 
+#include <algorithm>
 #include <map>
+#include <memory>
 #include <utility>
 
 namespace cubedock::detail {
 
-Command Ordering::begin(Queue& queue, std::span<const BlockAccess> accesses) {
-  check_not_forked();
+std::unique_lock<std::mutex> Ordering::begin(Queue& queue, std::span<const BlockAccess> accesses) {
   std::unique_lock lock{queue.mutex_};
   if (claim(queue, accesses)) [[unlikely]] {
     lock.unlock();
     lock = claim_across_queues(queue, accesses);
   }
-  return {std::move(lock), queue.stream_.get(), queue.issued()};
+  return lock;
 }
 
 void Ordering::follow(Queue& queue, Use use) {
@@ -21,6 +22,32 @@ void Ordering::follow(Queue& queue, Use use) {
   auto& other = static_cast<Queue&>(*use.timeline);
   const std::scoped_lock both{queue.mutex_, other.mutex_};
   if (!queue.follows(use)) queue.wait_on_device(other, use.position);
+}
+
+bool Ordering::try_on_host(BlockAccess access, const std::function<void()>& touch) {
+  Block& block = *access.block;
+  const auto conflicts = [&] {
+    Uses unfinished;
+    unfinished.add(block.writes);
+    if (access.writes) unfinished.add(block.reads);
+    return unfinished;
+  };
+  std::unique_lock lock{uses_};
+  if (const Uses unfinished = conflicts(); !unfinished.empty()) {
+    lock.unlock();
+    if (!unfinished.poll()) return false;
+    lock.lock();
+  }
+  if (!conflicts().empty() || block.is_on_host.exchange(true)) return false;
+  lock.unlock();
+
+  const auto hand_back = [](Block* held) {
+    held->is_on_host = false;
+    held->is_on_host.notify_all();
+  };
+  const std::unique_ptr<Block, decltype(hand_back)> held{&block};
+  touch();
+  return true;
 }
 
 /// A queue stays locked once followed, so that it adds no new use and the loop ends. Queues are
@@ -42,7 +69,13 @@ std::unique_lock<std::mutex> Ordering::claim_across_queues(Queue& queue,
 }
 
 std::optional<Use> Ordering::claim(Queue& queue, std::span<const BlockAccess> accesses) {
-  const std::scoped_lock lock{uses_};
+  std::unique_lock lock{uses_};
+  const auto is_on_host = [](BlockAccess access) { return access.block->is_on_host.load(); };
+  while (std::ranges::any_of(accesses, is_on_host)) [[unlikely]] {
+    lock.unlock();
+    for (const BlockAccess& access : accesses) access.block->is_on_host.wait(true);
+    lock.lock();
+  }
   for (const auto& [block, writes] : accesses) {
     for (const Use& use : block->writes) {
       if (!queue.follows(use)) return use;

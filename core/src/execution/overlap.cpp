@@ -6,6 +6,8 @@
 #include <functional>
 #include <map>
 #include <numeric>
+#include <optional>
+#include <utility>
 #include <vector>
 
 namespace cubedock::detail {
@@ -60,19 +62,32 @@ class SumSearch {
   std::int64_t budget_ = 1'000'000;
 };
 
+/// Where two views start, on a common scale. Blocks share no memory unless one is foreign.
+std::optional<std::pair<std::uint64_t, std::uint64_t>> starts_of(const View& a, const View& b) {
+  if (a.block == b.block) return std::pair{a.offset, b.offset};
+  if (a.block == nullptr || b.block == nullptr) return std::nullopt;
+  if (a.block->pool != nullptr && b.block->pool != nullptr) return std::nullopt;
+  const std::uint64_t a_page = a.block->page->memory.address;
+  const std::uint64_t b_page = b.block->page->memory.address;
+  if (a_page == 0 || b_page == 0) return std::nullopt;
+  return std::pair{a_page + a.address().offset, b_page + b.address().offset};
+}
+
 }  // namespace
 
 bool overlap(const View& a, const View& b) {
-  if (a.block != b.block || a.block == nullptr) return false;
-  const std::uint64_t a_end = a.offset + a.span();
-  const std::uint64_t b_end = b.offset + b.span();
-  if (std::max(a.offset, b.offset) >= std::min(a_end, b_end)) return false;
+  const auto starts = starts_of(a, b);
+  if (!starts || a.block == nullptr) return false;
+  const auto [a_start, b_start] = *starts;
+  const std::uint64_t a_end = a_start + a.span();
+  const std::uint64_t b_end = b_start + b.span();
+  if (std::max(a_start, b_start) >= std::min(a_end, b_end)) return false;
 
   // A byte of a, counted up from its first, meets a byte of b, counted down from its last.
   SumSearch search;
   search.add_axes(a);
   search.add_axes(b);
-  return search.can_reach(b_end - 1 - a.offset);
+  return search.can_reach(b_end - 1 - a_start);
 }
 
 bool overlaps_itself(const View& view) {
@@ -91,7 +106,8 @@ bool overlaps_itself(const View& view) {
 }
 
 bool same_elements(const View& a, const View& b) {
-  if (a.block != b.block || a.offset != b.offset || a.dtype != b.dtype ||
+  const auto starts = starts_of(a, b);
+  if (!starts || starts->first != starts->second || a.dtype != b.dtype ||
       !std::ranges::equal(a.extents(), b.extents())) {
     return false;
   }

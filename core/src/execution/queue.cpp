@@ -1,5 +1,7 @@
 #include "execution/queue.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -11,12 +13,8 @@ constexpr std::size_t marks_kept_unasked = 16;
 
 }  // namespace
 
-Queue::Queue(const Driver& driver, Lane lane, FlushingPolicy policy)
-    : Timeline(lane),
-      driver_(driver),
-      stream_(driver.create("create a stream", driver.table.destroy_stream,
-                            driver.table.create_stream, driver.device())),
-      drops_(policy) {}
+Queue::Queue(const Driver& driver, Lane lane, FlushingPolicy policy, Owned<cubedock_stream> stream)
+    : Timeline(lane), driver_(driver), stream_(std::move(stream)), drops_(policy) {}
 
 bool Queue::poll(std::uint64_t position) {
   if (known_reached(position)) return true;
@@ -33,7 +31,11 @@ void Queue::wait(std::uint64_t position) {
   std::unique_lock lock{mutex_};
   const Mark mark = mark_covering(position);
   lock.unlock();
-  driver_.call("finish queued work", driver_.table.wait_for_fence, mark.fence.get());
+  CallError error;
+  if (const cubedock_status status = driver_.table.wait_for_fence(mark.fence.get(), &error)) {
+    lock.lock();
+    fail_late(status, error, mark.position);
+  }
   note_reached(mark.position);
 }
 
@@ -45,10 +47,27 @@ std::uint64_t Queue::mark_end() {
   return position;
 }
 
-void Queue::synchronize() {
+void Queue::count_foreign_work() {
   check_not_forked();
+  if (!is_shared_) return;
+  const std::scoped_lock lock{mutex_};
+  ++issued_;
+}
+
+void Queue::synchronize() {
+  count_foreign_work();
   wait(issued());
   drain_drops();
+}
+
+void Queue::move_to(Owned<cubedock_stream> stream) {
+  const std::scoped_lock lock{mutex_};
+  if (!known_reached(issued())) {
+    driver_.call("wait for another stream", driver_.table.stream_wait, stream.get(),
+                 mark_covering(issued()).fence.get());
+    ++issued_;
+  }
+  stream_ = std::move(stream);
 }
 
 void Queue::drop_later(Buffer buffer) {
@@ -73,8 +92,9 @@ Queue::Mark Queue::mark_covering(std::uint64_t position) {
 
   while (!marks_.empty() && known_reached(marks_.front().position)) marks_.pop_front();
   if (marks_.size() >= marks_kept_unasked) retire_marks();
-  marks_.push_back({issued(), driver_.create("create a fence", driver_.table.destroy_fence,
-                                             driver_.table.create_fence, stream_.get())});
+  marks_.push_back({issued(), stream_,
+                    driver_.create("create a fence", driver_.table.destroy_fence,
+                                   driver_.table.create_fence, stream_.get())});
   return marks_.back();
 }
 
@@ -83,11 +103,30 @@ void Queue::retire_marks() {
     const Mark& mark = marks_.front();
     std::uint32_t reached = known_reached(mark.position) ? 1 : 0;
     if (reached == 0) {
-      driver_.call("finish queued work", driver_.table.query_fence, mark.fence.get(), &reached);
+      CallError error;
+      const cubedock_status status = driver_.table.query_fence(mark.fence.get(), &reached, &error);
+      if (status != CUBEDOCK_OK) fail_late(status, error, mark.position);
     }
     if (reached == 0) return;
     note_reached(mark.position);
   }
+}
+
+/// A driver does not say which command failed, so this names those that were not seen to finish.
+void Queue::fail_late(cubedock_status status, const CallError& error,
+                      std::uint64_t position) const {
+  std::vector<std::string_view> names;
+  if (named_ > recent_.size() && !known_reached(recent_[named_ % recent_.size()].position - 1)) {
+    names.emplace_back("...");
+  }
+  for (std::size_t age = 0; age < recent_.size(); ++age) {
+    const Named& command = recent_[(named_ + age) % recent_.size()];
+    if (known_reached(command.position) || command.position > position) continue;
+    if (names.empty() || names.back() != command.name) names.push_back(command.name);
+  }
+  error.raise(status, driver_.id,
+              names.empty() ? "finish queued work"
+                            : fmt::format("finish queued work ({})", fmt::join(names, ", ")));
 }
 
 bool Queue::follows(Use use) const {

@@ -7,9 +7,11 @@
 #include <cubedock/buffer.hpp>
 #include <cubedock/drop_queue.hpp>
 
+#include <array>
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <string_view>
 #include <vector>
 
 namespace cubedock::detail {
@@ -18,7 +20,7 @@ namespace cubedock::detail {
 /// about a position, so work that stays on one stream pays for none.
 class Queue final : public Timeline {
  public:
-  Queue(const Driver& driver, Lane lane, FlushingPolicy policy);
+  Queue(const Driver& driver, Lane lane, FlushingPolicy policy, Owned<cubedock_stream> stream);
 
   [[nodiscard]] bool poll(std::uint64_t position) override;
   void wait(std::uint64_t position) override;
@@ -27,7 +29,22 @@ class Queue final : public Timeline {
   [[nodiscard]] std::uint64_t issued() const { return issued_.load(std::memory_order_relaxed); }
   /// Has a fence mark the present end of the stream, and gives its position.
   std::uint64_t mark_end();
+  [[nodiscard]] bool is_idle() { return !is_shared_ && poll(issued()); }
   void synchronize();
+
+  /// Whether other code may queue work on the native stream.
+  void share(bool is_shared = true) { is_shared_ = is_shared; }
+  /// Gives a position to whatever it has queued so far.
+  void count_foreign_work();
+  /// Goes on in another stream, after all earlier commands. A fence must mark the present end.
+  void move_to(Owned<cubedock_stream> stream);
+
+  /// The caller of these two holds the lock from `Ordering::begin`.
+  [[nodiscard]] cubedock_stream* stream() const { return stream_.get(); }
+  /// For the message of a late failure. The name outlives the queue.
+  void name_last_command(std::string_view name) {
+    recent_[named_++ % recent_.size()] = {issued(), name};
+  }
 
   /// Keeps `buffer` until the commands issued so far have finished. Waits where the host is too
   /// far ahead.
@@ -43,7 +60,13 @@ class Queue final : public Timeline {
 
   struct Mark {
     std::uint64_t position;
+    std::shared_ptr<cubedock_stream> stream;  ///< Outlives its fence.
     SharedFence fence;
+  };
+
+  struct Named {
+    std::uint64_t position = 0;
+    std::string_view name;
   };
 
   /// The drop queue's fence.
@@ -58,14 +81,19 @@ class Queue final : public Timeline {
   // The caller of these holds `mutex_`, and for `wait_on_device` that of the other queue too.
   [[nodiscard]] Mark mark_covering(std::uint64_t position);
   void retire_marks();
+  [[noreturn]] void fail_late(cubedock_status status, const CallError& error,
+                              std::uint64_t position) const;
   [[nodiscard]] bool follows(Use use) const;
   void wait_on_device(Queue& other, std::uint64_t position);
 
   const Driver& driver_;
 
   std::mutex mutex_;  ///< Held while a command is issued.
-  Owned<cubedock_stream> stream_;
+  std::shared_ptr<cubedock_stream> stream_;
   std::atomic<std::uint64_t> issued_{0};
+  std::atomic<bool> is_shared_{false};
+  std::array<Named, 16> recent_{};
+  std::uint64_t named_ = 0;
   std::deque<Mark> marks_;
   std::vector<std::uint64_t> waited_for_;  ///< By lane.
 

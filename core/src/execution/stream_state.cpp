@@ -15,6 +15,20 @@ Buffer share(Block* block) {
 
 }  // namespace
 
+Command::Command(std::unique_lock<std::mutex> lock, Queue& queue, const CommandLabel& label,
+                 Tracer* tracer)
+    : stream(queue.stream()),
+      position(queue.issued()),
+      lock_(std::move(lock)),
+      lane_(queue.lane()) {
+  if (label.name.empty()) return;
+  queue.name_last_command(label.name);
+  if (tracer != nullptr) [[unlikely]] {
+    tracer->begin({&queue, position}, stream, label.name, label.detail);
+    tracer_ = tracer;
+  }
+}
+
 StreamState::StreamState(std::shared_ptr<DeviceContext> device, Mode mode)
     : device_(std::move(device)) {
   if (mode == Mode::Run) {
@@ -27,6 +41,11 @@ StreamState::StreamState(std::shared_ptr<DeviceContext> device, Mode mode)
   recording_->recorder = driver().create("record a graph", driver().table.destroy_stream,
                                          graphs.create_recorder, driver().device());
 }
+
+StreamState::StreamState(std::shared_ptr<DeviceContext> device, void* native)
+    : device_(std::move(device)),
+      queue_(&device_->borrow_queue_over(native)),
+      lane_(queue_->lane()) {}
 
 StreamState::~StreamState() {
   if (queue_ != nullptr) device_->give_back(*queue_);
@@ -47,8 +66,15 @@ Buffer StreamState::allocate_scratch(std::uint64_t size) {
   return scratch;
 }
 
-Command StreamState::begin(std::span<const BlockAccess> accesses) {
-  if (queue_ != nullptr) return device_->ordering.begin(*queue_, accesses);
+Command StreamState::begin(const CommandLabel& label, std::span<const BlockAccess> accesses) {
+  check_not_forked();
+  if (queue_ != nullptr) {
+    Tracer* tracer = device_->tracer.get();
+    if (tracer != nullptr) [[unlikely]] {
+      tracer->collect_if_many();
+    }
+    return {device_->ordering.begin(*queue_, accesses), *queue_, label, tracer};
+  }
 
   std::unique_lock lock{recording_mutex_};
   Recording& recorded = recording();
@@ -57,7 +83,7 @@ Command StreamState::begin(std::span<const BlockAccess> accesses) {
     if (is_new) recorded.buffers.push_back(share(block));
     entry->second |= writes;
   }
-  return {std::move(lock), recorded.recorder.get(), 0};
+  return {std::move(lock), recorded.recorder.get()};
 }
 
 std::shared_ptr<GraphState> StreamState::finish_recording() {
@@ -67,6 +93,7 @@ std::shared_ptr<GraphState> StreamState::finish_recording() {
   graph->device = device_;
   graph->graph = driver().create("record a graph", driver().graphs->destroy_graph,
                                  driver().graphs->finish_recording, recorded->recorder.get());
+  graph->kernels = std::move(recorded->kernels);
   graph->buffers = std::move(recorded->buffers);
   for (const auto& [block, writes] : recorded->written) graph->accesses.push_back({block, writes});
   return graph;
@@ -87,23 +114,15 @@ void replay(StreamState& stream, const GraphState& graph) {
   if (graph.device != stream.shared_device()) {
     reject("the graph is not of this stream's device, {}", stream.driver().id);
   }
-  const Command command = stream.begin(graph.accesses);
+  const Command command = stream.begin({"graph"}, graph.accesses);
   stream.driver().call("replay a graph", stream.driver().graphs->replay, command.stream,
                        graph.graph.get());
 }
 
 Owned<cubedock_timestamp> create_timestamp(StreamState& stream) {
   static_cast<void>(stream.queue("a timestamp"));
-  const auto& timing = stream.driver().require(stream.driver().timing, "timing");
-  const Command command = stream.begin({});
-  return stream.driver().create("read the clock", timing.destroy_timestamp, timing.create_timestamp,
-                                command.stream);
-}
-
-double seconds_between(const Driver& driver, cubedock_timestamp* start, cubedock_timestamp* end) {
-  double seconds = 0;
-  driver.call("read the clock", driver.timing->seconds_between, start, end, &seconds);
-  return seconds;
+  stream.driver().require(stream.driver().timing, "timing");
+  return create_timestamp(stream.driver(), stream.begin({}, {}).stream);
 }
 
 }  // namespace cubedock::detail

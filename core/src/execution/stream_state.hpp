@@ -1,6 +1,7 @@
 // Where commands go: to a queue, or into a graph.
 #pragma once
 
+#include "execution/clock.hpp"
 #include "execution/device_context.hpp"
 #include "execution/ordering.hpp"
 
@@ -9,14 +10,44 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace cubedock::detail {
 
+struct CommandLabel {
+  std::string_view name{};    ///< Outlives the device. Empty where nothing runs.
+  std::string_view detail{};  ///< For a trace.
+};
+
+/// The right to issue one command to a plugin's stream.
+class Command {
+ public:
+  Command(std::unique_lock<std::mutex> lock, cubedock_stream* recorder)
+      : stream(recorder), lock_(std::move(lock)) {}
+  Command(std::unique_lock<std::mutex> lock, Queue& queue, const CommandLabel& label,
+          Tracer* tracer);
+  Command(const Command&) = delete;
+  Command& operator=(const Command&) = delete;
+  ~Command() {
+    if (tracer_ != nullptr) tracer_->end(lane_, stream);
+  }
+
+  cubedock_stream* const stream;
+  const std::uint64_t position = 0;
+
+ private:
+  std::unique_lock<std::mutex> lock_;
+  Tracer* tracer_ = nullptr;
+  Lane lane_ = 0;
+};
+
 struct GraphState {
   std::shared_ptr<DeviceContext> device;
+  std::set<std::shared_ptr<const void>> kernels;
   std::vector<Buffer> buffers;
   std::vector<BlockAccess> accesses;
   Owned<cubedock_graph> graph;
@@ -28,6 +59,8 @@ class StreamState {
   enum class Mode : std::uint8_t { Run, Record };
 
   StreamState(std::shared_ptr<DeviceContext> device, Mode mode);
+  /// Over someone else's stream.
+  StreamState(std::shared_ptr<DeviceContext> device, void* native);
   StreamState(const StreamState&) = delete;
   StreamState& operator=(const StreamState&) = delete;
   ~StreamState();
@@ -45,7 +78,12 @@ class StreamState {
   [[nodiscard]] Buffer allocate_scratch(std::uint64_t size);
 
   /// No block of `accesses` is null.
-  [[nodiscard]] Command begin(std::span<const BlockAccess> accesses);
+  [[nodiscard]] Command begin(const CommandLabel& label, std::span<const BlockAccess> accesses);
+  /// On a stream that records, has the graph keep a kernel that the command launches.
+  template <class Kernel>
+  void keep_in_graph(const Command& /*held*/, const std::shared_ptr<Kernel>& kernel) {
+    if (queue_ == nullptr) recording_->kernels.insert(kernel);
+  }
 
   /// Either of these ends a recording, after which the stream refuses every command.
   [[nodiscard]] std::shared_ptr<GraphState> finish_recording();
@@ -53,6 +91,7 @@ class StreamState {
 
  private:
   struct Recording {
+    std::set<std::shared_ptr<const void>> kernels;
     Owned<cubedock_stream> recorder;
     std::map<Block*, bool> written;
     std::vector<Buffer> buffers;
@@ -71,7 +110,5 @@ class StreamState {
 void replay(StreamState& stream, const GraphState& graph);
 
 [[nodiscard]] Owned<cubedock_timestamp> create_timestamp(StreamState& stream);
-[[nodiscard]] double seconds_between(const Driver& driver, cubedock_timestamp* start,
-                                     cubedock_timestamp* end);
 
 }  // namespace cubedock::detail

@@ -1,6 +1,7 @@
 #include "loader/driver.hpp"
 
 #include "support/fail.hpp"
+#include "support/files.hpp"
 
 #include <cubedock/sdk/abi.hpp>
 
@@ -46,6 +47,27 @@ Driver::Driver(std::shared_ptr<const Backend> started, std::size_t index, const 
   matmul =
       find_extension<Matmul>(log, CUBEDOCK_EXTENSION_MATMUL, &Matmul::kernel, &Matmul::variants,
                              &Matmul::create_plan, &Matmul::destroy_plan, &Matmul::run);
+  using Modules = cubedock_modules_extension;
+  modules = find_extension<Modules>(log, CUBEDOCK_EXTENSION_MODULES, &Modules::format,
+                                    &Modules::load, &Modules::unload, &Modules::create_kernel,
+                                    &Modules::destroy_kernel, &Modules::launch);
+  using Native = cubedock_native_handles_extension;
+  native_handles = find_extension<Native>(log, CUBEDOCK_EXTENSION_NATIVE_HANDLES, &Native::device,
+                                          &Native::memory_address, &Native::memory_object);
+}
+
+NativeDevice Driver::native_device() const {
+  const auto own = sdk::detail::current(require(native_handles, "native handles").device(device()));
+  return {own.api, own.ordinal, own.device, own.physical_device, own.instance, own.queue_family};
+}
+
+std::uint64_t Driver::fingerprint() const {
+  const std::scoped_lock lock{fingerprint_mutex_};
+  if (!fingerprint_) {
+    fingerprint_ = std::hash<std::string>{}(
+        fmt::format("{}\n{}\n{}", info.name, info.driver, read_file(backend->plugin().path)));
+  }
+  return *fingerprint_;
 }
 
 void Driver::fail_without(std::string_view purpose) const {

@@ -4,6 +4,7 @@
 #include "loader/call.hpp"
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -35,7 +36,13 @@ class Driver {
     return *extension;
   }
 
+  [[noreturn]] void fail_without(std::string_view purpose) const;
+
   [[nodiscard]] cubedock_device* device() const { return device_.get(); }
+  /// Throws where the device has no native handles.
+  [[nodiscard]] NativeDevice native_device() const;
+  /// Tells devices, drivers and builds of the plugin apart, for what is cached on disk.
+  [[nodiscard]] std::uint64_t fingerprint() const;
 
   const std::shared_ptr<const Backend> backend;
   const cubedock_plugin& table;
@@ -49,13 +56,16 @@ class Driver {
   std::optional<cubedock_timing_extension> timing;
   std::optional<cubedock_graphs_extension> graphs;
   std::optional<cubedock_matmul_extension> matmul;
+  std::optional<cubedock_modules_extension> modules;
+  std::optional<cubedock_native_handles_extension> native_handles;
 
  private:
   template <class Table, class... Slots>
   std::optional<Table> find_extension(const Log& log, const char* name, Slots... required);
-  [[noreturn]] void fail_without(std::string_view purpose) const;
 
   Owned<cubedock_device> device_;
+  mutable std::mutex fingerprint_mutex_;
+  mutable std::optional<std::uint64_t> fingerprint_;
 };
 
 }  // namespace cubedock::detail

@@ -146,7 +146,8 @@ class CallBuilder {
   void find_alignments() {
     for (const Operand operand : present_) {
       const View& view = call_.operands[operand];
-      std::uint64_t bits = view.offset | max_alignment;
+      std::uint64_t bits =
+          (view.block != nullptr ? view.address().offset : view.offset) | max_alignment;
       for (std::size_t axis = 0; axis < view.rank; ++axis) {
         bits |= view.strides[axis] * size_of(view.dtype);
       }
@@ -232,7 +233,7 @@ void issue(StreamState& stream, const MatmulCall& call, cubedock_matmul_plan* pl
   }
 
   const Driver& driver = stream.driver();
-  const Command command = stream.begin({accesses.data(), accesses.size()});
+  const Command command = stream.begin({"matmul"}, {accesses.data(), accesses.size()});
   for_each_index(call.operands[D].shape, call.operands[D].rank, [&](const Extents& index) {
     for (std::size_t operand = 0; operand < operand_count; ++operand) {
       if (!call.has(operand)) continue;

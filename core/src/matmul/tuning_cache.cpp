@@ -2,17 +2,13 @@
 
 #include "support/arithmetic.hpp"
 #include "support/fail.hpp"
+#include "support/files.hpp"
 #include "support/text.hpp"
 
 #include <sys/file.h>
 
-#include <cerrno>
 #include <cstdio>
-#include <cstdlib>
-#include <fstream>
 #include <memory>
-#include <sstream>
-#include <system_error>
 #include <utility>
 
 namespace cubedock::detail {
@@ -21,24 +17,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::uint64_t max_file_size = 16 * mib;
-
-fs::path cache_folder() {
-  const char* xdg = std::getenv("XDG_CACHE_HOME");
-  if (xdg != nullptr && fs::path{xdg}.is_absolute()) return fs::path{xdg} / "cubedock";
-  const char* home = std::getenv("HOME");
-  if (home != nullptr && *home != '\0') return fs::path{home} / ".cache" / "cubedock";
-  fail(ErrorCode::Unavailable, "neither XDG_CACHE_HOME nor HOME is set");
-}
-
-std::string contents_of(const fs::path& file) {
-  std::ostringstream text;
-  text << std::ifstream{file, std::ios::binary}.rdbuf();
-  return std::move(text).str();
-}
-
-[[noreturn]] void fail_on(const fs::path& file) {
-  throw std::system_error{errno, std::generic_category(), file.string()};
-}
 
 }  // namespace
 
@@ -65,11 +43,9 @@ void TuningCache::store(const std::string& key, const TunedEntry& entry) {
 void TuningCache::open() {
   if (std::exchange(is_open_, true)) return;
   try {
-    const std::string identity = fmt::format("{}\n{}\n{}", driver_.info.name, driver_.info.driver,
-                                             contents_of(driver_.backend->plugin().path));
-    file_ = cache_folder() / fmt::format("tuning-{}-{:016x}.yaml", driver_.backend_name,
-                                         std::hash<std::string>{}(identity));
-  } catch (const Error& failure) {
+    file_ = cache_folder() /
+            fmt::format("tuning-{}-{:016x}.yaml", driver_.backend_name, driver_.fingerprint());
+  } catch (const std::exception& failure) {
     log_(LogLevel::Warning, "there is no tuning cache: {}", failure.what());
     return;
   }
@@ -80,7 +56,7 @@ TuningEntries TuningCache::read_file() {
   try {
     if (!fs::exists(file_)) return {};
     if (fs::file_size(file_) > max_file_size) reject("it is over {}", format_size(max_file_size));
-    return parse_tuning_file(contents_of(file_));
+    return parse_tuning_file(detail::read_file(file_));
   } catch (const std::exception& failure) {
     if (!std::exchange(has_warned_of_damage_, true)) {
       log_(LogLevel::Warning, "ignoring the tuning cache {}: {}", file_.string(), failure.what());
@@ -94,14 +70,11 @@ void TuningCache::write_file(const std::string& key, const TunedEntry& entry) {
   const fs::path lock_path = fs::path{file_} += ".lock";
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> lock{std::fopen(lock_path.c_str(), "ae"),
                                                              std::fclose};
-  if (!lock || flock(fileno(lock.get()), LOCK_EX) != 0) fail_on(lock_path);
+  if (!lock || flock(fileno(lock.get()), LOCK_EX) != 0) fail_with_errno(lock_path);
 
   TuningEntries merged = read_file();
   merged[key] = entry;
-  const fs::path fresh = fs::path{file_} += ".new";
-  std::ofstream out{fresh, std::ios::binary};
-  if (!(out << format_tuning_file(merged)).flush()) fail_on(fresh);
-  fs::rename(fresh, file_);
+  replace_file(file_, format_tuning_file(merged));
   entries_.merge(merged);
 }
 

@@ -36,16 +36,29 @@ struct Block {
   Lane lane = 0;  ///< The stream that touched it last, and that reuses it first.
   std::uint16_t bin = 0;
   bool is_free = false;
+  std::atomic<bool> is_on_host{false};  ///< The host is reading or writing it in place.
 
   Uses writes;  ///< Of a free block: all its uses.
   Uses reads;
 
-  Pool* pool = nullptr;
+  MemoryManager* manager = nullptr;  ///< Of its device.
+  Pool* pool = nullptr;              ///< Null for a `ForeignBlock`.
   std::uint64_t requested = 0;
   std::atomic<std::uint64_t> references{0};
 
   [[nodiscard]] std::uint64_t end() const { return offset + size; }
   [[nodiscard]] bool is_whole_page() const { return size == page->size; }
+};
+
+/// Memory that someone else owns.
+struct ForeignBlock : Block {
+  ForeignBlock() = default;
+  ForeignBlock(const ForeignBlock&) = delete;
+  ForeignBlock& operator=(const ForeignBlock&) = delete;
+  virtual ~ForeignBlock() = default;
+
+  /// For its last `Buffer`.
+  virtual void release() noexcept = 0;
 };
 
 /// Recycles blocks, so that splitting and merging allocate nothing.

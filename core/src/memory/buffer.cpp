@@ -18,7 +18,8 @@ void Buffer::release() noexcept {
   // A sole owner has no one to race with, and is spared the atomic decrement.
   if (block_->references.load(std::memory_order_acquire) == 1 ||
       block_->references.fetch_sub(1, std::memory_order_acq_rel) == 1) {
-    block_->pool->context.manager.release(*block_);
+    if (block_->pool == nullptr) return static_cast<detail::ForeignBlock*>(block_)->release();
+    block_->manager->release(*block_);
   }
 }
 

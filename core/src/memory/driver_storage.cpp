@@ -19,7 +19,7 @@ RawMemory DriverStorage::allocate(std::uint64_t size) {
   void* host_pointer = nullptr;
   driver_.call("allocate a page", driver_.table.allocate, driver_.device(), kind_, size, &handle,
                &host_pointer);
-  return {handle, static_cast<std::byte*>(host_pointer)};
+  return describe(handle, host_pointer);
 }
 
 void DriverStorage::free(RawMemory memory) noexcept {
@@ -27,10 +27,11 @@ void DriverStorage::free(RawMemory memory) noexcept {
 }
 
 RawMemory DriverStorage::reserve(std::uint64_t size) {
-  RawMemory range;
-  driver_.call("reserve addresses", driver_.virtual_memory->reserve, driver_.device(), size,
-               &range.handle);
-  return range;
+  const auto& extension = *driver_.virtual_memory;
+  cubedock_memory* range = nullptr;
+  driver_.call("reserve addresses", extension.reserve, driver_.device(), size, &range);
+  return describe(range,
+                  extension.host_pointer != nullptr ? extension.host_pointer(range) : nullptr);
 }
 
 void DriverStorage::commit(RawMemory range, std::uint64_t offset, std::uint64_t size) {
@@ -39,6 +40,12 @@ void DriverStorage::commit(RawMemory range, std::uint64_t offset, std::uint64_t 
 
 void DriverStorage::decommit(RawMemory range, std::uint64_t offset, std::uint64_t size) {
   driver_.call("unmap memory", driver_.virtual_memory->decommit, range.handle, offset, size);
+}
+
+RawMemory DriverStorage::describe(cubedock_memory* handle, void* host_pointer) const {
+  const bool has_address = driver_.native_handles && kind_ == CUBEDOCK_MEMORY_DEVICE;
+  return {handle, static_cast<std::byte*>(host_pointer),
+          has_address ? driver_.native_handles->memory_address(handle) : 0};
 }
 
 }  // namespace cubedock::detail

@@ -18,6 +18,8 @@ class DriverStorage final : public Storage {
   void decommit(RawMemory range, std::uint64_t offset, std::uint64_t size) override;
 
  private:
+  [[nodiscard]] RawMemory describe(cubedock_memory* handle, void* host_pointer) const;
+
   const Driver& driver_;
   std::uint32_t kind_;
 };

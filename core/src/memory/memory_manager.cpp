@@ -131,6 +131,7 @@ Buffer MemoryManager::allocate(std::uint64_t size, Lane lane, Lifetime lifetime)
   if (block == nullptr) block = &reserve_under_pressure(lock, size, lane, lifetime);
 
   block->lane = lane;
+  block->manager = this;
   block->requested = size;
   block->references.store(1, std::memory_order_relaxed);
   if (total_.allocations == 0) owner_held_ = owner_.lock();
@@ -138,6 +139,7 @@ Buffer MemoryManager::allocate(std::uint64_t size, Lane lane, Lifetime lifetime)
   count_allocation(total_, size, padding);
   count_allocation(block->pool->counters, size, padding);
   if (trace_) trace_->allocated(*block);
+  if (observer_) observer_(total_);
   return Access::make<Buffer>(block);
 }
 
@@ -155,6 +157,7 @@ void MemoryManager::release(Block& block) noexcept {
     block.reads.clear();
   }
   block.pool->release(block);
+  if (observer_) observer_(total_);
   if (total_.allocations == 0) owner = std::move(owner_held_);
 }
 
@@ -253,6 +256,7 @@ void MemoryManager::trim() {
   pending.wait();
   lock.lock();
   reclaim(unlimited);
+  if (observer_) observer_(total_);
 }
 
 MemoryUsage MemoryManager::usage() const {

@@ -10,6 +10,7 @@
 #include <cubedock/config.hpp>
 
 #include <array>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -31,6 +32,11 @@ class MemoryManager {
 
   /// While any buffer lives, so does `owner`.
   void keep_alive_for_buffers(std::weak_ptr<void> owner) { owner_ = std::move(owner); }
+  [[nodiscard]] std::shared_ptr<void> owner() const { return owner_.lock(); }
+  /// It is told the totals after each allocation, release and trim, and may not call back.
+  void observe(std::function<void(const MemoryCounters&)> observer) {
+    observer_ = std::move(observer);
+  }
 
   [[nodiscard]] Buffer allocate(std::uint64_t size, Lane lane,
                                 Lifetime lifetime = Lifetime::Transient);
@@ -75,6 +81,7 @@ class MemoryManager {
   DedicatedPool* dedicated_ = nullptr;
 
   std::optional<TraceRecorder> trace_;
+  std::function<void(const MemoryCounters&)> observer_;
   std::string name_;
   std::weak_ptr<void> owner_;
   std::shared_ptr<void> owner_held_;

@@ -10,6 +10,7 @@ namespace cubedock::detail {
 struct RawMemory {
   cubedock_memory* handle = nullptr;
   std::byte* host_pointer = nullptr;
+  std::uint64_t address = 0;  ///< As kernels know it, or zero.
 };
 
 struct StorageProperties {

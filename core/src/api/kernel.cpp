@@ -1,0 +1,37 @@
+#include "api/device_state.hpp"
+#include "execution/launch.hpp"
+#include "execution/module.hpp"
+#include "support/access.hpp"
+
+#include <cubedock/kernel.hpp>
+
+#include <utility>
+
+namespace cubedock {
+
+using namespace detail;
+
+Module::Module(const Device& device, const Code& code)
+    : state_(std::make_shared<ModuleState>(Access::state(device), code)) {}
+
+Kernel Module::kernel(const std::string& name) const {
+  return Access::make<Kernel>(state_->kernel(name));
+}
+
+const std::string& Kernel::name() const { return state_->name; }
+
+Kernel Kernel::from_callable(const Device& device, const std::string& name,
+                             std::function<void(const Cube&)> function,
+                             std::vector<CallableParameter> parameters) {
+  std::shared_ptr<KernelState> kernel =
+      std::make_shared<ModuleState>(Access::state(device), name, std::move(function))->kernel(name);
+  kernel->parameters = std::move(parameters);
+  return Kernel{std::move(kernel)};
+}
+
+void launch_with(const Stream& stream, const Kernel& kernel, const LaunchOptions& options,
+                 std::span<const KernelArgument> arguments) {
+  detail::launch(*Access::state(stream), Access::state(kernel), options, arguments);
+}
+
+}  // namespace cubedock

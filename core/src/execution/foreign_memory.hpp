@@ -1,0 +1,16 @@
+#pragma once
+
+#include "execution/device_context.hpp"
+
+#include <cubedock/interop.hpp>
+
+#include <functional>
+#include <memory>
+
+namespace cubedock::detail {
+
+/// See `wrap_buffer`.
+[[nodiscard]] Buffer wrap_memory(const std::shared_ptr<DeviceContext>& device,
+                                 const NativeBuffer& memory, std::function<void()> release);
+
+}  // namespace cubedock::detail

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "support/log.hpp"
+
+#include <cubedock/buffer.hpp>
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+namespace cubedock::detail {
+
+/// A timeline in Chrome's trace format, with a process for each device and a thread for each
+/// stream. The file is whole JSON at all times. Any thread may call it.
+class TraceFile {
+ public:
+  struct Track {
+    std::uint32_t device;
+    std::uint32_t stream;
+  };
+
+  /// Throws where the file cannot be created.
+  TraceFile(std::filesystem::path path, Log log);
+
+  /// Times are seconds on this clock.
+  [[nodiscard]] double now() const;
+
+  [[nodiscard]] std::uint32_t add_device(std::string_view name);
+  void add_stream(Track track);
+  void add_command(Track track, std::string_view name, std::string_view detail, double start,
+                   double end);
+  void add_memory(std::uint32_t device, const MemoryCounters& counters);
+  void flush();
+
+ private:
+  void add(const std::string& event);
+  void write_out();
+
+  const std::filesystem::path path_;
+  const Log log_;
+  const std::chrono::steady_clock::time_point origin_ = std::chrono::steady_clock::now();
+
+  std::mutex mutex_;
+  std::ofstream file_;
+  std::string unwritten_ = "[";
+  bool has_events_ = false;
+  std::uint32_t devices_ = 0;
+};
+
+}  // namespace cubedock::detail
