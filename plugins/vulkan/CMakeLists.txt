@@ -1,6 +1,8 @@
 find_package(Vulkan 1.4.311 QUIET COMPONENTS glslc)
-if(NOT Vulkan_FOUND OR NOT Vulkan_glslc_FOUND)
-  cubedock_skip_plugin("it needs Vulkan's loader, its headers from 1.4.311 on, and glslc")
+find_path(CUBEDOCK_SHADERC_INCLUDE_DIR shaderc/shaderc.h HINTS ${Vulkan_INCLUDE_DIR})
+if(NOT Vulkan_FOUND OR NOT Vulkan_glslc_FOUND OR NOT CUBEDOCK_SHADERC_INCLUDE_DIR)
+  cubedock_skip_plugin(
+    "it needs Vulkan's loader, its headers from 1.4.311 on, glslc and shaderc's headers")
 endif()
 
 # embed_shader(<name> <source> <Vulkan version> <flag>...): makes it known to find_shader().
@@ -37,12 +39,15 @@ endforeach()
 configure_file(shaders.cpp.in shaders.cpp @ONLY)
 
 cubedock_add_plugin(cubedock_vulkan
-  adapter.cpp api.cpp commands.cpp context.cpp device.cpp graph.cpp instance.cpp
-  memory.cpp pipelines.cpp plugin.cpp stream.cpp timeline.cpp transform.cpp
+  adapter.cpp api.cpp commands.cpp compiler.cpp context.cpp descriptors.cpp device.cpp features.cpp
+  graph.cpp instance.cpp memory.cpp module.cpp pipelines.cpp plugin.cpp signature.cpp spirv.cpp
+  stream.cpp timeline.cpp transform.cpp
   matmul/coopmat.cpp matmul/coopmat2.cpp matmul/cost.cpp matmul/few_rows.cpp matmul/kernel.cpp
   matmul/passes.cpp matmul/plan.cpp matmul/tiled.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/shaders.cpp ${shaders})
 target_include_directories(cubedock_vulkan PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(cubedock_vulkan PRIVATE Vulkan::Vulkan Threads::Threads)
+target_include_directories(cubedock_vulkan SYSTEM PRIVATE ${CUBEDOCK_SHADERC_INCLUDE_DIR})
+target_link_libraries(cubedock_vulkan
+  PRIVATE Vulkan::Vulkan fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
 # Vulkan's structures are meant to be left zero wherever a field is not named.
 target_compile_options(cubedock_vulkan PRIVATE -Wno-missing-field-initializers)

@@ -13,30 +13,15 @@ namespace {
 
 /// All that the driver says of a device. A structure whose extension is missing stays zero.
 struct Survey {
-  explicit Survey(VkPhysicalDevice device) {
+  explicit Survey(VkPhysicalDevice device) : features(device) {
     vkGetPhysicalDeviceProperties(device, &core.properties);
-    if (core.properties.apiVersion < VK_API_VERSION_1_2) return;
-    const auto extensions =
-        enumerate(VkExtensionProperties{}, vkEnumerateDeviceExtensionProperties, device, nullptr);
-    const auto has = [&](std::string_view name) {
-      return std::ranges::any_of(extensions, [&](auto& e) { return e.extensionName == name; });
-    };
     chain(core, v11);
     chain(core, v12);
-    if (core.properties.apiVersion >= VK_API_VERSION_1_3) {
-      chain(core, v13);
-      chain(features.core, features.v13);
-    }
-    if (has(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) chain(core, nvidia);
-    if (has(VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) chain(core, amd);
-    if (has(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) chain(features.core, features.matrix);
-    if (has(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME)) chain(features.core, features.bf16);
-    if (has(VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME)) {
-      chain(core, matrix2);
-      chain(features.core, features.matrix2);
-    }
+    if (core.properties.apiVersion >= VK_API_VERSION_1_3) chain(core, v13);
+    if (has_extension(device, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) chain(core, nvidia);
+    if (has_extension(device, VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) chain(core, amd);
+    if (has_extension(device, VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME)) chain(core, matrix2);
     vkGetPhysicalDeviceProperties2(device, &core);
-    vkGetPhysicalDeviceFeatures2(device, &features.core);
   }
 
   Features features;
@@ -52,14 +37,12 @@ struct Survey {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_2_AMD};
 };
 
-void require(bool present, const Survey& survey, const char* what) {
-  if (present) return;
-  throw Error(ErrorCode::Unavailable,
-              std::string{survey.core.properties.deviceName} + " lacks " + what);
+void require(bool present, const char* what) {
+  if (!present) throw Error(ErrorCode::Unavailable, std::string{"lacks "} + what);
 }
 
 /// A family without graphics competes less with the display, unless it costs a capability.
-QueueFamily choose_family(VkPhysicalDevice device, const Survey& survey) {
+QueueFamily choose_family(VkPhysicalDevice device) {
   const auto families =
       enumerate(VkQueueFamilyProperties{}, vkGetPhysicalDeviceQueueFamilyProperties, device);
   const auto best = std::ranges::max_element(families, {}, [](const auto& family) {
@@ -67,7 +50,7 @@ QueueFamily choose_family(VkPhysicalDevice device, const Survey& survey) {
     return std::array{has(VK_QUEUE_COMPUTE_BIT), family.timestampValidBits != 0,
                       has(VK_QUEUE_SPARSE_BINDING_BIT), !has(VK_QUEUE_GRAPHICS_BIT)};
   });
-  require(best != families.end() && (best->queueFlags & VK_QUEUE_COMPUTE_BIT) != 0, survey,
+  require(best != families.end() && (best->queueFlags & VK_QUEUE_COMPUTE_BIT) != 0,
           "a compute queue");
   return {static_cast<std::uint32_t>(best - families.begin()), *best};
 }
@@ -86,9 +69,10 @@ DeviceInfo describe(const Survey& survey, const VkPhysicalDeviceMemoryProperties
       .max_allocation_size = survey.v11.maxMemoryAllocationSize,
       .max_cube_count = {limits.maxComputeWorkGroupCount[0], limits.maxComputeWorkGroupCount[1],
                          limits.maxComputeWorkGroupCount[2]},
-      .max_units_per_cube =
-          std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]),
-      .max_shared_memory_size = limits.maxComputeSharedMemorySize};
+      .max_units_per_cube = limits.maxComputeWorkGroupInvocations,
+      .max_shared_memory_size = limits.maxComputeSharedMemorySize,
+      .max_cube_size = {limits.maxComputeWorkGroupSize[0], limits.maxComputeWorkGroupSize[1],
+                        limits.maxComputeWorkGroupSize[2]}};
   if (survey.v13.maxBufferSize != 0) {
     info.max_allocation_size = std::min(info.max_allocation_size, survey.v13.maxBufferSize);
   }
@@ -104,6 +88,15 @@ DeviceInfo describe(const Survey& survey, const VkPhysicalDeviceMemoryProperties
                               : info.kind == DeviceKind::Integrated ? 8
                                                                     : 1;
   return info;
+}
+
+bool has_unified_type(const DeviceInfo& info, const VkPhysicalDeviceMemoryProperties& memory) {
+  const auto is_unified = [&](const VkMemoryType& type) {
+    return (type.propertyFlags & unified_memory) == unified_memory &&
+           memory.memoryHeaps[type.heapIndex].size == info.memory_size;
+  };
+  return info.kind != DeviceKind::Discrete &&
+         std::any_of(memory.memoryTypes, memory.memoryTypes + memory.memoryTypeCount, is_unified);
 }
 
 /// The input type of a listed multiply-add, if it is one that the shaders use.
@@ -172,23 +165,30 @@ CubeMatrices find_cube_matrices(const Instance& instance, VkPhysicalDevice devic
 
 }  // namespace
 
-Adapter::Adapter(const Instance& instance, VkPhysicalDevice device) : handle(device) {
+Adapter::Adapter(const Instance& instance, VkPhysicalDevice device, bool may_unify)
+    : instance(instance.get()), handle(device) {
+  VkPhysicalDeviceProperties properties{};
+  vkGetPhysicalDeviceProperties(device, &properties);
+  require(properties.apiVersion >= VK_API_VERSION_1_2, "Vulkan 1.2");
+  version = properties.apiVersion >= VK_API_VERSION_1_3 ? VK_API_VERSION_1_3 : VK_API_VERSION_1_2;
   const Survey survey{device};
   const Features& features = survey.features;
-  require(survey.core.properties.apiVersion >= VK_API_VERSION_1_2, survey, "Vulkan 1.2");
-  require(features.v12.timelineSemaphore, survey, "timelineSemaphore");
-  require(features.v12.hostQueryReset, survey, "hostQueryReset");
-  require(features.v12.bufferDeviceAddress, survey, "bufferDeviceAddress");
-  require(features.core.features.shaderInt64, survey, "shaderInt64");
-  require(features.v11.storageBuffer16BitAccess, survey, "storageBuffer16BitAccess");
-  require(features.v12.storageBuffer8BitAccess, survey, "storageBuffer8BitAccess");
+  require(features.v12.timelineSemaphore, "timelineSemaphore");
+  require(features.v12.hostQueryReset, "hostQueryReset");
+  require(features.v12.bufferDeviceAddress, "bufferDeviceAddress");
+  require(features.core.features.shaderInt64, "shaderInt64");
+  require(features.v11.storageBuffer16BitAccess, "storageBuffer16BitAccess");
+  require(features.v12.storageBuffer8BitAccess, "storageBuffer8BitAccess");
 
   vkGetPhysicalDeviceMemoryProperties(device, &memory);
   info = describe(survey, memory);
   limits = survey.core.properties.limits;
-  family = choose_family(device, survey);
+  family = choose_family(device);
   has_f64 = features.core.features.shaderFloat64 != VK_FALSE;
-  if (features.core.features.sparseResidencyBuffer &&
+  missing_features = features.missing();
+  is_unified = may_unify && has_unified_type(info, memory);
+  // The host cannot map a sparse buffer.
+  if (!is_unified && features.core.features.sparseResidencyBuffer &&
       (family.properties.queueFlags & VK_QUEUE_SPARSE_BINDING_BIT) != 0) {
     max_sparse_size = std::min(limits.sparseAddressSpaceSize,
                                std::max(survey.v13.maxBufferSize, info.max_allocation_size));

@@ -6,6 +6,7 @@
 #include <cubedock/vocabulary.hpp>
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
 namespace cubedock::vulkan {
@@ -26,6 +27,11 @@ struct CubeMatrices {
   std::uint32_t reserved_shared_memory = 0;
 };
 
+/// The host reads it as quickly as its own, which it would not without a cache.
+constexpr VkMemoryPropertyFlags unified_memory =
+    VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT |
+    VK_MEMORY_PROPERTY_HOST_COHERENT_BIT | VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
+
 struct QueueFamily {
   std::uint32_t index = 0;
   VkQueueFamilyProperties properties{};
@@ -33,15 +39,19 @@ struct QueueFamily {
 
 struct Adapter {
   /// Throws `ErrorCode::Unavailable` with what the device lacks.
-  Adapter(const Instance& instance, VkPhysicalDevice device);
+  Adapter(const Instance& instance, VkPhysicalDevice device, bool may_unify);
 
+  VkInstance instance;
   VkPhysicalDevice handle;
+  std::uint32_t version = 0;  ///< Of Vulkan, as far as the plugin uses it.
   DeviceInfo info;
   VkPhysicalDeviceLimits limits{};
   VkPhysicalDeviceMemoryProperties memory{};
   QueueFamily family;
   bool has_f64 = false;
-  std::uint64_t max_sparse_size = 0;  ///< Of one buffer; zero without sparse residency.
+  std::map<std::uint32_t, const char*> missing_features;  ///< See `Features::missing`.
+  bool is_unified = false;            ///< Device memory is `unified_memory`, and mapped.
+  std::uint64_t max_sparse_size = 0;  ///< Of one buffer; zero where they are not used.
   std::uint32_t max_planes_per_cube = 0;
   std::vector<MatrixShape> plane_matrices;
   CubeMatrices cube_matrices;

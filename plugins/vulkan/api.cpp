@@ -26,4 +26,6 @@ void check(VkResult result, std::string_view action) {
   }
 }
 
+void reject(const std::string& reason) { throw Error(ErrorCode::InvalidArgument, reason); }
+
 }  // namespace cubedock::vulkan

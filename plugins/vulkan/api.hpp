@@ -4,6 +4,7 @@
 #include <vulkan/vulkan_core.h>
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -11,6 +12,9 @@ namespace cubedock::vulkan {
 
 /// Throws the `Error` that suits a failure: "cannot <action>: <the result's name>".
 void check(VkResult result, std::string_view action);
+
+/// Throws `ErrorCode::InvalidArgument`.
+[[noreturn]] void reject(const std::string& reason);
 
 /// Runs a query that is called once for the count and once for the items.
 template <class Item, class Query, class... Arguments>

@@ -16,9 +16,8 @@ bool conflict(const Access& a, const Access& b) {
 
 }  // namespace
 
-Commands::Commands(const Context& context, VkPipelineLayout layout, VkCommandBufferLevel level)
+Commands::Commands(const Context& context, VkCommandBufferLevel level)
     : context_(context),
-      layout_(layout),
       level_(level),
       pool_(context.create(vkCreateCommandPool, vkDestroyCommandPool,
                            {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
@@ -33,6 +32,7 @@ Commands::Commands(const Context& context, VkPipelineLayout layout, VkCommandBuf
 
 void Commands::begin() {
   check(vkResetCommandPool(context_.device(), pool_.get(), 0), "reset a command buffer");
+  descriptors_.reset();
   bound_ = VK_NULL_HANDLE;
   count_ = 0;
   const bool primary = level_ == VK_COMMAND_BUFFER_LEVEL_PRIMARY;
@@ -68,13 +68,21 @@ void Commands::copy(sdk::Address destination, sdk::Address source, std::uint64_t
 }
 
 void Commands::dispatch(const Dispatch& dispatch) {
-  order(dispatch.accesses);
-  if (std::exchange(bound_, dispatch.pipeline) != dispatch.pipeline) {
-    vkCmdBindPipeline(buffer_, VK_PIPELINE_BIND_POINT_COMPUTE, dispatch.pipeline);
+  const auto [pipeline, layout] = dispatch.pipeline;
+  if (!dispatch.bindings.empty()) {
+    VkDescriptorSet set = descriptors_.write(dispatch.set_layout, dispatch.bindings);
+    vkCmdBindDescriptorSets(buffer_, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1, &set, 0,
+                            nullptr);
   }
-  vkCmdPushConstants(buffer_, layout_, VK_SHADER_STAGE_COMPUTE_BIT, 0,
-                     static_cast<std::uint32_t>(dispatch.arguments.size()),
-                     dispatch.arguments.data());
+  order(dispatch.accesses);
+  if (std::exchange(bound_, pipeline) != pipeline) {
+    vkCmdBindPipeline(buffer_, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
+  }
+  if (!dispatch.arguments.empty()) {
+    vkCmdPushConstants(buffer_, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
+                       static_cast<std::uint32_t>(dispatch.arguments.size()),
+                       dispatch.arguments.data());
+  }
   vkCmdDispatch(buffer_, dispatch.cubes.x, dispatch.cubes.y, dispatch.cubes.z);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "context.hpp"
+#include "descriptors.hpp"
 #include "pipelines.hpp"
 
 #include <cubedock/sdk/backend.hpp>
@@ -23,16 +24,18 @@ struct Access {
 };
 
 struct Dispatch {
-  VkPipeline pipeline;
+  Pipeline pipeline;
   CubeCount cubes;
   std::span<const std::byte> arguments;
   std::span<const Access> accesses;
+  VkDescriptorSetLayout set_layout = VK_NULL_HANDLE;
+  std::span<const VkDescriptorBufferInfo> bindings;
 };
 
 /// A command buffer that puts barriers only between commands that depend on each other.
 class Commands {
  public:
-  Commands(const Context& context, VkPipelineLayout layout, VkCommandBufferLevel level);
+  Commands(const Context& context, VkCommandBufferLevel level);
 
   [[nodiscard]] VkCommandBuffer buffer() const { return buffer_; }
   [[nodiscard]] std::size_t count() const { return count_; }
@@ -58,9 +61,9 @@ class Commands {
   void emit_barrier(VkPipelineStageFlags also_stages, VkAccessFlags also_accesses);
 
   const Context& context_;
-  VkPipelineLayout layout_;
   VkCommandBufferLevel level_;
   std::vector<std::shared_ptr<const void>> kept_;
+  Descriptors descriptors_{context_};
   Owned<VkCommandPool> pool_;
   VkCommandBuffer buffer_ = VK_NULL_HANDLE;
   VkPipeline bound_ = VK_NULL_HANDLE;

@@ -10,53 +10,12 @@ namespace {
 
 std::uint32_t queue_count(const Adapter& adapter) {
   // Every queue lengthens the start, and a few already keep a device full.
-  return std::min(adapter.family.properties.queueCount, 4U);
-}
-
-/// Gives the extensions that the features need.
-std::vector<const char*> enable_matrices(const Adapter& adapter, Features& features) {
-  if (adapter.plane_matrices.empty()) return {};
-  std::vector extensions{VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME};
-  chain(features.core, features.v13);
-  chain(features.core, features.matrix);
-  features.matrix.cooperativeMatrix = VK_TRUE;
-  features.v12.vulkanMemoryModel = VK_TRUE;
-  features.v12.vulkanMemoryModelDeviceScope = VK_TRUE;
-  features.v12.shaderFloat16 = VK_TRUE;
-  features.v12.shaderInt8 = VK_TRUE;
-  features.v13.subgroupSizeControl = VK_TRUE;
-  features.v13.computeFullSubgroups = VK_TRUE;
-  features.v13.maintenance4 = VK_TRUE;
-  if (std::ranges::count(adapter.plane_matrices, DType::BF16, &MatrixShape::input) != 0) {
-    extensions.push_back(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME);
-    chain(features.core, features.bf16);
-    features.bf16.shaderBFloat16Type = VK_TRUE;
-    features.bf16.shaderBFloat16CooperativeMatrix = VK_TRUE;
-  }
-  if (!adapter.cube_matrices.shapes.empty()) {
-    extensions.push_back(VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME);
-    chain(features.core, features.matrix2);
-    features.matrix2.cooperativeMatrixWorkgroupScope = VK_TRUE;
-    features.matrix2.cooperativeMatrixFlexibleDimensions = VK_TRUE;
-    features.matrix2.cooperativeMatrixTensorAddressing = VK_TRUE;
-    features.matrix2.cooperativeMatrixPerElementOperations = VK_TRUE;
-  }
-  return extensions;
+  return std::min(adapter.family.properties.queueCount, 5U);
 }
 
 VkDevice create_device(const Adapter& adapter) {
-  Features features;
-  features.core.features.shaderInt64 = VK_TRUE;
-  features.core.features.shaderFloat64 = adapter.has_f64;
-  features.core.features.sparseBinding = adapter.max_sparse_size != 0;
-  features.core.features.sparseResidencyBuffer = adapter.max_sparse_size != 0;
-  features.v11.storageBuffer16BitAccess = VK_TRUE;
-  features.v12.storageBuffer8BitAccess = VK_TRUE;
-  features.v12.hostQueryReset = VK_TRUE;
-  features.v12.timelineSemaphore = VK_TRUE;
-  features.v12.bufferDeviceAddress = VK_TRUE;
-  const auto extensions = enable_matrices(adapter, features);
-
+  const Features features{adapter.handle};
+  const auto& extensions = features.extensions();
   const std::vector priorities(queue_count(adapter), 1.0F);
   const VkDeviceQueueCreateInfo queues{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                        .queueFamilyIndex = adapter.family.index,
@@ -91,7 +50,36 @@ Context::~Context() {
 }
 
 Queue& Context::queue_for_new_stream() {
-  return queues_[stream_count_++ % std::max<std::size_t>(queues_.size() - 1, 1)];
+  if (queues_.size() < 3) return queues_[0];
+  return queues_[1 + stream_count_++ % (queues_.size() - 2)];
+}
+
+void Context::check_or_lose(VkResult result, std::string_view action) {
+  try {
+    check(result, action);
+  } catch (const Error& failure) {
+    if (failure.code() == ErrorCode::DeviceLost) lose(failure);
+    throw;
+  }
+  throw_if_lost();
+}
+
+void Context::lose(const Error& cause) {
+  std::vector<std::unique_lock<std::mutex>> locks;
+  for (Queue& queue : queues_) locks.emplace_back(queue.mutex);
+  if (!is_lost_) {
+    // Once it is told, the host frees memory. On a device that is really lost this wait is short.
+    for (std::size_t i = queues_.size() < 3 ? 0 : 1; i < queues_.size(); ++i) {
+      vkQueueWaitIdle(queues_[i].handle);
+    }
+    cause_of_loss_ = cause.what();
+    is_lost_ = true;
+  }
+  throw Error(ErrorCode::DeviceLost, cause_of_loss_);
+}
+
+void Context::throw_if_lost() const {
+  if (is_lost_) throw Error(ErrorCode::DeviceLost, cause_of_loss_);
 }
 
 }  // namespace cubedock::vulkan

@@ -3,11 +3,14 @@
 #include "adapter.hpp"
 #include "api.hpp"
 
+#include <cubedock/error.hpp>
+
 #include <atomic>
 #include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <type_traits>
 
 namespace cubedock::vulkan {
@@ -33,10 +36,17 @@ class Context {
   [[nodiscard]] const Adapter& adapter() const { return adapter_; }
   [[nodiscard]] VkDevice device() const { return device_; }
 
-  /// Streams share the queues in turn.
+  /// Streams share the queues in turn. Of three or more, the first is left to the program.
   [[nodiscard]] Queue& queue_for_new_stream();
   /// One that no stream uses, where the device has several.
   [[nodiscard]] Queue& binding_queue() { return queues_.back(); }
+
+  /// Ends the device, and throws `ErrorCode::DeviceLost`. Call it with no queue locked.
+  [[noreturn]] void lose(const Error& cause);
+  void throw_if_lost() const;
+  /// For the result of a wait. A driver need report a loss only once, and may then pretend that all
+  /// work has finished, so this remembers it.
+  void check_or_lose(VkResult result, std::string_view action);
 
   /// Calls a vkCreate or vkAllocate function, and pairs the result with its destroyer.
   template <class Info, class Handle>
@@ -55,6 +65,8 @@ class Context {
   VkDevice device_;
   std::deque<Queue> queues_;
   std::atomic<std::size_t> stream_count_ = 0;
+  std::string cause_of_loss_;
+  std::atomic<bool> is_lost_ = false;
 };
 
 }  // namespace cubedock::vulkan

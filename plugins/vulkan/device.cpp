@@ -2,6 +2,7 @@
 
 #include "graph.hpp"
 #include "matmul/kernels.hpp"
+#include "module.hpp"
 #include "stream.hpp"
 
 namespace cubedock::vulkan {
@@ -22,7 +23,12 @@ sdk::Extensions Device::extensions() const {
           .timing = adapter.family.properties.timestampValidBits != 0,
           .graphs = true,
           .granule_size = granules != 0 ? granule : 0,
-          .max_range_size = granules * granule};
+          .max_range_size = granules * granule,
+          .native = {.api = "vulkan",
+                     .device = context_.device(),
+                     .physical_device = adapter.handle,
+                     .instance = adapter.instance,
+                     .queue_family = adapter.family.index}};
 }
 
 std::unique_ptr<sdk::Memory> Device::reserve(std::uint64_t size) {
@@ -40,6 +46,16 @@ sdk::MatmulKernels Device::create_matmul_kernels() {
       create_coopmat(adapter, pipelines_), create_coopmat2(adapter, pipelines_)};
   std::erase(kernels, nullptr);
   return kernels;
+}
+
+std::shared_ptr<sdk::ModuleLoader> Device::create_module_loader() {
+  return std::make_shared<ModuleLoader>(heap_);
+}
+
+std::unique_ptr<sdk::Memory> Device::wrap_memory(std::uint64_t /*address*/, std::uint64_t object,
+                                                 std::uint64_t size) {
+  if (object == 0) reject("Vulkan memory is given by its VkBuffer, not by an address alone");
+  return std::make_unique<WrappedMemory>(context_, reinterpret_cast<VkBuffer>(object), size);
 }
 
 }  // namespace cubedock::vulkan

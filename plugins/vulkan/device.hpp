@@ -19,6 +19,9 @@ class Device final : public sdk::Device {
   std::unique_ptr<sdk::Memory> reserve(std::uint64_t size) override;
   std::unique_ptr<sdk::Stream> create_recorder() override;
   sdk::MatmulKernels create_matmul_kernels() override;
+  std::shared_ptr<sdk::ModuleLoader> create_module_loader() override;
+  std::unique_ptr<sdk::Memory> wrap_memory(std::uint64_t address, std::uint64_t object,
+                                           std::uint64_t size) override;
 
  private:
   Context context_;

@@ -4,8 +4,7 @@ namespace cubedock::vulkan {
 
 Recorder::Recorder(Context& context, Pipelines& pipelines)
     : CommandSink(context, pipelines),
-      commands_(std::make_shared<Commands>(context, pipelines.layout(),
-                                           VK_COMMAND_BUFFER_LEVEL_SECONDARY)) {
+      commands_(std::make_shared<Commands>(context, VK_COMMAND_BUFFER_LEVEL_SECONDARY)) {
   commands_->begin();
 }
 

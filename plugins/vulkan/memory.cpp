@@ -21,6 +21,17 @@ std::uint64_t checked_size(const Adapter& adapter, std::uint64_t size) {
   return round_up(size, 16);
 }
 
+Owned<VkBuffer> create_buffer(const Context& context, std::uint64_t size,
+                              VkBufferCreateFlags flags) {
+  const VkBufferCreateInfo info{
+      .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+      .flags = flags,
+      .size = size,
+      .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
+               VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT};
+  return context.create(vkCreateBuffer, vkDestroyBuffer, info, "create a buffer");
+}
+
 }  // namespace
 
 std::uint64_t Heap::granule_size() const {
@@ -35,7 +46,9 @@ std::uint32_t Heap::choose_type(sdk::MemoryKind kind, std::uint32_t allowed) con
   const VkPhysicalDeviceMemoryProperties& memory = context_.adapter().memory;
   const bool for_host = kind == sdk::MemoryKind::Host;
   const VkMemoryPropertyFlags local = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
-  const VkMemoryPropertyFlags required = for_host ? mappable : 0;
+  const VkMemoryPropertyFlags required = for_host                        ? mappable
+                                         : context_.adapter().is_unified ? unified_memory
+                                                                         : 0;
   const VkMemoryPropertyFlags preferred = for_host ? +VK_MEMORY_PROPERTY_HOST_CACHED_BIT : local;
   // Vulkan lists the types so that the first one that has some properties is the best.
   for (const VkMemoryPropertyFlags wanted : {required | preferred, required}) {
@@ -74,15 +87,8 @@ std::shared_ptr<VkDeviceMemory_T> Heap::allocate(std::uint32_t type, std::uint64
   return {counted, counted->memory.get()};
 }
 
-Memory::Memory(const Context& context, std::uint64_t size, VkBufferCreateFlags flags) {
-  const VkBufferCreateInfo info{
-      .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
-      .flags = flags,
-      .size = size,
-      .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
-               VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT};
-  buffer_ = context.create(vkCreateBuffer, vkDestroyBuffer, info, "create a buffer");
-  vkGetBufferMemoryRequirements(context.device(), buffer(), &requirements_);
+Memory::Memory(const Context& context, Owned<VkBuffer> buffer) : buffer_(std::move(buffer)) {
+  vkGetBufferMemoryRequirements(context.device(), buffer_.get(), &requirements_);
 }
 
 void Memory::find_address(const Context& context) {
@@ -91,25 +97,34 @@ void Memory::find_address(const Context& context) {
   address_ = vkGetBufferDeviceAddress(context.device(), &info);
 }
 
+WrappedMemory::WrappedMemory(const Context& context, VkBuffer buffer, std::uint64_t size)
+    : Memory(context, {buffer, [](VkBuffer) {}}) {
+  if (size > requirements_.size) {
+    reject("the VkBuffer has at most " + std::to_string(requirements_.size) + " bytes, not " +
+           std::to_string(size));
+  }
+  find_address(context);
+  if (address() % 16 != 0) reject("the VkBuffer's device address is not a multiple of 16");
+}
+
 PlainMemory::PlainMemory(Heap& heap, sdk::MemoryKind kind, std::uint64_t size)
-    : Memory(heap.context(), checked_size(heap.context().adapter(), size), 0) {
+    : Memory(heap.context(),
+             create_buffer(heap.context(), checked_size(heap.context().adapter(), size), 0)) {
   const Context& context = heap.context();
-  const Adapter& adapter = context.adapter();
   const std::uint32_t type = heap.choose_type(kind, requirements_.memoryTypeBits);
   VkDeviceMemory memory = backing_.emplace_back(heap.allocate(type, requirements_.size)).get();
   check(vkBindBufferMemory(context.device(), buffer(), memory, 0), "bind memory");
   find_address(context);
 
-  const bool unified = adapter.info.kind != DeviceKind::Discrete &&
-                       (adapter.memory.memoryTypes[type].propertyFlags & mappable) == mappable;
-  if (kind == sdk::MemoryKind::Host || unified) {
+  if (kind == sdk::MemoryKind::Host || context.adapter().is_unified) {
     check(vkMapMemory(context.device(), memory, 0, VK_WHOLE_SIZE, 0, &mapped_), "map memory");
   }
 }
 
 SparseMemory::SparseMemory(Heap& heap, std::uint64_t size)
-    : Memory(heap.context(), size,
-             VK_BUFFER_CREATE_SPARSE_BINDING_BIT | VK_BUFFER_CREATE_SPARSE_RESIDENCY_BIT),
+    : Memory(heap.context(), create_buffer(heap.context(), size,
+                                           VK_BUFFER_CREATE_SPARSE_BINDING_BIT |
+                                               VK_BUFFER_CREATE_SPARSE_RESIDENCY_BIT)),
       heap_(heap),
       granule_size_(heap.granule_size()) {
   backing_.resize(size / granule_size_);
@@ -145,9 +160,12 @@ void SparseMemory::bind(std::uint64_t offset,
   VkFence done = fence.get();
   Queue& queue = context.binding_queue();
   std::unique_lock lock{queue.mutex};
-  check(vkQueueBindSparse(queue.handle, 1, &info, done), "bind sparse memory");
+  context.throw_if_lost();
+  const VkResult queued = vkQueueBindSparse(queue.handle, 1, &info, done);
   lock.unlock();
-  check(vkWaitForFences(context.device(), 1, &done, VK_TRUE, UINT64_MAX), "bind sparse memory");
+  context.check_or_lose(queued, "bind sparse memory");
+  context.check_or_lose(vkWaitForFences(context.device(), 1, &done, VK_TRUE, UINT64_MAX),
+                        "bind sparse memory");
   std::ranges::move(pieces, &backing_[offset / granule_size_]);
 }
 

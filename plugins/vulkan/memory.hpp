@@ -32,9 +32,11 @@ class Memory : public sdk::Memory {
  public:
   [[nodiscard]] VkBuffer buffer() const { return buffer_.get(); }
   [[nodiscard]] VkDeviceAddress address() const { return address_; }
+  std::uint64_t native_address() final { return address_; }
+  std::uint64_t native_object() final { return reinterpret_cast<std::uintptr_t>(buffer()); }
 
  protected:
-  Memory(const Context& context, std::uint64_t size, VkBufferCreateFlags flags);
+  Memory(const Context& context, Owned<VkBuffer> buffer);
   /// Call it once the buffer is bound, or at once for a sparse one.
   void find_address(const Context& context);
 
@@ -45,6 +47,12 @@ class Memory : public sdk::Memory {
 
  private:
   VkDeviceAddress address_ = 0;
+};
+
+/// A buffer that the program made on this device, and keeps.
+class WrappedMemory final : public Memory {
+ public:
+  WrappedMemory(const Context& context, VkBuffer buffer, std::uint64_t size);
 };
 
 /// Backed in one piece. Device memory has a host pointer too, where the memory is unified.

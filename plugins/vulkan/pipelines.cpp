@@ -10,58 +10,68 @@ VkResult create_pipeline(VkDevice device, const VkComputePipelineCreateInfo* inf
 
 }  // namespace
 
-Pipelines::Pipelines(const Context& context) : context_(context) {
-  const VkPushConstantRange range{VK_SHADER_STAGE_COMPUTE_BIT, 0, max_argument_size};
-  layout_ = context.create(vkCreatePipelineLayout, vkDestroyPipelineLayout,
-                           {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
-                            .pushConstantRangeCount = 1,
-                            .pPushConstantRanges = &range},
-                           "create a pipeline layout");
+Owned<VkPipeline> build_pipeline(const Context& context, const PipelineRecipe& recipe) {
+  const auto module = context.create(vkCreateShaderModule, vkDestroyShaderModule,
+                                     {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                      .codeSize = recipe.code.size_bytes(),
+                                      .pCode = recipe.code.data()},
+                                     "load the shader " + recipe.name);
+  std::vector<VkSpecializationMapEntry> places;
+  std::vector<std::uint32_t> values;
+  for (const auto& [id, value] : recipe.constants) {
+    places.push_back({id, static_cast<std::uint32_t>(4 * values.size()), 4});
+    values.push_back(value);
+  }
+  const VkSpecializationInfo specialization{static_cast<std::uint32_t>(places.size()),
+                                            places.data(), 4 * values.size(), values.data()};
+  VkComputePipelineCreateInfo info{
+      .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+      .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                .module = module.get(),
+                .pName = recipe.entry_point,
+                .pSpecializationInfo = &specialization},
+      .layout = recipe.layout};
+  VkPipelineShaderStageRequiredSubgroupSizeCreateInfo planes{
+      .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
+      .requiredSubgroupSize = recipe.plane_size};
+  if (recipe.plane_size != 0) {
+    info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+    chain(info.stage, planes);
+  }
+  return context.create(create_pipeline, vkDestroyPipeline, info,
+                        "build the shader " + recipe.name);
 }
 
-VkPipeline Pipelines::get(const std::string& shader, std::span<const std::uint32_t> constants,
-                          std::uint32_t plane_size) {
+Owned<VkPipelineLayout> create_pipeline_layout(const Context& context, std::uint32_t argument_size,
+                                               VkDescriptorSetLayout set) {
+  const VkPushConstantRange range{VK_SHADER_STAGE_COMPUTE_BIT, 0, argument_size};
+  return context.create(vkCreatePipelineLayout, vkDestroyPipelineLayout,
+                        {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                         .setLayoutCount = set != VK_NULL_HANDLE ? 1U : 0U,
+                         .pSetLayouts = &set,
+                         .pushConstantRangeCount = argument_size != 0 ? 1U : 0U,
+                         .pPushConstantRanges = &range},
+                        "create a pipeline layout");
+}
+
+Pipeline Pipelines::get(const std::string& shader, std::span<const std::uint32_t> constants,
+                        std::uint32_t plane_size) {
   std::unique_lock all{mutex_};
   Entry& entry = entries_[{shader, {constants.begin(), constants.end()}}];
   all.unlock();
 
   // A build is slow, so it holds back only the threads that want the same pipeline.
   const std::scoped_lock one{entry.mutex};
-  if (!entry.pipeline) entry.pipeline = build(shader, constants, plane_size);
-  return entry.pipeline.get();
-}
-
-Owned<VkPipeline> Pipelines::build(const std::string& shader,
-                                   std::span<const std::uint32_t> constants,
-                                   std::uint32_t plane_size) const {
-  const std::span<const std::uint32_t> code = find_shader(shader);
-  const auto module = context_.create(vkCreateShaderModule, vkDestroyShaderModule,
-                                      {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                       .codeSize = code.size_bytes(),
-                                       .pCode = code.data()},
-                                      "load the shader " + shader);
-
-  std::vector<VkSpecializationMapEntry> places;
-  for (std::uint32_t i = 0; i < constants.size(); ++i) places.push_back({i, 4 * i, 4});
-  const VkSpecializationInfo specialization{static_cast<std::uint32_t>(places.size()),
-                                            places.data(), constants.size_bytes(),
-                                            constants.data()};
-  VkComputePipelineCreateInfo info{
-      .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-      .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
-                .stage = VK_SHADER_STAGE_COMPUTE_BIT,
-                .module = module.get(),
-                .pName = "main",
-                .pSpecializationInfo = &specialization},
-      .layout = layout()};
-  VkPipelineShaderStageRequiredSubgroupSizeCreateInfo planes{
-      .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
-      .requiredSubgroupSize = plane_size};
-  if (plane_size != 0) {
-    info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
-    chain(info.stage, planes);
+  if (!entry.pipeline) {
+    PipelineRecipe recipe{.name = shader,
+                          .code = find_shader(shader),
+                          .layout = layout_.get(),
+                          .plane_size = plane_size};
+    for (std::uint32_t id = 0; id < constants.size(); ++id) recipe.constants[id] = constants[id];
+    entry.pipeline = build_pipeline(context_, recipe);
   }
-  return context_.create(create_pipeline, vkDestroyPipeline, info, "build the shader " + shader);
+  return {entry.pipeline.get(), layout_.get()};
 }
 
 }  // namespace cubedock::vulkan

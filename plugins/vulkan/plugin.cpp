@@ -11,22 +11,31 @@
 namespace cubedock::vulkan {
 namespace {
 
-bool wants_validation(const Parameters& options) {
-  sdk::check_option_names(options, {"validation"});
-  return sdk::find_flag(options, "validation").value_or(false);
-}
+struct Options {
+  explicit Options(const Parameters& given)
+      : validation(sdk::find_flag(given, "validation").value_or(false)),
+        unified_memory(sdk::find_flag(given, "unified_memory").value_or(true)) {
+    sdk::check_option_names(given, {"validation", "unified_memory"});
+  }
+
+  bool validation, unified_memory;
+};
 
 class Backend final : public sdk::Backend {
  public:
-  Backend(sdk::Host host, const Parameters& options) : instance_(host, wants_validation(options)) {
+  Backend(sdk::Host host, const Parameters& options)
+      : options_(options), instance_(host, options_.validation) {
     std::string reasons;
     for (VkPhysicalDevice device :
          enumerate(VkPhysicalDevice{}, vkEnumeratePhysicalDevices, instance_.get())) {
       try {
-        adapters_.emplace_back(instance_, device);
+        adapters_.emplace_back(instance_, device, options_.unified_memory);
       } catch (const Error& refusal) {
-        host.log(LogLevel::Info, refusal.what());
-        reasons.append(reasons.empty() ? ": " : "; ").append(refusal.what());
+        VkPhysicalDeviceProperties properties{};
+        vkGetPhysicalDeviceProperties(device, &properties);
+        const std::string reason = std::string{properties.deviceName} + " " + refusal.what();
+        host.log(LogLevel::Info, reason);
+        reasons.append(reasons.empty() ? ": " : "; ").append(reason);
       }
     }
     if (adapters_.empty()) throw Error(ErrorCode::Unavailable, "no usable Vulkan device" + reasons);
@@ -44,6 +53,7 @@ class Backend final : public sdk::Backend {
   }
 
  private:
+  Options options_;
   Instance instance_;
   std::vector<Adapter> adapters_;
 };

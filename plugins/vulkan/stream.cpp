@@ -36,6 +36,7 @@ Stream::~Stream() {
 std::unique_ptr<sdk::Fence> Stream::create_fence() {
   const std::scoped_lock lock{mutex_};
   if (open_) submit();
+  context_.throw_if_lost();
   return std::make_unique<Fence>(Position{timeline_, submitted_});
 }
 
@@ -75,12 +76,12 @@ void Stream::replay(sdk::Graph& graph) {
 
 CommandSink::Opening Stream::open() {
   std::unique_lock lock{mutex_};
+  context_.throw_if_lost();
   if (open_ && open_->count() >= full_batch) submit();
   if (!open_) {
     recycle_finished_batches();
     if (spare_.empty()) {
-      spare_.push_back(std::make_unique<Commands>(context_, pipelines_.layout(),
-                                                  VK_COMMAND_BUFFER_LEVEL_PRIMARY));
+      spare_.push_back(std::make_unique<Commands>(context_, VK_COMMAND_BUFFER_LEVEL_PRIMARY));
     }
     spare_.back()->begin();
     open_ = std::move(spare_.back());
@@ -104,14 +105,13 @@ void Stream::submit_lingering_batches() {
       try {
         submit();
       } catch (const Error&) {
-        // The timeline has it, and tells the stream's next caller.
+        // The context has it, and tells the next caller.
       }
     }
   }
 }
 
 void Stream::recycle_finished_batches() {
-  timeline_->throw_if_failed();
   while (!in_flight_.empty() && timeline_->reaches(submitted_ - in_flight_.size() + 1)) {
     in_flight_.front()->release_kept();
     spare_.push_back(std::move(in_flight_.front()));
@@ -151,11 +151,11 @@ void Stream::submit() {
   try {
     commands.end();
     const std::scoped_lock lock{queue_.mutex};
+    context_.throw_if_lost();
     check(vkQueueSubmit(queue_.handle, 1, &info, VK_NULL_HANDLE), "submit commands");
   } catch (const Error& failure) {
     // Calls that had succeeded are undone, so even a lack of memory is not worth another try.
-    timeline_->fail(Error{ErrorCode::DeviceLost, failure.what()});
-    timeline_->throw_if_failed();
+    context_.lose(failure);
   }
 }
 

@@ -2,7 +2,7 @@
 
 namespace cubedock::vulkan {
 
-Timeline::Timeline(const Context& context) : context_(context) {
+Timeline::Timeline(Context& context) : context_(context) {
   const VkSemaphoreTypeCreateInfo type{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO,
                                        .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
   semaphore_ = context.create(vkCreateSemaphore, vkDestroySemaphore,
@@ -10,15 +10,13 @@ Timeline::Timeline(const Context& context) : context_(context) {
 }
 
 bool Timeline::reaches(std::uint64_t batch, std::uint64_t nanoseconds) const {
-  throw_if_failed();
-
   VkSemaphore handle = semaphore();
   const VkSemaphoreWaitInfo info{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,
                                  .semaphoreCount = 1,
                                  .pSemaphores = &handle,
                                  .pValues = &batch};
   const VkResult result = vkWaitSemaphores(context_.device(), &info, nanoseconds);
-  check(result, "finish a stream's work");
+  context_.check_or_lose(result, "finish a stream's work");
   return result == VK_SUCCESS;
 }
 
@@ -28,23 +26,14 @@ void Timeline::wait(std::uint64_t batch) const {
   }
 }
 
-void Timeline::fail(const Error& failure) {
-  const std::scoped_lock lock{mutex_};
-  failure_ = failure;
-}
-
-void Timeline::throw_if_failed() const {
-  const std::scoped_lock lock{mutex_};
-  if (failure_) throw Error(*failure_);
-}
-
 std::uint64_t Timestamp::ticks() const {
   position_.timeline->wait(position_.batch);
-  const Context& context = position_.timeline->context();
+  Context& context = position_.timeline->context();
   std::uint64_t value = 0;
-  check(vkGetQueryPoolResults(context.device(), pool_.get(), query_, 1, sizeof value, &value,
-                              sizeof value, VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT),
-        "read a timestamp");
+  context.check_or_lose(
+      vkGetQueryPoolResults(context.device(), pool_.get(), query_, 1, sizeof value, &value,
+                            sizeof value, VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT),
+      "read a timestamp");
   return value;
 }
 

@@ -7,8 +7,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
-#include <optional>
 #include <utility>
 
 namespace cubedock::vulkan {
@@ -16,24 +14,18 @@ namespace cubedock::vulkan {
 /// A semaphore that counts a stream's finished batches. Thread-safe.
 class Timeline {
  public:
-  explicit Timeline(const Context& context);
+  explicit Timeline(Context& context);
 
-  [[nodiscard]] const Context& context() const { return context_; }
+  [[nodiscard]] Context& context() const { return context_; }
   [[nodiscard]] VkSemaphore semaphore() const { return semaphore_.get(); }
 
   /// Whether the batch has finished, or does so in time. Throws if it never will.
   [[nodiscard]] bool reaches(std::uint64_t batch, std::uint64_t nanoseconds = 0) const;
   void wait(std::uint64_t batch) const;
 
-  /// Notes that a batch was lost, which ends the stream.
-  void fail(const Error& failure);
-  void throw_if_failed() const;
-
  private:
-  const Context& context_;
+  Context& context_;
   Owned<VkSemaphore> semaphore_;
-  mutable std::mutex mutex_;
-  std::optional<Error> failure_;
 };
 
 struct Position {

@@ -89,7 +89,7 @@ Sum finish_one(const in uint row, const in uint column, const in Sum sum) {
   {                                                                                                \
     const uint rows = arguments.m - block.row, columns = arguments.n - block.column;               \
     const uint stride = tensor_stride(arguments.d.row_stride, columns, 16 / output_size);          \
-    Tensor d = Tensor(element_address(arguments.d, block.output_batch, block.row, block.column));  \
+    Tensor d = Tensor(element_address(D, block.output_batch, block.row, block.column));            \
     if (output_size == 2) coopMatStoreTensorNV(Tile(Input)(sums), d.chunks, 0, SLICE(blank));      \
     else coopMatStoreTensorNV(sums, d.chunks, 0, SLICE(blank));                                    \
   }

@@ -31,6 +31,24 @@ layout(constant_id = 23) const uint fragment_k = 16;
 layout(constant_id = 24) const uint shared_length = 1;
 layout(constant_id = 25) const bool has_wide_tiles = true;  // Spanning 4 GiB of memory.
 layout(constant_id = 26) const bool is_pipelined = false;
+// The upper halves of the strides. An operand's rows are its lines.
+layout(constant_id = 27) const uint a_batch_high = 0;
+layout(constant_id = 28) const uint a_row_high = 0;
+layout(constant_id = 29) const uint a_column_high = 0;
+layout(constant_id = 30) const uint b_batch_high = 0;
+layout(constant_id = 31) const uint b_row_high = 0;
+layout(constant_id = 32) const uint b_column_high = 0;
+layout(constant_id = 33) const uint c_batch_high = 0;
+layout(constant_id = 34) const uint c_row_high = 0;
+layout(constant_id = 35) const uint c_column_high = 0;
+layout(constant_id = 36) const uint d_batch_high = 0;
+layout(constant_id = 37) const uint d_row_high = 0;
+layout(constant_id = 38) const uint d_column_high = 0;
+layout(constant_id = 39) const uint bias_batch_high = 0;
+layout(constant_id = 40) const uint bias_row_high = 0;
+layout(constant_id = 41) const uint bias_column_high = 0;
+
+uint64_t wide_stride(uint low, const uint high) { return low + (uint64_t(high) << 32); }
 
 // Strides count elements.
 struct Operand {

@@ -13,22 +13,30 @@ layout(buffer_reference, buffer_reference_align = 16) restrict readonly buffer C
 Operand operand(const uint side) { return side == A ? arguments.a : arguments.b; }
 bool is_k_major(const uint side) { return side == A ? a_k_major : b_k_major; }
 bool is_aligned(const uint side) { return side == A ? a_aligned : b_aligned; }
-uint step_of(const uint side) { return side == A ? a_step : b_step; }
 uint extent_of(const uint side) { return side == A ? arguments.m : arguments.n; }
 
+uint64_t step_of(const uint side) {
+  return side == A ? wide_stride(a_step, a_column_high) : wide_stride(b_step, b_column_high);
+}
+
+uint64_t line_stride_of(const uint side) {
+  return wide_stride(operand(side).line_stride, side == A ? a_row_high : b_row_high);
+}
+
 uint64_t k_stride_in_bytes(const uint side) {
-  return uint64_t(is_k_major(side) ? step_of(side) : operand(side).line_stride) * input_size;
+  return (is_k_major(side) ? step_of(side) : line_stride_of(side)) * input_size;
 }
 
 uint64_t operand_offset(const uint side, uint across, uint k) {
   const uint line = is_k_major(side) ? across : k, position = is_k_major(side) ? k : across;
-  return (uint64_t(line) * operand(side).line_stride + uint64_t(position) * step_of(side)) *
-         input_size;
+  return (line * line_stride_of(side) + position * step_of(side)) * input_size;
 }
 
 uint64_t operand_address(const uint side, uint batch, uint across, uint k) {
-  const uint64_t matrix = uint64_t(batch) * operand(side).batch_stride * input_size;
-  return packUint2x32(operand(side).address) + matrix + operand_offset(side, across, k);
+  const uint64_t stride =
+      wide_stride(operand(side).batch_stride, side == A ? a_batch_high : b_batch_high);
+  return packUint2x32(operand(side).address) + batch * stride * input_size +
+         operand_offset(side, across, k);
 }
 
 // Moves a line or a chunk that lies outside the matrix onto its last one. What is read there

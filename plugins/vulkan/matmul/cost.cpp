@@ -97,7 +97,7 @@ double estimate_seconds(const DeviceInfo& device, const Passes& passes, const Ti
   if (passes.repack_a || passes.repack_b) {
     cycles += dispatch_latency + 2 * (real(passes.scratch_size) - partial) / rate;
   }
-  return real(passes.repeats) * cycles / cycles_per_second;
+  return cycles / cycles_per_second;
 }
 
 }  // namespace cubedock::vulkan

@@ -35,8 +35,19 @@ struct LineForm {
   std::uint32_t k_major = 1, step = 1, aligned = 0;
 };
 
-/// The specialization constants, in the order of their ids. Sizes and the strides between lines are
-/// not among them, so one pipeline serves every shape.
+/// The upper halves of a matrix's strides, which are nearly always zero. Those of A and B are of
+/// their `Lines`.
+struct HighStrides {
+  std::uint32_t batch = 0, row = 0, column = 0;
+};
+
+constexpr HighStrides high_strides(const sdk::Matrix& matrix) {
+  const auto high = [](std::uint64_t stride) { return static_cast<std::uint32_t>(stride >> 32); };
+  return {high(matrix.batch_stride), high(matrix.row_stride), high(matrix.column_stride)};
+}
+
+/// The specialization constants, in the order of their ids. Sizes and the lower halves of the
+/// strides between lines are not among them, so one pipeline serves every shape.
 struct Constants {
   std::uint32_t units = 0;
   DType input_type{}, output_type{};
@@ -47,6 +58,7 @@ struct Constants {
   std::uint32_t partition_m = 1, partition_n = 1, planes_k = 1;
   std::uint32_t fragment_m = 1, fragment_n = 1, fragment_k = 1;
   std::uint32_t shared_length = 1, has_wide_tiles = 0, is_pipelined = 0;
+  HighStrides a_high, b_high, c_high, d_high, bias_high;
 };
 
 /// The push constants.

@@ -139,8 +139,9 @@ std::vector<std::uint32_t> Kernel::useful_splits(const Problem& problem,
 Cube Kernel::checked_design(const Problem& problem, Tiling& tiling) const {
   require_multiple("tile_k", tiling.k, chunk_length(problem.input));
   Cube cube = design(problem, tiling);
-  require_at_most("the number of units in a cube", cube.constants.units,
-                  adapter_.info.max_units_per_cube);
+  require_at_most(
+      "the number of units in a cube", cube.constants.units,
+      std::min<std::uint64_t>(adapter_.info.max_units_per_cube, adapter_.info.max_cube_size.x));
   require_at_most("a cube's shared memory in bytes", cube.demand.shared_bytes,
                   adapter_.info.max_shared_memory_size);
   return cube;

@@ -19,13 +19,6 @@ void check_count(std::uint64_t value, const char* what, std::uint64_t limit = ma
 
 Passes::Passes(const Problem& problem, const Tiling& tiling) : whole(problem) {
   check_count(std::max({whole.batch, whole.m, whole.n, whole.k}), "an extent");
-  const auto matrices = {&whole.a, &whole.b, &whole.c, &whole.d, &whole.bias};
-  for (const sdk::Matrix* matrix : matrices) {
-    check_count(std::max(matrix->row_stride, matrix->column_stride), "a stride", UINT32_MAX);
-    if (matrix->batch_stride > UINT32_MAX) repeats = problem.batch;
-  }
-  whole.batch /= repeats;
-
   product = whole;
   k_per_split = round_up(divide_up(whole.k, tiling.split_k), tiling.k);
   splits = divide_up(whole.k, k_per_split);

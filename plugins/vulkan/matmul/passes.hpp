@@ -16,12 +16,10 @@ struct Repack {
 /// A matmul as the dispatches that compute it: the repacking of unaligned operands, the product,
 /// and under split-K the reduction of its partial sums, which lie at the start of the scratch.
 struct Passes {
-  /// Refuses a problem whose sizes or strides pass what the shaders count in 32 bits.
+  /// Refuses a problem whose sizes pass what the shaders count in 32 bits.
   Passes(const Problem& problem, const Tiling& tiling);
 
   Problem whole;
-  /// Where matrices lie too far apart, `whole` is one of them and the passes repeat for each.
-  std::uint64_t repeats = 1;
   std::optional<Repack> repack_a, repack_b;
   Problem product;
   std::uint64_t k_per_split, splits;

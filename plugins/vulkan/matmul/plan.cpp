@@ -14,7 +14,7 @@ using Given = sdk::MatmulArguments;
 /// Of the passes that only move or add.
 constexpr std::uint32_t pass_units = 128;
 
-/// `Passes` has checked the range.
+/// `Passes` has checked the range of a count, and `HighStrides` has the rest of a stride.
 std::uint32_t narrow(std::uint64_t value) { return static_cast<std::uint32_t>(value); }
 
 Arguments::Operand strides_of(const Lines& lines) {
@@ -45,8 +45,10 @@ class Plan::Builder {
                       .m = narrow(copy.source.count),
                       .k = narrow(copy.source.length),
                       .batch = narrow(copy.batch)};
-    const Constants constants{
-        .units = pass_units, .input_type = whole_.input, .a = {.step = copy.source.form.step}};
+    const Constants constants{.units = pass_units,
+                              .input_type = whole_.input,
+                              .a = {.step = copy.source.form.step},
+                              .a_high = high_strides(copy.source.matrix)};
     launch(step, "repack", constants, divide_up(step.d.size / chunk_size, pass_units));
     return step;
   }
@@ -59,6 +61,8 @@ class Plan::Builder {
     constants.input_type = problem.input;
     constants.a = left.form;
     constants.b = right.form;
+    constants.a_high = high_strides(left.matrix);
+    constants.b_high = high_strides(right.matrix);
     constants.tile_m = tiling.m;
     constants.tile_n = tiling.n;
     constants.tile_k = tiling.k;
@@ -106,7 +110,7 @@ class Plan::Builder {
     const std::uint64_t last = (whole_.batch - 1) * matrix.batch_stride +
                                (rows - 1) * matrix.row_stride +
                                (columns - 1) * matrix.column_stride;
-    return {base, 0, (last + 1) * size_of(dtype), matrix.batch_stride * size_of(dtype)};
+    return {base, 0, (last + 1) * size_of(dtype)};
   }
 
   [[nodiscard]] Binding packed(const Repack& copy) const {
@@ -123,6 +127,9 @@ class Plan::Builder {
     constants.has_c = problem.c.present();
     constants.has_bias = problem.bias.present();
     constants.d_aligned = has_aligned_rows(problem.d, problem.output);
+    constants.c_high = high_strides(problem.c);
+    constants.d_high = high_strides(problem.d);
+    constants.bias_high = high_strides(problem.bias);
     const auto output = [&](sdk::Address Given::* base, const sdk::Matrix& matrix) {
       return operand(base, matrix, problem.m, problem.n, problem.output);
     };
@@ -156,7 +163,6 @@ Plan::Plan(const Adapter& adapter, Pipelines& pipelines, const Problem& problem,
     : sum_type_(sum_type(problem.input)), transposed_(transposed) {
   const Passes passes{problem, tiling};
   const Builder builder{adapter, pipelines, passes};
-  repeats_ = passes.repeats;
   if (passes.repack_a) steps_.push_back(builder.repack(*passes.repack_a, builder.a()));
   if (passes.repack_b) steps_.push_back(builder.repack(*passes.repack_b, builder.b()));
   steps_.push_back(builder.product(tiling, cube));
@@ -165,25 +171,22 @@ Plan::Plan(const Adapter& adapter, Pipelines& pipelines, const Problem& problem,
 
 void Plan::run(sdk::Stream& stream, const Given& given) const {
   const Given inputs = transposed_ ? given.transposed() : given;
-  for (std::uint64_t repeat = 0; repeat < repeats_; ++repeat) {
-    const auto bind = [&](const Binding& binding, Arguments::Bits& target, bool writes = false) {
-      if (binding.size == 0) return Access{};
-      const VkDeviceAddress address =
-          device_address(inputs.*binding.base) + binding.offset + repeat * binding.repeat_stride;
-      target = std::bit_cast<Arguments::Bits>(address);
-      return Access{address, binding.size, writes};
-    };
-    for (const Step& step : steps_) {
-      Arguments arguments = step.arguments;
-      arguments.alpha = bits_of(step.applies_epilogue ? inputs.alpha : 1, sum_type_);
-      arguments.beta = bits_of(inputs.beta, sum_type_);
-      const std::array accesses{
-          bind(step.a, arguments.a.address), bind(step.b, arguments.b.address),
-          bind(step.c, arguments.c.address), bind(step.bias, arguments.bias.address),
-          bind(step.d, arguments.d.address, true)};
-      static_cast<CommandSink&>(stream).dispatch(
-          {step.pipeline, step.cubes, std::as_bytes(std::span{&arguments, 1}), accesses});
-    }
+  const auto bind = [&](const Binding& binding, Arguments::Bits& target, bool writes = false) {
+    if (binding.size == 0) return Access{};
+    const VkDeviceAddress address = device_address(inputs.*binding.base) + binding.offset;
+    target = std::bit_cast<Arguments::Bits>(address);
+    return Access{address, binding.size, writes};
+  };
+  for (const Step& step : steps_) {
+    Arguments arguments = step.arguments;
+    arguments.alpha = bits_of(step.applies_epilogue ? inputs.alpha : 1, sum_type_);
+    arguments.beta = bits_of(inputs.beta, sum_type_);
+    const std::array accesses{bind(step.a, arguments.a.address), bind(step.b, arguments.b.address),
+                              bind(step.c, arguments.c.address),
+                              bind(step.bias, arguments.bias.address),
+                              bind(step.d, arguments.d.address, true)};
+    static_cast<CommandSink&>(stream).dispatch(
+        {step.pipeline, step.cubes, std::as_bytes(std::span{&arguments, 1}), accesses});
   }
 }
 

@@ -21,11 +21,11 @@ class Plan final : public sdk::MatmulPlan {
   /// Where one of a shader's matrices lies, in bytes. A size of zero means that it is absent.
   struct Binding {
     sdk::Address sdk::MatmulArguments::* base = &sdk::MatmulArguments::scratch;
-    std::uint64_t offset = 0, size = 0, repeat_stride = 0;
+    std::uint64_t offset = 0, size = 0;
   };
 
   struct Step {
-    VkPipeline pipeline = VK_NULL_HANDLE;
+    Pipeline pipeline;
     CubeCount cubes;
     Arguments arguments{};
     Binding a, b, c, d, bias;
@@ -35,7 +35,6 @@ class Plan final : public sdk::MatmulPlan {
   class Builder;
 
   std::vector<Step> steps_;
-  std::uint64_t repeats_;
   DType sum_type_;
   bool transposed_;
 };

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cubedock/sdk/modules.hpp>
+
+#include <cstdint>
+#include <string>
+
+namespace cubedock::vulkan {
+
+/// A compute shader's GLSL as SPIR-V for the given version of Vulkan. The first call loads shaderc.
+std::string compile_glsl(const sdk::Code& source, std::uint32_t vulkan_version);
+
+}  // namespace cubedock::vulkan

@@ -1,0 +1,91 @@
+// Just enough of SPIR-V to learn what a shader takes. The numbers are those of its specification.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cubedock::vulkan::spirv {
+
+using Id = std::uint32_t;
+
+// clang-format off
+enum class Op : std::uint32_t {
+  MemberName = 6, EntryPoint = 15, ExecutionMode = 16, Capability = 17, TypeBool = 20, TypeInt = 21,
+  TypeFloat = 22, TypeVector = 23, TypeMatrix = 24, TypeArray = 28, TypeStruct = 30,
+  TypePointer = 32, TypeForwardPointer = 39, Constant = 43, ConstantComposite = 44,
+  SpecConstant = 50, SpecConstantComposite = 51, SpecConstantOp = 52, Function = 54,
+  FunctionEnd = 56, FunctionCall = 57, Variable = 59, Decorate = 71, MemberDecorate = 72,
+  CompositeExtract = 81, IAdd = 128, ISub = 130, IMul = 132, UDiv = 134, SDiv = 135,
+  ShiftRightLogical = 194, ShiftRightArithmetic = 195, ShiftLeftLogical = 196, ExecutionModeId = 331
+};
+enum class Decoration : std::uint32_t {
+  SpecId = 1, BufferBlock = 3, ArrayStride = 6, BuiltIn = 11, NonReadable = 25, Binding = 33,
+  DescriptorSet = 34, Offset = 35
+};
+enum class Storage : std::uint32_t { Workgroup = 4, PushConstant = 9, StorageBuffer = 12 };
+// clang-format on
+
+struct Instruction {
+  Op op;
+  std::span<const std::uint32_t> operands;
+
+  /// Both refuse an instruction that is too short.
+  [[nodiscard]] std::uint32_t operator[](std::size_t index) const;
+  [[nodiscard]] std::string text_at(std::size_t index) const;
+};
+
+/// Values of specialization constants, by their ids.
+using Specialization = std::map<std::uint32_t, std::uint32_t>;
+
+class Binary {
+ public:
+  /// Refuses bytes that are not SPIR-V, or are cut short. It does not validate the code.
+  explicit Binary(std::string_view bytes);
+  Binary(const Binary&) = delete;
+  Binary& operator=(const Binary&) = delete;
+
+  [[nodiscard]] std::span<const std::uint32_t> words() const { return words_; }
+  [[nodiscard]] std::uint32_t minor_version() const { return words_[1] >> 8 & 0xff; }
+
+  /// The instructions that precede the functions.
+  [[nodiscard]] const std::vector<Instruction>& declarations() const { return declarations_; }
+  [[nodiscard]] std::vector<Instruction> all(Op op) const;
+  /// Of a type or a constant.
+  [[nodiscard]] std::optional<Instruction> definition(Id id) const;
+  /// Its first literal, or zero where it has none.
+  [[nodiscard]] std::optional<std::uint32_t> decoration(Id target, Decoration kind) const;
+  [[nodiscard]] std::optional<std::uint32_t> decoration(Id structure, std::uint32_t member,
+                                                        Decoration kind) const;
+
+ private:
+  std::vector<std::uint32_t> words_;
+  std::vector<Instruction> declarations_;
+};
+
+/// What a binary's integer constants and types come to under a specialization.
+class Evaluation {
+ public:
+  Evaluation(const Binary& binary, const Specialization& specialization);
+
+  /// Nothing where it takes more than simple arithmetic.
+  [[nodiscard]] std::optional<std::uint32_t> value_of(Id constant) const;
+  /// In bytes. An array of unknown length counts as empty.
+  [[nodiscard]] std::uint64_t size_of(Id type) const;
+  [[nodiscard]] bool has_empty_array() const { return has_empty_array_; }
+
+ private:
+  [[nodiscard]] std::optional<std::uint32_t> compute(const Instruction& operation) const;
+  [[nodiscard]] std::uint64_t measure_structure(const Instruction& structure) const;
+
+  const Binary& binary_;
+  std::map<Id, std::optional<std::uint32_t>> values_;
+  std::map<Id, std::uint64_t> sizes_;
+  bool has_empty_array_ = false;
+};
+
+}  // namespace cubedock::vulkan::spirv
