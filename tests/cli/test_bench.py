@@ -46,6 +46,13 @@ def test_every_type_passes_the_check(tool, backend, dtype):
     assert result["dtype"] == dtype and result["us"] > 0
 
 
+def test_the_relative_error_is_that_of_the_output_type(tool):
+    shapes = tool.write("typed.csv", "m,n,k,dtype\n48,32,160,bf16\n48,32,160,f32\n48,32,160,i8\n")
+    report = tool.json("bench", shapes, "--device", "cpu", "--seconds", "0")
+    bf16, f32, i8 = (result["relative_error"] for result in report["results"])
+    assert 2**-11 < bf16 < 2**-8 and 2**-27 < f32 < 2**-20 and i8 == 0
+
+
 def test_variants_are_distinct_and_start_with_the_chosen(tool, shapes):
     report = tool.json("bench", shapes, *ON_CPU, "--suite", "odd", "--variants", "2", "--host-time")
     first, second = report["results"]

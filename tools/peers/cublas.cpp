@@ -170,9 +170,7 @@ class Product final : public Contender {
   }
 
   double time_calls(std::uint64_t calls) override {
-    const double seconds = seconds_to_run([&] {
-      for (std::uint64_t i = 0; i < calls; ++i) multiply(workload_.sets.front());
-    });
+    const double seconds = seconds_to_issue(calls, [&] { multiply(workload_.sets.front()); });
     session_.synchronize();
     return seconds;
   }
@@ -246,13 +244,11 @@ class Cublas final : public MatmulPeer {
     if (!module_) module_ = create<Module>("cuModuleLoadData", cuModuleLoadData, empty_kernel);
     CUfunction kernel = nullptr;
     check(cuModuleGetFunction(&kernel, module_.get(), "empty"), "cuModuleGetFunction");
-    const double seconds = seconds_to_run([&] {
-      for (std::uint64_t i = 0; i < calls; ++i) {
-        check(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, session_.stream.get(), nullptr, nullptr),
-              "cuLaunchKernel");
-      }
+    const double seconds = seconds_to_issue(calls, [&] {
+      check(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, bare_stream_.get(), nullptr, nullptr),
+            "cuLaunchKernel");
     });
-    session_.synchronize();
+    check(cuStreamSynchronize(bare_stream_.get()), "cuStreamSynchronize");
     return seconds;
   }
 
@@ -273,6 +269,9 @@ class Cublas final : public MatmulPeer {
 
  private:
   Session session_;
+  /// Like the backend's streams, it owes nothing to the default stream.
+  CudaStream bare_stream_ =
+      create<CudaStream>("cuStreamCreate", cuStreamCreate, CU_STREAM_NON_BLOCKING);
   Module module_;
   LoadedPattern loaded_;
 };

@@ -68,9 +68,7 @@ class Product final : public Contender {
   }
 
   double time_calls(std::uint64_t calls) override {
-    return seconds_to_run([&] {
-      for (std::uint64_t i = 0; i < calls; ++i) multiply(workload_.sets.front());
-    });
+    return seconds_to_issue(calls, [&] { multiply(workload_.sets.front()); });
   }
 
   void poison() override {

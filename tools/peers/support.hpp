@@ -33,6 +33,16 @@ std::vector<double> time_each(std::size_t count, const Function& function) {
   return seconds;
 }
 
+/// The host's seconds for `calls` of `function`. A quarter as many go first and do not count, since
+/// the calls that follow a wait find the caches cold and the device asleep.
+template <class Function>
+double seconds_to_issue(std::uint64_t calls, const Function& function) {
+  for (std::uint64_t i = 0; i < calls / 4; ++i) function();
+  return seconds_to_run([&] {
+    for (std::uint64_t i = 0; i < calls; ++i) function();
+  });
+}
+
 /// Fills `size` bytes whose first `filled` hold the pattern, with `copy(offset, count)` from byte
 /// 0.
 template <class Copy>

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 
 namespace cubedock::tool {
 namespace {
@@ -67,6 +68,8 @@ Json outcome(const BenchResult& result) {
           {"peer_host_us", microseconds(result.peer.host_seconds)},
           {"launch_us", microseconds(result.launch_seconds)},
           {"clock_mhz", or_null(result.clock_megahertz)},
+          {"relative_error", or_null(result.own.relative_error)},
+          {"peer_relative_error", or_null(result.peer.relative_error)},
           {"error", result.own.fault},
           {"peer_error", result.peer.fault}};
 }
@@ -153,6 +156,20 @@ void BenchReport::write_csv_row(const BenchResult& result) {
   if (!csv_) refuse("cannot write {}: {}", flags_.csv, std::strerror(errno));
 }
 
+/// What a call costs the host in bare launches, where both were measured.
+void BenchReport::print_host_summary() const {
+  std::vector<double> ratios;
+  for (const BenchResult& result : results_) {
+    if (!result.chosen || !result.own.host_seconds || !result.launch_seconds) continue;
+    ratios.push_back(*result.own.host_seconds / *result.launch_seconds);
+  }
+  if (ratios.size() < 2) return;
+  fmt::print(
+      "\nOn the host, in bare launches: arithmetic mean {:.2f}, median {:.2f}, worst {:.2f}\n",
+      std::accumulate(ratios.begin(), ratios.end(), 0.0) / ratios.size(), median(ratios),
+      std::ranges::max(ratios));
+}
+
 void BenchReport::print_summary() const {
   const std::vector<Summary> summaries = summarise(results_);
   if (list_.rows.size() > 1 && !summaries.empty()) {
@@ -168,6 +185,7 @@ void BenchReport::print_summary() const {
       fmt::print("\n");
     }
   }
+  print_host_summary();
 
   std::vector<unsigned> clocks;
   std::size_t failed = 0;

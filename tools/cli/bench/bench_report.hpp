@@ -24,6 +24,7 @@ class BenchReport {
   void print_row(const BenchResult& result) const;
   void write_csv_row(const BenchResult& result);
   void print_summary() const;
+  void print_host_summary() const;
   void print_as_json() const;
 
   const BenchFlags& flags_;

@@ -18,6 +18,11 @@ constexpr double max_rotation_seconds = 0.1;
 constexpr double long_batch_seconds = 0.02;
 constexpr std::size_t batches_in_a_turn = 4;
 
+/// Few enough that the driver's queue never fills and makes the host wait.
+constexpr double max_calls = 32;
+constexpr double max_call_sample_seconds = 0.2;
+constexpr std::size_t call_turns = 7;
+
 /// Applies `step` to each entrant that has no fault yet.
 template <class Step>
 void for_each_sound(std::span<Entrant> entrants, const Step& step) {
@@ -38,9 +43,9 @@ void for_each_sound(std::span<Entrant> entrants, const Step& step) {
 void record_and_check(std::span<Entrant> entrants, const Reference& reference, const Batch& batch) {
   for_each_sound(entrants, [&](Entrant& entrant, std::size_t) {
     entrant.contender->record(batch);
-    if (const auto fault = reference.find_fault(*entrant.contender)) {
-      entrant.measurement.fault = "wrong result: " + *fault;
-    }
+    const auto [fault, relative_error] = reference.check(*entrant.contender);
+    if (!fault.empty()) entrant.measurement.fault = "wrong result: " + fault;
+    entrant.measurement.relative_error = relative_error;
   });
 }
 
@@ -103,13 +108,28 @@ void measure(std::span<Entrant> entrants, const Workload& workload, const Refere
   take_turns(entrants, plan, batch.size(), batch_seconds);
 }
 
-double measure_calls(const std::function<double(std::uint64_t)>& time_calls,
-                     double device_seconds) {
-  // Few enough that the driver's queue never fills and makes the host wait.
-  const auto calls = static_cast<std::uint64_t>(std::clamp(2e-3 / device_seconds, 2.0, 200.0));
-  std::vector<double> samples(9);
-  for (double& sample : samples) sample = time_calls(calls) / static_cast<double>(calls);
-  return median(samples);
+std::optional<double> measure_calls(std::span<Entrant> entrants, MatmulPeer* peer) {
+  double slowest = 1e-7;
+  for_each_sound(entrants, [&](Entrant& entrant, std::size_t) {
+    slowest = std::max(slowest, entrant.measurement.seconds.value());
+  });
+  const double calls = std::floor(std::clamp(max_call_sample_seconds / slowest, 2.0, max_calls));
+  const auto count = static_cast<std::uint64_t>(calls);
+
+  std::vector<std::vector<double>> samples(entrants.size());
+  std::vector<double> bare_samples;
+  for (std::size_t turn = 0; turn < call_turns; ++turn) {
+    for_each_sound(entrants, [&](Entrant& entrant, std::size_t index) {
+      samples[index].push_back(entrant.contender->time_calls(count));
+    });
+    if (peer == nullptr) continue;
+    if (const auto seconds = peer->time_bare_launches(count)) bare_samples.push_back(*seconds);
+  }
+  for_each_sound(entrants, [&](Entrant& entrant, std::size_t index) {
+    entrant.measurement.host_seconds = median(samples[index]) / calls;
+  });
+  if (bare_samples.empty()) return {};
+  return median(bare_samples) / calls;
 }
 
 double median(std::vector<double> samples) {

@@ -4,7 +4,6 @@
 #include "bench/reference.hpp"
 #include "peers/peer.hpp"
 
-#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -14,9 +13,10 @@
 namespace cubedock::tool {
 
 struct Measurement {
-  std::optional<double> seconds{};       ///< For one product. Only a right result has a time.
-  std::optional<double> host_seconds{};  ///< To issue one product.
-  std::string fault{};                   ///< Why there is no time.
+  std::optional<double> seconds{};         ///< For one product. Only a right result has a time.
+  std::optional<double> host_seconds{};    ///< To issue one product.
+  std::optional<double> relative_error{};  ///< See `Verdict`.
+  std::string fault{};                     ///< Why there is no time.
 };
 
 struct Entrant {
@@ -37,10 +37,10 @@ struct TimingPlan {
 void measure(std::span<Entrant> entrants, const Workload& workload, const Reference& reference,
              const TimingPlan& plan);
 
-/// The median cost of one call, where `time_calls(n)` times n that each keep the device busy for
-/// `device_seconds`.
-[[nodiscard]] double measure_calls(const std::function<double(std::uint64_t)>& time_calls,
-                                   double device_seconds);
+/// After `measure`, finds what a call costs the host. The entrants and the peer's empty kernel take
+/// turns, each with the same number of calls into an empty queue. Returns the cost of launching
+/// that kernel, where there is a peer and it has one.
+std::optional<double> measure_calls(std::span<Entrant> entrants, MatmulPeer* peer);
 
 [[nodiscard]] double median(std::vector<double> samples);
 

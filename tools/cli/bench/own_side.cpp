@@ -40,9 +40,7 @@ class OwnSide::Product final : public Contender {
   }
 
   double time_calls(std::uint64_t calls) override {
-    const double seconds = seconds_to_run([&] {
-      for (std::uint64_t i = 0; i < calls; ++i) multiply(stream_, batch_.front());
-    });
+    const double seconds = seconds_to_issue(calls, [&] { multiply(stream_, batch_.front()); });
     stream_.synchronize();
     return seconds;
   }

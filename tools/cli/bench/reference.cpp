@@ -68,26 +68,29 @@ Reference::Reference(const Workload& workload, const Pattern& pattern)
   }
 }
 
-std::optional<std::string> Reference::find_fault(Contender& contender) const {
+Verdict Reference::check(Contender& contender) const {
   contender.poison();
   contender.time(1);
   const DType dtype = contender.fixed_out_dtype().value_or(problem_.out_dtype);
   std::vector<std::byte> bytes(problem_.n * size_of(dtype));
+  double squared_errors = 0, squared_values = 0;
   for (const Row& row : rows_) {
     contender.read(bytes, (row.batch * problem_.m + row.index) * bytes.size());
     for (std::uint64_t column = 0; column < problem_.n; ++column) {
       if (!std::isnan(element_at(dtype, bytes, column))) continue;
-      return fmt::format("D[{}, {}, {}] is NaN or was not written", row.batch, row.index, column);
+      return {fmt::format("D[{}, {}, {}] is NaN or was not written", row.batch, row.index, column)};
     }
     for (const auto& [column, value, tolerance] : row.elements) {
       const double actual = element_at(dtype, bytes, column);
       if (!rounds_from_within(dtype, actual, value, tolerance)) {
-        return fmt::format("D[{}, {}, {}] is {:.9g}, not {:.9g}", row.batch, row.index, column,
-                           actual, value);
+        return {fmt::format("D[{}, {}, {}] is {:.9g}, not {:.9g}", row.batch, row.index, column,
+                            actual, value)};
       }
+      squared_errors += (actual - value) * (actual - value);
+      squared_values += value * value;
     }
   }
-  return {};
+  return {.relative_error = squared_values > 0 ? std::sqrt(squared_errors / squared_values) : 0};
 }
 
 }  // namespace cubedock::tool

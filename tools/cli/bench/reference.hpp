@@ -8,14 +8,20 @@
 
 namespace cubedock::tool {
 
+struct Verdict {
+  std::string fault{};  ///< Describes the first wrong element, if there is one.
+  /// Of a right result: the norm of the sample's errors over the norm of the sample.
+  std::optional<double> relative_error{};
+};
+
 /// A sample of the first set's product, computed in f64. It takes in the corners of the first and
 /// the last matrix, and both ends of every sampled row.
 class Reference {
  public:
   Reference(const Workload& workload, const Pattern& pattern);
 
-  /// Runs the contender's batch over a poisoned output, and describes the first wrong element.
-  [[nodiscard]] std::optional<std::string> find_fault(Contender& contender) const;
+  /// Runs the contender's batch over a poisoned output.
+  [[nodiscard]] Verdict check(Contender& contender) const;
 
  private:
   struct Element {

@@ -88,7 +88,7 @@ class Bench {
     measure(entrants, workload, Reference(workload, chain ? chain->collapsed : *pattern_),
             timing_plan());
     common.clock_megahertz = card_.clock_megahertz();
-    if (flags_.host_time) common.launch_seconds = measure_host(entrants);
+    if (flags_.host_time) common.launch_seconds = measure_calls(entrants, peer_.get());
 
     const auto peers = std::span{entrants}.subspan(variants.size());
     if (!peers.empty()) {
@@ -126,19 +126,6 @@ class Bench {
     return {.seconds = flags_.seconds.value_or(brief ? 0.005 : 0.05),
             .batch_seconds = (device_clock_ ? 1e-3 : 5e-3) / (brief ? 2 : 1),
             .turns = brief ? 2U : 3U};
-  }
-
-  /// Returns the cost of a bare launch, where the peer can tell.
-  std::optional<double> measure_host(std::vector<Entrant>& entrants) {
-    for (Entrant& entrant : entrants) {
-      if (!entrant.measurement.seconds) continue;
-      entrant.measurement.host_seconds =
-          measure_calls([&](std::uint64_t calls) { return entrant.contender->time_calls(calls); },
-                        *entrant.measurement.seconds);
-    }
-    if (!peer_ || !peer_->time_bare_launches(1)) return {};
-    return measure_calls([&](auto calls) { return peer_->time_bare_launches(calls).value(); },
-                         1e-6);
   }
 
   const BenchFlags& flags_;
