@@ -1,8 +1,7 @@
 // The backend of either vendor.
 #pragma once
 
-#include "common/figures.hpp"
-#include "driver.hpp"
+#include "common/driver.hpp"
 
 #include <cubedock/sdk/backend.hpp>
 
@@ -17,7 +16,7 @@ template <class DeviceType>
 class Backend final : public sdk::Backend {
  public:
   Backend(sdk::Host /*host*/, const Parameters& options)
-      : driver_(read_options(options)), figures_(driver_.start()) {}
+      : driver_(options), figures_(driver_.start()) {}
 
   [[nodiscard]] std::vector<DeviceInfo> devices() override {
     std::vector<DeviceInfo> infos;

@@ -1,7 +1,7 @@
 // A device of either vendor. A plugin derives from it to add its kernels.
 #pragma once
 
-#include "common/owned.hpp"
+#include "common/modules.hpp"
 
 #include <cubedock/sdk/backend.hpp>
 
@@ -28,8 +28,13 @@ class Device : public sdk::Device {
   [[nodiscard]] std::unique_ptr<sdk::Stream> create_stream() override;
   [[nodiscard]] std::unique_ptr<sdk::Stream> create_recorder() override;
   [[nodiscard]] sdk::Extensions extensions() const override {
-    return {.transform = true, .timing = true, .graphs = true};
+    return {.transform = true, .timing = true, .graphs = true, .native = context_.native()};
   }
+  [[nodiscard]] std::shared_ptr<sdk::ModuleLoader> create_module_loader() override;
+  [[nodiscard]] std::unique_ptr<sdk::Memory> wrap_memory(std::uint64_t address,
+                                                         std::uint64_t object,
+                                                         std::uint64_t size) override;
+  [[nodiscard]] std::unique_ptr<sdk::Stream> wrap_stream(void* native) override;
 
   /// Those for plain units.
   [[nodiscard]] sdk::MatmulKernels create_matmul_kernels() override;
@@ -45,7 +50,7 @@ class Device : public sdk::Device {
   Context context_;
   DeviceFigures figures_;
   std::mutex mutex_;
-  std::map<Image, Owned<ModuleHandle>> modules_;
+  std::map<Image, Module> modules_;
   std::map<std::pair<Image, std::string>, FunctionHandle> functions_;
 };
 

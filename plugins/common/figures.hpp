@@ -15,21 +15,28 @@ struct DeviceFigures {
   double memory_bandwidth = 0;  ///< The bus's peak, in bytes a second.
   std::uint64_t shared_memory_per_multiprocessor = 0;
   unsigned max_cluster_size = 1;
+  bool has_dependent_launch = false;
   /// The multiply-adds of a multiprocessor in a cycle: on plain units, and on matrix units.
   double f32_rate = 0, f64_rate = 0, f16_matrix_rate = 0;
 };
 
-/// A bus moves data on both edges of its clock.
-constexpr double bus_bandwidth(double kilohertz, double bits) { return 2e3 * kilohertz * bits / 8; }
-
-/// The shape of a launch. A kernel that starts early must call `wait_for_earlier_kernels` before
-/// it touches global memory.
+/// The shape of a launch of the plugin's own. A kernel that starts early must call
+/// `wait_for_earlier_kernels` before it touches global memory.
 struct Launch {
   std::uint64_t cubes = 1;  ///< More may start, where they pass the limit of one axis.
   unsigned units = 1;
   unsigned shared_memory_size = 0;
   unsigned cluster_size = 1;  ///< Along x; it divides `cubes`.
   bool starts_early = true;   ///< Programmatic dependent launch, where the device has it.
+};
+
+/// A launch as the driver takes it.
+struct Grid {
+  CubeCount cubes;
+  CubeSize units;
+  unsigned shared_memory_size = 0;
+  unsigned cluster_size = 1;
+  bool starts_early = false;
 };
 
 }  // namespace cubedock::gpu

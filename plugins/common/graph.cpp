@@ -47,6 +47,12 @@ std::unique_ptr<sdk::Graph> Recorder::finish_recording() {
   return std::make_unique<Graph>(context, recording.get(), std::move(counters_));
 }
 
+void Recorder::launch_unproven(FunctionHandle function, const Grid& grid, void** arguments) {
+  // A refusal would spoil the whole capture, so one that is thrown away goes first.
+  Recorder{device()}.Stream::launch_unproven(function, grid, arguments);
+  Stream::launch_unproven(function, grid, arguments);
+}
+
 void Recorder::clear(std::byte* memory, std::uint64_t size) {
   Stream immediate{device()};
   immediate.clear(memory, size);

@@ -22,12 +22,14 @@ class Graph final : public sdk::Graph {
 };
 
 /// Its capture is of the relaxed kind, which lets every thread allocate and load code meanwhile.
+/// What others queue on its native handle is captured too.
 class Recorder final : public Stream {
  public:
   explicit Recorder(Device& device);
   ~Recorder() override;
 
   [[nodiscard]] std::unique_ptr<sdk::Graph> finish_recording() override;
+  void launch_unproven(FunctionHandle function, const Grid& grid, void** arguments) override;
   void clear(std::byte* memory, std::uint64_t size) override;
 
  private:

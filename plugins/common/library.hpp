@@ -1,12 +1,12 @@
-// A vendor's driver library, opened at run time, and checked calls into it.
+// A vendor's library, opened at run time, and checked calls into it.
 #pragma once
 
 #include <cubedock/error.hpp>
 
 #include <dlfcn.h>
 
-#include <initializer_list>
 #include <string>
+#include <vector>
 
 namespace cubedock::gpu {
 
@@ -14,10 +14,11 @@ namespace cubedock::gpu {
 class Library {
  public:
   /// Opens the first of `files` that loads, or throws `ErrorCode::Unavailable`.
-  Library(const std::string& description, std::initializer_list<const char*> files) {
+  Library(const std::string& description, const std::vector<std::string>& files)
+      : description_(description) {
     std::string reason;
-    for (const char* file : files) {
-      handle_ = dlopen(file, RTLD_NOW | RTLD_LOCAL);
+    for (const std::string& file : files) {
+      handle_ = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
       if (handle_ != nullptr) return;
       if (reason.empty()) reason = dlerror();
     }
@@ -28,12 +29,20 @@ class Library {
   [[nodiscard]] Signature* find(const char* name) const {
     void* symbol = dlsym(handle_, name);
     if (symbol == nullptr) {
-      throw Error(ErrorCode::Unavailable, std::string{"the driver is too old: "} + dlerror());
+      throw Error(ErrorCode::Unavailable, description_ + " is too old: " + dlerror());
     }
     return reinterpret_cast<Signature*>(symbol);
   }
 
+  /// The path of the library that has this function.
+  [[nodiscard]] std::string file_of(const char* name) const {
+    Dl_info info{};
+    dladdr(reinterpret_cast<void*>(find<void()>(name)), &info);
+    return info.dli_fname;
+  }
+
  private:
+  std::string description_;
   void* handle_ = nullptr;
 };
 
@@ -53,5 +62,10 @@ struct Call<Driver, Result(Arguments...)> {
     if (result != Result{}) driver.fail(name, result);
   }
 };
+
+/// Declares a member of `Vendor`, or of a class derived from it. Each vendor has `CUBEDOCK_FIND`.
+#define CUBEDOCK_CALL(name, symbol) CUBEDOCK_LABELLED_CALL(name, #symbol, symbol)
+#define CUBEDOCK_LABELLED_CALL(name, label, symbol) \
+  Call<Vendor, decltype(symbol)> name { *this, label, CUBEDOCK_FIND(symbol) }
 
 }  // namespace cubedock::gpu

@@ -5,6 +5,7 @@
 
 #include <cubedock/sdk/backend.hpp>
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -13,6 +14,7 @@ namespace cubedock::gpu {
 class Memory : public sdk::Memory {
  public:
   [[nodiscard]] std::byte* base() const { return base_; }
+  [[nodiscard]] std::uint64_t native_address() final { return std::bit_cast<std::uint64_t>(base_); }
 
  protected:
   std::byte* base_ = nullptr;
@@ -34,6 +36,12 @@ class PinnedMemory final : public Memory {
 
  private:
   Owned<void*> allocation_;
+};
+
+/// Someone else's. It must lie within one allocation, or one reserved range, on this device.
+class ForeignMemory final : public Memory {
+ public:
+  ForeignMemory(const Context& context, std::uint64_t address, std::uint64_t size);
 };
 
 /// What a kernel dereferences; null for an operand that is absent.

@@ -1,7 +1,7 @@
 // RAII around a driver's handle.
 #pragma once
 
-#include "driver.hpp"
+#include "common/driver.hpp"
 
 #include <utility>
 

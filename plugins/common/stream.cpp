@@ -33,8 +33,9 @@ class Timestamp final : public sdk::Timestamp {
 
 Stream::Stream(Device& device)
     : device_(device),
-      stream_(device.context(), device.context().driver.destroy_stream,
-              device.context().driver.create_stream, Driver::stream_flags) {}
+      owned_(std::in_place, device.context(), device.context().driver.destroy_stream,
+             device.context().driver.create_stream, Driver::stream_flags),
+      handle_(owned_->get()) {}
 
 void Stream::copy(sdk::Address destination, sdk::Address source, std::uint64_t size) {
   if (destination.memory->host_pointer() != nullptr && source.memory->host_pointer() != nullptr) {
@@ -77,6 +78,15 @@ std::uint32_t* Stream::counters() {
 void Stream::clear(std::byte* memory, std::uint64_t size) {
   const Context::Scope scope{device_.context()};
   device_.context().driver.fill_bytes(std::bit_cast<DevicePointer>(memory), 0, size, handle());
+}
+
+Grid Stream::grid_of(const Launch& shape) const {
+  const DeviceFigures& figures = device_.figures();
+  return {CubeCountSelection{shape.cubes, figures.info.max_cube_count},
+          {shape.units},
+          shape.shared_memory_size,
+          shape.cluster_size,
+          shape.starts_early && figures.has_dependent_launch};
 }
 
 Fence::Fence(const Context& context, unsigned flags)

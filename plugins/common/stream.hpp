@@ -9,6 +9,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 namespace cubedock::gpu {
 
@@ -17,6 +18,8 @@ class Stream : public sdk::Stream {
   static constexpr std::uint64_t counter_count = 16384;
 
   explicit Stream(Device& device);
+  /// Over someone else's, which it never destroys.
+  Stream(Device& device, StreamHandle foreign) : device_(device), handle_(foreign) {}
 
   void copy(sdk::Address destination, sdk::Address source, std::uint64_t size) override;
   void transform(const sdk::Transform& transform) override;
@@ -24,12 +27,18 @@ class Stream : public sdk::Stream {
   void wait(sdk::Fence& fence) override;
   [[nodiscard]] std::unique_ptr<sdk::Timestamp> create_timestamp() override;
   void replay(sdk::Graph& graph) override;
+  [[nodiscard]] void* native_handle() override { return handle_; }
 
   /// Queues `function(arguments...)`. Each argument has exactly its parameter's size.
   template <class... Arguments>
   void launch(FunctionHandle function, const Launch& shape, const Arguments&... arguments) {
     std::array<void*, sizeof...(Arguments)> pointers{const_cast<Arguments*>(&arguments)...};
-    device_.context().launch(function, shape, device_.figures(), handle(), pointers.data());
+    device_.context().launch(function, grid_of(shape), handle_, pointers.data());
+  }
+
+  /// For a launch that the driver may refuse, which leaves the stream usable.
+  virtual void launch_unproven(FunctionHandle function, const Grid& grid, void** arguments) {
+    device_.context().launch(function, grid, handle_, arguments);
   }
 
   /// `counter_count` zeros in device memory that only this stream's kernels use, so that the cubes
@@ -40,14 +49,17 @@ class Stream : public sdk::Stream {
   virtual void clear(std::byte* memory, std::uint64_t size);
 
   [[nodiscard]] Device& device() const { return device_; }
-  [[nodiscard]] StreamHandle handle() const { return stream_.get(); }
+  [[nodiscard]] StreamHandle handle() const { return handle_; }
 
  protected:
   std::shared_ptr<DeviceMemory> counters_;
 
  private:
+  [[nodiscard]] Grid grid_of(const Launch& shape) const;
+
   Device& device_;
-  Owned<StreamHandle> stream_;
+  std::optional<Owned<StreamHandle>> owned_;
+  StreamHandle handle_;
 };
 
 class Fence final : public sdk::Fence {

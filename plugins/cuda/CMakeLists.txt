@@ -7,10 +7,10 @@ include(../common/Common.cmake)
 include(Fatbin.cmake)
 
 cubedock_add_plugin(cubedock_cuda ${cubedock_common_sources}
-                    driver.cpp memory.cpp plugin.cpp matmul/mma.cpp)
+                    memory.cpp modules.cpp plugin.cpp vendor.cpp matmul/mma.cpp)
 target_include_directories(cubedock_cuda PRIVATE .)
 target_include_directories(cubedock_cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-target_link_libraries(cubedock_cuda PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(cubedock_cuda PRIVATE cubedock_gpu_code)
 
 # Machine code for sm_80 also runs on sm_86 and sm_89. Other cards compile the PTX on first use.
 set(CUBEDOCK_CUDA_ARCHITECTURES 75-virtual 80-real 90-real 90-virtual CACHE STRING

@@ -9,7 +9,7 @@ CUmemAllocationProp device_memory(const Context& context) {
   CUmemAllocationProp properties{};
   properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
   properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
-  properties.location.id = context.device();
+  properties.location.id = context.ordinal();
   return properties;
 }
 
@@ -17,7 +17,7 @@ CUmemAllocationProp device_memory(const Context& context) {
 
 std::uint64_t granule_size(const Context& context) {
   const auto supported = CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED;
-  if (context.driver.attribute(context.device(), supported) == 0) return 0;
+  if (context.driver.attribute(context.ordinal(), supported) == 0) return 0;
   const CUmemAllocationProp properties = device_memory(context);
   std::size_t size = 0;
   context.driver.get_granule_size(&size, &properties, CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);

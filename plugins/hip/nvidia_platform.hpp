@@ -40,3 +40,10 @@ struct DevicePropertiesOfCuda11 : cudaDeviceProp {
 #define __CUDACC__
 #include <hip/hip_runtime_api.h>
 #undef __CUDACC__
+
+// HIP 5 has this only for AMD.
+inline int hipGetStreamDeviceId(hipStream_t stream) {
+  int device = -1;
+  cudaStreamGetDevice(stream, &device);
+  return device;
+}

@@ -1,10 +1,7 @@
-#include "driver.hpp"
-
 #include "common/device.hpp"
+#include "common/driver.hpp"
 
 #include <cubedock/sdk/parameters.hpp>
-
-#include <array>
 
 CUBEDOCK_DECLARE_IMAGE(transform);
 
@@ -14,10 +11,13 @@ namespace {
 ErrorCode code_of(Result result) {
   switch (result) {
     case hipErrorOutOfMemory: return ErrorCode::OutOfMemory;
+    case hipErrorInvalidImage:
+    case hipErrorInvalidKernelFile: return ErrorCode::InvalidArgument;
     case hipErrorNoBinaryForGpu:
     case hipErrorNotSupported: return ErrorCode::Unsupported;
     case hipErrorDeinitialized:
     case hipErrorNoDevice: return ErrorCode::Unavailable;
+    case hipErrorAssert:
     case hipErrorECCNotCorrectable:
     case hipErrorIllegalAddress:
     case hipErrorLaunchFailure:
@@ -26,37 +26,16 @@ ErrorCode code_of(Result result) {
   }
 }
 
-DeviceFigures describe(const Driver& driver, int ordinal) {
-  const auto get = [&](hipDeviceAttribute_t which) {
-    int value = 0;
-    driver.get_attribute(&value, which, ordinal);
-    return static_cast<std::uint32_t>(value);
-  };
-  DeviceFigures figures{.ordinal = ordinal};
+DeviceFigures describe_card(const Driver& driver, int ordinal) {
+  DeviceFigures figures = driver.describe(ordinal);
   DeviceInfo& info = figures.info;
-  std::array<char, 256> name{};
-  driver.get_device_name(name.data(), name.size() - 1, ordinal);
-  info.name = name.data();
   int version = 0;
   driver.get_version(&version);
   info.driver = "HIP " + std::to_string(version);
-  driver.get_memory_size(&info.memory_size, ordinal);
-  info.kind =
-      get(hipDeviceAttributeIntegrated) != 0 ? DeviceKind::Integrated : DeviceKind::Discrete;
-  info.plane_size = get(hipDeviceAttributeWarpSize);
-  info.cache_size = get(hipDeviceAttributeL2CacheSize);
-  info.multiprocessor_count = get(hipDeviceAttributeMultiprocessorCount);
-  info.max_units_per_cube = get(hipDeviceAttributeMaxThreadsPerBlock);
-  info.max_shared_memory_size = get(hipDeviceAttributeMaxSharedMemoryPerBlock);
   // The hardware counts units along an axis, not cubes, and in 32 bits.
   info.max_cube_count = {static_cast<std::uint32_t>(UINT32_MAX / info.max_units_per_cube), 65535,
                          65535};
 
-  figures.architecture = 10 * get(hipDeviceAttributeComputeCapabilityMajor) +
-                         get(hipDeviceAttributeComputeCapabilityMinor);
-  figures.clock_rate = 1e3 * get(hipDeviceAttributeClockRate);
-  figures.memory_bandwidth =
-      bus_bandwidth(get(hipDeviceAttributeMemoryClockRate), get(hipDeviceAttributeMemoryBusWidth));
   // On RDNA, which has planes of 32, a multiprocessor is a pair of compute units.
   const bool paired = info.plane_size == 32;
   figures.shared_memory_per_multiprocessor = (paired ? 2 : 1) * info.max_shared_memory_size;
@@ -79,10 +58,7 @@ bool has_code_for(const Driver& driver, int ordinal) {
 
 }  // namespace
 
-Options read_options(const Parameters& options) {
-  sdk::check_option_names(options, {});
-  return {};
-}
+Vendor::Options::Options(const Parameters& given) { sdk::check_option_names(given, {}); }
 
 std::vector<DeviceFigures> Driver::start() const {
   int count = 0;
@@ -93,7 +69,7 @@ std::vector<DeviceFigures> Driver::start() const {
   }
   std::vector<DeviceFigures> devices;
   for (int ordinal = 0; ordinal < count; ++ordinal) {
-    if (has_code_for(*this, ordinal)) devices.push_back(describe(*this, ordinal));
+    if (has_code_for(*this, ordinal)) devices.push_back(describe_card(*this, ordinal));
   }
   if (devices.empty()) {
     throw Error(ErrorCode::Unavailable,
@@ -102,36 +78,38 @@ std::vector<DeviceFigures> Driver::start() const {
   return devices;
 }
 
-void Driver::fail(const char* call, Result result) const {
+void Vendor::fail(const char* call, Result result) const {
   throw Error(code_of(result), std::string{call} + " failed: " + error_name(result));
 }
 
-// A failure here makes the call that follows fail too, and that one reports it.
 Context::Scope::Scope(const Context& context) noexcept
-    : context_(context), previous_(context.ordinal_) {
-  static_cast<void>(context.driver.get_device.unchecked(&previous_));
-  static_cast<void>(context.driver.set_device.unchecked(context.ordinal_));
+    : context_(context), previous_(context.handle_) {
+  static_cast<void>(context.driver.get_current_device.unchecked(&previous_));
+  static_cast<void>(context.driver.set_current_device.unchecked(context.handle_));
 }
 
 Context::Scope::~Scope() {
-  if (previous_ == context_.ordinal_) return;
-  static_cast<void>(context_.driver.set_device.unchecked(previous_));
+  if (previous_ == context_.handle_) return;
+  static_cast<void>(context_.driver.set_current_device.unchecked(previous_));
 }
 
-FunctionHandle Context::find_function(ModuleHandle module, const std::string& name,
-                                      const DeviceFigures& /*figures*/) const {
-  const Scope scope{*this};
-  FunctionHandle function = nullptr;
-  driver.get_function(&function, module, name.c_str());
-  return function;
-}
+Context::Context(const Driver& started, int ordinal)
+    : driver(started), ordinal_(ordinal), handle_(ordinal) {}
 
-void Context::launch(FunctionHandle function, const Launch& shape, const DeviceFigures& figures,
-                     StreamHandle stream, void** arguments) const {
-  const CubeCount cubes = CubeCountSelection{shape.cubes, figures.info.max_cube_count};
+Context::~Context() = default;
+
+bool Context::owns(StreamHandle stream) const { return driver.device_of(stream) == ordinal_; }
+
+NativeDevice Context::native() const { return {"hip", static_cast<std::uint64_t>(ordinal_)}; }
+
+// A kernel may have all of it without asking.
+void Context::allow_shared_memory(FunctionHandle /*function*/, std::uint64_t /*size*/) const {}
+
+void Context::launch(FunctionHandle function, const Grid& grid, StreamHandle stream,
+                     void** arguments) const {
   const Scope scope{*this};
-  driver.launch(function, cubes.x, cubes.y, cubes.z, shape.units, 1, 1, shape.shared_memory_size,
-                stream, arguments, nullptr);
+  driver.launch(function, grid.cubes.x, grid.cubes.y, grid.cubes.z, grid.units.x, grid.units.y,
+                grid.units.z, grid.shared_memory_size, stream, arguments, nullptr);
 }
 
 void Context::copy(std::byte* destination, const std::byte* source, std::uint64_t size,

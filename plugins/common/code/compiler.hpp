@@ -1,0 +1,23 @@
+// Compiles users' sources with a vendor's run-time compiler, which is opened only then. Neither
+// compiler needs a device.
+//
+// A faulty source throws `ErrorCode::InvalidArgument` with the compiler's log, and a missing
+// compiler `ErrorCode::Unavailable`. A source may include the headers that come with it and the
+// toolkit's, and no other file.
+#pragma once
+
+#include <cubedock/sdk/modules.hpp>
+
+#include <string>
+
+namespace cubedock::gpu {
+
+/// A cubin, for an architecture such as 90, from the NVRTC of that major version of CUDA.
+[[nodiscard]] std::string compile_with_nvrtc(const sdk::Code& source, int major_version,
+                                             unsigned architecture);
+
+/// A code object, for a target such as "gfx942", or without one for the thread's current device.
+[[nodiscard]] std::string compile_with_hiprtc(const sdk::Code& source, int major_version,
+                                              const std::string& target = {});
+
+}  // namespace cubedock::gpu

@@ -1,0 +1,56 @@
+// Users' code for NVIDIA cards: CUDA source, PTX, and cubins or fatbins.
+#include "common/modules.hpp"
+
+#include "common/code/compiler.hpp"
+#include "signature.hpp"
+
+#include <array>
+#include <bit>
+
+namespace cubedock::gpu {
+namespace {
+
+/// The driver would take a binary for what it is, whatever it is called, and read past its end.
+const char* as_ptx(std::string_view text) {
+  if (text.find('\0') < text.find_last_not_of('\0') || text.find(".version") == text.npos) {
+    throw Error(ErrorCode::InvalidArgument, "it is not PTX, which is text that has a .version");
+  }
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  return text.data() + (text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
+}
+
+void load_with_log(const Driver& driver, ModuleHandle* module, const char* image) {
+  std::array<char, 16384> log{};
+  std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+  std::array<void*, 2> values{log.data(), std::bit_cast<void*>(log.size() - 1)};
+  try {
+    driver.load_module_with_options(module, image, options.size(), options.data(), values.data());
+  } catch (const Error& error) {
+    throw Error(error.code() == ErrorCode::Internal ? ErrorCode::InvalidArgument : error.code(),
+                error.what() + std::string{log[0] != 0 ? "\n" : ""} + log.data());
+  }
+}
+
+}  // namespace
+
+std::vector<sdk::CodeFormat> code_formats() { return {{"cuda", true}, {"ptx"}, {"cubin"}}; }
+
+sdk::Binary compile_code(const Context& /*context*/, const DeviceFigures& figures,
+                         const sdk::Code& source) {
+  return {"cubin", compile_with_nvrtc(source, CUDA_VERSION / 1000, figures.architecture)};
+}
+
+std::unique_ptr<Module> load_code(const Context& context, const DeviceFigures& figures,
+                                  const sdk::Code& binary) {
+  const bool is_ptx = binary.format == "ptx";
+  if (!is_ptx) check_nvidia_binary(binary.content);
+  const char* image = is_ptx ? as_ptx(binary.content) : binary.content.data();
+  return std::make_unique<Module>(
+      context, figures.info,
+      [&](ModuleHandle* module) { load_with_log(context.driver, module, image); },
+      [get = context.driver.get_parameter.unchecked](FunctionHandle function, const std::string&) {
+        return ask_for_signature(get, function);
+      });
+}
+
+}  // namespace cubedock::gpu

@@ -1,0 +1,56 @@
+// What is CUDA's own of the driver. The rest is in common/driver.hpp.
+#pragma once
+
+#include "common/library.hpp"
+
+#include <cubedock/sdk/backend.hpp>
+
+#include <cuda.h>
+
+#define CUBEDOCK_EITHER(cuda, hip) cuda
+
+// cuda.h renames a function to its current version, so the name is expanded before it is quoted.
+#define CUBEDOCK_QUOTE(symbol) #symbol
+#define CUBEDOCK_FIND(symbol) library.find<decltype(symbol)>(CUBEDOCK_QUOTE(symbol))
+
+namespace cubedock::gpu {
+
+using Result = CUresult;
+
+struct Vendor : sdk::Object {
+  explicit Vendor(const Parameters& options);
+
+  [[noreturn]] void fail(const char* call, Result result) const;
+
+  bool dependent_launch;
+  Library library{"the NVIDIA driver", {"libcuda.so.1"}};
+
+  CUBEDOCK_CALL(initialize, cuInit);
+  CUBEDOCK_CALL(get_error_name, cuGetErrorName);
+  CUBEDOCK_CALL(get_error_text, cuGetErrorString);
+
+  CUBEDOCK_CALL(retain_context, cuDevicePrimaryCtxRetain);
+  CUBEDOCK_CALL(release_context, cuDevicePrimaryCtxRelease);
+  CUBEDOCK_CALL(get_context, cuCtxGetCurrent);
+  CUBEDOCK_CALL(push_context, cuCtxPushCurrent);
+  CUBEDOCK_CALL(pop_context, cuCtxPopCurrent);
+  CUBEDOCK_CALL(get_stream_context, cuStreamGetCtx);
+
+  CUBEDOCK_CALL(get_granule_size, cuMemGetAllocationGranularity);
+  CUBEDOCK_CALL(reserve_addresses, cuMemAddressReserve);
+  CUBEDOCK_CALL(free_addresses, cuMemAddressFree);
+  CUBEDOCK_CALL(create_physical, cuMemCreate);
+  CUBEDOCK_CALL(release_physical, cuMemRelease);
+  CUBEDOCK_CALL(map, cuMemMap);
+  CUBEDOCK_CALL(unmap, cuMemUnmap);
+  CUBEDOCK_CALL(set_access, cuMemSetAccess);
+
+  CUBEDOCK_CALL(load_module_with_options, cuModuleLoadDataEx);
+  CUBEDOCK_CALL(get_parameter, cuFuncGetParamInfo);
+  CUBEDOCK_CALL(set_function_attribute, cuFuncSetAttribute);
+  CUBEDOCK_CALL(max_active_clusters, cuOccupancyMaxActiveClusters);
+  CUBEDOCK_CALL(encode_tensor_map, cuTensorMapEncodeTiled);
+  CUBEDOCK_CALL(replace_tensor_map_address, cuTensorMapReplaceAddress);
+};
+
+}  // namespace cubedock::gpu

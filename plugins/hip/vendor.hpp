@@ -1,0 +1,51 @@
+// What is HIP's own of the runtime. The rest is in common/driver.hpp.
+//
+// It is opened at run time, and its version need not be that of the headers. So the plugin uses no
+// struct of HIP's, and no enumerator whose value differs between ROCm 5 and 7.
+#pragma once
+
+#ifdef __HIP_PLATFORM_NVIDIA__
+#include "nvidia_platform.hpp"
+#endif
+
+#include "common/library.hpp"
+
+#include <cubedock/sdk/backend.hpp>
+
+#include <hip/hip_runtime_api.h>
+
+#define CUBEDOCK_EITHER(cuda, hip) hip
+
+// HIP's NVIDIA platform is inline functions, with no library.
+#ifdef __HIP_PLATFORM_NVIDIA__
+#define CUBEDOCK_FIND(symbol) symbol
+#else
+#define CUBEDOCK_FIND(symbol) library.find<decltype(symbol)>(#symbol)
+#endif
+
+namespace cubedock::gpu {
+
+using Result = hipError_t;
+
+struct Vendor : sdk::Object {
+  /// There are none.
+  struct Options {
+    explicit Options(const Parameters& given);
+  };
+
+  explicit Vendor(const Parameters& given) : options(given) {}
+
+  [[noreturn]] void fail(const char* call, Result result) const;
+
+  Options options;
+#ifndef __HIP_PLATFORM_NVIDIA__
+  Library library{"the ROCm runtime", {"libamdhip64.so.7", "libamdhip64.so.6"}};
+#endif
+  const char* (*error_name)(Result) = CUBEDOCK_FIND(hipGetErrorName);
+  int (*device_of)(hipStream_t) = CUBEDOCK_FIND(hipGetStreamDeviceId);
+
+  CUBEDOCK_CALL(get_current_device, hipGetDevice);
+  CUBEDOCK_CALL(set_current_device, hipSetDevice);
+};
+
+}  // namespace cubedock::gpu
