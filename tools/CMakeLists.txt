@@ -1,2 +1,3 @@
+add_subdirectory(conform)
 add_subdirectory(cli)
 add_subdirectory(peers)

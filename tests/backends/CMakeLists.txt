@@ -1,14 +1,13 @@
 cubedock_add_test_program(backends
   support/devices.cpp support/main.cpp
-  matmul/families.cpp matmul/host_tensor.cpp matmul/problem.cpp matmul/reference.cpp
   matmul/trial.cpp
   matmul/refusal_test.cpp matmul/semantics_test.cpp matmul/sizes_test.cpp matmul/strides_test.cpp
   matmul/reference_test.cpp matmul/variants_test.cpp matmul/cpu_test.cpp matmul/vulkan_test.cpp)
-# On a GPU the suite spends most of its time in these.
-set_source_files_properties(matmul/host_tensor.cpp matmul/reference.cpp
-  PROPERTIES COMPILE_OPTIONS -O3)
+if(NOT TARGET cubedock_reference)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/tools/conform/matmul reference)
+endif()
 target_include_directories(test_backends PRIVATE .)
-target_link_libraries(test_backends PRIVATE cubedock::cubedock)
+target_link_libraries(test_backends PRIVATE cubedock::cubedock cubedock_reference)
 include(runtime_tests.cmake OPTIONAL)
 
 # The toolchain has a device for cpu and, in lavapipe, for vulkan. The others need hardware.

@@ -15,6 +15,7 @@ add_executable(cubedock_tool
   bench/workload.cpp
   commands/bench.cpp
   commands/config.cpp
+  commands/conform.cpp
   commands/devices.cpp
   commands/kernels.cpp
   commands/matmul.cpp
@@ -33,11 +34,11 @@ add_executable(cubedock_tool
 set_target_properties(cubedock_tool PROPERTIES OUTPUT_NAME cubedock)
 target_include_directories(cubedock_tool PRIVATE . ..)
 target_link_libraries(cubedock_tool PRIVATE
-  cubedock::cubedock CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
+  cubedock::cubedock cubedock_conform CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
   ${CMAKE_DL_LIBS})
 
 # Optimising CLI11 and nlohmann_json takes longer than they will ever run.
 set_source_files_properties(
-  main.cpp bench/bench_report.cpp commands/config.cpp commands/devices.cpp
+  main.cpp bench/bench_report.cpp commands/config.cpp commands/conform.cpp commands/devices.cpp
   commands/kernels.cpp commands/matmul.cpp commands/replay.cpp commands/tune.cpp
   PROPERTIES COMPILE_OPTIONS "-O0;-U_FORTIFY_SOURCE")

@@ -160,6 +160,25 @@ void add_replay_flags(CLI::App& app, ReplayFlags& flags) {
   app.add_option("--plot", flags.plot, "Draw bytes and addresses over time")->type_name("FILE.svg");
 }
 
+void add_conform_flags(CLI::App& app, ConformFlags& flags) {
+  app.add_option("plugin", flags.plugin, "BACKEND[:INDEX] or a file (default: the best device)")
+      ->type_name("PLUGIN");
+  add_repeated(
+      app, "--case", [&flags](const std::string& name) { flags.cases.push_back(name); },
+      "Only this case or group, such as fence or matmul.f16; may be repeated")
+      ->type_name("NAME");
+  app.add_flag("--list", flags.list, "Name the cases and their rules, and run none");
+  app.add_flag("--all-variants", flags.all_variants, "Every matmul variant, and not a sample");
+  add_number<std::uint32_t>(app, "--seed", flags.seed, 0, 1'000'000'000,
+                            "Draw another sample (default: 1)");
+  add_kernel_flags(app, flags.choice);
+  add_number<std::uint64_t>(
+      app, "--jobs", flags.jobs, 1, 64,
+      "Run so many cases at once, each job with the device open (default: 1)");
+  add_number(app, "--timeout", flags.timeout, 0.1, 86400.0,
+             "So many seconds without progress are a hang (default: 60)");
+}
+
 void add_config_flags(CLI::App& app, std::string& file) {
   app.add_option("file", file, "By default, the file that other subcommands would read")
       ->type_name("FILE");
@@ -188,6 +207,7 @@ int run(int argc, char** argv) {
 
   Subcommands commands;
   CommonFlags& common = commands.common;
+  common.program = argv[0];
   app.fallthrough();
   app.add_option("--config", common.config, "Settings (default: CUBEDOCK_CONFIG, else the user's)")
       ->type_name("FILE");
@@ -206,6 +226,8 @@ int run(int argc, char** argv) {
                run_tune);
   commands.add(app, "replay", "Run an allocation trace through the pools", add_replay_flags,
                run_replay);
+  commands.add(app, "conform", "Run the conformance suite on a backend or a plugin file",
+               add_conform_flags, run_conform);
   CLI::App& config =
       *app.add_subcommand("config", "Check or show settings")->require_subcommand(0, 1);
   commands.add(config, "check", "Validate a file; with --device, against its plugin too",

@@ -47,9 +47,10 @@ void consider(const fs::path& file, Discovery& found, const Log& log) {
 
 }  // namespace
 
-Discovery discover_plugins(std::vector<fs::path> search_paths, const Log& log) {
+Discovery discover_plugins(std::vector<fs::path> search_paths, const Log& log,
+                           const fs::path& core_folder) {
   append_environment_paths(search_paths);
-  search_paths.push_back(library_folder() / "cubedock");
+  search_paths.push_back(core_folder / "cubedock");
 
   Discovery found;
   for (const fs::path& given : search_paths) {

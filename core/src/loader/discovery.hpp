@@ -18,7 +18,8 @@ struct Discovery {
 
 /// Loads every `.so` in `search_paths`, `CUBEDOCK_PLUGIN_PATH` and the folder `cubedock` beside the
 /// core library, in that order. A path may also name one file.
-[[nodiscard]] Discovery discover_plugins(std::vector<std::filesystem::path> search_paths,
-                                         const Log& log);
+[[nodiscard]] Discovery discover_plugins(
+    std::vector<std::filesystem::path> search_paths, const Log& log,
+    const std::filesystem::path& core_folder = library_folder());
 
 }  // namespace cubedock::detail

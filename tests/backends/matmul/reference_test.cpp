@@ -9,6 +9,7 @@
 namespace cubedock::test {
 namespace {
 
+using namespace conform;
 using Catch::Matchers::ContainsSubstring;
 
 float keep(float value) { return value; }

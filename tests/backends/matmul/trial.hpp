@@ -11,6 +11,8 @@
 
 namespace cubedock::test {
 
+using namespace conform;
+
 /// One problem, with its operands on the device and its reference computed once.
 class Trial {
  public:

@@ -15,6 +15,7 @@ inline constexpr int exit_failed = 1;
 inline constexpr int exit_wrong_input = 2;
 
 struct CommonFlags {
+  std::string program{};  ///< As it was called.
   std::string config{};
   std::string device{};
   bool json = false;
@@ -92,12 +93,24 @@ struct ReplayFlags {
   std::string peer{}, placements{}, plot{};
 };
 
+struct ConformFlags {
+  std::string plugin{};
+  std::vector<std::string> cases{};
+  bool list = false;
+  bool all_variants = false;
+  std::uint32_t seed = 1;
+  KernelFlags choice{};
+  std::uint64_t jobs = 1;
+  double timeout = 60;
+};
+
 int run_devices(const CommonFlags& common);
 int run_matmul(const CommonFlags& common, const MatmulFlags& flags);
 int run_kernels(const CommonFlags& common, const KernelsFlags& flags);
 int run_bench(const CommonFlags& common, const BenchFlags& flags);
 int run_tune(const CommonFlags& common, const TuneFlags& flags);
 int run_replay(const CommonFlags& common, const ReplayFlags& flags);
+int run_conform(const CommonFlags& common, const ConformFlags& flags);
 int run_config_check(const CommonFlags& common, const std::string& file);
 int run_config_show(const CommonFlags& common, const std::string& file);
 

@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <vector>
 
-namespace cubedock::test {
+namespace cubedock::conform {
 
 using Bytes = std::vector<std::byte>;
 
@@ -28,4 +28,4 @@ struct HostTensor {
   [[nodiscard]] std::vector<double> load(const Shape& shape) const;
 };
 
-}  // namespace cubedock::test
+}  // namespace cubedock::conform

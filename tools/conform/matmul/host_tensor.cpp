@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-namespace cubedock::test {
+namespace cubedock::conform {
 namespace {
 
 // The byte offset of each row, in row-major order.
@@ -70,4 +70,4 @@ std::vector<double> HostTensor::load(const Shape& shape) const {
   return values;
 }
 
-}  // namespace cubedock::test
+}  // namespace cubedock::conform

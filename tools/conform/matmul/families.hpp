@@ -3,13 +3,13 @@
 
 #include "matmul/problem.hpp"
 
-#include <cubedock/cubedock.hpp>
+#include <cubedock/vocabulary.hpp>
 
 #include <array>
 #include <string_view>
 #include <vector>
 
-namespace cubedock::test {
+namespace cubedock::conform {
 
 /// Problems that reach one kind of path in a kernel.
 struct Family {
@@ -19,4 +19,4 @@ struct Family {
 
 extern const std::array<Family, 9> families;
 
-}  // namespace cubedock::test
+}  // namespace cubedock::conform

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <random>
 
-namespace cubedock::test {
+namespace cubedock::conform {
 namespace {
 
 using enum Extent;
@@ -289,13 +289,13 @@ Problems mixtures(DType dtype, const DeviceInfo&) {
 }  // namespace
 
 constexpr std::array<Family, 9> families{{{"layouts", layouts},
-                                          {"few rows", few_rows},
-                                          {"long K", long_k},
-                                          {"many tiles", many_tiles},
+                                          {"few_rows", few_rows},
+                                          {"long_k", long_k},
+                                          {"many_tiles", many_tiles},
                                           {"unaligned", unaligned},
                                           {"batched", batched},
                                           {"epilogues", epilogues},
                                           {"precisions", precisions},
                                           {"mixtures", mixtures}}};
 
-}  // namespace cubedock::test
+}  // namespace cubedock::conform

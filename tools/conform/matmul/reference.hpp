@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-namespace cubedock::test {
+namespace cubedock::conform {
 
 /// The same problem always gets the same values. Whatever surrounds an input's elements is NaN.
 struct Operands {
@@ -35,4 +35,4 @@ class Reference {
   HostTensor accepted_;            // The last right output: most variants give the same bytes.
 };
 
-}  // namespace cubedock::test
+}  // namespace cubedock::conform

@@ -8,7 +8,7 @@
 #include <numbers>
 #include <random>
 
-namespace cubedock::test {
+namespace cubedock::conform {
 namespace {
 
 // Not NaN, so that it shows when a kernel carries an input's padding into D's.
@@ -226,4 +226,4 @@ std::string Reference::find_wrong_elements(const HostTensor& output) const {
                      count, actual.size(), nans, top, bottom, left, right, listed);
 }
 
-}  // namespace cubedock::test
+}  // namespace cubedock::conform

@@ -6,7 +6,7 @@
 #include <functional>
 #include <numeric>
 
-namespace cubedock::test {
+namespace cubedock::conform {
 namespace {
 
 Shape with_matrix(Shape batch, std::uint64_t rows, std::uint64_t columns) {
@@ -113,4 +113,4 @@ std::vector<DType> outputs_of(DType input) {
   }
 }
 
-}  // namespace cubedock::test
+}  // namespace cubedock::conform

@@ -1,13 +1,14 @@
 // A matmul to test, described without any data.
 #pragma once
 
-#include <cubedock/cubedock.hpp>
+#include <cubedock/tensor.hpp>
+#include <cubedock/vocabulary.hpp>
 
 #include <cstdint>
 #include <optional>
 #include <string>
 
-namespace cubedock::test {
+namespace cubedock::conform {
 
 /// What lies between one row (or column) of an operand and the next.
 enum class Pitch : std::uint8_t {
@@ -74,4 +75,4 @@ inline constexpr std::uint64_t guard_size = 1024;
 [[nodiscard]] DType accumulator_of(DType input);
 [[nodiscard]] std::vector<DType> outputs_of(DType input);
 
-}  // namespace cubedock::test
+}  // namespace cubedock::conform

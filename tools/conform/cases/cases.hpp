@@ -1,0 +1,41 @@
+#pragma once
+
+#include "probes.hpp"
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace cubedock::conform {
+
+struct Case {
+  /// GROUP.NAME. A group that is named after an extension needs it.
+  std::string name;
+  std::string rule;
+  std::function<void(Subject&)> run;
+  const char* extension = nullptr;
+};
+
+using Cases = std::vector<Case>;
+
+[[nodiscard]] Cases backend_cases();
+[[nodiscard]] Cases memory_cases();
+[[nodiscard]] Cases stream_cases();
+[[nodiscard]] Cases virtual_memory_cases();
+[[nodiscard]] Cases transform_cases();
+[[nodiscard]] Cases timing_cases();
+[[nodiscard]] Cases graphs_cases();
+[[nodiscard]] Cases matmul_cases();
+[[nodiscard]] Cases variant_cases();
+[[nodiscard]] Cases modules_cases();
+[[nodiscard]] Cases native_handles_cases();
+
+/// Records `commands`, and destroys the recorder. Call `require_graphs` first.
+[[nodiscard]] Owned<cubedock_graph> record(const Subject& subject,
+                                           const std::function<void(cubedock_stream*)>& commands);
+
+inline void require_graphs(const Subject& subject) {
+  if (!subject.graphs.present()) throw Skip{"the device lacks " CUBEDOCK_EXTENSION_GRAPHS};
+}
+
+}  // namespace cubedock::conform

@@ -1,0 +1,190 @@
+#include "cases/cases.hpp"
+#include "cases/code.hpp"
+
+#include <algorithm>
+
+namespace cubedock::conform {
+namespace {
+
+constexpr std::uint64_t size = Reverser::size, guard = 1024;
+
+/// A chain of launches, each of which reads what the last one wrote, between guard bytes.
+class Chain {
+ public:
+  Chain(const Subject& subject, std::uint32_t seed)
+      : stream(subject), bytes_(pattern(place(links + 1), seed)), memory_(stream.upload(bytes_)) {}
+
+  void launch(const Reverser& kernel, cubedock_stream* on) const {
+    for (std::uint32_t link = 0; link < links; ++link) {
+      kernel.launch(on, memory_.at(place(link + 1)), memory_.at(place(link)), 1000 + link)
+          .expect(CUBEDOCK_OK);
+    }
+  }
+
+  void expect_untouched() { stream.expect(memory_.at(), bytes_, "memory after recording alone"); }
+
+  void expect_results() {
+    for (std::uint32_t link = 0; link < links; ++link) {
+      const Bytes input(&bytes_[place(link)], &bytes_[place(link) + size]);
+      std::ranges::copy(Reverser::result_of(input, 1000 + link), &bytes_[place(link + 1)]);
+    }
+    stream.expect(memory_.at(), bytes_, "the outputs of a chain of launches, with their guards");
+  }
+
+  void run(const Reverser& kernel) {
+    launch(kernel, stream);
+    expect_results();
+  }
+
+  Stream stream;
+
+ private:
+  static constexpr std::uint32_t links = 8;
+  static constexpr std::uint64_t place(std::uint32_t link) { return guard + link * (size + guard); }
+
+  Bytes bytes_;
+  Memory memory_;
+};
+
+std::string_view any_known_format(const Subject& subject) {
+  for (const KnownFormat& format : known_formats) {
+    if (lists_format(subject, format.name)) return format.name;
+  }
+  throw Skip{"the suite has no kernel in any format that the device lists"};
+}
+
+void formats(Subject& subject) {
+  const auto listed = list_formats(subject);
+  require(!listed.empty(), "the device lists no format");
+  std::string unknown;
+  for (const cubedock_code_format& format : listed) {
+    const bool is_known = std::ranges::any_of(known_formats, [&](const KnownFormat& known) {
+      return known.name == format.name ||
+             (known.binary == format.name && lists_format(subject, known.name));
+    });
+    if (!is_known) unknown += fmt::format("{}{}", unknown.empty() ? "" : ", ", format.name);
+  }
+  if (!unknown.empty()) throw Skip{"the suite has no kernel in " + unknown};
+}
+
+void bad_content(Subject& subject) {
+  for (const cubedock_code_format& format : list_formats(subject)) {
+    subject.note("text that is no {}", format.name);
+    const Code code{format.name, "#version 460\n#error neither fish nor fowl\n"};
+    if (format.is_source == 0) {
+      cubedock_module* module = nullptr;
+      code.load(subject, &module).expect_refusal();
+      continue;
+    }
+    std::vector<Code> binaries;
+    const Outcome outcome = code.compile(subject, binaries);
+    if (outcome.status != CUBEDOCK_UNAVAILABLE) outcome.expect(CUBEDOCK_INVALID_ARGUMENT);
+    require(binaries.empty(), "compile failed, and yet called give");
+  }
+}
+
+void compiler_log(Subject& subject) {
+  for (const KnownFormat& format : known_formats) {
+    if (format.binary.empty() || !lists_format(subject, format.name)) continue;
+    const Code code{format.name, fmt::format("{}void main() {{ undeclared_name = 1; }}\n",
+                                             format.name == "glsl" ? "#version 460\n" : "")};
+    std::vector<Code> binaries;
+    const Outcome outcome = code.compile(subject, binaries);
+    if (outcome.status == CUBEDOCK_UNAVAILABLE) throw Skip{outcome.message};
+    outcome.expect(CUBEDOCK_INVALID_ARGUMENT);
+    require(outcome.message.find("undeclared_name") != std::string::npos,
+            "the message does not name undeclared_name: {}", outcome.message);
+    return;
+  }
+  throw Skip{"the device lists no source format that the suite knows"};
+}
+
+void unknown_kernel(Subject& subject) {
+  // A callable is its module's only kernel, under any name.
+  const std::string_view format = any_known_format(subject);
+  const Reverser kernel{subject, format == "callable" ? "shared_object" : format};
+  cubedock_kernel* other = nullptr;
+  subject.modules.create_kernel.attempt(kernel.module, "no_such_kernel", &other).expect_refusal();
+  Chain{subject, 1}.run(kernel);
+}
+
+void threads(Subject& subject) {
+  const Code binary = reverser_binary(subject, any_known_format(subject));
+  const Reverser shared{subject, binary};
+  in_parallel(8, 4, [&](std::size_t task) {
+    Chain{subject, static_cast<std::uint32_t>(task)}.run(shared);
+    Chain{subject, static_cast<std::uint32_t>(task)}.run({subject, binary});
+  });
+}
+
+void graph(Subject& subject) {
+  require_graphs(subject);
+  const Code binary = reverser_binary(subject, any_known_format(subject));
+  Chain chain{subject, 1};
+  std::optional<Reverser> kernel;
+  const auto recorded = record(subject, [&](cubedock_stream* recorder) {
+    chain.launch(kernel.emplace(subject, binary), recorder);
+  });
+  chain.expect_untouched();
+  subject.graphs.replay(chain.stream, recorded);
+  chain.expect_results();
+}
+
+void late_failure(Subject& subject) {
+  if (!lists_format(subject, "callable")) throw Skip{"only a callable can fail on purpose"};
+  const auto fail = [](void*, const cubedock_cube*, cubedock_error* error) -> cubedock_status {
+    error->set_message(error, "the callable gave up");
+    return CUBEDOCK_INTERNAL;
+  };
+  const Reverser kernel{subject, Code::of({nullptr, fail})};
+  const Stream stream{subject};
+  const Memory memory{subject, on_device, 2 * size};
+  Outcome outcome = kernel.launch(stream, memory.at(), memory.at(size), 0);
+  if (outcome.ok()) outcome = subject.plugin.wait_for_fence.attempt(stream.fence());
+  outcome.expect_refusal();
+  require(outcome.message.find("the callable gave up") != std::string::npos,
+          "the message is not the callable's: {}", outcome.message);
+}
+
+void struct_sizes(Subject& subject) {
+  const std::string_view format = any_known_format(subject);
+  with_other_sizes(subject, [&] {
+    const Reverser kernel{subject, format};
+    Chain{subject, 1}.run(kernel);
+  });
+}
+
+void release(Subject& subject) {
+  const Code binary = reverser_binary(subject, any_known_format(subject));
+  expect_no_leak("module and kernel", 8, [&] { static_cast<void>(Reverser{subject, binary}); });
+}
+
+}  // namespace
+
+Cases modules_cases() {
+  Cases cases{{"modules.formats", "A device lists its formats, with NULL past the last.", formats}};
+  for (const KnownFormat& format : known_formats) {
+    cases.push_back({fmt::format("modules.{}", format.name),
+                     "A launch runs each cube once, in stream order, with its arguments.",
+                     [name = format.name](Subject& subject) {
+                       const Reverser kernel{subject, name};
+                       Chain{subject, 1}.run(kernel);
+                     }});
+  }
+  cases.insert(
+      cases.end(),
+      {{"modules.bad_content", "Content that is not of its format is refused.", bad_content},
+       {"modules.compiler_log",
+        "A faulty source is CUBEDOCK_INVALID_ARGUMENT with the compiler's log.", compiler_log},
+       {"modules.unknown_kernel", "A kernel that the module lacks is refused.", unknown_kernel},
+       {"modules.threads", "Several threads may load modules, and launch one kernel, at once.",
+        threads},
+       {"modules.graph", "A recorder takes launches, and modules may be loaded meanwhile.", graph},
+       {"modules.late_failure", "wait_for_fence reports the failure of a queued command.",
+        late_failure},
+       {"modules.struct_sizes", rules::sizes, struct_sizes},
+       {"modules.release", rules::release, release}});
+  return cases;
+}
+
+}  // namespace cubedock::conform

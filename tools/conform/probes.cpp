@@ -1,0 +1,135 @@
+#include "probes.hpp"
+
+#include <malloc.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <fstream>
+#include <thread>
+
+namespace cubedock::conform {
+namespace {
+
+/// Both are counted modulo 2^32, as older C libraries do. Only differences matter.
+struct Footprint {
+  Footprint() {
+#if __GLIBC_PREREQ(2, 33)
+    const auto usage = mallinfo2();
+#else
+    const auto usage = mallinfo();
+#endif
+    heap = static_cast<std::uint32_t>(usage.uordblks) + static_cast<std::uint32_t>(usage.hblkhd);
+    std::ifstream{"/proc/self/statm"} >> pages;
+  }
+
+  std::uint32_t heap = 0;
+  std::uint64_t pages = 0;
+};
+
+}  // namespace
+
+double seconds_of(const Action& action) {
+  const auto start = std::chrono::steady_clock::now();
+  action();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+Backlog::Backlog(const Subject& subject)
+    : host_(subject, on_host, 8 * mebibyte),
+      device_(subject, on_device, host_.size),
+      end_(subject) {
+  host_.store(Bytes(host_.size));
+  const Stream stream{subject};
+  const auto time_one = [&] {
+    return seconds_of([&] {
+      stream.copy(device_.at(), host_.at(), host_.size);
+      stream.finish();
+    });
+  };
+  seconds_per_copy_ = std::min({time_one(), time_one(), time_one()});
+}
+
+void Backlog::queue(const Stream& stream, double seconds) {
+  // A driver may hold back a caller who is far ahead of it.
+  const int count = static_cast<int>(std::clamp(seconds / seconds_per_copy_, 2.0, 256.0));
+  for (int i = 0; i < count; ++i) stream.copy(device_.at(), host_.at(), host_.size);
+  end_.queue(stream);
+}
+
+void expect_no_blocking(const Subject& subject, const Stream& stream, std::string_view slot,
+                        const std::function<Action()>& prepare) {
+  Backlog backlog{subject};
+  // On a busy machine any call may be slow once. One that blocks is slow every time.
+  int slow_calls = 0;
+  for (const double seconds : {0.01, 0.02, 0.04, 0.08, 0.16}) {
+    backlog.queue(stream, seconds);
+    const Action call = prepare();
+    const bool was_busy = !backlog.is_done();
+    const bool was_slow = seconds_of(call) > 0.002;
+    const bool blocked = was_busy && was_slow && backlog.is_done();
+    stream.finish();
+    if (!blocked) break;
+    ++slow_calls;
+  }
+  require(slow_calls < 5, "{} returned only once the stream's work was over", slot);
+}
+
+void expect_no_leak(std::string_view what, int count, const Action& cycle) {
+  // Pools and caches grow at first, so one round without growth acquits.
+  constexpr int rounds = 10, least_block = 16;
+  std::int64_t grown = 0;
+  for (int round = 0; round < rounds; ++round) {
+    const Footprint before;
+    for (int i = 0; i < count; ++i) cycle();
+    const Footprint after;
+    const auto pages = static_cast<std::int64_t>(after.pages - before.pages);
+    const std::int64_t heap = static_cast<std::int32_t>(after.heap - before.heap);
+    if (heap < count * least_block && pages < count) return;
+    grown = std::max(heap, pages * getpagesize());
+  }
+  throw Failure{fmt::format("the process leaks {} bytes for each {}, in each of {} rounds of {}",
+                            grown / count, what, rounds, count),
+                rules::release};
+}
+
+void in_parallel(std::size_t count, std::size_t threads,
+                 const std::function<void(std::size_t)>& task) {
+  std::atomic<std::size_t> next = 0;
+  std::vector<std::exception_ptr> failures(std::min(count, threads));
+  std::vector<std::thread> workers;
+  for (std::exception_ptr& failure : failures) {
+    workers.emplace_back([&] {
+      try {
+        for (std::size_t i = next++; i < count; i = next++) task(i);
+      } catch (...) {
+        failure = std::current_exception();
+        next = count;
+      }
+    });
+  }
+  for (std::thread& worker : workers) worker.join();
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
+}
+
+std::size_t core_count() { return std::max(std::thread::hardware_concurrency(), 1U); }
+
+void with_other_sizes(Subject& subject, const Action& body) {
+  body();
+  for (const Sizing sizing : {Sizing::Shorter, Sizing::Longer}) {
+    subject.sizing = sizing;
+    try {
+      body();
+    } catch (Failure& failure) {
+      failure.detail.insert(
+          0, sizing == Sizing::Longer ? "with longer structs, " : "with shorter structs, ");
+      failure.rule = rules::sizes;
+      throw;
+    }
+  }
+  subject.sizing = Sizing::Exact;
+}
+
+}  // namespace cubedock::conform
