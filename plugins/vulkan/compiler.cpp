@@ -64,6 +64,10 @@ shaderc_include_result* find_header(void* source, const char* name, int /*type*/
 }  // namespace
 
 std::string compile_glsl(const sdk::Code& source, std::uint32_t vulkan_version) {
+  // Without one, the compiler may print all its built-in functions to standard output.
+  if (source.content.find("version") == std::string_view::npos) {
+    reject("GLSL must start with a line such as '#version 460'");
+  }
   const Shaderc shaderc;
   const auto compiler = own(SHADERC(compiler_initialize)(), SHADERC(compiler_release));
   const auto options = own(SHADERC(compile_options_initialize)(), SHADERC(compile_options_release));

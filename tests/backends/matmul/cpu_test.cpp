@@ -4,6 +4,8 @@
 #include "support/devices.hpp"
 
 #include <catch2/matchers/catch_matchers_string.hpp>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <random>
 
@@ -77,6 +79,56 @@ DEVICE_TEST_CASE("cpu: every kernel is right on narrower vectors", "[matmul][cpu
             trial.check(variant);
           }
         }
+      }
+    }
+  }
+}
+
+/// A dense tensor that touches a page on which any access is a crash.
+Tensor beside_guard_page(const Device& device, DType dtype, const Shape& shape, bool at_end) {
+  const auto page = static_cast<std::size_t>(getpagesize());
+  const std::size_t size = element_count(shape) * size_of(dtype), room = (size / page + 1) * page;
+  void* mapping = mmap(nullptr, room + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  std::byte* start = static_cast<std::byte*>(mapping) + page;
+  REQUIRE(mprotect(start, room, PROT_READ | PROT_WRITE) == 0);
+  return {wrap_buffer(device, {start + (at_end ? room - size : 0), size},
+                      [=] { munmap(mapping, room + 2 * page); }),
+          {dtype, shape}};
+}
+
+DEVICE_TEST_CASE("cpu: no kernel touches a byte outside its operands", "[matmul][cpu][variants]") {
+  if (device.backend() != "cpu") SKIP("it is about the cpu backend");
+  const Stream stream = device.create_stream();
+  std::mt19937 random{1};
+  const auto side = [&] { return std::uint64_t{1 + random() % (4U << random() % 6)}; };
+  for (const DType dtype : input_types(device)) {
+    for (int round = 0; round < 60; ++round) {
+      const auto ones = [&](DType type, std::uint64_t rows, std::uint64_t columns) {
+        const bool by_columns = random() % 2 == 0;
+        const Tensor tensor = beside_guard_page(
+            device, type, by_columns ? Shape{columns, rows} : Shape{rows, columns},
+            random() % 4 != 0);
+        stream.fill(tensor, 1);
+        return by_columns ? tensor.transposed() : tensor;
+      };
+      const std::uint64_t m = side(), n = side(), k = side();
+      const DType output = outputs_of(dtype).at(random() % outputs_of(dtype).size());
+      const Tensor a = ones(dtype, m, k), b = ones(dtype, k, n), d = ones(output, m, n);
+      const bool adds = round % 2 == 0;
+      MatmulOptions options;
+      if (adds) options = {.beta = 1, .c = ones(output, m, n), .bias = ones(output, 1, n)};
+      const Tensor result = stream.allocate(DType::F32, {m, n});
+      for (const MatmulVariant& variant :
+           explain_matmul(device, d.layout(), a.layout(), b.layout(), options).candidates) {
+        CAPTURE(to_string(dtype), m, n, k, describe(variant));
+        MatmulOptions forced = options;
+        forced.kernel = variant.kernel;
+        forced.params = variant.params;
+        stream.fill(d, 0);
+        matmul_into(stream, d, a, b, forced);
+        stream.copy(result, d);
+        REQUIRE((stream.download<float>(result) ==
+                 std::vector(m * n, static_cast<float>(adds ? k + 2 : k))));
       }
     }
   }

@@ -6,6 +6,8 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 
 #include <algorithm>
+#include <cmath>
+#include <random>
 #include <string>
 
 namespace cubedock::test {
@@ -70,30 +72,115 @@ DEVICE_TEST_CASE("vulkan: a tile past a limit is refused with that limit", "[mat
   CHECK_THROWS_WITH(force({{"stages", "3"}}), limit(2));
 }
 
-DEVICE_TEST_CASE("vulkan: rows and matrices that lie 4 GiB apart", "[matmul][vulkan][.large]") {
+// Half of the values are near those that work, so that many requests pass the first checks.
+Parameters random_parameters(const MatmulKernelInfo& kernel, std::mt19937& random) {
+  Parameters values;
+  for (const auto& [name, description] : kernel.parameters) {
+    if (random() % 3 == 0) continue;
+    const bool is_side = name.starts_with("tile");
+    const auto number = random() % 8 == 0 ? 1 + random() % (1U << random() % 15)
+                        : is_side         ? (4 << random() % 5) * (random() % 4 == 0 ? 3 : 1)
+                                          : 1 + random() % 4;
+    values[name] = name == "repack"                ? (number % 2 == 0 ? "true" : "false")
+                   : name == "partition_buffering" ? (number % 2 == 0 ? "single" : "double")
+                                                   : std::to_string(number);
+  }
+  return values;
+}
+
+bool is_quick_to_build(const Device& device, const MatmulVariant& variant) {
+  const auto side = [&](const char* name) { return std::stoull(variant.params.at(name)); };
+  return side("tile_m") * side("tile_n") * side("tile_k") <=
+         (device.info().kind == DeviceKind::Software ? 1U << 12 : 1U << 21);
+}
+
+DEVICE_TEST_CASE("vulkan: any parameters are refused, or run rightly", "[matmul][vulkan]") {
   require_kernel(device, "tiled");
-  if (device.info().kind == DeviceKind::Software || device.info().memory_size < 12ULL << 30) {
-    SKIP("it needs a GPU with 12 GiB of memory");
+  // Each run builds a pipeline.
+  const int runs_of_each_kernel = device.info().kind == DeviceKind::Software ? 2 : 8;
+  std::mt19937 random{1};
+  const auto up_to_bits = [&](unsigned bits) -> std::uint64_t {
+    return 1 + random() % (1U << random() % (bits + 1));
+  };
+  const auto storage = [&] { return Storage{random() % 2 == 0, static_cast<Pitch>(random() % 3)}; };
+  for (const MatmulKernelInfo& kernel : device.matmul_kernels()) {
+    int runs = 0;
+    for (int attempt = 0; attempt < 2000; ++attempt) {
+      const bool is_small = attempt % 2 == 0;
+      const unsigned bits = is_small ? 8 : 24;
+      const Problem problem{.dtype = kernel.dtypes[random() % kernel.dtypes.size()],
+                            .a_batch = {up_to_bits(bits / 3)},
+                            .m = up_to_bits(bits),
+                            .n = up_to_bits(bits),
+                            .k = up_to_bits(bits + 2),
+                            .a = storage(),
+                            .b = storage(),
+                            .d = storage()};
+      const MatmulOptions forced{.kernel = kernel.name,
+                                 .params = random_parameters(kernel, random)};
+      INFO(problem.describe() << '\n' << describe({forced.kernel, forced.params}));
+      MatmulVariant variant;
+      try {
+        variant = explain_matmul(device, lay_out(problem.output(), problem.shape(), problem.d),
+                                 lay_out(problem.dtype, problem.a_shape(), problem.a),
+                                 lay_out(problem.dtype, problem.b_shape(), problem.b), forced)
+                      .chosen;
+      } catch (const Error& refusal) {
+        REQUIRE(refusal.code() <= ErrorCode::Unsupported);
+        continue;
+      }
+      REQUIRE(std::isnormal(variant.seconds));
+      if (!is_small || problem.m * problem.n < 200 || !is_quick_to_build(device, variant)) continue;
+      if (runs++ < runs_of_each_kernel) Trial{device, problem}.check(variant);
+    }
+    CHECK(runs > 0);
+  }
+}
+
+DEVICE_TEST_CASE("vulkan: strides of 2^32 elements and more", "[matmul][vulkan][.large]") {
+  require_kernel(device, "tiled");
+  if (device.info().kind == DeviceKind::Software || device.info().memory_size < 24ULL << 30) {
+    SKIP("it needs a GPU with 24 GiB of memory");
   }
   const Stream stream = device.create_stream();
   constexpr std::uint64_t far = (1ULL << 32) + 16;
   const Buffer buffer = stream.allocate(2 * far + 1024);
-  for (const Tensor& a : {Tensor{buffer, {DType::F16, {2, 1, 16}, {far, 16, 1}}},
-                          Tensor{buffer, {DType::F16, {2, 16}, {far / 2, 1}}}}) {
-    // A batch that shared its B would be folded into rows.
-    const Tensor b = stream.allocate(DType::F16, a.rank() == 3 ? Shape{2, 16, 8} : Shape{16, 8});
-    stream.fill(b, 1);
-    stream.fill(a.sliced(0, 0, 1), 2);
-    stream.fill(a.sliced(0, 1, 2), 3);
-    std::vector<float> expected(8, 32);
-    expected.resize(16, 48);
+  const std::vector<Float16> values{Float16{1}, Float16{2}, Float16{3}, Float16{4},
+                                    Float16{5}, Float16{6}, Float16{7}, Float16{8}};
+  const auto cube = [&](const Tensor& dense, const Strides& strides, std::uint64_t offset) {
+    const Tensor tensor{buffer, {DType::F16, {2, 2, 2}, strides, offset}};
+    stream.copy(tensor, dense);
+    return tensor;
+  };
+  const Tensor dense = stream.upload<Float16>(values, {2, 2, 2});
+  const std::vector<float> expected{9, 14, 21, 30, 77, 90, 105, 122};  // A x A + 2 * A
+
+  // The batch, the rows and the columns in turn lie far apart, in every operand.
+  for (const Strides& strides : {Strides{far, 8, 1}, {8, far, 1}, {8, 1, far}, {8, 2, far}}) {
     for (const MatmulKernelInfo& kernel : device.matmul_kernels()) {
-      if (kernel.name == "coopmat2") continue;  // It refuses tensors this large.
-      INFO(kernel.name);
-      const Tensor d = matmul(stream, a, b, {.out_dtype = DType::F32, .kernel = kernel.name});
-      CHECK(stream.download<float>(d) == expected);
+      for (const char* repack : {"false", "true"}) {
+        MatmulOptions options{.beta = 1,
+                              .c = cube(dense, strides, 64),
+                              .bias = cube(dense, strides, 128),
+                              .kernel = kernel.name};
+        if (kernel.parameters.contains("repack")) options.params["repack"] = repack;
+        // It refuses tensors this large.
+        if (kernel.name == "coopmat2" && strides[0] != far) continue;
+        CAPTURE(strides, kernel.name, repack);
+        const Tensor d{stream.allocate(2 * far + 1024), {DType::F16, {2, 2, 2}, strides}};
+        matmul_into(stream, d, cube(dense, strides, 0), cube(dense, strides, 192), options);
+        const Tensor result = stream.allocate(DType::F32, {2, 2, 2});
+        stream.copy(result, d);
+        CHECK(stream.download<float>(result) == expected);
+      }
     }
   }
+
+  // The core folds a batch of single rows that share their B into the rows of one matrix.
+  const Tensor rows = cube(dense, {far, 8, 1}, 0).sliced(1, 0, 1);
+  const Tensor b = dense.sliced(0, 0, 1).reshaped({2, 2});
+  CHECK(stream.download<float>(matmul(stream, rows, b, {.out_dtype = DType::F32})) ==
+        std::vector<float>{7, 10, 23, 34});
 }
 
 }  // namespace
