@@ -8,6 +8,8 @@ namespace cubedock::vulkan {
 namespace {
 
 constexpr std::size_t full_batch = 128;
+/// Each holds a command pool, so a host that runs far ahead of the device is made to wait.
+constexpr std::size_t most_in_flight = 1024;
 constexpr std::chrono::microseconds linger{200};
 constexpr std::uint32_t queries_per_pool = 256;
 
@@ -112,6 +114,7 @@ void Stream::submit_lingering_batches() {
 }
 
 void Stream::recycle_finished_batches() {
+  if (in_flight_.size() >= most_in_flight) timeline_->wait(submitted_ - most_in_flight / 2);
   while (!in_flight_.empty() && timeline_->reaches(submitted_ - in_flight_.size() + 1)) {
     in_flight_.front()->release_kept();
     spare_.push_back(std::move(in_flight_.front()));

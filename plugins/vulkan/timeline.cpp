@@ -10,6 +10,7 @@ Timeline::Timeline(Context& context) : context_(context) {
 }
 
 bool Timeline::reaches(std::uint64_t batch, std::uint64_t nanoseconds) const {
+  context_.throw_if_lost();
   VkSemaphore handle = semaphore();
   const VkSemaphoreWaitInfo info{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,
                                  .semaphoreCount = 1,
