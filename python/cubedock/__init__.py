@@ -1,0 +1,122 @@
+"""A GPU compute runtime: pooled memory, ordered streams, fast matmul and your own kernels.
+
+>>> product = cubedock.matmul(a, b)
+"""
+
+from . import _native
+from ._config import Config
+from ._errors import (
+    DeviceLostError,
+    Error,
+    InvalidArgumentError,
+    InvalidConfigError,
+    OutOfMemoryError,
+    UnavailableError,
+    UnsupportedError,
+)
+from ._interop import asarray, from_dlpack
+from ._kernel import Code, CubeCountSelection, Module, launch
+from ._matmul import MatmulOptions, explain_matmul, matmul, tune_matmul
+from ._native import Event, Graph, Kernel, Timestamp
+from ._policies import (
+    ContiguousMemoryLayoutPolicy,
+    FlushingPolicy,
+    MemoryLayoutPolicy,
+    MemoryPoolsPreset,
+    PartitionBuffering,
+    PendingDropQueue,
+    PitchedMemoryLayoutPolicy,
+    TensorGroup,
+)
+from ._records import (
+    Activation,
+    CubeCount,
+    CubeSize,
+    DeviceDescription,
+    DeviceInfo,
+    DType,
+    MatmulKernelInfo,
+    MatmulSelection,
+    MatmulVariant,
+    MemoryCounters,
+    MemoryPlan,
+    MemoryUsage,
+    NativeBuffer,
+    NativeDevice,
+    Placement,
+    PluginReport,
+    PoolUsage,
+    Precision,
+    TensorDescriptor,
+    TensorLayout,
+)
+from ._runtime import Device, Runtime, default_runtime, device
+from ._stream import PendingDownload, Stream
+from ._tensor import Buffer, BufferAccess, Tensor, reads, writes
+from ._torch import install_torch_allocator
+
+__version__ = _native.version()
+__all__ = [
+    "Activation",
+    "Buffer",
+    "BufferAccess",
+    "Code",
+    "Config",
+    "ContiguousMemoryLayoutPolicy",
+    "CubeCount",
+    "CubeCountSelection",
+    "CubeSize",
+    "DType",
+    "Device",
+    "DeviceDescription",
+    "DeviceInfo",
+    "DeviceLostError",
+    "Error",
+    "Event",
+    "FlushingPolicy",
+    "Graph",
+    "InvalidArgumentError",
+    "InvalidConfigError",
+    "Kernel",
+    "MatmulKernelInfo",
+    "MatmulOptions",
+    "MatmulSelection",
+    "MatmulVariant",
+    "MemoryCounters",
+    "MemoryLayoutPolicy",
+    "MemoryPlan",
+    "MemoryPoolsPreset",
+    "MemoryUsage",
+    "Module",
+    "NativeBuffer",
+    "NativeDevice",
+    "OutOfMemoryError",
+    "PartitionBuffering",
+    "PendingDownload",
+    "PendingDropQueue",
+    "PitchedMemoryLayoutPolicy",
+    "Placement",
+    "PluginReport",
+    "PoolUsage",
+    "Precision",
+    "Runtime",
+    "Stream",
+    "Tensor",
+    "TensorDescriptor",
+    "TensorGroup",
+    "TensorLayout",
+    "Timestamp",
+    "UnavailableError",
+    "UnsupportedError",
+    "asarray",
+    "default_runtime",
+    "device",
+    "explain_matmul",
+    "from_dlpack",
+    "install_torch_allocator",
+    "launch",
+    "matmul",
+    "reads",
+    "tune_matmul",
+    "writes",
+]

@@ -1,0 +1,54 @@
+"""Element types and shapes, as NumPy and DLPack spell them."""
+
+import operator
+from collections.abc import Iterable
+from typing import NamedTuple, SupportsIndex
+
+from ._errors import InvalidArgumentError
+from ._records import DType
+
+ShapeLike = SupportsIndex | Iterable[SupportsIndex]
+
+
+class Element(NamedTuple):
+    size: int
+    dlpack_code: int
+    numpy_name: str
+    storage: str
+    """The NumPy type that carries it. Its own name may need the package ml_dtypes."""
+
+    @property
+    def dlpack(self) -> tuple[int, int, int]:
+        return self.dlpack_code, 8 * self.size, 1
+
+    @property
+    def is_in_numpy(self) -> bool:
+        return self.storage == self.numpy_name
+
+
+ELEMENTS: dict[DType, Element] = {
+    "f32": Element(4, 2, "float32", "float32"),
+    "f16": Element(2, 2, "float16", "float16"),
+    "bf16": Element(2, 4, "bfloat16", "uint16"),
+    "f64": Element(8, 2, "float64", "float64"),
+    "e4m3": Element(1, 10, "float8_e4m3fn", "uint8"),
+    "i8": Element(1, 0, "int8", "int8"),
+    "i32": Element(4, 0, "int32", "int32"),
+}
+FROM_NUMPY = {element.numpy_name: dtype for dtype, element in ELEMENTS.items()}
+FROM_DLPACK = {element.dlpack: dtype for dtype, element in ELEMENTS.items()}
+
+
+def integers(values: ShapeLike) -> tuple[int, ...]:
+    return tuple(map(operator.index, values if isinstance(values, Iterable) else [values]))
+
+
+def extents(values: ShapeLike, what: str = "a shape", bits: int = 64) -> tuple[int, ...]:
+    numbers = integers(values)
+    if not all(0 <= number < 1 << bits for number in numbers):
+        raise InvalidArgumentError(f"{what} takes numbers from 0 to 2^{bits} - 1, not {values}")
+    return numbers
+
+
+def byte_count(value: SupportsIndex, what: str = "a size") -> int:
+    return extents(operator.index(value), what)[0]

@@ -1,0 +1,170 @@
+"""Arrays as they pass between libraries."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+import numpy.typing as npt
+
+from . import _native
+from ._dtypes import ELEMENTS, FROM_DLPACK, FROM_NUMPY
+from ._errors import UnsupportedError
+from ._records import DType
+
+if TYPE_CHECKING:
+    from ._runtime import Device
+
+
+class SupportsDLPack(Protocol):
+    def __dlpack__(self, *, stream: Any = None) -> Any: ...
+    def __dlpack_device__(self) -> tuple[Any, int]: ...
+
+
+ArrayLike = SupportsDLPack | npt.ArrayLike
+
+# DLPack's device types and flags.
+CPU, CUDA, VULKAN, ROCM, OTHER = 1, 2, 7, 10, 12
+HOST = (CPU, 0)
+BACKENDS = {CPU: "cpu", CUDA: "cuda", ROCM: "hip"}
+_TYPE_OF_API = {"host": CPU, "cuda": CUDA, "hip": ROCM, "vulkan": VULKAN}
+_PINNED_OR_MANAGED = {3: CPU, 11: CPU, 13: CUDA}
+_READ_ONLY, _IS_COPIED = 1, 2
+
+
+def dlpack_device(device: Device) -> tuple[int, int]:
+    try:
+        return _TYPE_OF_API.get(device.native.api, OTHER), device.native.ordinal
+    except UnsupportedError:
+        return OTHER, 0
+
+
+def place_of(array: Any) -> tuple[int, int]:
+    """The DLPack device that can use the array as it is."""
+    if isinstance(array, np.ndarray) or not hasattr(array, "__dlpack_device__"):
+        return HOST
+    kind, ordinal = array.__dlpack_device__()
+    kind = _PINNED_OR_MANAGED.get(kind, kind)
+    return HOST if kind == CPU else (int(kind), int(ordinal))
+
+
+def library_of(array: Any) -> Any:
+    """The module whose `from_dlpack` makes arrays like this one, or None."""
+    if hasattr(array, "__array_namespace__"):
+        return array.__array_namespace__()
+    if not hasattr(array, "__dlpack__"):
+        return np
+    packages = (sys.modules.get(base.__module__.partition(".")[0]) for base in type(array).__mro__)
+    return next((package for package in packages if hasattr(package, "from_dlpack")), None)
+
+
+def current_stream(library: str, ordinal: int) -> tuple[int, object] | None:
+    """The handle and owner of the stream that a library queues its work on, where it has one."""
+    if library not in ("torch", "cupy") or library not in sys.modules:
+        return None
+    cuda = sys.modules[library].cuda
+    if library == "torch":
+        stream = cuda.current_stream(ordinal)
+        return stream.cuda_stream, stream
+    stream = cuda.get_current_stream(ordinal)
+    return stream.ptr, stream
+
+
+def _refuse_type(name: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"an array of {name} cannot be a tensor; convert it to one of {', '.join(FROM_NUMPY)}"
+    )
+
+
+@dataclass(frozen=True)
+class ForeignArray:
+    """Memory that lives as long as `owner`. Strides count elements, and may be negative."""
+
+    pointer: int
+    dtype: DType
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    place: tuple[int, int]
+    owner: object
+    read_only: bool = False
+    is_copy: bool = False
+
+    @classmethod
+    def of(cls, source: Any, stream: int | None = None, dtype: DType | None = None) -> ForeignArray:
+        """A producer on a GPU makes `stream` wait for the array. `dtype` is what it will become."""
+        if hasattr(source, "__dlpack__") and not isinstance(source, np.ndarray):
+            return cls._of_producer(source, stream)
+        # NumPy's own DLPack has no bf16, fp8, swapped bytes or, before 2.1, read-only arrays.
+        values = given = np.asarray(source)
+        is_typed = isinstance(source, np.ndarray) or hasattr(source, "__array__")
+        if values.dtype.kind in "biuf":
+            if dtype is None and not is_typed:
+                values = values.astype(np.float32)
+            elif dtype is not None and values.dtype.name not in FROM_NUMPY:
+                values = values.astype(np.float64)
+        own = FROM_NUMPY.get(values.dtype.name)
+        if own is None:
+            raise _refuse_type(values.dtype.name)
+        if not (values.dtype.isnative and values.flags.aligned):
+            values = values.astype(values.dtype.newbyteorder("="))
+        return cls.of_numpy(values, own, is_copy=values is not given or not is_typed)
+
+    @classmethod
+    def of_numpy(
+        cls, values: npt.NDArray[Any], dtype: DType, is_copy: bool = False
+    ) -> ForeignArray:
+        strides = tuple(stride // values.itemsize for stride in values.strides)
+        read_only = not values.flags.writeable
+        pointer = values.ctypes.data
+        return cls(pointer, dtype, values.shape, strides, HOST, values, read_only, is_copy)
+
+    @classmethod
+    def _of_producer(cls, source: Any, stream: int | None) -> ForeignArray:
+        try:
+            sealed = source.__dlpack__(stream=stream, max_version=(1, 1))
+        except TypeError:
+            sealed = source.__dlpack__(stream=stream)
+        capsule = _native.open_capsule(sealed)
+        dtype = FROM_DLPACK.get(capsule.dtype)
+        if dtype is None:
+            raise _refuse_type(str(getattr(source, "dtype", f"DLPack's type {capsule.dtype}")))
+        shape = tuple(capsule.shape)
+        strides = tuple(capsule.strides or _native.contiguous_strides(1, dtype, shape))
+        flags = bool(capsule.flags & _READ_ONLY), bool(capsule.flags & _IS_COPIED)
+        return cls(capsule.pointer, dtype, shape, strides, place_of(source), capsule.owner, *flags)
+
+    @property
+    def reversed_axes(self) -> tuple[int, ...]:
+        if 0 in self.shape:
+            return ()
+        axes = enumerate(zip(self.shape, self.strides, strict=True))
+        return tuple(axis for axis, (extent, stride) in axes if extent > 1 and stride < 0)
+
+    @property
+    def __array_interface__(self) -> dict[str, object]:
+        """For host memory. NumPy sees bf16 and e4m3 as unsigned integers."""
+        element = ELEMENTS[self.dtype]
+        return {
+            "version": 3,
+            # NumPy takes no null pointer, not even for an array with no element.
+            "data": (self.pointer or element.size, self.read_only),
+            "typestr": np.dtype(element.storage).str,
+            "shape": self.shape,
+            "strides": tuple(stride * element.size for stride in self.strides),
+        }
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self.place
+
+    def __dlpack__(self, *, max_version: tuple[int, int] | None = None, **_: object) -> Any:
+        if max_version is not None and max_version[0] >= 1:
+            create = _native.create_versioned_capsule
+        elif self.read_only:
+            raise BufferError("the tensor is read-only, which DLPack before version 1 cannot say")
+        else:
+            create = _native.create_legacy_capsule
+        flags = _READ_ONLY * self.read_only | _IS_COPIED * self.is_copy
+        dtype = ELEMENTS[self.dtype].dlpack
+        return create(self.pointer, self.place, dtype, self.shape, self.strides, flags, self)

@@ -1,0 +1,177 @@
+"""D = activation(alpha · A·B + beta · C + bias)"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, overload
+
+import numpy as np
+
+from . import _native
+from ._errors import InvalidArgumentError
+from ._export import export, to_numpy
+from ._foreign import HOST, ArrayLike, ForeignArray, SupportsDLPack, library_of, place_of
+from ._interop import bring, choose_stream, hand_back
+from ._records import Activation, DType, MatmulSelection, Precision
+from ._tensor import Tensor
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from ._runtime import Device
+    from ._stream import Stream
+
+_Array = TypeVar("_Array", bound=SupportsDLPack)
+
+
+class MatmulOptions(TypedDict, total=False):
+    """The keyword arguments that `matmul`, `explain_matmul` and `tune_matmul` share."""
+
+    alpha: float
+    beta: float
+    c: ArrayLike | None
+    bias: ArrayLike | None
+    activation: Activation
+    out_dtype: DType | None
+    precision: Precision
+    scale_a: ArrayLike | None
+    scale_b: ArrayLike | None
+    kernel: str | None
+    params: Mapping[str, object] | None
+    device: Device | str | None
+    stream: Stream | None
+
+
+def text_of(value: object) -> str:
+    """A parameter's value, as YAML writes it."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+class _Call:
+    """The arguments, as tensors on one device."""
+
+    def __init__(self, a: Any, b: Any, out: Any, options: MatmulOptions) -> None:
+        if unknown := options.keys() - MatmulOptions.__optional_keys__:
+            raise TypeError(f"matmul has no option {', '.join(map(repr, sorted(unknown)))}")
+        extras = [options.get(name) for name in ("c", "bias", "scale_a", "scale_b")]
+        self.arrays = [array for array in (a, b, out, *extras) if array is not None]
+        self.stream = choose_stream(options.get("device"), options.get("stream"), self.arrays)
+        self._tensors: dict[int, Tensor] = {}
+        self.a, self.b = self._tensor(a), self._tensor(b)
+        c, bias, scale_a, scale_b = (x if x is None else self._tensor(x)._handle for x in extras)
+        self.options = _native.MatmulOptions(
+            alpha=options.get("alpha", 1),
+            beta=options.get("beta", 0),
+            c=c,
+            bias=bias,
+            activation=options.get("activation", "none"),
+            out_dtype=options.get("out_dtype"),
+            precision=options.get("precision", "full"),
+            scale_a=scale_a,
+            scale_b=scale_b,
+            kernel=options.get("kernel") or "",
+            params={name: text_of(value) for name, value in (options.get("params") or {}).items()},
+        )
+
+        # The operand whose kind of array the result is.
+        self.model = max(a, b, key=lambda x: (isinstance(x, Tensor), place_of(x) != HOST))
+        self.host_out: ForeignArray | None = None
+        if out is None:
+            dtype, shape, _, _ = _native.product_layout(
+                self.a._handle, self.b._handle, self.options
+            )
+            contiguous = not isinstance(self.model, Tensor)
+            self.d = self.stream.allocate(dtype, shape, contiguous=contiguous)
+        else:
+            self.d = self._output(out)
+
+    def _tensor(self, array: Any) -> Tensor:
+        if isinstance(array, Tensor):
+            return array
+        if id(array) not in self._tensors:
+            self._tensors[id(array)] = bring(array, self.stream)
+        return self._tensors[id(array)]
+
+    def _output(self, out: Any) -> Tensor:
+        if isinstance(out, Tensor):
+            return out
+        try:
+            self._tensors[id(out)] = bring(out, self.stream, copy=False)
+            return self._tensors[id(out)]
+        except BufferError:
+            if place_of(out) != HOST:
+                raise
+        self.host_out = ForeignArray.of(out)
+        if self.host_out.read_only or self.host_out.is_copy:
+            raise InvalidArgumentError("out must be a writable, aligned array in native byte order")
+        return self.stream.allocate(self.host_out.dtype, self.host_out.shape)
+
+    def select(self, function: Any) -> MatmulSelection:
+        tensors = self.d._handle, self.a._handle, self.b._handle
+        selection: MatmulSelection = function(self.stream.device._handle, *tensors, self.options)
+        return selection
+
+
+@overload
+def matmul(
+    a: ArrayLike, b: ArrayLike, *, out: _Array, **options: Unpack[MatmulOptions]
+) -> _Array: ...
+@overload
+def matmul(a: Tensor, b: ArrayLike, **options: Unpack[MatmulOptions]) -> Tensor: ...
+@overload
+def matmul(a: ArrayLike, b: Tensor, **options: Unpack[MatmulOptions]) -> Tensor: ...
+@overload
+def matmul(a: ArrayLike, b: ArrayLike, **options: Unpack[MatmulOptions]) -> Any: ...
+def matmul(a: Any, b: Any, *, out: Any = None, **options: Unpack[MatmulOptions]) -> Any:
+    """activation(alpha · a @ b + beta · c + bias), with NumPy's rules for shapes.
+
+    The result is a `Tensor` if `a` or `b` is, and otherwise an array of their library, where they
+    are. It runs on the operands' device, or on the best one if all are host arrays. PyTorch's and
+    CuPy's GPU arrays are multiplied on that library's current stream.
+
+    out: takes the result, and is returned. It may be `c`, but overlaps no other operand.
+    alpha, beta: by default 1 and 0. With beta = 0, `c` is not read.
+    c, bias: have the result's type, and broadcast to its shape.
+    activation: "none", "relu", "gelu", "gelu_tanh" or "silu".
+    out_dtype: by default the operands' type, "bf16" for e4m3 and "i32" for i8.
+    precision: for f32, "full", "tf32" or "split".
+    scale_a, scale_b: for e4m3, f32 factors for the tensor, or for a's rows and b's columns.
+    kernel, params: name a kernel and some of its parameters, ahead of the config's rules.
+    device, stream: where it runs.
+    """
+    call = _Call(a, b, out, options)
+    stream, d = call.stream, call.d
+    _native.matmul_into(stream._handle, d._writable(), call.a._handle, call.b._handle, call.options)
+    for array in call.arrays:
+        hand_back(array, stream)
+    if call.host_out is not None:
+        np.asarray(call.host_out)[...] = stream._read(d)
+    return _result_like(call.model, d) if out is None else out
+
+
+def _result_like(model: Any, d: Tensor) -> Any:
+    library = None if isinstance(model, Tensor) else library_of(model)
+    if library is None:
+        return d
+    if library is np:
+        return to_numpy(d) if d.ndim else to_numpy(d)[()]
+    if place_of(model) == HOST:
+        return library.from_dlpack(export(d, place=HOST))
+    if place_of(model) != place_of(d):
+        there = choose_stream(None, None, [model])
+        d = bring(d, there).contiguous(stream=there)
+    return library.from_dlpack(d)
+
+
+def explain_matmul(
+    a: ArrayLike, b: ArrayLike, *, out: ArrayLike | None = None, **options: Unpack[MatmulOptions]
+) -> MatmulSelection:
+    """Which variant `matmul` would run for these arguments, and why. Multiplies nothing."""
+    return _Call(a, b, out, options).select(_native.explain_matmul)
+
+
+def tune_matmul(
+    a: ArrayLike, b: ArrayLike, *, out: ArrayLike | None = None, **options: Unpack[MatmulOptions]
+) -> MatmulSelection:
+    """Times the likely variants on memory of its own. The winner goes into the tuning cache."""
+    return _Call(a, b, out, options).select(_native.tune_matmul)

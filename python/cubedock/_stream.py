@@ -1,0 +1,154 @@
+"""Streams."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._dtypes import ELEMENTS, ShapeLike, byte_count, extents
+from ._foreign import ArrayLike, ForeignArray
+from ._interop import bring, write
+from ._records import DType
+from ._tensor import Buffer, BufferAccess, Tensor
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer as BytesLike
+
+    from ._runtime import Device
+
+
+class PendingDownload:
+    """A tensor's values on their way to the host. It holds pinned memory of their size."""
+
+    def __init__(self, handle: _native.PendingDownload, source: Tensor) -> None:
+        self._handle = handle
+        self._layout = source.layout
+
+    def ready(self) -> bool:
+        return self._handle.ready()
+
+    def get(self) -> NDArray[Any]:
+        """Blocks until it is ready."""
+        values = np.empty(self._layout.shape, ELEMENTS[self._layout.dtype].storage)
+        self._handle.read(values)
+        return values
+
+
+class Stream:
+    """A queue of commands that run in order, from `Device.create_stream`. Any thread may use it.
+
+    Commands on different streams that touch one buffer run in the order in which they were issued,
+    unless both only read it. `persistent` keeps long-lived data, such as weights, apart.
+    """
+
+    def __init__(self, handle: _native.Stream, device: Device) -> None:
+        self._handle = handle
+        self.device = device
+
+    def __repr__(self) -> str:
+        return f"<cubedock.Stream on {self.device.id}>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Stream) and other._handle is self._handle
+
+    def __hash__(self) -> int:
+        return hash(self._handle)
+
+    def allocate(
+        self, dtype: DType, shape: ShapeLike, *, contiguous: bool = False, persistent: bool = False
+    ) -> Tensor:
+        """A tensor of arbitrary values. Unless `contiguous`, `memory.layout` may pad its rows."""
+        sizes = extents(shape)
+        if not contiguous:
+            return Tensor._of(self._handle.allocate(dtype, sizes, persistent), self.device)
+        plan = _native.plan_memory(1, [(dtype, sizes)], [()])
+        return Tensor(self.allocate_buffer(plan.size, persistent=persistent), dtype, sizes)
+
+    def allocate_buffer(self, size: int, *, persistent: bool = False) -> Buffer:
+        return Buffer(self._handle.allocate_buffer(byte_count(size), persistent), self.device)
+
+    def upload(
+        self, values: ArrayLike, dtype: DType | None = None, *, persistent: bool = False
+    ) -> Tensor:
+        """A new tensor that holds `values`. The caller may change them at once."""
+        return bring(values, self, dtype=dtype, copy=True, persistent=persistent)
+
+    def write(self, destination: Tensor, values: ArrayLike) -> None:
+        """Like `copy`, from any array. The caller may change the values at once."""
+        write(self, destination, values)
+
+    def download(self, source: Tensor) -> NDArray[Any]:
+        """Waits for the values. NumPy has no bf16 or e4m3, so those arrive as f32, exactly."""
+        return np.asarray(self._read(self._for_numpy(source)))
+
+    def download_async(self, source: Tensor) -> PendingDownload:
+        """The values that the tensor has at this point in the stream."""
+        source = self._for_numpy(source)
+        return PendingDownload(self._handle.download_async(source._handle), source)
+
+    def write_bytes(self, destination: Buffer, source: BytesLike, offset: int = 0) -> None:
+        self._handle.write_bytes(destination._writable(), source, byte_count(offset, "an offset"))
+
+    def read_bytes(self, source: Buffer, size: int | None = None, offset: int = 0) -> bytearray:
+        """Without a size, up to the buffer's end."""
+        size = max(source.size - offset, 0) if size is None else size
+        view = Tensor(source, "i8", size, offset=offset)
+        result = bytearray(size)
+        self._handle.read(result, view._handle)
+        return result
+
+    def copy(self, destination: Tensor, source: Tensor) -> None:
+        """Broadcasts the source and converts its type. It may be on any device."""
+        self._handle.copy(destination._writable(), source._handle)
+
+    def fill(self, destination: Tensor, value: float) -> None:
+        self._handle.fill(destination._writable(), value)
+
+    def replay(self, graph: _native.Graph) -> None:
+        self._handle.replay(graph)
+
+    def create_event(self) -> _native.Event:
+        return self._handle.create_event()
+
+    def create_timestamp(self) -> _native.Timestamp:
+        return self._handle.create_timestamp()
+
+    def wait(self, event: _native.Event) -> None:
+        """Holds back this stream's later commands, not the calling thread."""
+        self._handle.wait(event)
+
+    def synchronize(self) -> None:
+        self._handle.synchronize()
+
+    @property
+    def native(self) -> int:
+        """A CUstream, hipStream_t or VkQueue, valid while the stream lives."""
+        return _native.native_stream(self._handle)
+
+    @contextlib.contextmanager
+    def run_native(self, *accesses: BufferAccess) -> Iterator[int]:
+        """Gives `native`. What the block queues there counts as a command with these accesses.
+
+        On the host it waits for the stream and gives 0, and the block must finish its work.
+        """
+        native = self._touch(*accesses)
+        try:
+            yield native
+        finally:
+            self._touch(*accesses)
+
+    def _touch(self, *accesses: BufferAccess) -> int:
+        return _native.touch(self._handle, [access._packed() for access in accesses])
+
+    def _read(self, source: Tensor) -> ForeignArray:
+        values = np.empty(source.shape, ELEMENTS[source.dtype].storage)
+        self._handle.read(values, source._handle)
+        return ForeignArray.of_numpy(values, source.dtype)
+
+    def _for_numpy(self, source: Tensor) -> Tensor:
+        return source if ELEMENTS[source.dtype].is_in_numpy else source.astype("f32", stream=self)

@@ -1,0 +1,240 @@
+"""Buffers and tensors. The modules that build on them are imported where a method needs them."""
+
+from __future__ import annotations
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import DTypeLike, NDArray
+
+from . import _native
+from ._dtypes import ShapeLike, byte_count, extents
+from ._errors import InvalidArgumentError
+from ._foreign import ArrayLike, dlpack_device
+from ._records import DType, NativeBuffer, Placement, TensorLayout
+from ._views import Index, axes_from, indexed, shape_from
+
+if TYPE_CHECKING:
+    from ._runtime import Device
+    from ._stream import Stream
+
+
+def _check_writable(memory: Buffer | Tensor) -> None:
+    if memory.read_only:
+        raise InvalidArgumentError("cannot write to the memory of a read-only array")
+
+
+class Buffer:
+    """Device memory, from `Stream.allocate_buffer`. Dropping it is safe while streams use it."""
+
+    def __init__(self, handle: _native.Buffer, device: Device, read_only: bool = False) -> None:
+        self._handle = handle
+        self.device = device
+        self.read_only = read_only
+
+    def __repr__(self) -> str:
+        return f"<cubedock.Buffer of {self.size} bytes on {self.device.id}>"
+
+    def __eq__(self, other: object) -> bool:
+        """Whether both are the same allocation."""
+        return isinstance(other, Buffer) and self._handle.is_same(other._handle)
+
+    def __hash__(self) -> int:
+        return hash(self.placement)
+
+    @property
+    def size(self) -> int:
+        return self._handle.size()
+
+    @property
+    def placement(self) -> Placement:
+        return self._handle.placement()
+
+    @property
+    def native(self) -> NativeBuffer:
+        """Touch the memory only inside `Stream.run_native`, or while the device is synchronized."""
+        return _native.native_buffer(self._handle)
+
+    def _writable(self) -> _native.Buffer:
+        _check_writable(self)
+        return self._handle
+
+
+class Tensor:
+    """A typed, strided view that keeps its buffer alive. Strides count elements."""
+
+    __array_priority__ = 100  # So that NumPy leaves `array @ tensor` to the tensor.
+
+    def __init__(
+        self,
+        buffer: Buffer,
+        dtype: DType,
+        shape: ShapeLike,
+        strides: ShapeLike = (),
+        offset: int = 0,
+    ) -> None:
+        """Without strides it is contiguous. The offset is in bytes."""
+        layout = extents(shape), extents(strides, "a stride"), byte_count(offset, "an offset")
+        self._handle = _native.Tensor(buffer._handle, dtype, *layout)
+        self.device = buffer.device
+        self.read_only = buffer.read_only
+
+    @classmethod
+    def _of(cls, handle: _native.Tensor, device: Device, read_only: bool = False) -> Tensor:
+        tensor = cls.__new__(cls)
+        tensor._handle, tensor.device, tensor.read_only = handle, device, read_only
+        return tensor
+
+    def _view(self, handle: _native.Tensor) -> Tensor:
+        return Tensor._of(handle, self.device, self.read_only)
+
+    def _writable(self) -> _native.Tensor:
+        _check_writable(self)
+        return self._handle
+
+    def __repr__(self) -> str:
+        return f"<cubedock.Tensor {self.dtype} {self.shape} on {self.device.id}>"
+
+    @property
+    def buffer(self) -> Buffer:
+        return Buffer(self._handle.buffer(), self.device, self.read_only)
+
+    @functools.cached_property
+    def layout(self) -> TensorLayout:
+        return self._handle.layout()
+
+    @property
+    def dtype(self) -> DType:
+        return self.layout.dtype
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.layout.shape
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return self.layout.strides
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return math.prod(self.shape)
+
+    @property
+    def is_contiguous(self) -> bool:
+        """Row-major with no padding."""
+        return self._handle.is_contiguous()
+
+    @property
+    def native(self) -> NativeBuffer:
+        """From the first element to the end of the last, under the rule of `Buffer.native`."""
+        return _native.native_tensor(self._handle)
+
+    @property
+    def T(self) -> Tensor:
+        """With the axes reversed, as in NumPy."""
+        return self.permuted(range(self.ndim)[::-1])
+
+    def transposed(self) -> Tensor:
+        """With the last two axes swapped."""
+        return self._view(self._handle.transposed())
+
+    def permuted(self, axes: ShapeLike) -> Tensor:
+        """Axis i of the result is axis `axes[i]` of this tensor."""
+        return self._view(self._handle.permuted(axes_from(axes, self.ndim)))
+
+    def broadcast_to(self, shape: ShapeLike) -> Tensor:
+        return self._view(self._handle.broadcast_to(extents(shape)))
+
+    def reshaped(self, shape: ShapeLike) -> Tensor:
+        """A view, where the strides allow one. One extent may be -1."""
+        return self._view(self._handle.reshaped(shape_from(shape, self.size)))
+
+    def __getitem__(self, index: Index | tuple[Index, ...]) -> Tensor:
+        """A view, by integers, slices with a positive step, `...` and `None`."""
+        return Tensor(self.buffer, *indexed(self.layout, index))
+
+    def astype(self, dtype: DType, *, stream: Stream | None = None) -> Tensor:
+        """A copy. Floats round to nearest even; integers truncate and saturate."""
+        return (stream or self.device.default_stream).upload(self, dtype)
+
+    def contiguous(self, *, stream: Stream | None = None) -> Tensor:
+        """The tensor itself if it is contiguous, or else a copy that is."""
+        return self if self.is_contiguous else self._dense_copy(stream)
+
+    def _dense_copy(self, stream: Stream | None = None) -> Tensor:
+        stream = stream or self.device.default_stream
+        result = stream.allocate(self.dtype, self.shape, contiguous=True)
+        stream.copy(result, self)
+        return result
+
+    def numpy(self) -> NDArray[Any]:
+        """A copy, as from `Stream.download`."""
+        return self.device.default_stream.download(self)
+
+    def __matmul__(self, other: ArrayLike) -> Tensor:
+        from ._matmul import matmul
+
+        return matmul(self, other)
+
+    def __rmatmul__(self, other: ArrayLike) -> Tensor:
+        from ._matmul import matmul
+
+        return matmul(other, self)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        from ._export import to_numpy
+
+        return to_numpy(self, dtype, copy)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return dlpack_device(self.device)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        from ._export import export
+
+        return export(self, stream, dl_device, copy).__dlpack__(max_version=max_version)
+
+
+@dataclass(frozen=True)
+class BufferAccess:
+    """Memory that a kernel or native code touches, from `reads` or `writes`."""
+
+    buffer: Buffer
+    offset: int
+    writes: bool
+
+    def _packed(self) -> tuple[_native.Buffer, int, bool]:
+        handle = self.buffer._writable() if self.writes else self.buffer._handle
+        return handle, byte_count(self.offset, "an offset"), self.writes
+
+
+def _access(memory: Buffer | Tensor, offset: int, is_written: bool) -> BufferAccess:
+    if isinstance(memory, Tensor):
+        return BufferAccess(memory.buffer, memory.layout.offset + offset, is_written)
+    if not isinstance(memory, Buffer):
+        raise TypeError(f"expected a cubedock Tensor or Buffer, not {type(memory).__name__}")
+    return BufferAccess(memory, offset, is_written)
+
+
+def reads(memory: Buffer | Tensor, offset: int = 0) -> BufferAccess:
+    """A kernel is given the address `offset` bytes past the first element."""
+    return _access(memory, offset, is_written=False)
+
+
+def writes(memory: Buffer | Tensor, offset: int = 0) -> BufferAccess:
+    """Like `reads`. A kernel may also read what it writes."""
+    return _access(memory, offset, is_written=True)

@@ -1,0 +1,100 @@
+// What the parts of cubedock._native share. It stays close to the C++ API; the package's Python
+// source gives it defaults, arrays and documentation.
+#pragma once
+
+#include "owner.hpp"
+
+#include <cubedock/cubedock.hpp>
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <tuple>
+
+namespace cubedock::python {
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+void bind_runtime(nb::module_& module);
+void bind_memory(nb::module_& module);
+void bind_compute(nb::module_& module);
+void bind_interop(nb::module_& module);
+
+/// For every call that may wait.
+inline const nb::call_guard<ReleasedGil> without_gil;
+
+template <std::size_t Size>
+struct ClassName {
+  constexpr ClassName(const char (&name)[Size]) {  // NOLINT(google-explicit-constructor)
+    std::copy_n(name, Size, text);
+  }
+  char text[Size]{};
+};
+
+/// An instance of a class in _records.py.
+template <ClassName Class>
+struct Record : nb::object {
+  static constexpr auto Name =
+      nb::detail::const_name("cubedock._records.") + nb::detail::const_name(Class.text);
+
+  using nb::object::object;
+
+  template <class... Fields>
+  static Record of(const Fields&... fields) {
+    const nb::object type = nb::module_::import_("cubedock._records").attr(Class.text);
+    return nb::steal<Record>(type(fields...).release());
+  }
+};
+
+template <class Range, class Convert>
+auto map_each(const Range& range, const Convert& convert) {
+  std::vector<decltype(convert(*range.begin()))> results;
+  for (const auto& item : range) results.push_back(convert(item));
+  return results;
+}
+
+inline nb::tuple tuple_of(const std::vector<std::uint64_t>& values) {
+  return nb::tuple{nb::cast(values)};
+}
+
+/// Python spells an enumerator as the YAML files do.
+template <class Enum>
+Enum parse(const std::string& what, std::string_view word, Enum last) {
+  std::string valid;
+  for (std::uint32_t index = 0; index <= static_cast<std::uint32_t>(last); ++index) {
+    const auto value = static_cast<Enum>(index);
+    if (to_string(value) == word) return value;
+    valid.append(index == 0 ? "" : ", ").append(to_string(value));
+  }
+  throw Error(ErrorCode::InvalidArgument,
+              "unknown " + what + " '" + std::string{word} + "' (valid: " + valid + ")");
+}
+
+inline DType parse_dtype(std::string_view word) { return parse("dtype", word, all_dtypes.back()); }
+
+inline Record<"TensorLayout"> to_record(const TensorLayout& layout) {
+  return Record<"TensorLayout">::of(to_string(layout.dtype), tuple_of(layout.shape),
+                                    tuple_of(layout.strides), layout.offset);
+}
+
+/// For a `CubeCount` or a `CubeSize`.
+using Extents = std::tuple<std::uint32_t, std::uint32_t, std::uint32_t>;
+
+/// A `BufferAccess` that keeps its buffer alive.
+using Access = std::tuple<Buffer, std::uint64_t, bool>;
+
+inline BufferAccess to_access(const Access& access) {
+  const auto& [buffer, offset, is_written] = access;
+  return {&buffer, offset, is_written};
+}
+
+}  // namespace cubedock::python

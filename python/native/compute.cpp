@@ -1,0 +1,111 @@
+// Matmul, and the program's own kernels.
+#include "binding.hpp"
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/variant.h>
+
+namespace cubedock::python {
+namespace {
+
+void create_options(MatmulOptions* options, double alpha, double beta,
+                    const std::optional<Tensor>& c, const std::optional<Tensor>& bias,
+                    std::string_view activation, const std::optional<std::string>& out_dtype,
+                    std::string_view precision, const std::optional<Tensor>& scale_a,
+                    const std::optional<Tensor>& scale_b, std::string kernel, Parameters params) {
+  new (options)
+      MatmulOptions{.alpha = alpha,
+                    .beta = beta,
+                    .c = c.value_or(Tensor{}),
+                    .bias = bias.value_or(Tensor{}),
+                    .activation = parse("activation", activation, Activation::Silu),
+                    .out_dtype = out_dtype ? std::optional{parse_dtype(*out_dtype)} : std::nullopt,
+                    .precision = parse("precision", precision, Precision::Split),
+                    .scale_a = scale_a.value_or(Tensor{}),
+                    .scale_b = scale_b.value_or(Tensor{}),
+                    .kernel = std::move(kernel),
+                    .params = std::move(params)};
+}
+
+Record<"MatmulVariant"> describe_variant(const MatmulVariant& variant) {
+  return Record<"MatmulVariant">::of(variant.kernel, variant.params, variant.seconds,
+                                     variant.scratch_size);
+}
+
+template <auto Select>
+Record<"MatmulSelection"> select(const Device& device, const Tensor& d, const Tensor& a,
+                                 const Tensor& b, const MatmulOptions& options) {
+  const MatmulSelection selection =
+      (ReleasedGil{}, Select(device, d.layout(), a.layout(), b.layout(), options));
+  const MatmulVariant& chosen = selection.chosen;
+  std::vector<MatmulRule> rules;
+  if (!chosen.kernel.empty()) rules.push_back({selection.condition, chosen.kernel, chosen.params});
+  return Record<"MatmulSelection">::of(describe_variant(chosen), selection.reason,
+                                       map_each(selection.candidates, describe_variant),
+                                       to_yaml(rules));
+}
+
+void bind_matmul(nb::module_& module) {
+  nb::class_<MatmulOptions>(module, "MatmulOptions")
+      .def("__init__", &create_options, "alpha"_a, "beta"_a, "c"_a.none(), "bias"_a.none(),
+           "activation"_a, "out_dtype"_a.none(), "precision"_a, "scale_a"_a.none(),
+           "scale_b"_a.none(), "kernel"_a, "params"_a);
+
+  module.def("product_layout", [](const Tensor& a, const Tensor& b, const MatmulOptions& options) {
+    return to_record(product_layout(a.layout(), b.layout(), options));
+  });
+  module.def("matmul_into", &matmul_into, without_gil);
+  module.def("explain_matmul", &select<explain_matmul>);
+  module.def("tune_matmul", &select<tune_matmul>);
+}
+
+Module load_module(const Device& device, std::string format, const nb::bytes& content,
+                   std::string name, Parameters definitions, Parameters headers) {
+  const Code code{std::move(format),
+                  {content.c_str(), content.size()},
+                  std::move(name),
+                  std::move(definitions),
+                  std::move(headers)};
+  const ReleasedGil released;
+  return {device, code};
+}
+
+void launch_kernel(const Stream& stream, const Kernel& kernel, Extents count, Extents size,
+                   std::uint64_t shared_memory_size,
+                   const std::vector<std::variant<nb::bytes, Access>>& given) {
+  const auto arguments = map_each(given, [](const auto& argument) {
+    const auto* scalar = std::get_if<nb::bytes>(&argument);
+    return scalar != nullptr ? KernelArgument{scalar->data(), scalar->size()}
+                             : KernelArgument{to_access(std::get<Access>(argument))};
+  });
+  const ReleasedGil released;
+  launch_with(stream, kernel,
+              {std::make_from_tuple<CubeCount>(count), std::make_from_tuple<CubeSize>(size),
+               shared_memory_size},
+              arguments);
+}
+
+void bind_kernels(nb::module_& module) {
+  nb::class_<Kernel>(module, "Kernel", "A function that a device can launch.")
+      .def_prop_ro("name", &Kernel::name);
+  nb::class_<Module>(module, "Module").def("kernel", &Module::kernel, without_gil);
+
+  module.def("read_code", [](const std::filesystem::path& file) {
+    const Code code = Code::read(file);
+    return std::tuple{code.format, nb::bytes{code.content.data(), code.content.size()}, code.name};
+  });
+  module.def("load_module", &load_module);
+  module.def("launch", &launch_kernel);
+  module.def("select_cube_count", [](std::uint64_t cubes, Extents limits) {
+    const CubeCount count = CubeCountSelection{cubes, std::make_from_tuple<CubeCount>(limits)};
+    return Record<"CubeCount">::of(count.x, count.y, count.z);
+  });
+}
+
+}  // namespace
+
+void bind_compute(nb::module_& module) {
+  bind_matmul(module);
+  bind_kernels(module);
+}
+
+}  // namespace cubedock::python

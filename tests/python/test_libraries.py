@@ -1,0 +1,211 @@
+"""The exchange with PyTorch, CuPy and JAX. A test skips without its library or a GPU."""
+
+import gc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import cubedock
+
+SLEEP_CYCLES = 200_000_000  # About 100 ms
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
+
+
+@pytest.fixture
+def cupy(cuda):
+    return pytest.importorskip("cupy")
+
+
+@pytest.fixture
+def side_stream(torch, cuda):
+    if not torch.cuda.is_available():
+        pytest.skip("this PyTorch has no CUDA")
+    with torch.cuda.stream(torch.cuda.Stream()):
+        yield torch.cuda.current_stream()
+    torch.cuda.synchronize()
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def place(request, torch):
+    if request.param == "cuda":
+        request.getfixturevalue("side_stream")
+    return request.param
+
+
+@pytest.mark.parametrize("name", ["float32", "float16", "bfloat16", "float8_e4m3fn", "int8"])
+def test_torch_tensors_are_shared_both_ways(torch, place, ints, name):
+    whole = torch.tensor(ints(5, 6), device=place).to(getattr(torch, name))
+    for view in (whole, whole.T, whole[1:, 1::2], whole[2, 3], whole[0].expand(2, 6), whole[:0]):
+        tensor = cubedock.from_dlpack(view, copy=False)
+        back = torch.from_dlpack(tensor)
+        assert tensor.device.backend == place
+        assert (back.dtype, back.shape) == (view.dtype, view.shape)
+        assert back.data_ptr() == view.data_ptr() or not view.numel()
+        assert_array_equal(tensor.numpy(), view.float().cpu().numpy())
+
+
+def test_torch_tensors_give_a_torch_tensor_where_they_are(torch, place, device, ints):
+    a, b = (torch.tensor(ints(*shape), device=place).half() for shape in [(4, 5), (5, 37)])
+    d = cubedock.matmul(torch.nn.Parameter(a, requires_grad=False), b, device=device)
+    assert (type(d), d.device, d.is_contiguous()) == (torch.Tensor, a.device, True)
+    assert torch.equal(d, a @ b)
+
+
+class Unordered:
+    """Passes an array on with DLPack's waits turned off, to show that a test can see a race."""
+
+    def __init__(self, array):
+        self.array = array
+        self.__dlpack_device__ = array.__dlpack_device__
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**{**options, "stream": -1})
+
+
+ORDERS = pytest.mark.parametrize(
+    ("pass_on", "is_ordered"), [(lambda x: x, True), (Unordered, False)], ids=["waits", "control"]
+)
+
+
+def rehearsed(scenario):
+    """Loading a kernel or mapping memory waits for the whole device, which would hide a race."""
+    scenario()
+    return scenario()
+
+
+def test_bf16_is_multiplied_in_place_on_torchs_current_stream(torch, cuda, side_stream):
+    a = torch.empty(512, 512, dtype=torch.bfloat16, device="cuda")
+
+    def scenario():
+        a.zero_()
+        torch.cuda.synchronize()
+        torch.cuda._sleep(SLEEP_CYCLES)
+        a.fill_(1)
+        before = cuda.memory_usage().total.bytes_in_use
+        d = cubedock.matmul(a, a.T)
+        taken = cuda.memory_usage().total.bytes_in_use - before
+        a.fill_(2)
+        return side_stream.query(), taken, d.unique().tolist()
+
+    assert rehearsed(scenario) == (False, a.nbytes, [512])
+
+
+@ORDERS
+def test_a_stream_waits_for_the_producers(torch, cuda, side_stream, pass_on, is_ordered):
+    a = torch.empty(512, 512, dtype=torch.bfloat16, device="cuda")
+    first, second = cuda.create_stream(), cuda.create_stream()
+
+    def scenario():
+        a.zero_()
+        torch.cuda.synchronize()
+        torch.cuda._sleep(SLEEP_CYCLES)
+        a.fill_(1)
+        tensor = cubedock.from_dlpack(pass_on(a), stream=first)
+        assert tensor.native.pointer == a.data_ptr()
+        return np.unique(second.download(cubedock.matmul(tensor, tensor, stream=second))).tolist()
+
+    assert rehearsed(scenario) == ([512] if is_ordered else [0])
+
+
+@ORDERS
+def test_the_consumers_stream_waits(torch, cuda, side_stream, pass_on, is_ordered):
+    stream = cuda.create_stream()
+    ones, d = stream.upload(np.ones((512, 512)), "bf16"), stream.allocate("bf16", (512, 512))
+
+    def scenario():
+        stream.fill(d, 0)
+        stream.synchronize()
+        with stream.run_native() as native, torch.cuda.stream(torch.cuda.ExternalStream(native)):
+            torch.cuda._sleep(SLEEP_CYCLES)
+        cubedock.matmul(ones, ones, out=d, stream=stream)
+        return torch.from_dlpack(pass_on(d)).max().item()
+
+    assert rehearsed(scenario) == (512 if is_ordered else 0)
+
+
+@ORDERS
+def test_exported_memory_is_not_reused_under_the_consumer(torch, side_stream, pass_on, is_ordered):
+    stream = cubedock.Runtime().device("cuda").create_stream()
+
+    def scenario():
+        tensor = stream.allocate("f32", 1 << 20)
+        stream.fill(tensor, 1)
+        stream.synchronize()
+        exported = torch.from_dlpack(pass_on(tensor))
+        side_stream.synchronize()
+        stream.device.synchronize()
+        torch.cuda._sleep(SLEEP_CYCLES)
+        least = exported.min()
+        del tensor, exported
+        others = [stream.allocate("f32", 1 << 20) for _ in range(4)]
+        for other in others:
+            stream.fill(other, -1)
+        return least.item()
+
+    assert rehearsed(scenario) == (1 if is_ordered else -1)
+
+
+def test_torch_does_not_reuse_imported_memory_too_soon(torch, cuda, side_stream, keep_busy):
+    stream = cuda.create_stream()
+    copy = stream.allocate("f32", 1 << 20)
+
+    def scenario():
+        tensor = cubedock.from_dlpack(torch.ones(1 << 20, device="cuda"), stream=stream)
+        keep_busy(stream)
+        stream.copy(copy, tensor)
+        del tensor
+        others = [torch.zeros(1 << 20, device="cuda") for _ in range(4)]
+        return copy.numpy().min(), len(others)
+
+    assert rehearsed(scenario) == (1, 4)
+
+
+def test_torch_waits_for_an_output_that_another_stream_writes(torch, cuda, side_stream, keep_busy):
+    stream = cuda.create_stream()
+    a = torch.ones(64, 64, device="cuda")
+
+    def scenario():
+        out = torch.zeros_like(a)
+        keep_busy(stream)
+        return cubedock.matmul(a, a, out=out, stream=stream).min().item()
+
+    assert rehearsed(scenario) == 64
+
+
+def test_cupy_arrays_pass_both_ways(cupy, ints):
+    a, b = cupy.asarray(ints(4, 5)), cupy.asfortranarray(cupy.asarray(ints(5, 37)))
+    d = cubedock.matmul(a[::-1], b)
+    assert isinstance(d, cupy.ndarray)
+    assert_array_equal(d.get(), a.get()[::-1] @ b.get())
+    assert cupy.from_dlpack(cubedock.from_dlpack(b[1:])).data.ptr == b[1:].data.ptr
+
+
+def test_an_array_may_outlive_cupys_stream(cupy, cuda, ints):
+    values = ints(8, 8)
+    with cupy.cuda.Stream(non_blocking=True):
+        d = cubedock.matmul(cupy.asarray(values), cupy.asarray(values))
+        same = cupy.from_dlpack(cubedock.asarray(values, device=cuda))
+    gc.collect()
+    cuda.synchronize()
+    assert_array_equal(d.get(), same.get() @ values)
+    del d, same
+    cuda.synchronize()
+    cuda.trim()
+
+
+@pytest.mark.parametrize("name", ["float32", "bfloat16"])
+def test_jax_arrays_pass_both_ways(ints, name):
+    jnp = pytest.importorskip("jax.numpy")
+    a, b = jnp.asarray(ints(4, 5), name), jnp.asarray(ints(5, 37), name)
+    d = cubedock.matmul(a, b)
+    assert (type(d), d.dtype, d.device) == (type(a), a.dtype, a.device)
+    assert (d == a @ b).all()
+    tensor = cubedock.from_dlpack(a, copy=False)
+    assert tensor.native.pointer == a.unsafe_buffer_pointer()
+    assert jnp.from_dlpack(tensor).unsafe_buffer_pointer() == a.unsafe_buffer_pointer()
+    assert cubedock.asarray(np.asarray(a)).dtype == tensor.dtype

@@ -1,0 +1,47 @@
+"""The stubs, the command and the manual."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import cubedock
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def test_the_stub_is_true_to_the_native_module():
+    stubgen = pytest.importorskip("nanobind.stubgen")
+    generator = stubgen.StubGen(cubedock._native)
+    generator.put(cubedock._native)
+    stub = Path(cubedock.__file__).with_name("_native.pyi").read_text()
+    assert stub == generator.get(), "build the target cubedock_python_stub to bring it up to date"
+
+
+def test_the_command_runs():
+    command = [sys.executable, "-m", "cubedock", "kernels", "--device", "cpu", "--json"]
+    listed = json.loads(subprocess.check_output(command))["kernels"]
+    kernels = cubedock.device("cpu").matmul_kernels
+    assert [kernel["name"] for kernel in listed] == [kernel.name for kernel in kernels]
+
+
+def examples(marker):
+    page = (ROOT / "docs/python.md").read_text()
+    blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    return [block for block in blocks if marker(block)]
+
+
+def test_the_manuals_examples_run(run_python):
+    blocks = examples(lambda block: "cuda" not in block)
+    assert blocks
+    run_python("\n".join(blocks))
+
+
+def test_the_manuals_examples_for_a_gpu_run(cuda, run_python):
+    pytest.importorskip("torch")
+    blocks = examples(lambda block: "cuda" in block)
+    assert blocks
+    run_python("\n".join(blocks))

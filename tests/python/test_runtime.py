@@ -1,0 +1,150 @@
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import cubedock
+
+
+def test_a_runtime_lists_what_it_opens(device):
+    runtime = cubedock.default_runtime()
+    assert cubedock.DeviceDescription(device.id, device.backend, device.info) in runtime.devices()
+    plugin = next(plugin for plugin in runtime.plugins() if plugin.name == device.backend)
+    assert (plugin.status, plugin.version) == ("loaded", cubedock.__version__)
+    assert plugin.path.is_file()
+    assert runtime.device(device.id) is device
+
+
+def test_settings_are_the_yaml_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("config.yaml").write_text(
+        "backends: [cpu]\n"
+        "memory: {pools: sub_slices, limit: 64 MiB, trace: 'größe: \"1\".csv'}\n"
+        "drop_queue: {max_bytes_count: 3, max_bytes_size: unlimited}\n",
+        encoding="utf-8",
+    )
+    config = cubedock.Config(
+        backends=("cpu",),
+        memory={
+            "pools": cubedock.MemoryPoolsPreset.SUB_SLICES,
+            "limit": np.int64(64 << 20),
+            "trace": Path('größe: "1".csv'),
+        },
+        drop_queue=cubedock.FlushingPolicy(3, None),
+    )
+    assert config.to_yaml() == cubedock.Config.load("config.yaml").to_yaml()
+    with pytest.raises(cubedock.InvalidConfigError, match="did you mean 'limit'"):
+        cubedock.Config(memory={"limt": 1})
+
+
+def test_out_of_memory_is_an_exception_with_a_code():
+    device = cubedock.Runtime(cubedock.Config(memory={"limit": "8 MiB"})).device("cpu")
+    kept = device.default_stream.allocate_buffer(6 << 20, persistent=True)
+    with pytest.raises(MemoryError, match="limit 8 MiB") as refusal:
+        device.default_stream.allocate_buffer(6 << 20)
+    assert isinstance(refusal.value, cubedock.Error)
+    assert refusal.value.code == "out_of_memory"
+
+    usage = device.memory_usage()
+    assert (usage.total.bytes_in_use, usage.limit) == (kept.size, 8 << 20)
+    assert [pool.name for pool in usage.pools if pool.counters.allocations] == ["persistent"]
+    del kept
+    device.trim()
+    assert device.memory_usage().total.bytes_reserved == 0
+
+
+def test_events_and_timestamps(stream, ints):
+    other = stream.device.create_stream()
+    a = stream.upload(ints(64, 64))
+    start = stream.create_timestamp()
+    cubedock.matmul(a, a, stream=stream)
+    end, event = stream.create_timestamp(), stream.create_event()
+    other.wait(event)
+    other.synchronize()
+    assert event.reached()
+    assert 0 < end.seconds_since(start) < 60
+
+
+def test_a_pending_download_has_the_values_of_its_time(stream):
+    tensor = stream.upload([1, 2])
+    pending = stream.download_async(tensor)
+    stream.fill(tensor, 0)
+    assert pending.get().tolist() == [1, 2]
+    assert pending.ready()
+
+
+def test_a_graph_runs_at_each_replay(stream, ints):
+    values = ints(3, 3)
+    a, total = stream.upload(values), stream.upload(np.zeros_like(values))
+    graph = stream.device.record(
+        lambda recorder: cubedock.matmul(a, a, beta=1, c=total, out=total, stream=recorder)
+    )
+    stream.replay(graph)
+    stream.replay(graph)
+    assert_array_equal(total.numpy(), 2 * values @ values)
+    with pytest.raises(ZeroDivisionError):
+        stream.device.record(lambda recorder: 1 / 0)
+
+
+@pytest.mark.parametrize(
+    "wait",
+    [
+        lambda stream, event, tensor: stream.synchronize(),
+        lambda stream, event, tensor: stream.device.synchronize(),
+        lambda stream, event, tensor: event.wait(),
+        lambda stream, event, tensor: stream.read_bytes(tensor.buffer),
+        lambda stream, event, tensor: stream.download_async(tensor).get(),
+    ],
+    ids=["stream", "device", "event", "read", "pending"],
+)
+def test_other_threads_run_during_a_wait(cpu, keep_busy, wait):
+    stream = cpu.create_stream()
+    tensor, go, ran_in_time = stream.upload([1]), threading.Event(), []
+    thread = threading.Thread(target=lambda: ran_in_time.append(go.wait() and not event.reached()))
+    thread.start()
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(60)  # The thread then runs only if this one lets go of the GIL.
+    try:
+        event = keep_busy(stream)
+        go.set()
+        wait(stream, event, tensor)
+        thread.join()
+    finally:
+        sys.setswitchinterval(interval)
+    assert ran_in_time == [True]
+
+
+def test_python_exits_with_work_in_flight_and_threads_waiting(device, run_python):
+    run_python(f"""
+        import threading, numpy as np, cubedock
+        a = np.ones((256, 256), "f4")
+        tensor = cubedock.asarray(a, device="{device.id}")
+        exported = np.asarray(tensor)
+        started = threading.Event()
+        def multiply():
+            while True:
+                cubedock.matmul(a, a, device=tensor.device)
+                started.set()
+        threading.Thread(target=multiply, daemon=True).start()
+        started.wait()
+        for _ in range(5):
+            cubedock.asarray(a.copy(), device=tensor.device) @ tensor
+    """)
+
+
+def test_a_forked_child_gets_an_error(run_python):
+    printed = run_python("""
+        import os, cubedock
+        d = cubedock.matmul([[2]], [[3]], device="cpu")
+        if os.fork() == 0:
+            try:
+                cubedock.matmul(d, d, device="cpu")
+            except cubedock.UnsupportedError as error:
+                print(d, error)
+        else:
+            assert os.wait()[1] == 0
+    """)
+    assert printed.startswith("[[6.]] cannot use cubedock in a process that was forked")
