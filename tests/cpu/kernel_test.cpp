@@ -16,7 +16,8 @@ using Catch::Matchers::ContainsSubstring;
 
 fs::path shared_object(const Device& device) {
   if (device.backend() != "cpu") SKIP("it is about the cpu backend");
-  return fs::read_symlink("/proc/self/exe").parent_path() / "../lib/cubedock-fixtures/cpu_kernels.so";
+  return fs::read_symlink("/proc/self/exe").parent_path() /
+         "../lib/cubedock-fixtures/cpu_kernels.so";
 }
 
 DEVICE_TEST_CASE("cpu: a shared object's kernel is told each cube's position", "[kernel][cpu]") {
@@ -37,16 +38,19 @@ DEVICE_TEST_CASE("cpu: a shared object's kernel is told each cube's position", "
 
 DEVICE_TEST_CASE("cpu: a shared object that is cut short is refused", "[kernel][cpu]") {
   const fs::path whole = shared_object(device);
-  const fs::path part = fs::temp_directory_path() / ("cubedock-" + std::to_string(getpid()) + ".so");
+  const fs::path part =
+      fs::temp_directory_path() / ("cubedock-" + std::to_string(getpid()) + ".so");
   fs::copy_file(whole, part, fs::copy_options::overwrite_existing);
   for (const std::uintmax_t size : {8000, 4000, 1000, 100, 10}) {
     fs::resize_file(part, size);
-    CHECK_THROWS_WITH(Module(device, Code::read(part)), ContainsSubstring(part.filename().string()));
+    CHECK_THROWS_WITH(Module(device, Code::read(part)),
+                      ContainsSubstring(part.filename().string()));
   }
   fs::remove(part);
 }
 
-DEVICE_TEST_CASE("cpu: a kernel's failure reaches each stream that depends on it, once", "[kernel][cpu]") {
+DEVICE_TEST_CASE("cpu: a kernel's failure reaches each stream that depends on it, once",
+                 "[kernel][cpu]") {
   if (device.backend() != "cpu") SKIP("it is about the cpu backend");
   std::latch queued{1};
   const Kernel faulty{device, "faulty", [&](const Cube& cube, float*) {
@@ -60,7 +64,8 @@ DEVICE_TEST_CASE("cpu: a kernel's failure reaches each stream that depends on it
   reader.fill(tensor, 1);
   queued.count_down();
   for (const Stream& stream : {reader, writer}) {
-    CHECK_THROWS_WITH(stream.synchronize(), ContainsSubstring("'faulty' failed in cube 777") && ContainsSubstring("no such number"));
+    CHECK_THROWS_WITH(stream.synchronize(), ContainsSubstring("'faulty' failed in cube 777") &&
+                                                ContainsSubstring("no such number"));
   }
   writer.fill(tensor, 2);
   CHECK(reader.download<float>(tensor) == std::vector<float>(4, 2));
