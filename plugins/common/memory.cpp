@@ -18,7 +18,8 @@ namespace {
 std::uint64_t pointer_attribute(const Driver& driver, std::uint64_t address, auto which) {
   std::uint64_t value = 0;
   const auto& get = driver.get_pointer_attribute;
-  const Result result = get.unchecked(&value, which, std::bit_cast<DevicePointer>(address));
+  using Pointer = CUBEDOCK_EITHER(CUdeviceptr, hipDeviceptr_t);
+  const Result result = get.unchecked(&value, which, std::bit_cast<Pointer>(address));
   if (result == Driver::invalid_value) {
     refuse_pointer("the bytes are not all device memory: the driver does not know them");
   }

@@ -15,8 +15,7 @@ const char* as_ptx(std::string_view text) {
   if (text.find('\0') < text.find_last_not_of('\0') || text.find(".version") == text.npos) {
     throw Error(ErrorCode::InvalidArgument, "it is not PTX, which is text that has a .version");
   }
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-  return text.data() + (text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
+  return without_byte_order_mark(text).data();
 }
 
 void load_with_log(const Driver& driver, ModuleHandle* module, const char* image) {

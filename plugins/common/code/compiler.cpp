@@ -67,13 +67,14 @@ class Compiler {
   [[nodiscard]] std::string compile(const sdk::Code& source, std::vector<std::string> options,
                                     Parameters headers) const {
     const std::string name = fs::path{source.name}.filename();
-    refuse_paths(name.empty() ? "the source" : name, source.content);
+    const std::string content{without_byte_order_mark(source.content)};
+    refuse_paths(name.empty() ? "the source" : name, content);
     for (const auto& [header, text] : source.headers) {
       if (leaves_its_folder(header)) {
         throw Error(ErrorCode::InvalidArgument, "a header's name is absolute or has ..: " + header);
       }
-      refuse_paths(header, text);
-      headers[header] = text;
+      headers[header] = without_byte_order_mark(text);
+      refuse_paths(header, headers[header]);
     }
     std::vector<const char*> names, texts;
     for (const auto& [header, text] : headers) {
@@ -81,9 +82,8 @@ class Compiler {
       texts.push_back(text.c_str());
     }
     void* program = nullptr;
-    check(call("CreateProgram", &program, std::string{source.content}.c_str(),
-               name.empty() ? "source" : name.c_str(), static_cast<int>(names.size()), texts.data(),
-               names.data()));
+    check(call("CreateProgram", &program, content.c_str(), name.empty() ? "source" : name.c_str(),
+               static_cast<int>(names.size()), texts.data(), names.data()));
     const auto destroy = [this](void* made) { static_cast<void>(call("DestroyProgram", &made)); };
     const std::unique_ptr<void, decltype(destroy)> owner{program, destroy};
 

@@ -9,8 +9,15 @@
 #include <cubedock/sdk/modules.hpp>
 
 #include <string>
+#include <string_view>
 
 namespace cubedock::gpu {
+
+/// NVIDIA's tools do not skip a byte-order mark.
+[[nodiscard]] inline std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view mark = "\xef\xbb\xbf";
+  return text.substr(text.starts_with(mark) ? mark.size() : 0);
+}
 
 /// A cubin, for an architecture such as 90, from the NVRTC of that major version of CUDA.
 [[nodiscard]] std::string compile_with_nvrtc(const sdk::Code& source, int major_version,

@@ -1,0 +1,152 @@
+// The cuda and hip backends propose only the variants that could win. These tests force the rest:
+// every kernel that is compiled, from the lists that define them, and every value of a parameter.
+#include "common/kernels/shapes.hpp"
+#include "cuda/kernels/hopper/widths.hpp"
+#include "cuda/kernels/mma_shapes.hpp"
+#include "hip/kernels/matrix_shapes.hpp"
+#include "matmul/trial.hpp"
+#include "support/devices.hpp"
+
+#include <catch2/generators/catch_generators.hpp>
+
+#include <algorithm>
+
+namespace cubedock::test {
+namespace {
+
+using std::to_string;
+
+bool has_kernel(const Device& device, const std::string& name) {
+  return (device.backend() == "cuda" || device.backend() == "hip") && is_wanted(name) &&
+         std::ranges::count(device.matmul_kernels(), name, &MatmulKernelInfo::name) != 0;
+}
+
+/// In all four layouts where the copy engine can read A and B, and in one where it cannot.
+std::vector<Problem> in_each_layout(Problem problem) {
+  std::vector<Problem> problems;
+  for (const Storage& a : {by_rows, by_columns}) {
+    for (const Storage& b : {by_rows, by_columns}) {
+      problem.a = a;
+      problem.b = b;
+      problems.push_back(problem);
+    }
+  }
+  problem.a = problem.b = problem.d = {.pitch = Pitch::Odd};
+  problems.push_back(problem);
+  return problems;
+}
+
+struct WgmmaType {
+  DType dtype;
+  Precision precision;
+  std::vector<int> widths;
+};
+
+DEVICE_TEST_CASE("variants: every width of wgmma, in every type and layout", "[matmul][variants]") {
+  if (!has_kernel(device, "wgmma")) SKIP("it has no wgmma");
+#define CUBEDOCK_ITEM(width) width,
+  const std::vector direct{CUBEDOCK_NARROW_WIDTHS(CUBEDOCK_ITEM)
+                               CUBEDOCK_WIDE_WIDTHS(CUBEDOCK_ITEM)};
+  const std::vector promoted{CUBEDOCK_PROMOTED_WIDTHS(CUBEDOCK_ITEM)};
+  const std::vector integer{CUBEDOCK_INTEGER_WIDTHS(CUBEDOCK_ITEM)};
+#undef CUBEDOCK_ITEM
+  const std::vector<Parameters> arrangements{
+      {{"tile_m", "64"}, {"split_k", "1"}, {"multicast", "none"}, {"swap", "false"}},
+      {{"tile_m", "128"}, {"split_k", "1"}, {"multicast", "a"}, {"swap", "true"}},
+      {{"tile_m", "128"}, {"split_k", "1"}, {"multicast", "b"}, {"swap", "false"}},
+      {{"tile_m", "64"}, {"split_k", "2"}, {"reduction", "cluster"}, {"swap", "true"}},
+      {{"tile_m", "128"}, {"split_k", "3"}, {"reduction", "scratch"}, {"swap", "false"}}};
+  using enum DType;
+  using enum Precision;
+  for (const auto& [dtype, precision, widths] : std::vector<WgmmaType>{{F16, Full, direct},
+                                                                       {BF16, Full, direct},
+                                                                       {F32, Tf32, direct},
+                                                                       {F32, Split, promoted},
+                                                                       {E4M3, Full, promoted},
+                                                                       {I8, Full, integer}}) {
+    for (const Problem& problem :
+         in_each_layout({.dtype = dtype, .m = 280, .n = 296, .k = 400, .precision = precision})) {
+      Trial trial{device, problem};
+      for (Parameters parameters : arrangements) {
+        for (const int width : widths) {
+          parameters["tile_n"] = to_string(width);
+          trial.check({"wgmma", parameters});
+        }
+      }
+    }
+  }
+}
+
+struct Form {
+  std::string kernel;
+  DType dtype;
+  gpu::TileShape shape;
+};
+
+std::vector<Form> compiled_forms() {
+  std::vector<Form> forms;
+  const char* kernel = "tiled";
+#define CUBEDOCK_FORM(type, ...) forms.push_back({kernel, named(#type), {__VA_ARGS__}});
+#define CUBEDOCK_RESIDENT_FORM(cubes, ...) CUBEDOCK_FORM(__VA_ARGS__)
+  const auto named = [](std::string_view name) {
+    return *std::ranges::find(all_dtypes, name, [](DType dtype) { return to_string(dtype); });
+  };
+  CUBEDOCK_TILED_SHAPES(CUBEDOCK_RESIDENT_FORM)
+  kernel = "mma";
+  CUBEDOCK_MMA_SHAPES(CUBEDOCK_RESIDENT_FORM)
+  kernel = "mfma";
+  CUBEDOCK_MFMA_SHAPES(CUBEDOCK_FORM)
+  for (const char* name : {"wmma", "wmma_gfx11", "wmma_gfx12"}) {
+    kernel = name;
+    CUBEDOCK_WMMA_SHAPES(CUBEDOCK_FORM)
+  }
+#undef CUBEDOCK_RESIDENT_FORM
+#undef CUBEDOCK_FORM
+  return forms;
+}
+
+DEVICE_TEST_CASE("variants: every compiled tile, in every layout", "[matmul][variants]") {
+  if (!has_kernel(device, "tiled")) SKIP("it is about the cuda and hip backends");
+  for (const auto& [kernel, dtype, shape] : compiled_forms()) {
+    if (!has_kernel(device, kernel)) continue;
+    for (const Problem& problem : in_each_layout({.dtype = dtype, .m = 136, .n = 152, .k = 280})) {
+      Trial trial{device, problem};
+      for (const char* buffering : {"single", "double"}) {
+        trial.check({kernel,
+                     {{"tile_m", to_string(shape.m)},
+                      {"tile_n", to_string(shape.n)},
+                      {"tile_k", to_string(shape.k)},
+                      {"partition_buffering", buffering}}});
+      }
+    }
+  }
+  // These have one form for each type that they list.
+  for (const MatmulKernelInfo& kernel : device.matmul_kernels()) {
+    if (kernel.name != "few_rows" && !kernel.name.starts_with("tiny")) continue;
+    for (const DType dtype : kernel.dtypes) {
+      for (const Problem& problem : in_each_layout({.dtype = dtype, .m = 19, .n = 40, .k = 70})) {
+        Trial{device, problem}.check({kernel.name});
+      }
+    }
+  }
+}
+
+DEVICE_TEST_CASE("variants: every depth of stages and every split of k", "[matmul][variants]") {
+  const std::string kernel =
+      GENERATE("wgmma", "mma", "tiled", "few_rows", "mfma", "wmma", "wmma_gfx11", "wmma_gfx12");
+  if (!has_kernel(device, kernel)) return;
+  constexpr int max_split_k = 1024, max_cluster_size = 8;
+  Trial trial{device, {.dtype = DType::F16, .out_dtype = DType::F32, .m = 9, .n = 13, .k = 66000}};
+  const int max_stages = kernel == "wgmma" ? 32 : kernel == "mma" ? gpu::mma_max_stages : 0;
+  for (int stages = 2; stages <= max_stages; ++stages) {
+    trial.check({kernel, {{"stages", to_string(stages)}, {"split_k", "1"}}});
+  }
+  for (int split_k = 2; split_k <= max_split_k; ++split_k) {
+    trial.check({kernel, {{"split_k", to_string(split_k)}, {"reduction", "scratch"}}});
+    if (split_k > max_cluster_size || !has_kernel(device, "wgmma")) continue;
+    trial.check({kernel, {{"split_k", to_string(split_k)}, {"reduction", "cluster"}}});
+  }
+}
+
+}  // namespace
+}  // namespace cubedock::test

@@ -1,0 +1,82 @@
+"""What can be known of the AMD build without an AMD card. CMake sets the variables."""
+
+import ctypes
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from code_objects import embedded_objects
+
+TARGETS = os.environ["CUBEDOCK_HIP_TARGETS"].split(",")
+COMGR = os.environ["CUBEDOCK_COMGR"]
+needs_rocm = pytest.mark.skipif(COMGR.endswith("NOTFOUND"), reason="ROCm is not installed")
+
+WMMA = {"f16": "v_wmma_f32_16x16x16_f16", "bf16": "v_wmma_f32_16x16x16_bf16"}
+INSTRUCTIONS = {
+    "gfx90": {
+        "f16": "v_mfma_f32_16x16x16f16",
+        "bf16": "v_mfma_f32_16x16x16bf16_1k",
+        "f32": "v_mfma_f32_16x16x4f32",
+    },
+    "gfx94": {
+        "f16": "v_mfma_f32_16x16x16_f16",
+        "bf16": "v_mfma_f32_16x16x16_bf16",
+        "f32": "v_mfma_f32_16x16x4_f32",
+    },
+    "gfx11": WMMA,
+    "gfx12": WMMA,
+}
+
+
+@pytest.fixture(params=TARGETS)
+def objects(request):
+    plugin = Path(os.environ["CUBEDOCK_HIP_PLUGIN"]).read_bytes()
+    found = list(embedded_objects(ctypes.CDLL(COMGR), request.param, plugin))
+    assert len(found) == 4, "direct, tiled, transform and matrix"
+    return found
+
+
+@needs_rocm
+def test_each_matrix_kernel_holds_its_instruction(objects):
+    instructions = INSTRUCTIONS[objects[0].target[:5]]
+    checked = []
+    for code in objects:
+        for (name,) in code.kernels(".name"):
+            if name.startswith(("mfma_", "wmma_")):
+                checked.append(name.split("_")[1])
+                assert instructions[checked[-1]] in code.mnemonics(name), name
+    # Two tiles, each with single and double buffering.
+    assert sorted(checked) == sorted(4 * list(instructions))
+
+
+@needs_rocm
+def test_no_kernel_spills_registers_to_memory(objects):
+    # Spare lanes of a vector register may hold scalars, which costs no access.
+    keys = ".name", ".vgpr_spill_count", ".private_segment_fixed_size"
+    kernels = [kernel for code in objects for kernel in code.kernels(*keys)]
+    assert len(kernels) > 30
+    assert [kernel for kernel in kernels if kernel[1:] != ["0", "0"]] == []
+
+
+def reason_for_hip(**environment):
+    """Why `cubedock devices` has no device of hip's, while the other backends work."""
+    command = [os.environ["CUBEDOCK_BIN"], "devices"]
+    options = {"env": {**os.environ, **environment}, "text": True, "timeout": 120}
+    report = json.loads(subprocess.check_output([*command, "--json"], **options))
+    devices = [device["id"] for device in report["devices"]]
+    assert "cpu:0" in devices and "hip:0" not in devices
+    [plugin] = [plugin for plugin in report["plugins"] if plugin["name"] == "hip"]
+    assert plugin["reason"] in subprocess.check_output(command, **options)
+    return plugin["reason"]
+
+
+def test_devices_says_that_there_is_no_rocm():
+    reason = reason_for_hip(LD_AUDIT=os.environ["CUBEDOCK_HIDE_ROCM"])
+    assert "cannot load the ROCm runtime: libamdhip64" in reason
+
+
+@needs_rocm
+def test_devices_says_that_there_is_no_card():
+    assert "the ROCm runtime finds no device" in reason_for_hip(HIP_VISIBLE_DEVICES="-1")
