@@ -47,7 +47,7 @@ void main() {
   launch(stream, kernel, {}, reads(some), -1, Pair{5LL << 32, 0.5F}, reads(some),
          reads(stream.allocate(0)), std::array{1.0F, 2.0F, 3.0F}, writes(result),
          std::array{10.0F, 20.0F});
-  const auto length = static_cast<float>((some.buffer().size() - 256) / 4);
+  const auto length = static_cast<float>(some.buffer().size() - 256) / 4;
   CHECK(stream.download<float>(result) == Floats{-1, 5.5, 23, 7 + 10 * length});
 }
 
