@@ -1,7 +1,7 @@
-find_package(hwy 1.3 CONFIG QUIET)
+find_package(hwy 1.0.3 CONFIG QUIET)
 find_package(TBB CONFIG QUIET)
 if(NOT hwy_FOUND OR NOT TBB_FOUND)
-  cubedock_skip_plugin("it needs Highway 1.3 or later, and oneTBB")
+  cubedock_skip_plugin("it needs Highway 1.0.3 or later, and oneTBB")
 endif()
 
 cubedock_add_plugin(cubedock_cpu
@@ -10,6 +10,11 @@ cubedock_add_plugin(cubedock_cpu
   matmul/plan.cpp matmul/tiled.cpp matmul/tiled_block.cpp)
 target_link_libraries(cubedock_cpu
   PRIVATE fmt::fmt-header-only hwy::hwy TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
+
+# Older releases have no target for SSE2, and would fall back to vectors of one lane.
+if(hwy_VERSION VERSION_LESS 1.3 AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set_source_files_properties(kernels/routines.cpp PROPERTIES COMPILE_OPTIONS -mssse3)
+endif()
 
 # ThreadSanitizer cannot see how libtbb hands over its tasks, so it must not see oneTBB's inline
 # half either. workers.cpp tells it about the fork and the join.

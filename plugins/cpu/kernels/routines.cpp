@@ -2,6 +2,7 @@
 #include "cpu/kernels/routines.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <numbers>
@@ -9,9 +10,9 @@
 #include <utility>
 
 // One target for each vector width. Scalable vectors cannot be kept in arrays.
-#define HWY_DISABLED_TARGETS                                                                    \
-  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_NEON | \
-   HWY_NEON_BF16 | HWY_ALL_SVE | HWY_RVV)
+#define HWY_DISABLED_TARGETS                                                          \
+  (~(HWY_BASELINE_TARGETS | HWY_AVX2 | HWY_AVX3) | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | \
+   HWY_SVE2_128 | HWY_RVV)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/kernels/routines.cpp"
 
@@ -21,6 +22,7 @@
 #include <hwy/contrib/math/math-inl.h>
 
 HWY_BEFORE_NAMESPACE();
+#include "cpu/kernels/highway-inl.hpp"
 #include "cpu/kernels/vectors-inl.hpp"
 #include "cpu/kernels/pack-inl.hpp"
 #include "cpu/kernels/multiply-inl.hpp"

@@ -2,16 +2,12 @@
 
 namespace cubedock::cpu::HWY_NAMESPACE {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
 template <class T>
 using Tag = hn::ScalableTag<T>;
 template <class T>
 using Vector = hn::Vec<Tag<T>>;
 template <class T>
 inline constexpr std::size_t lanes = hn::MaxLanes(Tag<T>{});
-
-inline constexpr bool has_32_registers = HWY_REGISTERS >= 32;
 
 /// What T is multiplied as, and what its products are summed as.
 template <class T>
