@@ -12,13 +12,17 @@ file(WRITE ${BUNDLE}/.cubedock-bundle "")
 file(COPY ${BUILD}/bin ${BUILD}/lib ${source}/benchmarks ${source}/config DESTINATION ${BUNDLE})
 file(COPY ${source}/tests/cli DESTINATION ${BUNDLE}/tests FILES_MATCHING PATTERN *.py)
 
+# The vulkan plugin loads this by name, and GPU machines seldom have it.
+file(COPY_FILE ${TOOLCHAIN}/lib/libshaderc.so.1 ${BUNDLE}/lib/libshaderc.so.1)
+
 file(GLOB_RECURSE binaries ${BUNDLE}/bin/* ${BUNDLE}/lib/*.so*)
 foreach(binary IN LISTS binaries)
   execute_process(COMMAND $ENV{STRIP} --strip-unneeded ${binary} ERROR_QUIET)
   if(binary MATCHES "/cubedock-peers/") # The peers' libraries are too large to carry.
     continue()
   endif()
-  execute_process(COMMAND ldd ${binary} OUTPUT_VARIABLE listing ERROR_QUIET)
+  execute_process(COMMAND env LD_LIBRARY_PATH=${TOOLCHAIN}/lib ldd ${binary}
+                  OUTPUT_VARIABLE listing ERROR_QUIET)
   string(REGEX MATCHALL "=> [^\n]+ \\(" found "${listing}")
   list(TRANSFORM found REPLACE "=> (.+) \\(" "\\1")
   list(APPEND libraries ${found})
