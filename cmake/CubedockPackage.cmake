@@ -28,7 +28,7 @@ install(EXPORT cubedock NAMESPACE cubedock:: FILE cubedock-targets.cmake
 write_basic_package_version_file(${generated}/cubedock-config-version.cmake
                                  COMPATIBILITY SameMinorVersion)
 install(FILES ${templates}/cubedock-config.cmake ${generated}/cubedock-config-version.cmake
-              cmake/CubedockPlugin.cmake cmake/plugin_exports.map
+              cmake/CubedockMpi.cmake cmake/CubedockPlugin.cmake cmake/plugin_exports.map
         DESTINATION ${package_folder})
 
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}

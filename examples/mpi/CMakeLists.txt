@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.25)
+project(cubedock_mpi_examples LANGUAGES CXX)
+
+if(NOT TARGET cubedock::mpi)
+  find_package(cubedock 0.1 REQUIRED COMPONENTS mpi)
+endif()
+
+add_executable(sharded_layers sharded_layers.cpp)
+target_link_libraries(sharded_layers PRIVATE cubedock::mpi)
+
+find_package(CUDAToolkit QUIET)
+find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS} /usr/local/cuda/include)
+find_library(NCCL_LIBRARY nccl HINTS ${NCCL_INCLUDE_DIR}/.. PATH_SUFFIXES lib lib64)
+if(CUDAToolkit_FOUND AND NCCL_INCLUDE_DIR AND NCCL_LIBRARY)
+  add_executable(nccl_sum nccl_sum.cpp)
+  target_include_directories(nccl_sum SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+  target_link_libraries(nccl_sum PRIVATE cubedock::mpi CUDA::cudart_static ${NCCL_LIBRARY})
+else()
+  message(STATUS "cubedock: not building the NCCL example, as CUDA or NCCL was not found")
+endif()
