@@ -12,10 +12,15 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+COMPILER_CACHE = {
+    name: value
+    for name, value in os.environ.items()
+    if name.startswith("CCACHE_") or name == "CMAKE_CXX_COMPILER_LAUNCHER"
+}
 
 
 class Outside:
-    """Runs commands in a folder of their own, with no variable of the environment."""
+    """Runs commands in a folder of their own, with nothing of ours but the compiler cache."""
 
     def __init__(self, folder):
         self.folder = folder
@@ -31,7 +36,7 @@ class Outside:
         result = subprocess.run(
             list(map(str, command)),
             cwd=cwd or self.folder,
-            env={"PATH": SYSTEM_PATH, "HOME": str(self.folder), **variables},
+            env={"PATH": SYSTEM_PATH, "HOME": str(self.folder), **COMPILER_CACHE, **variables},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -44,7 +49,7 @@ class Outside:
         self.require("cmake", "make", "g++")
         report = self.run("cmake", "-S", source, "-B", "build", *options)
         jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", os.cpu_count())
-        self.run("cmake", "--build", "build", "--parallel", jobs, "--target", target)
+        self.run("cmake", "--build", "build", "--parallel", jobs, "--target", target, "--", "-k")
         return report
 
 
