@@ -173,6 +173,11 @@ TEST_CASE_METHOD(Rank, "a round may hold several rows, one row or a part of a ro
   CHECK(stream.download<float>(sums) == expected);
 }
 
+TEST_CASE_METHOD(Rank, "a result may be larger than a round") {
+  const Tensor a = integers(DType::F32, {mpi::detail::default_round_size / 2053 + 1, 3});
+  check_product(a, integers(DType::F32, {3, 2053}));
+}
+
 TEST_CASE_METHOD(Rank, "what one rank cannot do, all refuse, and the next call works") {
   const auto product = GENERATE(&mpi::matmul_by_columns, &mpi::matmul_along_k);
   const Tensor a = integers(DType::F32, {4, 6});
