@@ -4,6 +4,7 @@
 #include "instance.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <optional>
 #include <string>
 #include <utility>
@@ -190,8 +191,9 @@ Adapter::Adapter(const Instance& instance, VkPhysicalDevice device, bool may_uni
   // The host cannot map a sparse buffer.
   if (!is_unified && features.core.features.sparseResidencyBuffer &&
       (family.properties.queueFlags & VK_QUEUE_SPARSE_BINDING_BIT) != 0) {
-    max_sparse_size = std::min(limits.sparseAddressSpaceSize,
-                               std::max(survey.v13.maxBufferSize, info.max_allocation_size));
+    // A driver may name its whole address space, and lose the device to a buffer that takes it.
+    max_sparse_size = std::min({limits.sparseAddressSpaceSize, std::bit_ceil(info.memory_size),
+                                std::max(survey.v13.maxBufferSize, info.max_allocation_size)});
   }
   max_planes_per_cube = survey.v13.maxComputeWorkgroupSubgroups;
   plane_matrices = find_plane_matrices(instance, device, survey);

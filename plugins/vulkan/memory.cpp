@@ -129,6 +129,7 @@ SparseMemory::SparseMemory(Heap& heap, std::uint64_t size)
       granule_size_(heap.granule_size()) {
   backing_.resize(size / granule_size_);
   find_address(heap.context());
+  if (address() == 0) check(VK_ERROR_OUT_OF_DEVICE_MEMORY, "reserve addresses");
 }
 
 void SparseMemory::commit(std::uint64_t offset, std::uint64_t size) {
