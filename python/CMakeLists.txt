@@ -5,7 +5,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind 2.12 CONFIG REQUIRED)
 
 # From Python 3.12 on, one build serves every later version.
-nanobind_add_module(cubedock_python STABLE_ABI NB_DOMAIN cubedock NB_SUPPRESS_WARNINGS
+nanobind_add_module(cubedock_python
+  STABLE_ABI NB_DOMAIN cubedock NB_SUPPRESS_WARNINGS NOMINSIZE PROTECT_STACK
   native/compute.cpp
   native/interop.cpp
   native/memory.cpp
@@ -13,7 +14,6 @@ nanobind_add_module(cubedock_python STABLE_ABI NB_DOMAIN cubedock NB_SUPPRESS_WA
   native/owner.cpp
   native/torch_allocator.cpp)
 target_link_libraries(cubedock_python PRIVATE cubedock::cubedock)
-set_source_files_properties(native/torch_allocator.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 # With PYTHONPATH=<build>/python, the package runs from the build tree.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/cubedock)
