@@ -11,6 +11,10 @@
 
 namespace cubedock {
 
+namespace detail {
+struct TensorState;
+}
+
 /// Up to `max_rank` extents, outermost first.
 using Shape = std::vector<std::uint64_t>;
 /// In elements. Zero repeats an element along its axis.
@@ -58,10 +62,10 @@ class CUBEDOCK_API Tensor {
   [[nodiscard]] Tensor reshaped(const Shape& shape) const;
 
  private:
-  struct State;
-  [[nodiscard]] const State& state() const;
+  friend detail::Access;
+  [[nodiscard]] const detail::TensorState& state() const;
 
-  std::shared_ptr<const State> state_;
+  std::shared_ptr<const detail::TensorState> state_;
 };
 
 }  // namespace cubedock

@@ -1,4 +1,5 @@
 #include "api/device_state.hpp"
+#include "execution/tensor_state.hpp"
 #include "matmul/call.hpp"
 #include "matmul/checks.hpp"
 #include "support/access.hpp"
@@ -33,9 +34,11 @@ Tensor matmul(const Stream& stream, const Tensor& a, const Tensor& b,
 void matmul_into(const Stream& stream, const Tensor& d, const Tensor& a, const Tensor& b,
                  const MatmulOptions& options) {
   StreamState& state = *Access::state(stream);
-  MatmulCall call = make_call(state.device(), view_of(d, "matmul: D"), view_of(a, "matmul: A"),
-                              view_of(b, "matmul: B"), options);
-  device_of(state).matmul.run(state, call, options);
+  const Operands operands{&view_of(a, "matmul: A"),     &view_of(b, "matmul: B"),
+                          view_or_null(options.c),      &view_of(d, "matmul: D"),
+                          view_or_null(options.bias),   view_or_null(options.scale_a),
+                          view_or_null(options.scale_b)};
+  device_of(state).matmul.run(state, operands, options);
 }
 
 TensorLayout product_layout(const TensorLayout& a, const TensorLayout& b,

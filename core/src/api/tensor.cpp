@@ -1,3 +1,4 @@
+#include "execution/tensor_state.hpp"
 #include "execution/view.hpp"
 #include "support/access.hpp"
 #include "support/fail.hpp"
@@ -25,28 +26,23 @@ std::vector<std::size_t> axes_in_order(std::size_t rank) {
 
 }  // namespace
 
-struct Tensor::State {
-  Buffer buffer;
-  TensorLayout layout;
-};
-
 Tensor::Tensor(Buffer buffer, TensorLayout layout) {
-  const View view = view_of(layout);
+  const View view = view_of(layout, Access::block(buffer));
   if (view.span() != 0 && view.offset + view.span() > buffer.size()) {
     reject("a {} tensor of shape {} at byte {} ends at byte {}, and its buffer has {}",
            to_string(view.dtype), format_shape(view.extents()), view.offset,
            view.offset + view.span(), buffer.size());
   }
-  if (const Block* block = Access::block(buffer);
-      block != nullptr && block->offset % size_of(view.dtype) != 0) {
+  if (view.block != nullptr && view.block->offset % size_of(view.dtype) != 0) {
     reject("a {} tensor cannot lie in memory that is not aligned to {} bytes",
            to_string(view.dtype), size_of(view.dtype));
   }
   layout.strides.assign(view.strides.begin(), view.strides.begin() + view.rank);
-  state_ = std::make_shared<const State>(State{std::move(buffer), std::move(layout)});
+  state_ =
+      std::make_shared<const TensorState>(TensorState{std::move(buffer), std::move(layout), view});
 }
 
-const Tensor::State& Tensor::state() const {
+const TensorState& Tensor::state() const {
   if (!state_) reject("this handle holds no tensor");
   return *state_;
 }

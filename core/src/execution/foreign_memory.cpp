@@ -1,5 +1,6 @@
 #include "execution/foreign_memory.hpp"
 
+#include "execution/view.hpp"
 #include "support/access.hpp"
 #include "support/arithmetic.hpp"
 #include "support/fail.hpp"
@@ -8,9 +9,6 @@
 
 namespace cubedock::detail {
 namespace {
-
-/// Kernels take the start of every page to be this well aligned.
-constexpr std::uint64_t page_alignment = 16;
 
 /// Gives the memory back to its owner as it is destroyed.
 class Loan {
@@ -65,7 +63,7 @@ Buffer wrap_memory(const std::shared_ptr<DeviceContext>& device, const NativeBuf
   if (memory.object == 0 && (address == 0 || memory.offset != 0)) {
     reject("wrap_buffer: give a pointer, or an object and an offset in it");
   }
-  const std::uint64_t offset = memory.object != 0 ? memory.offset : address % page_alignment;
+  const std::uint64_t offset = memory.object != 0 ? memory.offset : address % max_alignment;
   const std::uint64_t size = saturating_add(offset, memory.size);
   if (size > max_size) reject("wrap_buffer: {} bytes are too many: the limit is 2^60", memory.size);
 

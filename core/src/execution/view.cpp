@@ -1,5 +1,6 @@
 #include "execution/view.hpp"
 
+#include "execution/tensor_state.hpp"
 #include "support/access.hpp"
 #include "support/arithmetic.hpp"
 #include "support/fail.hpp"
@@ -14,16 +15,6 @@ namespace {
 
 void check_rank(std::size_t rank) {
   if (rank > max_rank) reject("a tensor has at most {} axes, not {}", max_rank, rank);
-}
-
-View copy_of(const TensorLayout& layout, Block* block) {
-  View view{block, layout.offset, layout.dtype, layout.shape.size()};
-  for (std::size_t axis = 0; axis < layout.shape.size(); ++axis)
-    view.shape[axis] = layout.shape[axis];
-  for (std::size_t axis = 0; axis < layout.strides.size(); ++axis) {
-    view.strides[axis] = layout.strides[axis];
-  }
-  return view;
 }
 
 }  // namespace
@@ -82,7 +73,9 @@ View view_of(const TensorLayout& layout, Block* block) {
   if (layout.offset % size_of(layout.dtype) != 0) {
     reject("a {} tensor cannot start at byte {}", to_string(layout.dtype), layout.offset);
   }
-  View view = copy_of(layout, block);
+  View view{block, layout.offset, layout.dtype, layout.shape.size()};
+  std::ranges::copy(layout.shape, view.shape.begin());
+  std::ranges::copy(layout.strides, view.strides.begin());
   if (layout.strides.empty()) view.set_dense_strides();
   if (saturating_multiply(view.element_count(), size_of(view.dtype)) > max_size ||
       saturating_add(view.span(), view.offset) > max_size) {
@@ -92,9 +85,9 @@ View view_of(const TensorLayout& layout, Block* block) {
   return view;
 }
 
-View view_of(const Tensor& tensor, std::string_view role) {
+const View& view_of(const Tensor& tensor, std::string_view role) {
   if (!tensor) reject("{} is an empty handle, not a tensor", role);
-  return copy_of(tensor.layout(), Access::block(tensor.buffer()));
+  return *view_or_null(tensor);
 }
 
 View bytes_of(const Buffer& buffer, std::uint64_t offset, std::uint64_t size) {

@@ -16,6 +16,9 @@ namespace cubedock::detail {
 
 using Extents = std::array<std::uint64_t, max_rank>;
 
+/// Every page starts this well aligned, and no kernel needs more.
+inline constexpr std::uint64_t max_alignment = 16;
+
 /// Does not keep its block alive.
 struct View {
   Block* block = nullptr;    ///< Null where there is no element, or only a layout.
@@ -37,6 +40,12 @@ struct View {
     return {block->page->memory.handle, block->offset + offset};
   }
 
+  /// The largest power of two, up to what kernels ask for, that divides its address.
+  [[nodiscard]] std::uint64_t alignment() const {
+    const std::uint64_t bits = (block != nullptr ? block->offset + offset : offset) | max_alignment;
+    return bits & (~bits + 1);
+  }
+
   void set_dense_strides();
   /// Adds an axis of extent 1 before `axis`.
   void insert_axis(std::size_t axis);
@@ -46,7 +55,7 @@ struct View {
 /// Checks the layout's rank, strides and size.
 [[nodiscard]] View view_of(const TensorLayout& layout, Block* block = nullptr);
 /// Throws, naming `role`, for an empty handle.
-[[nodiscard]] View view_of(const Tensor& tensor, std::string_view role);
+[[nodiscard]] const View& view_of(const Tensor& tensor, std::string_view role);
 [[nodiscard]] View bytes_of(const Buffer& buffer, std::uint64_t offset, std::uint64_t size);
 [[nodiscard]] TensorLayout layout_of(const View& view);
 

@@ -2,7 +2,6 @@
 
 #include "execution/overlap.hpp"
 #include "matmul/checks.hpp"
-#include "support/access.hpp"
 #include "support/fail.hpp"
 
 #include <boost/container/static_vector.hpp>
@@ -12,8 +11,6 @@
 
 namespace cubedock::detail {
 namespace {
-
-constexpr std::uint64_t max_alignment = 16;
 
 constexpr std::array<std::string_view, operand_count> role_of{
     "matmul: A",        "matmul: B",       "matmul: C",      "matmul: D",
@@ -146,8 +143,7 @@ class CallBuilder {
   void find_alignments() {
     for (const Operand operand : present_) {
       const View& view = call_.operands[operand];
-      std::uint64_t bits =
-          (view.block != nullptr ? view.address().offset : view.offset) | max_alignment;
+      std::uint64_t bits = view.alignment();
       for (std::size_t axis = 0; axis < view.rank; ++axis) {
         bits |= view.strides[axis] * size_of(view.dtype);
       }
@@ -157,6 +153,7 @@ class CallBuilder {
 
   void make_output_row_major() {
     if (problem_.m == 1 || problem_.d.column_stride <= problem_.d.row_stride) return;
+    call_.is_transposed = true;
     std::swap(problem_.m, problem_.n);
     for (const auto& [left, right] : {std::pair{A, B}, {ScaleA, ScaleB}}) {
       std::swap(matrix(left), matrix(right));
@@ -214,35 +211,6 @@ MatmulCall make_call(const DeviceContext& device, const View& d, const View& a, 
   builder.find_alignments();
   builder.make_output_row_major();
   return call;
-}
-
-void issue(StreamState& stream, const MatmulCall& call, cubedock_matmul_plan* plan,
-           const Buffer& scratch) {
-  cubedock_matmul_arguments arguments{};
-  arguments.struct_size = sizeof arguments;
-  arguments.alpha = call.alpha;
-  arguments.beta = call.beta;
-
-  boost::container::static_vector<BlockAccess, operand_count + 1> accesses;
-  for (std::size_t operand = 0; operand < operand_count; ++operand) {
-    if (call.has(operand)) accesses.push_back({call.operands[operand].block, operand == D});
-  }
-  if (Block* block = Access::block(scratch)) {
-    accesses.push_back({block, true});
-    arguments.scratch = View{block}.address();
-  }
-
-  const Driver& driver = stream.driver();
-  const Command command = stream.begin({"matmul"}, {accesses.data(), accesses.size()});
-  for_each_index(call.operands[D].shape, call.operands[D].rank, [&](const Extents& index) {
-    for (std::size_t operand = 0; operand < operand_count; ++operand) {
-      if (!call.has(operand)) continue;
-      cubedock_address& address = arguments.*address_of[operand];
-      address = call.operands[operand].address();
-      address.offset += offset_of(call.operands[operand], index);
-    }
-    driver.call("run a matmul", driver.matmul->run, command.stream, plan, &arguments);
-  });
 }
 
 }  // namespace cubedock::detail

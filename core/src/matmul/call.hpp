@@ -1,7 +1,7 @@
 // From a caller's tensors to the one batched problem that a plugin sees.
 #pragma once
 
-#include "execution/stream_state.hpp"
+#include "execution/device_context.hpp"
 #include "execution/view.hpp"
 
 #include <cubedock/matmul.hpp>
@@ -27,6 +27,13 @@ inline constexpr std::array<cubedock_address cubedock_matmul_arguments::*, opera
                &cubedock_matmul_arguments::bias,   &cubedock_matmul_arguments::scale_a,
                &cubedock_matmul_arguments::scale_b};
 
+/// What each operand becomes in Bᵀ × Aᵀ = Dᵀ.
+inline constexpr std::array<std::size_t, operand_count> transposed_operand{B,    A,      C,     D,
+                                                                           Bias, ScaleB, ScaleA};
+
+/// The caller's tensors, with null for those that are absent.
+using Operands = std::array<const View*, operand_count>;
+
 struct MatmulCall {
   cubedock_matmul_problem problem{};
   double alpha = 1;
@@ -37,6 +44,7 @@ struct MatmulCall {
   bool is_empty = false;
   /// K is zero. The problem has k = 1, and A and B must be pointed at a zero.
   bool has_no_terms = false;
+  bool is_transposed = false;
 
   [[nodiscard]] bool has(std::size_t operand) const {
     return (problem.*matrix_of[operand]).alignment != 0;
@@ -46,9 +54,5 @@ struct MatmulCall {
 /// Checks every argument. Views with no block are checked as layouts.
 [[nodiscard]] MatmulCall make_call(const DeviceContext& device, const View& d, const View& a,
                                    const View& b, const MatmulOptions& options);
-
-/// Issues the call with a plan for its problem.
-void issue(StreamState& stream, const MatmulCall& call, cubedock_matmul_plan* plan,
-           const Buffer& scratch);
 
 }  // namespace cubedock::detail

@@ -31,18 +31,6 @@ void check_output_type(DType input, DType output) {
        widens ? " or f32" : "", to_string(output));
 }
 
-void check_integer_epilogue(const MatmulOptions& options) {
-  for (const double factor : {options.alpha, options.beta}) {
-    if (factor != element_cast<std::int32_t>(factor)) {
-      reject("matmul: with i8 operands, alpha and beta are 32-bit integers, and {} is not", factor);
-    }
-  }
-  if (options.activation > Activation::Relu) {
-    fail(ErrorCode::Unsupported, "matmul: with i8 operands the activation is none or relu, not {}",
-         to_string(options.activation));
-  }
-}
-
 [[noreturn]] void reject_shapes(const View& a, const View& b, const std::string& cause) {
   reject("matmul: cannot multiply A of shape {} by B of shape {}: {}", format_shape(a.extents()),
          format_shape(b.extents()), cause);
@@ -75,6 +63,18 @@ View product_of(const View& a, const View& b, const MatmulOptions& options) {
   if (a.rank > 1) d.shape[d.rank++] = a.shape[a.rank - 2];
   if (b.rank > 1) d.shape[d.rank++] = b.shape[b.rank - 1];
   return d;
+}
+
+void check_integer_epilogue(const MatmulOptions& options) {
+  for (const double factor : {options.alpha, options.beta}) {
+    if (factor != element_cast<std::int32_t>(factor)) {
+      reject("matmul: with i8 operands, alpha and beta are 32-bit integers, and {} is not", factor);
+    }
+  }
+  if (options.activation > Activation::Relu) {
+    fail(ErrorCode::Unsupported, "matmul: with i8 operands the activation is none or relu, not {}",
+         to_string(options.activation));
+  }
 }
 
 void check_output(const View& d, const View& a, const View& b, const MatmulOptions& options) {

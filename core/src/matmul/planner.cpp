@@ -50,13 +50,16 @@ std::size_t MatmulPlanner::KeyHash::operator()(const Key& key) const {
 MatmulPlanner::MatmulPlanner(const DeviceContext& device)
     : device_(device), kernels_(device.driver), tuning_cache_(device.driver, device.settings.log) {}
 
-void MatmulPlanner::run(StreamState& stream, MatmulCall& call, const MatmulOptions& options) {
+void MatmulPlanner::check_and_run(StreamState& stream, const Operands& operands,
+                                  const MatmulOptions& options) {
+  MatmulCall call = make_call(device_, *operands[D], *operands[A], *operands[B], options);
   if (call.is_empty) return kernels_.check_supports(DType{call.problem.input_dtype});
 
   // With no terms the problem is a stand-in, which no rule or named kernel was meant for.
-  std::shared_ptr<const Plan> plan =
+  std::shared_ptr<const MatmulPlan> plan =
       call.has_no_terms ? frugal_plan(stream, call.problem) : nullptr;
   if (!plan) plan = plan_for(stream, {call.problem, options.kernel, options.params});
+  calls_.remember(operands, options, call, plan);
   Buffer scratch;
   try {
     if (plan->scratch_size != 0) scratch = stream.allocate_scratch(plan->scratch_size);
@@ -66,7 +69,7 @@ void MatmulPlanner::run(StreamState& stream, MatmulCall& call, const MatmulOptio
     if (!plan) throw;
   }
   const Buffer zero = call.has_no_terms ? point_at_zero(stream, call) : Buffer{};
-  issue(stream, call, plan->handle.get(), scratch);
+  issue(stream, call, plan->handle.get(), scratch, plan->description);
 }
 
 MatmulSelection MatmulPlanner::explain(const cubedock_matmul_problem& problem,
@@ -138,24 +141,29 @@ MatmulPlanner::Choice MatmulPlanner::choose(const std::shared_ptr<DeviceContext>
   return {kernels_.variants(key.problem).front(), by_cost_model, false};
 }
 
-std::shared_ptr<const MatmulPlanner::Plan> MatmulPlanner::plan_for(const StreamState& stream,
-                                                                   const Key& key) {
+std::shared_ptr<const MatmulPlan> MatmulPlanner::plan_for(const StreamState& stream,
+                                                          const Key& key) {
   check_not_forked();
   std::unique_lock lock{mutex_};
   if (const auto cached = plans_.find(key); cached != plans_.end()) return cached->second;
   lock.unlock();
 
   const Choice choice = choose(stream.shared_device(), key);
-  device_.settings.log(LogLevel::Debug, "{}: matmul of {} runs {}: {}", device_.driver.id,
-                       describe(key.problem), describe(choice.variant), choice.reason);
-  auto plan = std::make_shared<const Plan>(Plan{kernels_.create_plan(key.problem, choice.variant),
-                                                choice.variant.scratch_size, choice.is_binding});
+  std::string description;
+  if (device_.is_watched()) {
+    description = fmt::format("{} runs {}", describe(key.problem), describe(choice.variant));
+    device_.settings.log(LogLevel::Debug, "{}: matmul of {}: {}", device_.driver.id, description,
+                         choice.reason);
+  }
+  auto plan = std::make_shared<const MatmulPlan>(
+      MatmulPlan{kernels_.create_plan(key.problem, choice.variant), choice.variant.scratch_size,
+                 choice.is_binding, std::move(description)});
   lock.lock();
   if (plans_.size() >= max_plans) plans_.clear();
   return plans_.try_emplace(key, std::move(plan)).first->second;
 }
 
-std::shared_ptr<const MatmulPlanner::Plan> MatmulPlanner::frugal_plan(
+std::shared_ptr<const MatmulPlan> MatmulPlanner::frugal_plan(
     const StreamState& stream, const cubedock_matmul_problem& problem) {
   const std::vector<MatmulVariant> all = kernels_.variants(problem);
   const auto variant = std::ranges::find(all, 0U, &MatmulVariant::scratch_size);

@@ -2,7 +2,9 @@
 
 #include "execution/stream_state.hpp"
 #include "matmul/call.hpp"
+#include "matmul/call_cache.hpp"
 #include "matmul/kernels.hpp"
+#include "matmul/run.hpp"
 #include "matmul/tuning_cache.hpp"
 
 #include <cubedock/matmul.hpp>
@@ -22,7 +24,9 @@ class MatmulPlanner {
 
   [[nodiscard]] const Kernels& kernels() const { return kernels_; }
 
-  void run(StreamState& stream, MatmulCall& call, const MatmulOptions& options);
+  void run(StreamState& stream, const Operands& operands, const MatmulOptions& options) {
+    if (!calls_.try_issue(stream, operands, options)) check_and_run(stream, operands, options);
+  }
   [[nodiscard]] MatmulSelection explain(const cubedock_matmul_problem& problem,
                                         const MatmulOptions& options);
   [[nodiscard]] MatmulSelection tune(const std::shared_ptr<DeviceContext>& device,
@@ -32,12 +36,6 @@ class MatmulPlanner {
   struct Choice {
     MatmulVariant variant;
     std::string reason;
-    bool is_binding;  ///< The caller or a rule named it, so no other may stand in.
-  };
-
-  struct Plan {
-    Owned<cubedock_matmul_plan> handle;
-    std::uint64_t scratch_size;
     bool is_binding;
   };
 
@@ -53,13 +51,15 @@ class MatmulPlanner {
     std::size_t operator()(const Key& key) const;
   };
 
+  void check_and_run(StreamState& stream, const Operands& operands, const MatmulOptions& options);
   /// By the caller's options, a rule or a tuned result.
   [[nodiscard]] std::optional<Choice> find_choice(const Key& key);
   [[nodiscard]] Choice choose(const std::shared_ptr<DeviceContext>& device, const Key& key);
-  [[nodiscard]] std::shared_ptr<const Plan> plan_for(const StreamState& stream, const Key& key);
+  [[nodiscard]] std::shared_ptr<const MatmulPlan> plan_for(const StreamState& stream,
+                                                           const Key& key);
   /// The cheapest variant that needs no scratch memory, or null.
-  [[nodiscard]] std::shared_ptr<const Plan> frugal_plan(const StreamState& stream,
-                                                        const cubedock_matmul_problem& problem);
+  [[nodiscard]] std::shared_ptr<const MatmulPlan> frugal_plan(
+      const StreamState& stream, const cubedock_matmul_problem& problem);
 
   const DeviceContext& device_;
   Kernels kernels_;
@@ -67,7 +67,8 @@ class MatmulPlanner {
   std::mutex tuning_mutex_;  ///< Timings taken side by side would spoil each other.
 
   std::mutex mutex_;
-  std::unordered_map<Key, std::shared_ptr<const Plan>, KeyHash> plans_;
+  std::unordered_map<Key, std::shared_ptr<const MatmulPlan>, KeyHash> plans_;
+  CallCache calls_;
 };
 
 }  // namespace cubedock::detail

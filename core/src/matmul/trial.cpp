@@ -2,6 +2,7 @@
 
 #include "execution/copy.hpp"
 #include "execution/host_transfer.hpp"
+#include "matmul/run.hpp"
 #include "support/access.hpp"
 #include "support/arithmetic.hpp"
 

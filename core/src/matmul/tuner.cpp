@@ -1,6 +1,7 @@
 #include "matmul/tuner.hpp"
 
 #include "matmul/rules.hpp"
+#include "matmul/run.hpp"
 #include "matmul/trial.hpp"
 #include "support/fail.hpp"
 
