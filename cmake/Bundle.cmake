@@ -9,7 +9,7 @@ if(contents AND NOT EXISTS ${BUNDLE}/.cubedock-bundle)
 endif()
 file(REMOVE_RECURSE ${BUNDLE}/bin ${BUNDLE}/lib ${BUNDLE}/tests)
 file(WRITE ${BUNDLE}/.cubedock-bundle "")
-file(COPY ${BUILD}/bin ${BUILD}/lib ${source}/benchmarks ${source}/config DESTINATION ${BUNDLE})
+file(COPY ${BUILD}/bin ${BUILD}/examples ${BUILD}/lib ${source}/benchmarks ${source}/config DESTINATION ${BUNDLE})
 file(COPY ${source}/tests/cli DESTINATION ${BUNDLE}/tests FILES_MATCHING PATTERN *.py)
 
 # The vulkan plugin loads this by name, and GPU machines seldom have it.

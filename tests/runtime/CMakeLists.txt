@@ -1,5 +1,6 @@
 # The public API where it is the same for every backend: loading, views, tuning, process life.
-cubedock_add_test_program(runtime layout_test.cpp loader_test.cpp tensor_test.cpp tuning_test.cpp)
+cubedock_add_test_program(runtime
+  code_test.cpp layout_test.cpp loader_test.cpp tensor_test.cpp tuning_test.cpp)
 target_link_libraries(test_runtime PRIVATE cubedock::cubedock)
 add_test(NAME runtime COMMAND test_runtime)
 

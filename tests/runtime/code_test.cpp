@@ -1,0 +1,91 @@
+// Reading code from files, and kernels that are C++ callables.
+#include "support.hpp"
+
+#include <fstream>
+#include <future>
+#include <memory>
+#include <stdexcept>
+
+namespace cubedock::test {
+namespace {
+
+using namespace std::string_literals;
+
+TEST_CASE("code is read as people save it", "[kernel]") {
+  const TemporaryFolder folder;
+  const auto read = [&](const char* name, const std::string& contents) {
+    std::ofstream{folder / name, std::ios::binary} << contents;
+    return Code::read(folder / name);
+  };
+  const Code shader = read("Add.COMP", "\xEF\xBB\xBF#version 450\r\n");
+  CHECK(shader.format == "glsl");
+  CHECK(shader.content == "#version 450\r\n");
+  CHECK(read("add.ptx", ".version 8\0"s).content == ".version 8");
+  CHECK(read("add.spv", "\xEF\xBB\xBF\0a\0"s).content == "\xEF\xBB\xBF\0a\0"s);
+  CHECK(read("add.so", "ELF").content == folder / "add.so");
+
+  CHECK_THROWS_WITH(read("wide.cu", "\xFF\xFE/\0/\0"s), ContainsSubstring("UTF-16"));
+  CHECK_THROWS_WITH(read("add.txt", ""), ContainsSubstring("the known endings are .cu"));
+  CHECK_THROWS_WITH(Code::read(folder / "absent.cu"), ContainsSubstring("No such file"));
+  fs::create_directory(folder / "folder.cu");
+  CHECK_THROWS_WITH(Code::read(folder / "folder.cu"), ContainsSubstring("directory"));
+  fs::resize_file(folder / "add.spv", std::uint64_t{1} << 32U);
+  CHECK_THROWS_WITH(Code::read(folder / "add.spv"), ContainsSubstring("limit of 256 MiB"));
+}
+
+TEST_CASE("a callable's arguments are checked against its signature", "[kernel]") {
+  const Device device = Runtime{Config{}}.device("cpu");
+  const Stream stream = device.create_stream();
+  const Tensor y = stream.allocate(DType::F64, {1});
+  const Kernel set{device, "set",
+                   [](const Cube&, double* to, const double& value) { *to = value; }};
+  CHECK_THROWS_WITH(
+      launch(stream, set, {}, reads(y), 1.0),
+      ContainsSubstring("argument 1 is a buffer to read, and it takes a buffer to write"));
+  CHECK_THROWS_WITH(
+      launch(stream, set, {}, writes(y), 1.0F),
+      ContainsSubstring("argument 2 is a scalar of 4 bytes, and it takes a scalar of 8"));
+  CHECK_THROWS_WITH(
+      launch(Runtime{Config{}}.device("cpu").create_stream(), set, {}, writes(y), 1.0),
+      ContainsSubstring("another runtime"));
+  launch(stream, set, {}, writes(y), 1.5);
+  CHECK(stream.download<double>(y) == std::vector{1.5});
+}
+
+TEST_CASE("a callable lives until its launches have finished", "[kernel]") {
+  const Device device = Runtime{Config{}}.device("cpu");
+  const Stream stream = device.create_stream();
+  std::promise<void> go;
+  auto gate = std::make_shared<std::future<void>>(go.get_future());
+  const std::weak_ptr<void> held = gate;
+  launch(stream, Kernel{device, "wait", [gate = std::move(gate)](const Cube&) { gate->wait(); }},
+         {});
+  CHECK_FALSE(held.expired());
+  go.set_value();
+  stream.synchronize();
+  CHECK(held.expired());
+}
+
+TEST_CASE("a late failure names the commands that were unfinished", "[kernel]") {
+  const TemporaryFolder folder;
+  const Device device = Runtime{Config{.log = {.trace = folder / "run.json"}}}.device("cpu");
+  const Stream stream = device.create_stream();
+  const Tensor y = stream.allocate(DType::F32, {1, 1});
+  stream.fill(y, 1);
+  stream.synchronize();
+  static_cast<void>(matmul(stream, y, y));
+  launch(
+      stream,
+      Kernel{device, "a \"bad\"\n\xFF one", [](const Cube&) { throw std::range_error{"too far"}; }},
+      {});
+  CHECK_THROWS_WITH(stream.synchronize(),
+                    ContainsSubstring("(matmul, a \"bad\"") && ContainsSubstring("too far"));
+
+  device.synchronize();
+  std::ifstream file{folder / "run.json"};
+  const std::string trace{std::istreambuf_iterator<char>{file}, {}};
+  CHECK_THAT(trace, ContainsSubstring("\"a \\\"bad\\\"\\n\xEF\xBF\xBD one\""));
+}
+
+}  // namespace
+}  // namespace cubedock::test
