@@ -15,7 +15,8 @@ include(runtime_tests.cmake OPTIONAL)
 
 # The toolchain has a device for cpu and, in lavapipe, for vulkan. The others need hardware.
 foreach(backend IN LISTS CUBEDOCK_PLUGINS)
-  add_test(NAME backends.${backend} COMMAND test_backends)
+  # The test conform.${backend} runs the same families.
+  add_test(NAME backends.${backend} COMMAND test_backends ~[families])
   if(CUBEDOCK_REQUIRE_PLUGINS AND backend MATCHES "^(cpu|vulkan)$")
     set_tests_properties(backends.${backend} PROPERTIES
       ENVIRONMENT CUBEDOCK_TEST_DEVICES=${backend})

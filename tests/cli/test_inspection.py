@@ -83,3 +83,40 @@ def test_config_show_prints_a_file_with_the_same_settings(tool):
     shown = tool.run("config", "show").stdout
     assert "pools: sub_slices" in shown
     assert tool.json("config", "show", tool.write("shown.yaml", shown))["yaml"] == shown
+
+
+def test_devices_lists_what_a_device_offers(tool):
+    (cpu,) = tool.json("devices", "--device", "cpu")["devices"]
+    assert cpu["code_formats"] == ["callable", "shared_object"]
+    assert "cubedock.modules" in cpu["extensions"]
+    assert "code formats: callable, shared_object" in tool.run("devices").stdout
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["devices", "kernels", "config check", "conform --case backend.open", "replay trace.csv"],
+)
+def test_looking_at_a_device_keeps_the_last_traces(tool, command):
+    tool.write("trace.csv", "id,lower,upper,size\na,0,1,16\n")
+    tool.write("timeline.json", "the last run's")
+    settings = "{memory: {trace: trace.csv}, log: {trace: timeline.json}, backends: [cpu]}"
+    config = tool.write("config.yaml", settings)
+    before = tool.files()
+    tool.run(*command.split(), "--config", config, "--device", "cpu")
+    assert tool.files() == before
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "tune list.csv -o ./list.csv",
+        "tune list.csv -o config.yaml --config config.yaml",
+        "replay list.csv --placements link.csv",
+        "replay list.csv --placements new --plot new",
+    ],
+)
+def test_an_output_never_replaces_an_input(tool, command):
+    tool.write("list.csv", "m,n,k,id,lower,upper,size\n8,8,8,a,0,1,16\n")
+    tool.write("config.yaml", "backends: [cpu]")
+    (tool.folder / "link.csv").symlink_to("list.csv")
+    tool.refuses(*command.split(), "--device", "cpu", saying="uses it as another file too")

@@ -21,3 +21,16 @@ set_target_properties(conform_linked conform_exposed PROPERTIES PREFIX "")
 # For the linter alone: tests/package/test_plugins.py builds it as an author would.
 cubedock_add_plugin(conform_example ${examples}/plugin/plugin.cpp)
 set_target_properties(conform_example PROPERTIES EXCLUDE_FROM_ALL ON)
+
+# The toolchain has a device for cpu and, in lavapipe, for vulkan. The others need hardware.
+foreach(backend IN LISTS CUBEDOCK_PLUGINS)
+  set(flags --all-variants)
+  if(backend STREQUAL vulkan) # Its drivers compile each variant on first use.
+    set(flags --config ${CMAKE_CURRENT_SOURCE_DIR}/validation.yaml)
+  endif()
+  add_test(NAME conform.${backend} COMMAND cubedock_tool conform ${backend} ${flags})
+  if(NOT CUBEDOCK_REQUIRE_PLUGINS OR NOT backend MATCHES "^(cpu|vulkan)$")
+    set_tests_properties(conform.${backend} PROPERTIES
+      SKIP_REGULAR_EXPRESSION "${backend}: cannot start|unknown backend '${backend}'")
+  endif()
+endforeach()

@@ -59,24 +59,36 @@ void hold_last_copy() {
   };
 }
 
+/// Whatever fails to wait for them then wins the race, however busy the machine is.
+void slow_down_large_copies() {
+  faulty.plugin.copy = [](auto* stream, auto to, auto from, auto size, auto* error) {
+    for (int i = 0; i < (size >> 20 != 0 ? 50 : 0); ++i)
+      sound.plugin.copy(stream, to, from, size, error);
+    return sound.plugin.copy(stream, to, from, size, error);
+  };
+}
+
 void break_required_part(std::string_view fault) {
   cubedock_plugin& table = faulty.plugin;
   if (fault == "early_fence") hold_last_copy<1>();
   if (fault == "lazy_start") hold_last_copy<0>();
   if (fault == "blocking_query") {
+    slow_down_large_copies();
     table.query_fence = [](auto* fence, auto* reached, auto* error) {
       *reached = 1;
       return sound.plugin.wait_for_fence(fence, error);
     };
   }
-  if (fault == "no_wait") {
-    table.stream_wait = [](auto*, auto*, auto*) { return cubedock_status{CUBEDOCK_OK}; };
-    // Large copies are slow, so that the waiting stream wins the race on any machine.
-    table.copy = [](auto* stream, auto to, auto from, auto size, auto* error) {
-      for (int i = 0; i < (size >> 20 != 0 ? 30 : 0); ++i)
-        sound.plugin.copy(stream, to, from, size, error);
-      return sound.plugin.copy(stream, to, from, size, error);
+  if (fault == "early_query") {
+    slow_down_large_copies();
+    table.query_fence = [](auto*, auto* reached, auto*) {
+      *reached = 1;
+      return cubedock_status{CUBEDOCK_OK};
     };
+  }
+  if (fault == "no_wait") {
+    slow_down_large_copies();
+    table.stream_wait = [](auto*, auto*, auto*) { return cubedock_status{CUBEDOCK_OK}; };
   }
   if (fault == "whole_words") {
     table.copy = [](auto* stream, auto to, auto from, auto size, auto* error) {

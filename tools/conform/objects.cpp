@@ -100,7 +100,7 @@ void Stream::finish() const { subject_.plugin.wait_for_fence(fence()); }
 void Stream::write(cubedock_address destination, const Bytes& bytes) {
   staging(bytes.size()).store(bytes);
   copy(destination, staging_.at(), bytes.size());
-  finish_transfer();
+  finish_checked();
 }
 
 Memory Stream::upload(const Bytes& bytes, std::uint32_t kind) {
@@ -113,7 +113,7 @@ Bytes Stream::read(cubedock_address source, std::uint64_t size) {
   // The staging memory may still hold the very bytes that are expected.
   std::memset(staging(size).host, 0x5a, size);
   copy(staging_.at(), source, size);
-  finish_transfer();
+  finish_checked();
   return staging_.load(size);
 }
 
@@ -128,7 +128,7 @@ const Memory& Stream::staging(std::uint64_t size) {
 
 /// Every case stands on copies and fences. So a fault of theirs is named here, and not laid to the
 /// case that happened to meet it.
-void Stream::finish_transfer() {
+void Stream::finish_checked() {
   marker_.queue(handle_);
   finish();
   if (marker_.has_arrived()) return;

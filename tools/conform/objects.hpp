@@ -68,6 +68,8 @@ class Stream {
   [[nodiscard]] Fence fence() const;
   void wait(cubedock_fence* fence) const;
   void finish() const;
+  /// Also makes sure, with one more copy, that the fence has told the truth.
+  void finish_checked();
 
   void write(cubedock_address destination, const Bytes& bytes);
   [[nodiscard]] Memory upload(const Bytes& bytes, std::uint32_t kind = on_device);
@@ -76,7 +78,6 @@ class Stream {
 
  private:
   const Memory& staging(std::uint64_t size);
-  void finish_transfer();
 
   const Subject& subject_;
   Memory staging_;

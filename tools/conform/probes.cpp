@@ -11,7 +11,7 @@
 namespace cubedock::conform {
 namespace {
 
-/// Both are counted modulo 2^32, as older C libraries do. Only differences matter.
+/// The bytes that the process holds.
 struct Footprint {
   Footprint() {
 #if __GLIBC_PREREQ(2, 33)
@@ -20,11 +20,16 @@ struct Footprint {
     const auto usage = mallinfo();
 #endif
     heap = static_cast<std::uint32_t>(usage.uordblks) + static_cast<std::uint32_t>(usage.hblkhd);
-    std::ifstream{"/proc/self/statm"} >> pages;
+    std::ifstream{"/proc/self/statm"} >> mapped;
+    mapped *= getpagesize();
   }
 
-  std::uint32_t heap = 0;
-  std::uint64_t pages = 0;
+  [[nodiscard]] std::int32_t heap_since(const Footprint& before) const {
+    return static_cast<std::int32_t>(heap - before.heap);
+  }
+
+  std::uint32_t heap = 0;  ///< Modulo 2^32, as older C libraries count it.
+  std::int64_t mapped = 0;
 };
 
 }  // namespace
@@ -40,11 +45,11 @@ Backlog::Backlog(const Subject& subject)
       device_(subject, on_device, host_.size),
       end_(subject) {
   host_.store(Bytes(host_.size));
-  const Stream stream{subject};
+  Stream stream{subject};
   const auto time_one = [&] {
     return seconds_of([&] {
       stream.copy(device_.at(), host_.at(), host_.size);
-      stream.finish();
+      stream.finish_checked();
     });
   };
   seconds_per_copy_ = std::min({time_one(), time_one(), time_one()});
@@ -75,21 +80,28 @@ void expect_no_blocking(const Subject& subject, const Stream& stream, std::strin
   require(slow_calls < 5, "{} returned only once the stream's work was over", slot);
 }
 
-void expect_no_leak(std::string_view what, int count, const Action& cycle) {
+void expect_no_leak(std::string_view what, int count,
+                    const std::function<std::shared_ptr<void>()>& make) {
   // Pools and caches grow at first, so one round without growth acquits.
-  constexpr int rounds = 10, least_block = 16;
-  std::int64_t grown = 0;
+  constexpr int rounds = 10;
+  std::int64_t leaked = 0;
   for (int round = 0; round < rounds; ++round) {
+    std::vector<std::shared_ptr<void>> objects(count);
     const Footprint before;
-    for (int i = 0; i < count; ++i) cycle();
+    std::ranges::generate(objects, make);
+    const Footprint alive;
+    objects.clear();
     const Footprint after;
-    const auto pages = static_cast<std::int64_t>(after.pages - before.pages);
-    const std::int64_t heap = static_cast<std::int32_t>(after.heap - before.heap);
-    if (heap < count * least_block && pages < count) return;
-    grown = std::max(heap, pages * getpagesize());
+    // A driver's debug layers keep a few bytes of each object for good, which is a small share.
+    const auto excess = [&](std::int64_t kept, std::int64_t taken, int least_block) {
+      return kept >= std::int64_t{count} * least_block && 8 * kept >= taken ? kept : 0;
+    };
+    leaked = std::max(excess(after.heap_since(before), alive.heap_since(before), 16),
+                      excess(after.mapped - before.mapped, alive.mapped - before.mapped, 4096));
+    if (leaked == 0) return;
   }
   throw Failure{fmt::format("the process leaks {} bytes for each {}, in each of {} rounds of {}",
-                            grown / count, what, rounds, count),
+                            leaked / count, what, rounds, count),
                 rules::release};
 }
 

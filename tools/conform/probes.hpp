@@ -32,8 +32,9 @@ class Backlog {
 void expect_no_blocking(const Subject& subject, const Stream& stream, std::string_view slot,
                         const std::function<Action()>& prepare);
 
-/// Fails if the process grows for as long as `cycle` is repeated, in rounds of `count`.
-void expect_no_leak(std::string_view what, int count, const Action& cycle);
+/// Makes `count` objects and destroys them, in rounds. Fails if the process grows in every round.
+void expect_no_leak(std::string_view what, int count,
+                    const std::function<std::shared_ptr<void>()>& make);
 
 /// Calls `task(i)` for each i below `count`, on up to so many threads at once.
 void in_parallel(std::size_t count, std::size_t threads,

@@ -40,6 +40,7 @@ class Owned {
         }) {}
 
   operator Object*() const { return object_.get(); }  // NOLINT(google-explicit-constructor)
+  [[nodiscard]] std::shared_ptr<void> share() const { return object_; }
   void reset() { object_.reset(); }
 
  private:

@@ -1,5 +1,6 @@
 #include "worker.hpp"
 
+#include "cases/product.hpp"
 #include "target.hpp"
 
 #include <sys/mman.h>
@@ -47,6 +48,7 @@ Reply run_case(const Case& next, const Request& request, Trail& trail,
   trail.step.set("");
   if (!subject || subject->is_closed()) {
     subject.emplace(find_target(request), request.sample, trail);
+    check_sample(*subject);
     trail.file.set(subject->target.file);
     trail.device_name.set(subject->info.name != nullptr ? subject->info.name : "");
     trail.device.set(fmt::format("{}:{}", subject->target.table.name, subject->index));

@@ -90,7 +90,7 @@ struct FamilyTest final : Catch::ITestInvoker {
     for (const DType dtype : all_dtypes) {
       if (dtype == DType::I32) continue;
       const std::string name = fmt::format("variants: {} in {}", family.name, to_string(dtype));
-      const std::string tags = fmt::format("[matmul][variants][{}]", to_string(dtype));
+      const std::string tags = fmt::format("[matmul][variants][families][{}]", to_string(dtype));
       const Catch::AutoReg registration{Catch::Detail::make_unique<FamilyTest>(family, dtype),
                                         CATCH_INTERNAL_LINEINFO,
                                         "",

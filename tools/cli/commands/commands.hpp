@@ -28,6 +28,16 @@ struct CommonFlags {
   }
 };
 
+/// For a command that only looks at a device: opening it would replace the user's last traces.
+[[nodiscard]] inline Config without_traces(Config config) {
+  config.memory.trace = config.log.trace = "";
+  for (BackendConfig& backend : config.backends) {
+    if (backend.memory) backend.memory->trace.clear();
+    if (backend.log) backend.log->trace.clear();
+  }
+  return config;
+}
+
 struct TypeFlags {
   std::optional<DType> dtype{};
   std::optional<DType> out_dtype{};

@@ -22,7 +22,9 @@ LoadedConfig load(const CommonFlags& common, const std::string& argument) {
   }
   if (loaded.file) loaded.config = Config::load(*loaded.file);
   // Only a plugin can judge its options and the kernels that rules name.
-  if (!common.device.empty()) static_cast<void>(Runtime{loaded.config}.device(common.device));
+  if (!common.device.empty()) {
+    static_cast<void>(Runtime{without_traces(loaded.config)}.device(common.device));
+  }
   return loaded;
 }
 

@@ -16,7 +16,7 @@ using conform::Verdict;
 
 conform::Request make_request(const CommonFlags& common, const ConformFlags& flags) {
   conform::Request request{
-      .config = common.load_config(),
+      .config = without_traces(common.load_config()),
       .device = common.device,
       .cases = flags.cases,
       .sample = {flags.all_variants, flags.seed, flags.choice.kernel, flags.choice.params},

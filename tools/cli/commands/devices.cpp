@@ -2,22 +2,42 @@
 #include "io/json.hpp"
 #include "io/text.hpp"
 
+#include <fmt/ranges.h>
+
 namespace cubedock::tool {
 namespace {
 
-void print_as_json(const std::vector<DeviceDescription>& devices,
-                   const std::vector<PluginReport>& plugins) {
+/// A device, with what it tells only once it is open.
+struct Listed : DeviceDescription {
+  std::vector<std::string> extensions{}, code_formats{};
+  std::string reason{};  ///< Why it does not open.
+};
+
+Listed inspect(const Runtime& runtime, const DeviceDescription& description) {
+  try {
+    const Device device = runtime.device(description.id);
+    return {description, device.extensions(), device.code_formats()};
+  } catch (const Error& error) {
+    return {description, {}, {}, error.what()};
+  }
+}
+
+void print_as_json(const std::vector<Listed>& devices, const std::vector<PluginReport>& plugins) {
   Json document{{"version", version()}, {"devices", Json::array()}, {"plugins", Json::array()}};
-  for (const auto& [id, backend, info] : devices) {
-    document["devices"].push_back({{"id", id},
-                                   {"backend", backend},
+  for (const Listed& device : devices) {
+    const DeviceInfo& info = device.info;
+    document["devices"].push_back({{"id", device.id},
+                                   {"backend", device.backend},
                                    {"name", info.name},
                                    {"kind", to_string(info.kind)},
                                    {"driver", info.driver},
                                    {"memory_size", info.memory_size},
                                    {"cache_size", info.cache_size},
                                    {"multiprocessor_count", info.multiprocessor_count},
-                                   {"plane_size", info.plane_size}});
+                                   {"plane_size", info.plane_size},
+                                   {"extensions", device.extensions},
+                                   {"code_formats", device.code_formats},
+                                   {"reason", device.reason}});
   }
   for (const PluginReport& plugin : plugins) {
     document["plugins"].push_back({{"name", plugin.name},
@@ -29,12 +49,15 @@ void print_as_json(const std::vector<DeviceDescription>& devices,
   print_json(document);
 }
 
-void print_as_text(const std::vector<DeviceDescription>& devices,
-                   const std::vector<PluginReport>& plugins) {
+void print_as_text(const std::vector<Listed>& devices, const std::vector<PluginReport>& plugins) {
   fmt::print("Devices, best first\n");
-  for (const auto& [id, backend, info] : devices) {
-    fmt::print("  {:<9} {} ({}, {})\n", id, info.name, to_string(info.kind),
-               format_size(info.memory_size));
+  for (const Listed& device : devices) {
+    const DeviceInfo& info = device.info;
+    fmt::print("  {:<9} {} ({}{})\n", device.id, info.name, to_string(info.kind),
+               info.memory_size == 0 ? "" : ", " + format_size(info.memory_size));
+    if (!device.reason.empty()) fmt::print("{:<12}{}\n", "", device.reason);
+    if (device.code_formats.empty()) continue;
+    fmt::print("{:<12}code formats: {}\n", "", fmt::join(device.code_formats, ", "));
   }
   fmt::print("{}\nPlugins\n", devices.empty() ? "  none\n" : "");
   for (const PluginReport& plugin : plugins) {
@@ -47,11 +70,11 @@ void print_as_text(const std::vector<DeviceDescription>& devices,
 }  // namespace
 
 int run_devices(const CommonFlags& common) {
-  const Runtime runtime{common.load_config()};
-  std::vector<DeviceDescription> devices = runtime.devices();
-  if (!common.device.empty()) {
-    const Device named = runtime.device(common.device);
-    devices = {{named.id(), named.backend(), named.info()}};
+  const Runtime runtime{without_traces(common.load_config())};
+  const std::string named = common.device.empty() ? "" : runtime.device(common.device).id();
+  std::vector<Listed> devices;
+  for (const DeviceDescription& device : runtime.devices()) {
+    if (named.empty() || named == device.id) devices.push_back(inspect(runtime, device));
   }
   (common.json ? print_as_json : print_as_text)(devices, runtime.plugins());
   // With no device at all, this throws the error that lists the folders searched.

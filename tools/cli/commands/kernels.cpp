@@ -71,7 +71,7 @@ void print_as_json(const Device& device, const std::optional<MatmulSelection>& s
 }  // namespace
 
 int run_kernels(const CommonFlags& common, const KernelsFlags& flags) {
-  const Runtime runtime{common.load_config()};
+  const Runtime runtime{without_traces(common.load_config())};
   const Device device = common.open_device(runtime);
   Problem problem;
   std::optional<MatmulSelection> selection;

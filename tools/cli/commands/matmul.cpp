@@ -36,6 +36,7 @@ void require_dtype(const Device& device, DType dtype) {
     if (listed && candidate == dtype) return;
     if (listed) taken.push_back(to_string(candidate));
   }
+  if (taken.empty()) refuse("{} has no matmul kernel", device.id());
   refuse("{} does not multiply {}; give --dtype with one of {}", device.id(), to_string(dtype),
          fmt::join(taken, ", "));
 }

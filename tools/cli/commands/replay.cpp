@@ -31,12 +31,11 @@ auto parse_limit(const std::string& text) {
 void apply_flags(MemoryConfig& memory, const ReplayFlags& flags) {
   if (flags.pools) memory.pools = *flags.pools;
   if (flags.limit) memory.limit = parse_limit(*flags.limit);
-  // Recording would slow the passes, and could overwrite the very trace that is replayed.
-  memory.trace.clear();
 }
 
 Config config_for(const CommonFlags& common, const ReplayFlags& flags) {
-  Config config = common.load_config();
+  // Recording would slow the passes, and could overwrite the very trace that is replayed.
+  Config config = without_traces(common.load_config());
   apply_flags(config.memory, flags);
   for (BackendConfig& backend : config.backends) {
     if (backend.memory) apply_flags(*backend.memory, flags);
@@ -85,8 +84,8 @@ void print_figures(const Figures& figures, const Trace& trace) {
 
 int run_replay(const CommonFlags& common, const ReplayFlags& flags) {
   const Trace trace = read_trace(flags.trace);
-  require_writable(flags.placements);
-  require_writable(flags.plot);
+  require_writable(flags.placements, {flags.trace, common.config});
+  require_writable(flags.plot, {flags.trace, common.config, flags.placements});
   const Runtime runtime{config_for(common, flags)};
   const Device device = common.open_device(runtime);
   const Stream stream = device.create_stream();

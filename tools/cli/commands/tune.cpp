@@ -12,7 +12,7 @@ namespace cubedock::tool {
 
 int run_tune(const CommonFlags& common, const TuneFlags& flags) {
   const ShapeList list = read_shape_list(flags.shapes);
-  require_writable(flags.output);
+  require_writable(flags.output, {flags.shapes.file, common.config});
   const Runtime runtime{common.load_config()};
   const Device device = common.open_device(runtime);
   const NvidiaCard card(describe_for_peer(runtime, device));

@@ -36,8 +36,17 @@ void replace(const fs::path& file, std::initializer_list<std::string_view> parts
 
 }  // namespace
 
-void require_writable(const fs::path& file) {
+void require_writable(const fs::path& file, std::initializer_list<fs::path> others) {
   if (file.empty()) return;
+  const auto resolved = [](const fs::path& path) {
+    return fs::weakly_canonical(fs::absolute(path));
+  };
+  for (const fs::path& other : others) {
+    if (!other.empty() && !fs::is_other(other) && !fs::is_other(file) &&
+        resolved(other) == resolved(file)) {
+      refuse("cannot write {}: this command uses it as another file too", file.string());
+    }
+  }
   if (fs::is_directory(file)) refuse("cannot write {}: it is a folder", file.string());
   const fs::path judged = fs::exists(file) ? file : fs::absolute(file).parent_path();
   if (access(judged.c_str(), W_OK) != 0) {

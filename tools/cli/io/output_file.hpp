@@ -7,7 +7,9 @@
 namespace cubedock::tool {
 
 /// Refuses a path that cannot be written, before any long work. An empty path passes.
-void require_writable(const std::filesystem::path& file);
+/// It must also be none of `others`: the inputs and other outputs that it would replace.
+void require_writable(const std::filesystem::path& file,
+                      std::initializer_list<std::filesystem::path> others = {});
 
 /// Writes the parts one after another. After any error an existing file is as it was.
 void write_file(const std::filesystem::path& file, std::initializer_list<std::string_view> parts);

@@ -108,15 +108,16 @@ Reverser::Reverser(const Subject& subject, const Code& binary)
 }
 
 Outcome Reverser::launch(cubedock_stream* stream, cubedock_address output, cubedock_address input,
-                         std::uint32_t addend) const {
-  std::array<cubedock_argument, 3> arguments{{{CUBEDOCK_ARGUMENT_WRITE, size, nullptr, output},
-                                              {CUBEDOCK_ARGUMENT_READ, size, nullptr, input},
-                                              {CUBEDOCK_ARGUMENT_SCALAR, 4, &addend, {}}}};
+                         std::uint32_t addend, std::uint64_t argument_count) const {
+  const cubedock_argument scalar{CUBEDOCK_ARGUMENT_SCALAR, sizeof addend, &addend, {}};
+  const std::array arguments{cubedock_argument{CUBEDOCK_ARGUMENT_WRITE, size, nullptr, output},
+                             cubedock_argument{CUBEDOCK_ARGUMENT_READ, size, nullptr, input},
+                             scalar, scalar};
   const cubedock_launch launch{.cube_count = {5, 3, 2},
                                .cube_size = {8, 4, 2},
                                .shared_memory_size = declares_shared_memory_ ? 0 : 4 * units,
                                .arguments = arguments.data(),
-                               .argument_count = arguments.size()};
+                               .argument_count = argument_count};
   Outcome outcome = subject_.modules.launch.attempt(stream, kernel_, subject_.sized(launch));
   // A plugin that has kept a pointer finds something else behind it.
   static_cast<volatile std::uint32_t&>(addend) = 0xdeadbeef;

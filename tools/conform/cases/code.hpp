@@ -42,9 +42,10 @@ class Reverser {
   Reverser(const Subject& subject, std::string_view format);
   Reverser(const Subject& subject, const Code& binary);
 
-  /// It reads and writes `size` bytes.
+  /// It reads and writes `size` bytes. A fourth argument is one too many, and does no harm.
   [[nodiscard]] Outcome launch(cubedock_stream* stream, cubedock_address output,
-                               cubedock_address input, std::uint32_t addend) const;
+                               cubedock_address input, std::uint32_t addend,
+                               std::uint64_t argument_count = 3) const;
   [[nodiscard]] static Bytes result_of(const Bytes& input, std::uint32_t addend);
 
   static constexpr std::uint32_t units = 64, cubes = 5 * 3 * 2, size = 4 * units * cubes;

@@ -94,8 +94,10 @@ void release(Subject& subject) {
   const Stream stream{subject};
   Marker marker{subject};
   expect_no_leak("graph", 32, [&] {
-    subject.graphs.replay(stream, record(subject, [&](auto* recorder) { marker.queue(recorder); }));
+    const auto graph = record(subject, [&](cubedock_stream* recorder) { marker.queue(recorder); });
+    subject.graphs.replay(stream, graph);
     stream.finish();
+    return graph.share();
   });
 }
 

@@ -170,7 +170,7 @@ void struct_sizes(Subject& subject, const Problem& problem, const Variant& varia
 
 void release(Subject& subject, const Problem& problem, const Variant& variant, Product& product) {
   product.stream.finish();
-  expect_no_leak("plan", 32, [&] { static_cast<void>(create_plan(subject, problem, variant)); });
+  expect_no_leak("plan", 32, [&] { return create_plan(subject, problem, variant).share(); });
 }
 
 void relu_keeps_nan(Subject& subject) {

@@ -71,8 +71,8 @@ void too_large(Subject& subject) {
 
 void release(Subject& subject) {
   for (const std::uint32_t kind : kinds) {
-    expect_no_leak(fmt::format("allocate and free of {} memory", name_of_kind(kind)), 16,
-                   [&] { static_cast<void>(Memory{subject, kind, mebibyte}); });
+    expect_no_leak(fmt::format("allocation of {} memory", name_of_kind(kind)), 16,
+                   [&] { return Memory{subject, kind, mebibyte}.handle.share(); });
   }
   // A card's own memory is no part of the process, but it does run out.
   const cubedock_device_info& info = subject.info;

@@ -15,6 +15,8 @@ class Chain {
       : stream(subject), bytes_(pattern(place(links + 1), seed)), memory_(stream.upload(bytes_)) {}
 
   void launch(const Reverser& kernel, cubedock_stream* on) const {
+    // A plugin that knows the kernel's arguments refuses this, and the stream must bear that.
+    static_cast<void>(kernel.launch(on, memory_.at(place(1)), memory_.at(place(0)), 0, 4));
     for (std::uint32_t link = 0; link < links; ++link) {
       kernel.launch(on, memory_.at(place(link + 1)), memory_.at(place(link)), 1000 + link)
           .expect(CUBEDOCK_OK);
@@ -156,7 +158,8 @@ void struct_sizes(Subject& subject) {
 
 void release(Subject& subject) {
   const Code binary = reverser_binary(subject, any_known_format(subject));
-  expect_no_leak("module and kernel", 8, [&] { static_cast<void>(Reverser{subject, binary}); });
+  expect_no_leak("module and kernel", 8,
+                 [&] { return std::make_shared<Reverser>(subject, binary); });
 }
 
 }  // namespace
@@ -179,7 +182,9 @@ Cases modules_cases() {
        {"modules.unknown_kernel", "A kernel that the module lacks is refused.", unknown_kernel},
        {"modules.threads", "Several threads may load modules, and launch one kernel, at once.",
         threads},
-       {"modules.graph", "A recorder takes launches, and modules may be loaded meanwhile.", graph},
+       {"modules.graph",
+        "A recorder takes launches and bears refusals, and modules may be loaded meanwhile.",
+        graph},
        {"modules.late_failure", "wait_for_fence reports the failure of a queued command.",
         late_failure},
        {"modules.struct_sizes", rules::sizes, struct_sizes},

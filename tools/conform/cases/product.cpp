@@ -83,6 +83,22 @@ bool takes(const cubedock_matmul_kernel& kernel, DType dtype) {
   return (kernel.input_dtypes >> static_cast<unsigned>(dtype) & 1) != 0;
 }
 
+void check_sample(const Subject& subject) {
+  const Sample& sample = subject.sample;
+  if (sample.kernel.empty()) return;
+  const auto kernels =
+      subject.matmul.present() ? list_kernels(subject) : std::vector<cubedock_matmul_kernel>{};
+  const auto refuse = [](const std::string& what) {
+    throw Refusal{ErrorCode::InvalidArgument, what + "; `cubedock kernels` lists them"};
+  };
+  const auto kernel = std::ranges::find(kernels, sample.kernel, &cubedock_matmul_kernel::name);
+  if (kernel == kernels.end()) refuse("the device has no kernel '" + sample.kernel + "'");
+  const Parameters known = sdk::detail::from_abi(kernel->parameters, kernel->parameter_count);
+  for (const auto& [name, value] : sample.parameters) {
+    if (!known.contains(name)) refuse(sample.kernel + " has no parameter '" + name + "'");
+  }
+}
+
 std::vector<DType> input_types(const Subject& subject) {
   const auto kernels = list_kernels(subject);
   const std::string& wanted = subject.sample.kernel;

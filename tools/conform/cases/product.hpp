@@ -28,6 +28,8 @@ using Variants = std::vector<Variant>;
 
 [[nodiscard]] std::vector<cubedock_matmul_kernel> list_kernels(const Subject& subject);
 [[nodiscard]] bool takes(const cubedock_matmul_kernel& kernel, DType dtype);
+/// Throws a `Refusal` if the sample names a kernel or a parameter that the device lacks.
+void check_sample(const Subject& subject);
 /// Those that the sample's kernels list.
 [[nodiscard]] std::vector<DType> input_types(const Subject& subject);
 

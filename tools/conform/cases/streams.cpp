@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::uint64_t size = 65536;
 constexpr int rounds = 3;
-constexpr double patience_seconds = 10;
+constexpr double patience_seconds = 5;
 constexpr auto wait_rule = "stream_wait holds back the stream's later commands until the fence.";
 
 /// Each copy reads what the last one wrote, and the next overwrites what it has read.
@@ -156,6 +156,7 @@ void release_streams(Subject& subject) {
     const auto stream = plugin.create_stream.create(plugin.destroy_stream, subject.device);
     marker.queue(stream);
     plugin.wait_for_fence(plugin.create_fence.create(plugin.destroy_fence, stream));
+    return stream.share();
   });
 }
 
@@ -164,7 +165,9 @@ void release_fences(Subject& subject) {
   Marker marker{subject};
   expect_no_leak("copy and fence", 100, [&] {
     marker.queue(stream);
-    stream.finish();
+    const Fence fence = stream.fence();
+    subject.plugin.wait_for_fence(fence);
+    return fence.share();
   });
 }
 

@@ -71,6 +71,7 @@ void release(Subject& subject) {
   expect_no_leak("timestamp", 100, [&] {
     const Timestamp timestamp = stamp(subject, stream);
     stream.finish();
+    return timestamp.share();
   });
 }
 

@@ -96,6 +96,8 @@ void check_family(const Subject& subject, const Family& family, DType dtype) {
   if (place == dtypes.size()) throw Skip{fmt::format("no kernel takes {}", to_string(dtype))};
 
   const std::vector<Problem> problems = family.problems(dtype, scale_of(subject));
+  const bool is_slow =
+      subject.info.kind == CUBEDOCK_DEVICE_SOFTWARE && !subject.sample.all_variants;
   const std::size_t hands = std::min(dtypes.size(), problems.size());
   Trials trials{subject};
   for (std::size_t i = 0; i < problems.size(); ++i) {
@@ -103,7 +105,9 @@ void check_family(const Subject& subject, const Family& family, DType dtype) {
     const bool is_dealt = (i + subject.sample.seed) % hands == place % hands;
     if (is_dealt || subject.sample.all_variants || problem.precision != Precision::Full) {
       subject.note("{}", problem.describe());
-      trials.add(problem, sampled_variants(subject, problem));
+      Variants variants = sampled_variants(subject, problem);
+      if (is_slow && variants.size() > 1) variants.resize(1);
+      trials.add(problem, variants);
     }
   }
   if (trials.empty()) throw Skip{"no variant takes these problems"};

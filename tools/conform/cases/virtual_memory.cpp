@@ -119,8 +119,11 @@ void threads(Subject& subject) {
 }
 
 void release(Subject& subject) {
-  expect_no_leak("range that is freed with a granule committed", 8,
-                 [&] { Range{subject, 2}.commit(1, 1); });
+  expect_no_leak("range that is freed with a granule committed", 8, [&] {
+    const Range range{subject, 2};
+    range.commit(1, 1);
+    return range.memory.handle.share();
+  });
 }
 
 }  // namespace

@@ -1,0 +1,150 @@
+"""`cubedock conform` passes sound plugins, and names the fault of each broken one."""
+
+import shlex
+import shutil
+
+import pytest
+
+
+def plugin(tool, name, folder="conform"):
+    prefix = {"conform": "conform", "fixtures": "fixture"}[folder]
+    return tool.path.parents[1] / f"lib/cubedock-{folder}/{prefix}_{name}.so"
+
+
+def with_fault(tool, fault, cases):
+    tool.environment["CUBEDOCK_TEST_FAULT"] = fault
+    selection = [word for case in cases.split() for word in ("--case", case)]
+    return "conform", plugin(tool, "faulty"), *selection
+
+
+def failures(report):
+    failed = [case for case in report["cases"] if case["status"] not in ("passed", "skipped")]
+    assert len(failed) == report["failed"]
+    return failed
+
+
+def statuses(report):
+    return {case["name"]: case["status"] for case in report["cases"]}
+
+
+# The fault; the cases to run; those that must fail; and words of the first one's diagnosis.
+FAULTS = [
+    ("early_fence", "backend.open", "backend.open", "A fence is reached only once"),
+    ("early_query", "fence.query", "fence.query", "said `reached` before the last copy"),
+    ("lazy_start", "backend.open stream.starts", "stream.starts", "without any further call"),
+    ("blocking_query", "fence.no_blocking", "fence.no_blocking", "query_fence returned only once"),
+    ("no_wait", "stream_wait.holds_back", "stream_wait.holds_back", "finished ahead of the one"),
+    ("whole_words", "memory.distinct copy.host_to_device", "copy.host_to_device", "exactly its"),
+    ("memory_leak", "memory", "memory.release", "bytes for each allocation of"),
+    ("fence_leak", "memory fence.release", "fence.release", "bytes for each copy and fence"),
+    ("no_message", "memory", "memory.too_large", "CUBEDOCK_OUT_OF_MEMORY and no message"),
+    ("options_ignored", "backend", "backend.unknown_option", "start checks the options"),
+    ("error_logged", "backend.open backend.close", "backend.close", "3 objects live"),
+    ("missing_slot", "virtual_memory.regroup", "virtual_memory.regroup", "decommit is missing"),
+    ("exception", "virtual_memory.regroup", "virtual_memory.regroup", "decommit threw: oops"),
+    ("longer_refused", "transform", "transform.struct_sizes", "with longer structs"),
+    ("shorter_overread", "transform", "transform.struct_sizes", "with shorter structs"),
+    ("milliseconds", "timing", "timing.unit", "s for a pause of"),
+    ("replay_dropped", "graphs.replay", "graphs.replay", "memory after one replay"),
+    ("flat_launch", "modules.callable", "modules.callable", "runs each cube once"),
+    ("past_output", "matmul.graph", "matmul.graph", "4 guard bytes were written"),
+    ("edge_tile", "matmul.f32.epilogues", "matmul.f32.epilogues", "128..138, columns 0..269"),
+    ("beta_ignored", "matmul.f32.epilogues", "matmul.f32.epilogues", "the kernel ignores beta\n"),
+]
+
+
+@pytest.mark.parametrize(("fault", "cases", "failing", "words"), FAULTS)
+def test_a_fault_gets_its_diagnosis(tool, fault, cases, failing, words):
+    flags = ["--all-variants"] if "epilogues" in cases else []
+    report = tool.json(*with_fault(tool, fault, cases), *flags, status=1)
+    (case,) = failures(report)
+    assert (case["name"], case["status"]) == (failing, "failed")
+    assert words in f"{case['rule']} {case['detail']}\n"
+
+
+@pytest.mark.parametrize("fault", ["edge_tile", "beta_ignored"])
+def test_the_default_sample_finds_a_wrong_kernel(tool, fault):
+    cases = " ".join(f"matmul.{dtype}.epilogues" for dtype in ("f32", "f16", "bf16", "f64", "i8"))
+    assert failures(tool.json(*with_fault(tool, fault, cases), status=1))
+
+
+@pytest.mark.parametrize(
+    ("fault", "status", "words"),
+    [
+        ("crash", "crashed", "signal 11 (Segmentation fault) in or after decommit"),
+        ("exit", "crashed", "exited with 0 in or after decommit"),
+        ("hang", "hung", "for 3 s since decommit was called"),
+    ],
+)
+def test_the_cases_after_a_crash_or_a_hang_still_run(tool, fault, status, words):
+    command = with_fault(tool, fault, "virtual_memory.regroup timing.many")
+    report = tool.json(*command, "--timeout", 3, status=1)
+    assert statuses(report) == {"virtual_memory.regroup": status, "timing.many": "passed"}
+    assert words in failures(report)[0]["detail"]
+
+
+def test_a_crash_on_start_is_reported_once(tool):
+    report = tool.json(*with_fault(tool, "crash_on_start", ""), status=1)
+    (case,) = failures(report)
+    assert (case["name"], case["status"], report["passed"]) == ("backend.open", "crashed", 0)
+    assert "in or after start" in case["detail"]
+
+
+def test_the_printed_command_repeats_the_failure(tool):
+    config = tool.write("it's mine.yaml", "backends: [{name: faulty, options: {threads: 1}}]")
+    command = with_fault(tool, "edge_tile", "backend.open matmul.f16.epilogues")
+    first = tool.run(*command, "--config", config, "--seed", 7, status=1).stdout
+    (line,) = [line for line in first.splitlines() if line.startswith("  rerun: ")]
+    program, *arguments = shlex.split(line.removeprefix("  rerun: "))
+    again = tool.run(*arguments, status=1).stdout
+    assert program == str(tool.path)
+    assert first.replace("1 passed", "0 passed") == again
+
+
+@pytest.mark.parametrize(
+    ("name", "folder", "words"),
+    [
+        ("linked", "conform", "it links libcubedock.so"),
+        ("exposed", "conform", "it also exports helper"),
+        ("lacks_slot", "fixtures", "lacks 'copy'"),
+        ("other_major", "fixtures", "plugin ABI 7."),
+    ],
+)
+def test_a_fault_of_the_file_is_named(tool, name, folder, words):
+    report = tool.json("conform", plugin(tool, name, folder), "--case", "backend", status=1)
+    (case,) = failures(report)
+    assert words in case["detail"]
+
+
+def test_a_plugin_from_abi_1_0_passes_and_its_missing_extensions_are_skips(tool):
+    shutil.copy(plugin(tool, "abi_1_0"), tool.folder / "old.so")
+    report = tool.json("conform", "old.so", "--jobs", 2)
+    assert (report["device"], report["failed"]) == ("plain:0", 0)
+    for case in report["cases"]:
+        if case["extension"]:
+            assert case["status"] == "skipped"
+            assert case["detail"] == f"the device lacks {case['extension']}"
+        elif case["name"] != "copy.far":
+            assert case["status"] == "passed"
+    assert report["passed"] + report["skipped"] == len(tool.json("conform", "--list")["cases"])
+
+
+def test_a_device_is_named_in_either_place(tool):
+    for arguments in (["cpu"], ["cpu:0"], ["--device", "cpu"], ["cpu", "--device", "cpu:0"]):
+        assert tool.json("conform", *arguments, "--case", "backend.open")["device"] == "cpu:0"
+    config = tool.write("cpu.yaml", "backends: [cpu]")
+    assert tool.json("conform", "--config", config, "--case", "backend.open")["device"] == "cpu:0"
+
+
+def test_wrong_usage_is_no_verdict(tool):
+    tool.refuses("conform", "missing.so", saying="missing.so is not a file")
+    tool.refuses("conform", "cpu", "--case", "fenc", saying="no case or group 'fenc'")
+    tool.refuses("conform", "cpu", "--kernel", "tield", saying="no kernel 'tield'")
+    tool.refuses("conform", "cpu", "--device", "vulkan", saying="name different devices")
+    tool.refuses("conform", "cpu:x", saying="BACKEND:INDEX")
+    tool.refuses("conform", plugin(tool, "abi_1_0"), "--device", "cpu", saying="plain, not cpu")
+    config = tool.write("wrong.yaml", "backends: [{name: cpu, options: {speed: 11}}]")
+    tool.refuses("conform", "cpu", "--config", config, saying="unknown option 'speed'")
+    tool.refuses("conform", "cpi", saying="did you mean 'cpu'", status=1)
+    tool.refuses("conform", "cpu:1", saying="there is no device cpu:1", status=1)
+    tool.refuses("conform", plugin(tool, "no_device", "fixtures"), saying="unplugged", status=1)

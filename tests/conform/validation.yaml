@@ -1,0 +1,2 @@
+backends:
+  - {name: vulkan, options: {validation: true}}
