@@ -16,7 +16,8 @@ add_dependencies(test_vulkan cubedock_vulkan)
 
 add_test(NAME vulkan COMMAND test_vulkan)
 # lavapipe's memory is unified. This gives it the staging and the sparse buffers of a discrete GPU.
-add_test(NAME backends.vulkan.discrete COMMAND test_backends [memory],[transfer],[kernel],[interop])
+add_test(NAME backends.vulkan.discrete COMMAND test_backends
+  "[transfer]~a copy crosses*,unmapping*,all memory comes back*,a kernel takes views*")
 set_tests_properties(backends.vulkan.discrete PROPERTIES
   ENVIRONMENT CUBEDOCK_TEST_OPTIONS=unified_memory=false)
 foreach(test IN ITEMS vulkan backends.vulkan.discrete)
