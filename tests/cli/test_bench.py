@@ -53,6 +53,11 @@ def test_the_relative_error_is_that_of_the_output_type(tool):
     assert 2**-11 < bf16 < 2**-8 and 2**-27 < f32 < 2**-20 and i8 == 0
 
 
+@pytest.mark.parametrize("flag", ["--csv", "--plot"])
+def test_bench_does_not_write_over_its_list(tool, shapes, flag):
+    tool.refuses("bench", shapes, *ON_CPU, flag, shapes, saying="shapes.csv")
+
+
 def test_variants_are_distinct_and_start_with_the_chosen(tool, shapes):
     report = tool.json("bench", shapes, *ON_CPU, "--suite", "odd", "--variants", "2", "--host-time")
     first, second = report["results"]
