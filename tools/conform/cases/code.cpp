@@ -14,14 +14,6 @@ namespace {
 
 using sdk::detail::current;
 
-/// The file has no name but this, and lasts as long as the process.
-std::string write_shared_object() {
-  const int file = memfd_create("host_kernel.so", MFD_CLOEXEC);
-  const ssize_t size = shared_object_end - shared_object_start;
-  if (write(file, shared_object_start, size) != size) throw Skip{"cannot write a file in memory"};
-  return fmt::format("/proc/self/fd/{}", file);
-}
-
 cubedock_code to_abi(const Code& code) {
   return {.format = code.format.c_str(),
           .name = "reverse",
@@ -72,10 +64,20 @@ Outcome Code::load(const Subject& subject, cubedock_module** module) const {
   return subject.modules.load.attempt(subject.device, subject.sized(to_abi(*this)), module);
 }
 
+std::string write_temporary_file(std::string_view content) {
+  const int file = memfd_create("cubedock-conform", MFD_CLOEXEC);
+  if (write(file, content.data(), content.size()) != std::ssize(content)) {
+    throw Skip{"cannot write a file in memory"};
+  }
+  return fmt::format("/proc/self/fd/{}", file);
+}
+
 Code reverser_binary(const Subject& subject, std::string_view format) {
   if (!lists_format(subject, format))
     throw Skip{fmt::format("the device does not list {}", format)};
-  if (format == "shared_object") return {format, write_shared_object()};
+  if (format == "shared_object") {
+    return {format, write_temporary_file({shared_object_start, shared_object_end})};
+  }
   if (format == "ptx") return {format, sources::ptx};
   if (format == "callable") {
     return Code::of({nullptr, [](void*, const cubedock_cube* cube, cubedock_error*) {
@@ -98,7 +100,7 @@ Reverser::Reverser(const Subject& subject, std::string_view format)
     : Reverser(subject, reverser_binary(subject, format)) {}
 
 Reverser::Reverser(const Subject& subject, const Code& binary)
-    : subject_(subject), declares_shared_memory_(binary.format == "spirv") {
+    : shared_memory_size(binary.format == "spirv" ? 0 : 4 * units), subject_(subject) {
   const ModulesSlots& modules = subject.modules;
   cubedock_module* loaded = nullptr;
   binary.load(subject, &loaded).expect(CUBEDOCK_OK);
@@ -115,7 +117,7 @@ Outcome Reverser::launch(cubedock_stream* stream, cubedock_address output, cubed
                              scalar, scalar};
   const cubedock_launch launch{.cube_count = {5, 3, 2},
                                .cube_size = {8, 4, 2},
-                               .shared_memory_size = declares_shared_memory_ ? 0 : 4 * units,
+                               .shared_memory_size = shared_memory_size,
                                .arguments = arguments.data(),
                                .argument_count = argument_count};
   Outcome outcome = subject_.modules.launch.attempt(stream, kernel_, subject_.sized(launch));

@@ -9,17 +9,9 @@
 
 namespace cubedock::conform {
 
-struct KnownFormat {
-  std::string_view name;
-  std::string_view binary;  ///< What a source compiles to, and so tests too. Empty for no source.
-};
-
-inline constexpr std::array<KnownFormat, 6> known_formats{{{"callable", ""},
-                                                           {"shared_object", ""},
-                                                           {"glsl", "spirv"},
-                                                           {"ptx", ""},
-                                                           {"cuda", "cubin"},
-                                                           {"hip", "hsaco"}}};
+/// The formats that the sources compile to are tested through them.
+inline constexpr std::array<std::string_view, 6> known_formats{"callable", "shared_object", "glsl",
+                                                               "ptx",      "cuda",          "hip"};
 
 [[nodiscard]] std::vector<cubedock_code_format> list_formats(const Subject& subject);
 [[nodiscard]] bool lists_format(const Subject& subject, std::string_view name);
@@ -51,12 +43,15 @@ class Reverser {
   static constexpr std::uint32_t units = 64, cubes = 5 * 3 * 2, size = 4 * units * cubes;
 
   Owned<cubedock_module> module;
+  std::uint64_t shared_memory_size;  ///< Of a launch. Zero where the code declares its own.
 
  private:
   const Subject& subject_;
-  bool declares_shared_memory_;
   Owned<cubedock_kernel> kernel_;
 };
+
+/// A file that has no name but this one, and lasts as long as the process.
+[[nodiscard]] std::string write_temporary_file(std::string_view content);
 
 /// The reverser as code for `load`.
 [[nodiscard]] Code reverser_binary(const Subject& subject, std::string_view format);

@@ -1,6 +1,8 @@
 #include "cases/cases.hpp"
 #include "cases/code.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 namespace cubedock::conform {
@@ -49,24 +51,24 @@ class Chain {
 };
 
 std::string_view any_known_format(const Subject& subject) {
-  for (const KnownFormat& format : known_formats) {
-    if (lists_format(subject, format.name)) return format.name;
+  for (const std::string_view format : known_formats) {
+    if (lists_format(subject, format)) return format;
   }
   throw Skip{"the suite has no kernel in any format that the device lists"};
 }
 
 void formats(Subject& subject) {
-  const auto listed = list_formats(subject);
-  require(!listed.empty(), "the device lists no format");
-  std::string unknown;
-  for (const cubedock_code_format& format : listed) {
-    const bool is_known = std::ranges::any_of(known_formats, [&](const KnownFormat& known) {
-      return known.name == format.name ||
-             (known.binary == format.name && lists_format(subject, known.name));
-    });
-    if (!is_known) unknown += fmt::format("{}{}", unknown.empty() ? "" : ", ", format.name);
+  auto untested = list_formats(subject);
+  require(!untested.empty(), "the device lists no format");
+  for (const std::string_view known : known_formats) {
+    if (!lists_format(subject, known)) continue;
+    const std::string binary = reverser_binary(subject, known).format;
+    std::erase_if(untested,
+                  [&](const auto& one) { return one.name == known || one.name == binary; });
   }
-  if (!unknown.empty()) throw Skip{"the suite has no kernel in " + unknown};
+  std::string names;
+  for (const cubedock_code_format& format : untested) names += fmt::format(", {}", format.name);
+  if (!names.empty()) throw Skip{"the suite has no kernel in" + names.substr(1)};
 }
 
 void bad_content(Subject& subject) {
@@ -85,20 +87,44 @@ void bad_content(Subject& subject) {
   }
 }
 
-void compiler_log(Subject& subject) {
-  for (const KnownFormat& format : known_formats) {
-    if (format.binary.empty() || !lists_format(subject, format.name)) continue;
-    const Code code{format.name, fmt::format("{}void main() {{ undeclared_name = 1; }}\n",
-                                             format.name == "glsl" ? "#version 460\n" : "")};
+/// Gives the message with which `compile` refuses lines that mean the same in each known source.
+std::string refusal_of(const Subject& subject, std::string_view lines) {
+  for (const cubedock_code_format& format : list_formats(subject)) {
+    if (format.is_source == 0 || std::ranges::count(known_formats, format.name) == 0) continue;
+    const std::string_view name = format.name;
+    const Code code{name, name == "glsl"
+                              ? fmt::format("#version 460\n#extension GL_GOOGLE_include_directive "
+                                            ": require\n{}\nvoid main() {{}}\n",
+                                            lines)
+                              : std::string{lines}};
     std::vector<Code> binaries;
     const Outcome outcome = code.compile(subject, binaries);
     if (outcome.status == CUBEDOCK_UNAVAILABLE) throw Skip{outcome.message};
     outcome.expect(CUBEDOCK_INVALID_ARGUMENT);
-    require(outcome.message.find("undeclared_name") != std::string::npos,
-            "the message does not name undeclared_name: {}", outcome.message);
-    return;
+    return outcome.message;
   }
   throw Skip{"the device lists no source format that the suite knows"};
+}
+
+void compiler_log(Subject& subject) {
+  const std::string message = refusal_of(subject, "const int one = undeclared_name;\n");
+  require(message.find("undeclared_name") != std::string::npos,
+          "the message does not name undeclared_name: {}", message);
+}
+
+void no_files(Subject& subject) {
+  subject.note("a source that includes a file by its absolute path");
+  refusal_of(subject, fmt::format("#include \"{}\"\n", write_temporary_file("// A header.\n")));
+}
+
+void most_shared_memory(Subject& subject) {
+  const std::uint64_t limit = subject.info.max_shared_memory_size;
+  const Code binary = reverser_binary(subject, any_known_format(subject));
+  if (limit == 0 || binary.format == "spirv")
+    throw Skip{"there is no limit that a launch can ask for"};
+  Reverser kernel{subject, binary};
+  kernel.shared_memory_size = limit;
+  Chain{subject, 1}.run(kernel);
 }
 
 void unknown_kernel(Subject& subject) {
@@ -139,13 +165,22 @@ void late_failure(Subject& subject) {
     return CUBEDOCK_INTERNAL;
   };
   const Reverser kernel{subject, Code::of({nullptr, fail})};
-  const Stream stream{subject};
   const Memory memory{subject, on_device, 2 * size};
-  Outcome outcome = kernel.launch(stream, memory.at(), memory.at(size), 0);
-  if (outcome.ok()) outcome = subject.plugin.wait_for_fence.attempt(stream.fence());
-  outcome.expect_refusal();
-  require(outcome.message.find("the callable gave up") != std::string::npos,
-          "the message is not the callable's: {}", outcome.message);
+  for (const bool waits : {true, false}) {
+    subject.note("{}", waits ? "wait_for_fence" : "query_fence");
+    const Stream stream{subject};
+    Outcome outcome = kernel.launch(stream, memory.at(), memory.at(size), 0);
+    const Fence fence = stream.fence();
+    if (outcome.ok() && waits) outcome = subject.plugin.wait_for_fence.attempt(fence);
+    for (std::uint32_t reached = 0, tries = 0;
+         outcome.ok() && !waits && reached == 0 && tries < 5000; ++tries) {
+      usleep(1000);
+      outcome = subject.plugin.query_fence.attempt(fence, &reached);
+    }
+    outcome.expect_refusal();
+    require(outcome.message.find("the callable gave up") != std::string::npos,
+            "the message is not the callable's: {}", outcome.message);
+  }
 }
 
 void struct_sizes(Subject& subject) {
@@ -166,10 +201,10 @@ void release(Subject& subject) {
 
 Cases modules_cases() {
   Cases cases{{"modules.formats", "A device lists its formats, with NULL past the last.", formats}};
-  for (const KnownFormat& format : known_formats) {
-    cases.push_back({fmt::format("modules.{}", format.name),
+  for (const std::string_view name : known_formats) {
+    cases.push_back({fmt::format("modules.{}", name),
                      "A launch runs each cube once, in stream order, with its arguments.",
-                     [name = format.name](Subject& subject) {
+                     [name](Subject& subject) {
                        const Reverser kernel{subject, name};
                        Chain{subject, 1}.run(kernel);
                      }});
@@ -179,13 +214,17 @@ Cases modules_cases() {
       {{"modules.bad_content", "Content that is not of its format is refused.", bad_content},
        {"modules.compiler_log",
         "A faulty source is CUBEDOCK_INVALID_ARGUMENT with the compiler's log.", compiler_log},
+       {"modules.no_files", "What compile gives depends on no file of the user's.", no_files},
+       {"modules.most_shared_memory",
+        "A launch may ask for all the shared memory that the device reports.", most_shared_memory},
        {"modules.unknown_kernel", "A kernel that the module lacks is refused.", unknown_kernel},
        {"modules.threads", "Several threads may load modules, and launch one kernel, at once.",
         threads},
        {"modules.graph",
         "A recorder takes launches and bears refusals, and modules may be loaded meanwhile.",
         graph},
-       {"modules.late_failure", "wait_for_fence reports the failure of a queued command.",
+       {"modules.late_failure",
+        "Waiting for a fence, or querying it, reports the failure of a queued command.",
         late_failure},
        {"modules.struct_sizes", rules::sizes, struct_sizes},
        {"modules.release", rules::release, release}});

@@ -61,11 +61,15 @@ void memory_handles(Subject& subject) {
 std::string wrap_memory(const Subject& subject) {
   const NativeHandlesSlots& native = subject.native_handles;
   Stream stream{subject};
-  const Memory memory = stream.upload(pattern(size, 1));
+  const Memory memory{subject, on_device, 2 * size};
+  // An address need only be a multiple of 16, and an object is taken from its start.
+  const std::uint64_t object = native.memory_object(memory.handle);
+  const cubedock_address part = memory.at(object == 0 ? 16 : 0);
+  stream.write(part, pattern(size, 1));
   cubedock_memory* made = nullptr;
   std::string reason =
-      try_optional(native.wrap_memory, subject.device, native.memory_address(memory.handle),
-                   native.memory_object(memory.handle), size, &made);
+      try_optional(native.wrap_memory, subject.device,
+                   native.memory_address(memory.handle) + part.offset, object, size, &made);
   if (!reason.empty()) return reason;
 
   Memory wrapped{subject, made, size};
@@ -73,7 +77,7 @@ std::string wrap_memory(const Subject& subject) {
   stream.write(wrapped.at(), pattern(size, 2));
   wrapped = {};
   const Memory successor = stream.upload(pattern(size, 3));
-  stream.expect(memory.at(), pattern(size, 2), "memory whose wrapper was written and freed");
+  stream.expect(part, pattern(size, 2), "memory whose wrapper was written and freed");
   return {};
 }
 

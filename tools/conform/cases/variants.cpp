@@ -19,6 +19,11 @@ DeviceInfo scale_of(const Subject& subject) {
           .multiprocessor_count = subject.info.multiprocessor_count};
 }
 
+/// A software device takes a second over each variant.
+bool wants_little(const Subject& subject) {
+  return subject.info.kind == CUBEDOCK_DEVICE_SOFTWARE && !subject.sample.all_variants;
+}
+
 /// Runs to make. Plans and references are slow to build, so threads share that out first.
 class Trials {
  public:
@@ -96,8 +101,6 @@ void check_family(const Subject& subject, const Family& family, DType dtype) {
   if (place == dtypes.size()) throw Skip{fmt::format("no kernel takes {}", to_string(dtype))};
 
   const std::vector<Problem> problems = family.problems(dtype, scale_of(subject));
-  const bool is_slow =
-      subject.info.kind == CUBEDOCK_DEVICE_SOFTWARE && !subject.sample.all_variants;
   const std::size_t hands = std::min(dtypes.size(), problems.size());
   Trials trials{subject};
   for (std::size_t i = 0; i < problems.size(); ++i) {
@@ -106,7 +109,7 @@ void check_family(const Subject& subject, const Family& family, DType dtype) {
     if (is_dealt || subject.sample.all_variants || problem.precision != Precision::Full) {
       subject.note("{}", problem.describe());
       Variants variants = sampled_variants(subject, problem);
-      if (is_slow && variants.size() > 1) variants.resize(1);
+      if (wants_little(subject) && variants.size() > 1) variants.resize(1);
       trials.add(problem, variants);
     }
   }
@@ -126,7 +129,8 @@ std::string run_each_kernel(const Subject& subject) {
     }
     // The least work that still has several tiles comes first.
     std::ranges::stable_sort(problems, {}, [](const Problem& problem) {
-      return element_count(problem.shape()) * problem.k - 1'000'000;
+      const std::uint64_t work = element_count(problem.shape()) * problem.k;
+      return std::pair{work < 1'000'000, work};
     });
     for (const cubedock_matmul_kernel& kernel : list_kernels(subject)) {
       if (!takes(kernel, dtype) || !(sample.kernel.empty() || sample.kernel == kernel.name))
@@ -149,20 +153,42 @@ void each_kernel(Subject& subject) {
     throw Skip{"the others are right, but no problem reaches" + unreached.substr(1)};
 }
 
-void wrapping(Subject& subject) {
-  const Problem problem{
-      .dtype = DType::I8, .m = 70, .n = 72, .k = 264, .alpha = 1e6, .values = Values::Reals};
+void check_one(const Subject& subject, const Problem& problem) {
   Trials trials{subject};
   trials.add(problem, sampled_variants(subject, problem));
-  if (trials.empty()) throw Skip{"no kernel takes i8"};
+  if (trials.empty())
+    throw Skip{fmt::format("no variant takes it in {}", to_string(problem.dtype))};
   trials.run();
+}
+
+void wrapping(Subject& subject) {
+  check_one(
+      subject,
+      {.dtype = DType::I8, .m = 70, .n = 72, .k = 264, .alpha = 1e6, .values = Values::Reals});
+}
+
+/// Most devices have at most 65535 cubes along a second axis.
+void many_batches(Subject& subject) {
+  const std::vector<DType> dtypes = input_types(subject);
+  if (dtypes.empty()) throw Skip{"no kernel takes any type"};
+  if (wants_little(subject)) throw Skip{"on a software device it needs --all-variants"};
+  check_one(subject, {.dtype = dtypes[0],
+                      .a_batch = {65537},
+                      .b_batch = {65537},
+                      .m = 2,
+                      .n = 3,
+                      .k = 4,
+                      .a = dense,
+                      .b = dense,
+                      .d = dense});
 }
 
 }  // namespace
 
 Cases variant_cases() {
   Cases cases{{"matmul.each_kernel", result_rule, each_kernel},
-              {"matmul.wrapping", "With i8, sums wrap.", wrapping}};
+              {"matmul.wrapping", "With i8, sums wrap.", wrapping},
+              {"matmul.many_batches", result_rule, many_batches}};
   for (const DType dtype : all_dtypes) {
     if (dtype == DType::I32) continue;
     for (const Family& family : families) {
