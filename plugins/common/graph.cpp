@@ -4,11 +4,16 @@
 
 namespace cubedock::gpu {
 
-Graph::Graph(const Context& context, GraphHandle recording, std::shared_ptr<DeviceMemory> counters)
+Owned<ExecutableHandle> instantiate(const Owned<GraphHandle>& recording) {
+  const Driver& driver = recording.context().driver;
+  return {recording.context(), driver.destroy_executable, driver.instantiate, recording.get(),
+          0ULL};
+}
+
+Graph::Graph(const Owned<GraphHandle>& recording, std::shared_ptr<DeviceMemory> counters)
     : counters_(std::move(counters)),
-      last_replay_(context),
-      executable_(context, context.driver.destroy_executable, context.driver.instantiate, recording,
-                  0ULL) {}
+      last_replay_(recording.context()),
+      executable_(instantiate(recording)) {}
 
 Graph::~Graph() {
   if (!counters_) return;
@@ -38,13 +43,15 @@ Recorder::~Recorder() {
   if (abandoned != nullptr) static_cast<void>(driver.destroy_graph.unchecked(abandoned));
 }
 
-std::unique_ptr<sdk::Graph> Recorder::finish_recording() {
+Owned<GraphHandle> Recorder::end_capture() {
   const Context& context = device().context();
   capturing_ = false;
-  const Owned<GraphHandle> recording{
-      context, context.driver.destroy_graph,
-      [&](GraphHandle* graph) { context.driver.end_capture(handle(), graph); }};
-  return std::make_unique<Graph>(context, recording.get(), std::move(counters_));
+  return {context, context.driver.destroy_graph,
+          [&](GraphHandle* graph) { context.driver.end_capture(handle(), graph); }};
+}
+
+std::unique_ptr<sdk::Graph> Recorder::finish_recording() {
+  return std::make_unique<Graph>(end_capture(), std::move(counters_));
 }
 
 void Recorder::launch_unproven(FunctionHandle function, const Grid& grid, void** arguments) {

@@ -7,10 +7,12 @@
 
 namespace cubedock::gpu {
 
+[[nodiscard]] Owned<ExecutableHandle> instantiate(const Owned<GraphHandle>& recording);
+
 class Graph final : public sdk::Graph {
  public:
   /// `counters` are those that the recorded kernels use, if any.
-  Graph(const Context& context, GraphHandle recording, std::shared_ptr<DeviceMemory> counters);
+  Graph(const Owned<GraphHandle>& recording, std::shared_ptr<DeviceMemory> counters);
   ~Graph() override;
 
   void replay(const Stream& stream);
@@ -28,6 +30,7 @@ class Recorder final : public Stream {
   explicit Recorder(Device& device);
   ~Recorder() override;
 
+  [[nodiscard]] Owned<GraphHandle> end_capture();
   [[nodiscard]] std::unique_ptr<sdk::Graph> finish_recording() override;
   void launch_unproven(FunctionHandle function, const Grid& grid, void** arguments) override;
   void clear(std::byte* memory, std::uint64_t size) override;

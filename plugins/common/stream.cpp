@@ -80,13 +80,14 @@ void Stream::clear(std::byte* memory, std::uint64_t size) {
   device_.context().driver.fill_bytes(std::bit_cast<DevicePointer>(memory), 0, size, handle());
 }
 
-Grid Stream::grid_of(const Launch& shape) const {
+void Stream::launch_with(FunctionHandle function, const Launch& shape, void** arguments) {
   const DeviceFigures& figures = device_.figures();
-  return {CubeCountSelection{shape.cubes, figures.info.max_cube_count},
-          {shape.units},
-          shape.shared_memory_size,
-          shape.cluster_size,
-          shape.starts_early && figures.has_dependent_launch};
+  const Grid grid{CubeCountSelection{shape.cubes, figures.info.max_cube_count},
+                  {shape.units},
+                  shape.shared_memory_size,
+                  shape.cluster_size,
+                  shape.starts_early && figures.has_dependent_launch};
+  device_.context().launch(function, grid, handle_, arguments);
 }
 
 Fence::Fence(const Context& context, unsigned flags)

@@ -33,8 +33,9 @@ class Stream : public sdk::Stream {
   template <class... Arguments>
   void launch(FunctionHandle function, const Launch& shape, const Arguments&... arguments) {
     std::array<void*, sizeof...(Arguments)> pointers{const_cast<Arguments*>(&arguments)...};
-    device_.context().launch(function, grid_of(shape), handle_, pointers.data());
+    launch_with(function, shape, pointers.data());
   }
+  void launch_with(FunctionHandle function, const Launch& shape, void** arguments);
 
   /// For a launch that the driver may refuse, which leaves the stream usable.
   virtual void launch_unproven(FunctionHandle function, const Grid& grid, void** arguments) {
@@ -55,8 +56,6 @@ class Stream : public sdk::Stream {
   std::shared_ptr<DeviceMemory> counters_;
 
  private:
-  [[nodiscard]] Grid grid_of(const Launch& shape) const;
-
   Device& device_;
   std::optional<Owned<StreamHandle>> owned_;
   StreamHandle handle_;

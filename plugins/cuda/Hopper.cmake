@@ -1,5 +1,6 @@
 # The kernels that need sm_90a.
 target_sources(cubedock_cuda PRIVATE
+  launch_sequence.cpp
   matmul/hopper.cpp
   matmul/hopper/candidates.cpp
   matmul/hopper/cost_model.cpp

@@ -45,6 +45,11 @@ struct Vendor : sdk::Object {
   CUBEDOCK_CALL(unmap, cuMemUnmap);
   CUBEDOCK_CALL(set_access, cuMemSetAccess);
 
+  CUBEDOCK_CALL(get_capture_status, cuStreamIsCapturing);
+  CUBEDOCK_CALL(get_nodes, cuGraphGetNodes);
+  CUBEDOCK_CALL(get_kernel_node, cuGraphKernelNodeGetParams);
+  CUBEDOCK_CALL(set_kernel_node, cuGraphExecKernelNodeSetParams);
+
   CUBEDOCK_CALL(load_module_with_options, cuModuleLoadDataEx);
   CUBEDOCK_CALL(get_parameter, cuFuncGetParamInfo);
   CUBEDOCK_CALL(set_function_attribute, cuFuncSetAttribute);

@@ -8,6 +8,7 @@
 #include "support/devices.hpp"
 
 #include <catch2/generators/catch_generators.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
 
 #include <algorithm>
 
@@ -136,7 +137,9 @@ DEVICE_TEST_CASE("variants: every depth of stages and every split of k", "[matmu
       GENERATE("wgmma", "mma", "tiled", "few_rows", "mfma", "wmma", "wmma_gfx11", "wmma_gfx12");
   if (!has_kernel(device, kernel)) return;
   constexpr int max_split_k = 1024, max_cluster_size = 8;
-  Trial trial{device, {.dtype = DType::F16, .out_dtype = DType::F32, .m = 9, .n = 13, .k = 66000}};
+  Trial trial{
+      device,
+      {.dtype = DType::F16, .out_dtype = DType::F32, .m = 9, .n = 13, .k = 66000, .b = by_columns}};
   const int max_stages = kernel == "wgmma" ? 32 : kernel == "mma" ? gpu::mma_max_stages : 0;
   for (int stages = 2; stages <= max_stages; ++stages) {
     trial.check({kernel, {{"stages", to_string(stages)}, {"split_k", "1"}}});
@@ -145,6 +148,50 @@ DEVICE_TEST_CASE("variants: every depth of stages and every split of k", "[matmu
     trial.check({kernel, {{"split_k", to_string(split_k)}, {"reduction", "scratch"}}});
     if (split_k > max_cluster_size || !has_kernel(device, "wgmma")) continue;
     trial.check({kernel, {{"split_k", to_string(split_k)}, {"reduction", "cluster"}}});
+  }
+}
+
+DEVICE_TEST_CASE("cuda: stages that do not fit are refused for that reason", "[matmul][cuda]") {
+  if (!has_kernel(device, "wgmma")) SKIP("it has no wgmma");
+  const TensorLayout square{DType::F16, {512, 512}};
+  for (Parameters parameters : {Parameters{{"split_k", "1"}}, Parameters{{"multicast", "a"}}}) {
+    parameters["stages"] = "32";
+    CHECK_THROWS_WITH(
+        explain_matmul(device, square, square, square, {.kernel = "wgmma", .params = parameters}),
+        Catch::Matchers::ContainsSubstring("the stages do not fit"));
+  }
+}
+
+DEVICE_TEST_CASE("cuda: repeated calls of several launches keep their own arguments",
+                 "[matmul][cuda][variants]") {
+  if (!has_kernel(device, "wgmma")) SKIP("it has no wgmma");
+  constexpr std::uint64_t m = 136, n = 72, k = 4099, calls = 60;
+  const Parameters parameters =
+      GENERATE(Parameters{{"split_k", "4"}, {"reduction", "scratch"}, {"multicast", "b"}},
+               Parameters{{"split_k", "4"}, {"reduction", "cluster"}});
+  const std::array streams{device.create_stream(), device.create_stream()};
+  const auto unaligned = [&](const Shape& shape, std::uint64_t value) {
+    const Tensor tensor{streams[0].allocate(2 * element_count(shape)), {DType::F16, shape}};
+    streams[0].fill(tensor, static_cast<double>(value));
+    return tensor;
+  };
+  const Tensor b = unaligned({k, n}, 1);
+  std::vector<Tensor> as, ds;
+  for (std::uint64_t call = 0; call < calls; ++call) {
+    as.push_back(unaligned({m, k}, call));
+    ds.push_back(streams[0].allocate(DType::F32, {m, n}));
+  }
+  const auto multiply = [&](const Stream& stream, std::uint64_t call) {
+    matmul_into(stream, ds[call], as[call], b,
+                {.alpha = 1.0 + call % 7, .kernel = "wgmma", .params = parameters});
+  };
+  for (std::uint64_t call = 20; call < calls; ++call) multiply(streams[call % 2], call);
+  streams[0].replay(device.record([&](const Stream& recorder) {
+    for (std::uint64_t call = 0; call < 20; ++call) multiply(recorder, call);
+  }));
+  for (std::uint64_t call = 0; call < calls; ++call) {
+    const auto expected = static_cast<float>((1 + call % 7) * call * k);
+    CHECK(std::ranges::count(streams[0].download<float>(ds[call]), expected) == m * n);
   }
 }
 

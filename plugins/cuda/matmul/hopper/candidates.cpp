@@ -12,6 +12,17 @@ namespace {
 constexpr std::uint64_t max_count = std::uint64_t{1} << 31;
 constexpr std::uint64_t max_extent = max_count / 4;
 
+/// Why the reduction does not go with the other parameters, if it does not.
+const char* find_clash(const Tiling& tiling) {
+  if ((tiling.reduction == Reduction::None) != (tiling.split_k == 1)) {
+    return "reduction is none where split_k is 1, and only there";
+  }
+  if (tiling.reduction == Reduction::Cluster && tiling.multicast != Multicast::None) {
+    return "a cluster either adds slices or shares an operand, not both";
+  }
+  return nullptr;
+}
+
 /// Tries the values of one parameter after another. Those that are not fixed take only the values
 /// that could win.
 class Search {
@@ -40,12 +51,14 @@ class Search {
   void try_splits(const Product& product, Tiling tiling) {
     const std::vector all{Reduction::None, Reduction::Cluster, Reduction::Scratch};
     const std::uint64_t tiles = Geometry{product, tiling}.jobs;
+    tiling.multicast = fixed_.multicast.value_or(Multicast::None);
     for (const Reduction reduction : sdk::fixed_or(fixed_.reduction, all)) {
       tiling.reduction = reduction;
       for (const unsigned split_k :
            sdk::fixed_or(fixed_.split_k, splits(product, tiles, reduction))) {
         tiling.split_k = split_k;
-        try_pairs(product, tiling);
+        // A clash that nobody asked for must not hide the reason why the rest cannot run.
+        if (fixed_.reduction || find_clash(tiling) == nullptr) try_pairs(product, tiling);
       }
     }
   }
@@ -108,12 +121,7 @@ class Search {
                                           const Geometry& geometry) const {
     const sdk::MatmulProblem& problem = product.problem;
     if (tiling.split_k > product.blocks) return "k is too short for that many slices";
-    if ((tiling.reduction == Reduction::None) != (tiling.split_k == 1)) {
-      return "reduction is none where split_k is 1, and only there";
-    }
-    if (tiling.reduction == Reduction::Cluster && tiling.multicast != Multicast::None) {
-      return "a cluster either adds slices or shares an operand, not both";
-    }
+    if (const char* clash = find_clash(tiling)) return clash;
     if (geometry.cluster_size > max_cluster_size ||
         machine_.usable_multiprocessors[geometry.cluster_size] == 0) {
       return "the device has no cluster of that size";

@@ -184,7 +184,6 @@ Epilogue Plan::bind_epilogue(const sdk::MatmulArguments& arguments) const {
 
 void Plan::run(sdk::Stream& stream, const sdk::MatmulArguments& given) const {
   const sdk::MatmulArguments arguments = tiling_.swap ? given.transposed() : given;
-  auto& queue = static_cast<Stream&>(stream);
   const Context::Scope scope{device_.context()};
   const auto& set_address = device_.context().driver.replace_tensor_map_address;
   std::byte* const scratch = pointer_to(arguments.scratch);
@@ -210,9 +209,11 @@ void Plan::run(sdk::Stream& stream, const sdk::MatmulArguments& given) const {
   }
   for (unsigned i = 0; i < matmul.d_map_count; ++i) set_address(&matmul.d_maps[i], output);
 
-  if (repack_.function != nullptr) queue.launch(repack_.function, repack_.shape, repack);
-  queue.launch(matmul_.function, matmul_.shape, matmul);
-  if (sum_.function != nullptr) queue.launch(sum_.function, sum_.shape, sum);
+  std::array<LaunchSequence::Step, 3> steps{{{repack_.function, repack_.shape, &repack},
+                                             {matmul_.function, matmul_.shape, &matmul},
+                                             {sum_.function, sum_.shape, &sum}}};
+  const auto unneeded = std::ranges::remove(steps, nullptr, &LaunchSequence::Step::function);
+  launches_.run(static_cast<Stream&>(stream), {steps.begin(), unneeded.begin()});
 }
 
 }  // namespace cubedock::gpu::hopper

@@ -1,7 +1,7 @@
 // The launches of one tiled product, worked out once but for the addresses.
 #pragma once
 
-#include "common/stream.hpp"
+#include "launch_sequence.hpp"
 #include "matmul/hopper/tiling.hpp"
 
 #include <cubedock/sdk/matmul.hpp>
@@ -37,6 +37,7 @@ class Plan final : public sdk::MatmulPlan {
   Step<RepackArguments> repack_;
   Step<MatmulArguments> matmul_;
   Step<SumArguments> sum_;
+  mutable LaunchSequence launches_;
 };
 
 }  // namespace cubedock::gpu::hopper
