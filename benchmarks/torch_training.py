@@ -16,7 +16,6 @@ from multiprocessing.connection import Connection
 
 import cubedock
 
-ALLOCATORS = ["default", "expandable", "cubedock"]
 STEPS_PER_TURN = 5
 
 
@@ -35,6 +34,7 @@ def train(allocator: str, batch: int, pipe: Connection) -> None:
     torch.manual_seed(1)
     with torch.device("cuda"):
         model = transformers.GPT2LMHeadModel(transformers.GPT2Config(use_cache=False))
+    model.loss_type = "ForCausalLM"
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4)
 
     def step(length: int) -> float:
@@ -59,14 +59,18 @@ def train(allocator: str, batch: int, pipe: Connection) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--turns", type=int, default=30, help=f"of {STEPS_PER_TURN} steps each")
+    parser.add_argument("--turns", type=int, default=60, help=f"of {STEPS_PER_TURN} steps each")
     parser.add_argument("--batch", type=int, default=8)
     parser.add_argument("--max-length", type=int, default=1024)
+    parser.add_argument(
+        "--expandable", action="store_true", help="add PyTorch's expandable segments"
+    )
     arguments = parser.parse_args()
+    allocators = ["default", "cubedock"] + ["expandable"] * arguments.expandable
 
     context = multiprocessing.get_context("spawn")
     pipes = {}
-    for name in ALLOCATORS:
+    for name in allocators:
         pipes[name], far_end = context.Pipe()
         context.Process(target=train, args=(name, arguments.batch, far_end), daemon=True).start()
         far_end.close()
@@ -75,16 +79,21 @@ def main() -> int:
     for pipe in pipes.values():
         pipe.send([32])
     losses = {name: pipe.recv()[0] for name, pipe in pipes.items()}
-    seconds: dict[str, list[float]] = {name: [] for name in ALLOCATORS}
+    seconds: dict[str, list[float]] = {name: [] for name in allocators}
     reserved = {}
     choice = random.Random(1)
-    for _ in range(arguments.turns):
+    for turn in range(arguments.turns):
         lengths = [choice.randint(32, arguments.max_length) for _ in range(STEPS_PER_TURN)]
-        for name in choice.sample(ALLOCATORS, len(ALLOCATORS)):
+        for name in choice.sample(allocators, len(allocators)):
             pipes[name].send(lengths)
             new_losses, turn_seconds, reserved[name] = pipes[name].recv()
             losses[name] += new_losses
             seconds[name].append(turn_seconds)
+        latest = (f"{name} {turns[-1]:.3f} s" for name, turns in seconds.items())
+        print(f"turn {turn + 1}:", ", ".join(latest), file=sys.stderr)
+
+    for pipe in pipes.values():
+        pipe.send([])
 
     print("allocator,same_losses,last_loss,peak_reserved_mib,seconds,ratio,median_turn_ratio")
     for name, turns in seconds.items():

@@ -11,8 +11,8 @@ from numpy.typing import DTypeLike, NDArray
 from . import _native
 from ._dtypes import ELEMENTS
 from ._errors import Error
-from ._foreign import BACKENDS, HOST, ForeignArray, current_stream, dlpack_device
-from ._interop import wrap_foreign_stream
+from ._foreign import BACKENDS, HOST, ForeignArray
+from ._source import current_stream, wrap_foreign_stream
 from ._tensor import Tensor, reads, writes
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def export(
 ) -> ForeignArray:
     """Under the rules of `__dlpack__`: the consumer may use the result on `stream` at once."""
     device = tensor.device
-    own = dlpack_device(device)
+    own = device._place
     place = own if place is None else (int(place[0]), int(place[1]))
     if place == HOST and stream not in (None, -1):
         raise BufferError(f"host memory takes no stream, and {stream} was given")
@@ -79,7 +79,7 @@ def to_numpy(
     tensor: Tensor, dtype: DTypeLike | None = None, copy: bool | None = None
 ) -> NDArray[Any]:
     """Under the rules of `__array__`."""
-    shares = dlpack_device(tensor.device) == HOST and ELEMENTS[tensor.dtype].is_in_numpy
+    shares = tensor.device._place == HOST and ELEMENTS[tensor.dtype].is_in_numpy
     values = np.asarray(export(tensor)) if shares and not copy else None
     if copy is False and (values is None or (dtype is not None and values.dtype != dtype)):
         raise ValueError(f"NumPy cannot have {tensor} without a copy")

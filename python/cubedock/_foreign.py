@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -34,11 +33,10 @@ _PINNED_OR_MANAGED = {3: CPU, 11: CPU, 13: CUDA}
 _READ_ONLY, _IS_COPIED = 1, 2
 
 
-def dlpack_device(device: Device) -> tuple[int, int]:
-    try:
-        return _TYPE_OF_API.get(device.native.api, OTHER), device.native.ordinal
-    except UnsupportedError:
+def place_of_device(device: Device) -> tuple[int, int]:
+    if "cubedock.native_handles" not in device.extensions:
         return OTHER, 0
+    return _TYPE_OF_API.get(device.native.api, OTHER), device.native.ordinal
 
 
 def place_of(array: Any) -> tuple[int, int]:
@@ -48,28 +46,6 @@ def place_of(array: Any) -> tuple[int, int]:
     kind, ordinal = array.__dlpack_device__()
     kind = _PINNED_OR_MANAGED.get(kind, kind)
     return HOST if kind == CPU else (int(kind), int(ordinal))
-
-
-def library_of(array: Any) -> Any:
-    """The module whose `from_dlpack` makes arrays like this one, or None."""
-    if hasattr(array, "__array_namespace__"):
-        return array.__array_namespace__()
-    if not hasattr(array, "__dlpack__"):
-        return np
-    packages = (sys.modules.get(base.__module__.partition(".")[0]) for base in type(array).__mro__)
-    return next((package for package in packages if hasattr(package, "from_dlpack")), None)
-
-
-def current_stream(library: str, ordinal: int) -> tuple[int, object] | None:
-    """The handle and owner of the stream that a library queues its work on, where it has one."""
-    if library not in ("torch", "cupy") or library not in sys.modules:
-        return None
-    cuda = sys.modules[library].cuda
-    if library == "torch":
-        stream = cuda.current_stream(ordinal)
-        return stream.cuda_stream, stream
-    stream = cuda.get_current_stream(ordinal)
-    return stream.ptr, stream
 
 
 def _refuse_type(name: str) -> UnsupportedError:
@@ -92,10 +68,10 @@ class ForeignArray:
     is_copy: bool = False
 
     @classmethod
-    def of(cls, source: Any, stream: int | None = None, dtype: DType | None = None) -> ForeignArray:
-        """A producer on a GPU makes `stream` wait for the array. `dtype` is what it will become."""
+    def of_host(cls, source: Any, dtype: DType | None = None) -> ForeignArray:
+        """`dtype` is what the values will become, if that is known."""
         if hasattr(source, "__dlpack__") and not isinstance(source, np.ndarray):
-            return cls._of_producer(source, stream)
+            return cls.of_producer(source, HOST)
         # NumPy's own DLPack has no bf16, fp8, swapped bytes or, before 2.1, read-only arrays.
         values = given = np.asarray(source)
         is_typed = isinstance(source, np.ndarray) or hasattr(source, "__array__")
@@ -121,7 +97,10 @@ class ForeignArray:
         return cls(pointer, dtype, values.shape, strides, HOST, values, read_only, is_copy)
 
     @classmethod
-    def _of_producer(cls, source: Any, stream: int | None) -> ForeignArray:
+    def of_producer(
+        cls, source: Any, place: tuple[int, int], stream: int | None = None
+    ) -> ForeignArray:
+        """A producer on a GPU makes `stream` wait for the array."""
         try:
             sealed = source.__dlpack__(stream=stream, max_version=(1, 1))
         except TypeError:
@@ -131,9 +110,12 @@ class ForeignArray:
         if dtype is None:
             raise _refuse_type(str(getattr(source, "dtype", f"DLPack's type {capsule.dtype}")))
         shape = tuple(capsule.shape)
-        strides = tuple(capsule.strides or _native.contiguous_strides(1, dtype, shape))
+        # CuPy divides a negative stride in bytes as if it were unsigned.
+        half = (1 << 63) // ELEMENTS[dtype].size
+        given = capsule.strides or _native.contiguous_strides(1, dtype, shape)
+        strides = tuple((stride + half) % (2 * half) - half for stride in given)
         flags = bool(capsule.flags & _READ_ONLY), bool(capsule.flags & _IS_COPIED)
-        return cls(capsule.pointer, dtype, shape, strides, place_of(source), capsule.owner, *flags)
+        return cls(capsule.pointer, dtype, shape, strides, place, capsule.owner, *flags)
 
     @property
     def reversed_axes(self) -> tuple[int, ...]:

@@ -3,25 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ._dtypes import ELEMENTS
-from ._errors import InvalidArgumentError, UnsupportedError
-from ._foreign import (
-    BACKENDS,
-    CUDA,
-    HOST,
-    ArrayLike,
-    ForeignArray,
-    SupportsDLPack,
-    current_stream,
-    dlpack_device,
-    library_of,
-    place_of,
-)
+from ._foreign import HOST, ArrayLike, ForeignArray, SupportsDLPack
 from ._records import DType, NativeBuffer
+from ._source import Source, choose_stream
 from ._tensor import Tensor, writes
 
 if TYPE_CHECKING:
@@ -42,7 +31,8 @@ def asarray(
     Unless told otherwise, it stays on the array's GPU, and host values go to the best device.
     Plain Python numbers become f32. With `copy=False`, a copy that is needed raises BufferError.
     """
-    return bring(values, choose_stream(device, stream, [values]), dtype=dtype, copy=copy)
+    source = Source(values)
+    return bring(source, choose_stream([source], device, stream), dtype=dtype, copy=copy)
 
 
 def from_dlpack(
@@ -55,113 +45,55 @@ def from_dlpack(
     """Like `asarray`, but unless told otherwise a host array stays on the host."""
     if not hasattr(array, "__dlpack__"):
         raise TypeError(f"a {type(array).__name__} has no __dlpack__")
+    source = Source(array)
     if device is None and stream is None:
-        device = device_of(array)
-    return asarray(array, device=device, stream=stream, copy=copy)
-
-
-def device_of(array: Any) -> Device:
-    from ._runtime import device
-
-    if isinstance(array, Tensor):
-        return array.device
-    kind, ordinal = place_of(array)
-    if kind not in BACKENDS:
-        raise UnsupportedError(f"no backend takes arrays from DLPack's device type {kind}")
-    return device(f"{BACKENDS[kind]}:{ordinal}")
-
-
-def stream_of(array: Any, device: Device) -> Stream | None:
-    """The stream on which the library of a GPU array works now, where that is known."""
-    place = place_of(array)
-    if isinstance(array, Tensor) or place == HOST or place != dlpack_device(device):
-        return None
-    current = current_stream(getattr(library_of(array), "__name__", ""), place[1])
-    return wrap_foreign_stream(device, *current) if current else None
-
-
-def wrap_foreign_stream(device: Device, native: int, owner: object) -> Stream:
-    # 1 is CUDA's default stream. So, in effect, is 2: each thread's own is in step with it.
-    return device.wrap_stream(0 if native in (1, 2) else native, owner)
-
-
-def choose_stream(device: Device | str | None, stream: Stream | None, arrays: list[Any]) -> Stream:
-    """What the caller named, or else what suits the arrays."""
-    from ._runtime import default_runtime
-
-    if isinstance(device, str):
-        device = default_runtime().device(device)
-    if stream is not None:
-        if device not in (None, stream.device):
-            raise InvalidArgumentError(f"{stream} is not of {device}")
-        return stream
-    if device is None:
-        placed = [array for array in arrays if isinstance(array, Tensor)]
-        placed += [array for array in arrays if place_of(array) != HOST]
-        device = device_of(placed[0]) if placed else default_runtime().device()
-    current = filter(None, (stream_of(array, device) for array in arrays))
-    return next(current, None) or device.default_stream
+        device = source.device()
+    return bring(source, choose_stream([source], device, stream), copy=copy)
 
 
 def bring(
-    source: Any,
+    source: Source,
     stream: Stream,
     *,
     dtype: DType | None = None,
     copy: bool | None = None,
     persistent: bool = False,
 ) -> Tensor:
-    """Any array as a tensor on the stream's device."""
-    near = stream
-    if isinstance(source, Tensor):
-        tensor = source
-    elif place_of(source) == HOST:
-        array = ForeignArray.of(source, dtype=dtype)
-        on_host = dlpack_device(stream.device) == HOST
-        obstacle = _obstacle(array) if on_host else f"{stream.device.id} cannot use host memory"
-        _check_copy(copy, obstacle or (array.is_copy and "it had to be converted"))
-        if copy or obstacle or dtype not in (None, array.dtype):
-            converts = dtype not in (None, array.dtype)
-            _check_copy(copy, converts and f"it is {array.dtype}")
-            tensor = _upload(array, stream, persistent and not converts)
-            return bring(tensor, stream, dtype=dtype, persistent=persistent)
-        tensor = _share(array, stream)
-    else:
-        if place_of(source) != dlpack_device(stream.device):
-            near = choose_stream(None, None, [source])
+    """The array as a tensor on the stream's device."""
+    device = stream.device
+    if source.tensor is not None:
+        tensor = source.tensor
+    elif not source.is_on_host:
+        near = stream if source.place == device._place else choose_stream([source])
         tensor = _share_from_gpu(source, near, copy)
+    else:
+        array = ForeignArray.of_host(source.array, dtype)
+        obstacle = _obstacle(array) if device._place == HOST else f"{device.id} is not the host"
+        _check_copy(copy, obstacle or (array.is_copy and "it had to be converted"))
+        if copy or obstacle:
+            tensor = _upload(array, stream, persistent and dtype in (None, array.dtype))
+            return bring(Source(tensor), stream, dtype=dtype, persistent=persistent)
+        tensor = _share(array, stream)
 
-    _check_copy(copy, tensor.device is not stream.device and f"it is on {tensor.device.id}")
-    _check_copy(copy, dtype not in (None, tensor.dtype) and f"it is {tensor.dtype}")
-    if not copy and tensor.device is stream.device and dtype in (None, tensor.dtype):
+    if not copy and tensor.device is device and dtype in (None, tensor.dtype):
         return tensor
+    _check_copy(copy, f"it is {tensor.dtype} on {tensor.device.id}")
     result = stream.allocate(dtype or tensor.dtype, tensor.shape, persistent=persistent)
     stream.copy(result, tensor)
-    if near is stream:
-        hand_back(source, stream)
+    source.hand_back(stream)
     return result
 
 
-def write(stream: Stream, destination: Tensor, values: Any) -> None:
-    if not isinstance(values, Tensor) and place_of(values) == HOST:
-        array = ForeignArray.of(values, dtype=destination.dtype)
-        if (array.dtype, array.shape) == (destination.dtype, destination.shape):
-            stream._handle.write(destination._writable(), np.ascontiguousarray(array))
-        else:
-            stream.copy(destination, _upload(array, stream))
-    else:
-        stream.copy(destination, bring(values, stream))
-        hand_back(values, stream)
-
-
-def hand_back(array: Any, stream: Stream) -> None:
-    """Lets the owner change an array that the stream's commands so far may share."""
-    if isinstance(array, Tensor) or place_of(array) != dlpack_device(stream.device):
+def write(stream: Stream, destination: Tensor, source: Source) -> None:
+    if not source.is_on_host:
+        stream.copy(destination, bring(source, stream))
+        source.hand_back(stream)
         return
-    if place_of(array) == HOST:
-        stream.synchronize()
-    elif (current := stream_of(array, stream.device)) and current != stream:
-        current.wait(stream.create_event())
+    array = ForeignArray.of_host(source.array, destination.dtype)
+    if (array.dtype, array.shape) == (destination.dtype, destination.shape):
+        stream._handle.write(destination._writable(), np.ascontiguousarray(array))
+    else:
+        stream.copy(destination, _upload(array, stream))
 
 
 def _check_copy(copy: bool | None, cause: str | bool | None) -> None:
@@ -189,11 +121,12 @@ def _share(array: ForeignArray, stream: Stream) -> Tensor:
     return Tensor(buffer, array.dtype, array.shape, strides)
 
 
-def _share_from_gpu(source: Any, stream: Stream, copy: bool | None) -> Tensor:
-    kind, _ = place_of(source)
-    if kind not in BACKENDS:
-        raise UnsupportedError(f"no backend takes arrays from DLPack's device type {kind}")
-    array = ForeignArray.of(source, stream.native or (1 if kind == CUDA else 0))
+def _share_from_gpu(source: Source, stream: Stream, copy: bool | None) -> Tensor:
+    if source.stream_on(stream.device) == stream:
+        waiting = -1  # It is the producer's own stream, so there is nothing to wait for.
+    else:
+        waiting = stream.native or (1 if source.backend() == "cuda" else 0)
+    array = ForeignArray.of_producer(source.array, source.place, waiting)
     _check_copy(copy, _obstacle(array))
     if not (axes := array.reversed_axes):
         return _share(array, stream)

@@ -10,9 +10,10 @@ import numpy as np
 from . import _native
 from ._errors import InvalidArgumentError
 from ._export import export, to_numpy
-from ._foreign import HOST, ArrayLike, ForeignArray, SupportsDLPack, library_of, place_of
-from ._interop import bring, choose_stream, hand_back
+from ._foreign import HOST, ArrayLike, ForeignArray, SupportsDLPack
+from ._interop import bring
 from ._records import Activation, DType, MatmulSelection, Precision
+from ._source import Source, choose_stream, foremost
 from ._tensor import Tensor
 
 if TYPE_CHECKING:
@@ -54,9 +55,16 @@ class _Call:
         if unknown := options.keys() - MatmulOptions.__optional_keys__:
             raise TypeError(f"matmul has no option {', '.join(map(repr, sorted(unknown)))}")
         extras = [options.get(name) for name in ("c", "bias", "scale_a", "scale_b")]
-        self.arrays = [array for array in (a, b, out, *extras) if array is not None]
-        self.stream = choose_stream(options.get("device"), options.get("stream"), self.arrays)
+        # An array that is passed twice, as C and D for one, becomes one tensor.
+        given = [a, b, *(array for array in (out, *extras) if array is not None)]
+        self.sources = {id(array): Source(array) for array in given}
         self._tensors: dict[int, Tensor] = {}
+        self.model = foremost([self.sources[id(a)], self.sources[id(b)]])
+        self.stream = choose_stream(
+            list(self.sources.values()), options.get("device"), options.get("stream")
+        )
+        self.host_out: ForeignArray | None = None
+        d = None if out is None else self._output(out)
         self.a, self.b = self._tensor(a), self._tensor(b)
         c, bias, scale_a, scale_b = (x if x is None else self._tensor(x)._handle for x in extras)
         self.options = _native.MatmulOptions(
@@ -72,39 +80,28 @@ class _Call:
             kernel=options.get("kernel") or "",
             params={name: text_of(value) for name, value in (options.get("params") or {}).items()},
         )
+        self.d = d or self._allocate_output()
 
-        # The operand whose kind of array the result is.
-        self.model = max(a, b, key=lambda x: (isinstance(x, Tensor), place_of(x) != HOST))
-        self.host_out: ForeignArray | None = None
-        if out is None:
-            dtype, shape, _, _ = _native.product_layout(
-                self.a._handle, self.b._handle, self.options
-            )
-            contiguous = not isinstance(self.model, Tensor)
-            self.d = self.stream.allocate(dtype, shape, contiguous=contiguous)
-        else:
-            self.d = self._output(out)
-
-    def _tensor(self, array: Any) -> Tensor:
-        if isinstance(array, Tensor):
-            return array
-        if id(array) not in self._tensors:
-            self._tensors[id(array)] = bring(array, self.stream)
-        return self._tensors[id(array)]
+    def _tensor(self, array: Any, copy: bool | None = None) -> Tensor:
+        key, source = id(array), self.sources[id(array)]
+        if key not in self._tensors:
+            self._tensors[key] = source.tensor or bring(source, self.stream, copy=copy)
+        return self._tensors[key]
 
     def _output(self, out: Any) -> Tensor:
-        if isinstance(out, Tensor):
-            return out
         try:
-            self._tensors[id(out)] = bring(out, self.stream, copy=False)
-            return self._tensors[id(out)]
+            return self._tensor(out, copy=False)
         except BufferError:
-            if place_of(out) != HOST:
+            if not self.sources[id(out)].is_on_host:
                 raise
-        self.host_out = ForeignArray.of(out)
+        self.host_out = ForeignArray.of_host(out)
         if self.host_out.read_only or self.host_out.is_copy:
             raise InvalidArgumentError("out must be a writable, aligned array in native byte order")
         return self.stream.allocate(self.host_out.dtype, self.host_out.shape)
+
+    def _allocate_output(self) -> Tensor:
+        dtype, shape, _, _ = _native.product_layout(self.a._handle, self.b._handle, self.options)
+        return self.stream.allocate(dtype, shape, contiguous=self.model.tensor is None)
 
     def select(self, function: Any) -> MatmulSelection:
         tensors = self.d._handle, self.a._handle, self.b._handle
@@ -142,25 +139,24 @@ def matmul(a: Any, b: Any, *, out: Any = None, **options: Unpack[MatmulOptions])
     call = _Call(a, b, out, options)
     stream, d = call.stream, call.d
     _native.matmul_into(stream._handle, d._writable(), call.a._handle, call.b._handle, call.options)
-    for array in call.arrays:
-        hand_back(array, stream)
+    for source in call.sources.values():
+        source.hand_back(stream)
     if call.host_out is not None:
         np.asarray(call.host_out)[...] = stream._read(d)
     return _result_like(call.model, d) if out is None else out
 
 
-def _result_like(model: Any, d: Tensor) -> Any:
-    library = None if isinstance(model, Tensor) else library_of(model)
-    if library is None:
+def _result_like(model: Source, d: Tensor) -> Any:
+    if model.library is None:
         return d
-    if library is np:
+    if model.library is np:
         return to_numpy(d) if d.ndim else to_numpy(d)[()]
-    if place_of(model) == HOST:
-        return library.from_dlpack(export(d, place=HOST))
-    if place_of(model) != place_of(d):
-        there = choose_stream(None, None, [model])
-        d = bring(d, there).contiguous(stream=there)
-    return library.from_dlpack(d)
+    if model.is_on_host:
+        return model.library.from_dlpack(export(d, place=HOST))
+    if model.place != d.device._place:
+        there = choose_stream([model])
+        d = bring(Source(d), there).contiguous(stream=there)
+    return model.library.from_dlpack(d)
 
 
 def explain_matmul(

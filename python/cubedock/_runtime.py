@@ -10,6 +10,7 @@ from collections.abc import Callable
 from . import _native
 from ._config import Config
 from ._dtypes import byte_count
+from ._foreign import place_of_device
 from ._records import (
     DeviceDescription,
     DeviceInfo,
@@ -32,6 +33,7 @@ class Device:
         self.id: str = handle.id()
         self.backend: str = handle.backend()
         self.info: DeviceInfo = handle.info()
+        self._place = place_of_device(self)
 
     def __repr__(self) -> str:
         return f"<cubedock.Device {self.id}: {self.info.name}>"

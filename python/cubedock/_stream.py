@@ -14,6 +14,7 @@ from ._dtypes import ELEMENTS, ShapeLike, byte_count, extents
 from ._foreign import ArrayLike, ForeignArray
 from ._interop import bring, write
 from ._records import DType
+from ._source import Source
 from ._tensor import Buffer, BufferAccess, Tensor
 
 if TYPE_CHECKING:
@@ -76,11 +77,11 @@ class Stream:
         self, values: ArrayLike, dtype: DType | None = None, *, persistent: bool = False
     ) -> Tensor:
         """A new tensor that holds `values`. The caller may change them at once."""
-        return bring(values, self, dtype=dtype, copy=True, persistent=persistent)
+        return bring(Source(values), self, dtype=dtype, copy=True, persistent=persistent)
 
     def write(self, destination: Tensor, values: ArrayLike) -> None:
         """Like `copy`, from any array. The caller may change the values at once."""
-        write(self, destination, values)
+        write(self, destination, Source(values))
 
     def download(self, source: Tensor) -> NDArray[Any]:
         """Waits for the values. NumPy has no bf16 or e4m3, so those arrive as f32, exactly."""

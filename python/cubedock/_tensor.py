@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 from . import _native
 from ._dtypes import ShapeLike, byte_count, extents
 from ._errors import InvalidArgumentError
-from ._foreign import ArrayLike, dlpack_device
+from ._foreign import ArrayLike
 from ._records import DType, NativeBuffer, Placement, TensorLayout
 from ._views import Index, axes_from, indexed, shape_from
 
@@ -194,7 +194,7 @@ class Tensor:
         return to_numpy(self, dtype, copy)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return dlpack_device(self.device)
+        return self.device._place
 
     def __dlpack__(
         self,

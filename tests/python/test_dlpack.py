@@ -96,7 +96,7 @@ def test_device_memory_is_not_passed_off_as_the_hosts(device):
         np.from_dlpack(tensor, device="cpu", copy=False)
     with pytest.raises(ValueError, match="without a copy"):
         np.asarray(tensor, copy=False)
-    with pytest.raises(BufferError, match="cannot use host memory"):
+    with pytest.raises(BufferError, match="is not the host"):
         cubedock.asarray(BASE, device=device, copy=False)
 
 

@@ -1,0 +1,106 @@
+"""Where an array that a caller passed lives, and which stream suits it."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ._errors import InvalidArgumentError, UnsupportedError
+from ._foreign import BACKENDS, HOST, place_of
+from ._tensor import Tensor
+
+if TYPE_CHECKING:
+    from ._runtime import Device
+    from ._stream import Stream
+
+
+class Source:
+    """Any array, for the length of one call. It asks the array's library each question once."""
+
+    def __init__(self, array: Any) -> None:
+        self.array = array
+        self.tensor = array if isinstance(array, Tensor) else None
+        self.place = place_of(array)
+        self.is_on_host = self.tensor is None and self.place == HOST
+
+    @functools.cached_property
+    def library(self) -> Any:
+        """The module whose `from_dlpack` makes arrays like this one, or None."""
+        if self.tensor is not None:
+            return None
+        if hasattr(self.array, "__array_namespace__"):
+            return self.array.__array_namespace__()
+        if not hasattr(self.array, "__dlpack__"):
+            return np
+        names = (base.__module__.partition(".")[0] for base in type(self.array).__mro__)
+        return next((m for m in map(sys.modules.get, names) if hasattr(m, "from_dlpack")), None)
+
+    @functools.cached_property
+    def _current(self) -> tuple[int, object] | None:
+        return current_stream(getattr(self.library, "__name__", ""), self.place[1])
+
+    def device(self) -> Device:
+        from ._runtime import device
+
+        return self.tensor.device if self.tensor else device(f"{self.backend()}:{self.place[1]}")
+
+    def backend(self) -> str:
+        if self.place[0] not in BACKENDS:
+            raise UnsupportedError(f"no backend takes arrays of DLPack's device {self.place}")
+        return BACKENDS[self.place[0]]
+
+    def stream_on(self, device: Device) -> Stream | None:
+        """The stream on which the array's library works now, if it is known and on this GPU."""
+        if self.place == HOST or self.place != device._place or self._current is None:
+            return None
+        return wrap_foreign_stream(device, *self._current)
+
+    def hand_back(self, stream: Stream) -> None:
+        """Lets the owner change the array, which the stream's commands so far may share."""
+        if self.is_on_host and stream.device._place == HOST:
+            stream.synchronize()
+        elif (current := self.stream_on(stream.device)) and current != stream:
+            current.wait(stream.create_event())
+
+
+def current_stream(library: str, ordinal: int) -> tuple[int, object] | None:
+    """The handle and owner of the stream that a library queues its work on, where it has one."""
+    if library not in ("torch", "cupy") or library not in sys.modules:
+        return None
+    cuda = sys.modules[library].cuda
+    if library == "torch":
+        stream = cuda.current_stream(ordinal)
+        return stream.cuda_stream, stream
+    stream = cuda.get_current_stream(ordinal)
+    return stream.ptr, stream
+
+
+def wrap_foreign_stream(device: Device, native: int, owner: object) -> Stream:
+    # 1 is CUDA's default stream. So, in effect, is 2: each thread's own is in step with it.
+    return device.wrap_stream(0 if native in (1, 2) else native, owner)
+
+
+def choose_stream(
+    sources: list[Source], device: Device | str | None = None, stream: Stream | None = None
+) -> Stream:
+    """What the caller named, or else what suits the arrays."""
+    leader = foremost(sources)
+    if isinstance(device, str) or (leader.is_on_host and not (device or stream)):
+        from ._runtime import default_runtime
+
+        device = default_runtime().device(device)
+    if stream is not None:
+        if device not in (None, stream.device):
+            raise InvalidArgumentError(f"{stream} is not of {device}")
+        return stream
+    device = device or leader.device()
+    current = filter(None, (source.stream_on(device) for source in sources))
+    return next(current, None) or device.default_stream
+
+
+def foremost(sources: list[Source]) -> Source:
+    """The first tensor, or else the first array on a GPU, or else the first."""
+    return min(sources, key=lambda source: (source.tensor is None, source.is_on_host))
