@@ -14,10 +14,11 @@ function(cubedock_add_fatbin target name source)
   endif()
 
   # ccache handles `nvcc -c` but not `nvcc --fatbin`, so the fatbin is cut out of an object file.
+  # It takes -gencode for a debug option, and would then not share results between build folders.
   add_custom_command(
     OUTPUT ${stem}.fatbin
     BYPRODUCTS ${stem}.o
-    COMMAND ${CMAKE_COMMAND} -E env --unset=NVCC_PREPEND_FLAGS CCACHE_DEPEND=1
+    COMMAND ${CMAKE_COMMAND} -E env --unset=NVCC_PREPEND_FLAGS CCACHE_DEPEND=1 CCACHE_NOHASHDIR=1
             ${CMAKE_CXX_COMPILER_LAUNCHER} ${CUDAToolkit_NVCC_EXECUTABLE}
             -ccbin ${CMAKE_CXX_COMPILER} -std=c++20 --expt-relaxed-constexpr -DNDEBUG
             -Xfatbin=-compress-all ${flags} ${arg_OPTIONS}
