@@ -40,15 +40,18 @@ FROM_DLPACK = {element.dlpack: dtype for dtype, element in ELEMENTS.items()}
 
 
 def integers(values: ShapeLike) -> tuple[int, ...]:
-    return tuple(map(operator.index, values if isinstance(values, Iterable) else [values]))
+    return tuple(map(operator.index, values if isinstance(values, (tuple, Iterable)) else [values]))
 
 
 def extents(values: ShapeLike, what: str = "a shape", bits: int = 64) -> tuple[int, ...]:
     numbers = integers(values)
-    if not all(0 <= number < 1 << bits for number in numbers):
+    if numbers and (min(numbers) < 0 or max(numbers) >> bits):
         raise InvalidArgumentError(f"{what} takes numbers from 0 to 2^{bits} - 1, not {values}")
     return numbers
 
 
-def byte_count(value: SupportsIndex, what: str = "a size") -> int:
-    return extents(operator.index(value), what)[0]
+def unsigned(value: SupportsIndex, what: str = "a size") -> int:
+    number = operator.index(value)
+    if number >> 64:
+        raise InvalidArgumentError(f"{what} is a number from 0 to 2^64 - 1, not {value}")
+    return number

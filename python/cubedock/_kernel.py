@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from . import _native
-from ._dtypes import ShapeLike, byte_count, extents
+from ._dtypes import ShapeLike, extents, unsigned
 from ._errors import InvalidArgumentError
 from ._matmul import text_of
 from ._records import CubeCount
@@ -70,7 +70,7 @@ class CubeCountSelection:
 
     def __init__(self, cubes: int, limits: ShapeLike) -> None:
         most = _three_axes(limits, "limits")
-        self.cube_count = _native.select_cube_count(byte_count(cubes, "cubes"), most)
+        self.cube_count = _native.select_cube_count(unsigned(cubes, "a count of cubes"), most)
         self.total = math.prod(self.cube_count)
         self.has_idle = self.total != cubes
         self.kind: Literal["exact", "approx"] = "approx" if self.has_idle else "exact"
@@ -111,6 +111,6 @@ def launch(
         kernel,
         _three_axes(cube_count, "cube_count"),
         _three_axes(cube_size, "cube_size"),
-        byte_count(shared_memory_size),
+        unsigned(shared_memory_size),
         [_pack(position, argument) for position, argument in enumerate(arguments, 1)],
     )

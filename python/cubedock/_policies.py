@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from . import _native
-from ._dtypes import ShapeLike, byte_count, extents
+from ._dtypes import ShapeLike, extents, unsigned
 from ._records import DType, MemoryPlan, TensorDescriptor
 from ._tensor import Buffer, Tensor
 
@@ -47,7 +47,7 @@ class MemoryLayoutPolicy(abc.ABC):
 
     def __init__(self, alignment: int) -> None:
         """`alignment` is a power of two."""
-        self.alignment = byte_count(alignment, "an alignment")
+        self.alignment = unsigned(alignment, "an alignment")
         self.plan([])
 
     @abc.abstractmethod
@@ -118,7 +118,7 @@ class PendingDropQueue:
         self._handle = _native.PendingDropQueue((policy or FlushingPolicy())._handle())
 
     def push(self, item: object, size: int) -> None:
-        self._handle.push(item, byte_count(size))
+        self._handle.push(item, unsigned(size))
 
     def should_flush(self) -> bool:
         return self._handle.should_flush()

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from . import _native
 from ._config import Config
-from ._dtypes import byte_count
+from ._dtypes import unsigned
 from ._foreign import place_of_device
 from ._records import (
     DeviceDescription,
@@ -85,7 +85,7 @@ class Device:
 
     def wrap_buffer(self, memory: NativeBuffer, owner: object = None) -> Buffer:
         """A buffer over someone else's memory. It keeps `owner` until the device is done."""
-        size = byte_count(memory.size)
+        size = unsigned(memory.size)
         handle = _native.wrap_buffer(
             self._handle, memory.pointer, size, memory.object, memory.offset, (owner,)
         )

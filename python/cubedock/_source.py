@@ -87,16 +87,17 @@ def choose_stream(
     sources: list[Source], device: Device | str | None = None, stream: Stream | None = None
 ) -> Stream:
     """What the caller named, or else what suits the arrays."""
-    leader = foremost(sources)
-    if isinstance(device, str) or (leader.is_on_host and not (device or stream)):
-        from ._runtime import default_runtime
+    from ._runtime import default_runtime
 
+    if isinstance(device, str):
         device = default_runtime().device(device)
     if stream is not None:
         if device not in (None, stream.device):
             raise InvalidArgumentError(f"{stream} is not of {device}")
         return stream
-    device = device or leader.device()
+    if device is None:
+        leader = foremost(sources)
+        device = default_runtime().device() if leader.is_on_host else leader.device()
     current = filter(None, (source.stream_on(device) for source in sources))
     return next(current, None) or device.default_stream
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._dtypes import ELEMENTS, ShapeLike, byte_count, extents
+from ._dtypes import ELEMENTS, ShapeLike, extents, unsigned
 from ._foreign import ArrayLike, ForeignArray
 from ._interop import bring, write
 from ._records import DType
@@ -71,7 +71,7 @@ class Stream:
         return Tensor(self.allocate_buffer(plan.size, persistent=persistent), dtype, sizes)
 
     def allocate_buffer(self, size: int, *, persistent: bool = False) -> Buffer:
-        return Buffer(self._handle.allocate_buffer(byte_count(size), persistent), self.device)
+        return Buffer(self._handle.allocate_buffer(unsigned(size), persistent), self.device)
 
     def upload(
         self, values: ArrayLike, dtype: DType | None = None, *, persistent: bool = False
@@ -93,7 +93,7 @@ class Stream:
         return PendingDownload(self._handle.download_async(source._handle), source)
 
     def write_bytes(self, destination: Buffer, source: BytesLike, offset: int = 0) -> None:
-        self._handle.write_bytes(destination._writable(), source, byte_count(offset, "an offset"))
+        self._handle.write_bytes(destination._writable(), source, unsigned(offset, "an offset"))
 
     def read_bytes(self, source: Buffer, size: int | None = None, offset: int = 0) -> bytearray:
         """Without a size, up to the buffer's end."""

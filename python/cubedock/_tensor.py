@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import DTypeLike, NDArray
 
 from . import _native
-from ._dtypes import ShapeLike, byte_count, extents
+from ._dtypes import ShapeLike, extents, unsigned
 from ._errors import InvalidArgumentError
 from ._foreign import ArrayLike
 from ._records import DType, NativeBuffer, Placement, TensorLayout
@@ -76,7 +76,7 @@ class Tensor:
         offset: int = 0,
     ) -> None:
         """Without strides it is contiguous. The offset is in bytes."""
-        layout = extents(shape), extents(strides, "a stride"), byte_count(offset, "an offset")
+        layout = extents(shape), extents(strides, "a stride"), unsigned(offset, "an offset")
         self._handle = _native.Tensor(buffer._handle, dtype, *layout)
         self.device = buffer.device
         self.read_only = buffer.read_only
@@ -219,7 +219,7 @@ class BufferAccess:
 
     def _packed(self) -> tuple[_native.Buffer, int, bool]:
         handle = self.buffer._writable() if self.writes else self.buffer._handle
-        return handle, byte_count(self.offset, "an offset"), self.writes
+        return handle, unsigned(self.offset, "an offset"), self.writes
 
 
 def _access(memory: Buffer | Tensor, offset: int, is_written: bool) -> BufferAccess:
