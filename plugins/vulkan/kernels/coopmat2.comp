@@ -80,9 +80,16 @@ Sum store_one(const in uint row, const in uint column, const in Sum sum) {
   return sum;
 }
 
+// A matrix's conversion to bf16 may truncate, and no execution mode says otherwise.
+#if defined(INPUT_BF16)
+#define ROUNDED(value) decode(output_type, encode(output_type, value))
+#else
+#define ROUNDED(value) value
+#endif
+
 Sum finish_one(const in uint row, const in uint column, const in Sum sum) {
-  return finish(block.output_batch, min(block.row + row, arguments.m - 1),
-                min(block.column + column, arguments.n - 1), sum);
+  return ROUNDED(finish(block.output_batch, min(block.row + row, arguments.m - 1),
+                        min(block.column + column, arguments.n - 1), sum));
 }
 
 #define STORE_TILE(blank)                                                                          \

@@ -72,7 +72,20 @@ DEVICE_TEST_CASE("vulkan: a tile past a limit is refused with that limit", "[mat
   CHECK_THROWS_WITH(force({{"stages", "3"}}), limit(2));
 }
 
-// Half of the values are near those that work, so that many requests pass the first checks.
+DEVICE_TEST_CASE("vulkan: every kernel rounds its output to nearest even", "[matmul][vulkan]") {
+  require_kernel(device, "tiled");
+  for (const DType dtype : {DType::F16, DType::BF16}) {
+    const Problem problem{.dtype = dtype, .m = 16, .n = 32, .k = 2048, .values = Values::Positive};
+    Trial trial{device, problem};
+    for (const MatmulKernelInfo& kernel : device.matmul_kernels()) {
+      // With K in parts, the second pass would do the rounding.
+      if (std::ranges::count(kernel.dtypes, dtype) != 0)
+        trial.check({kernel.name, {{"split_k", "1"}}});
+    }
+  }
+}
+
+// Most values are near those that work, so that many requests pass the first checks.
 Parameters random_parameters(const MatmulKernelInfo& kernel, std::mt19937& random) {
   Parameters values;
   for (const auto& [name, description] : kernel.parameters) {
