@@ -141,6 +141,7 @@ def test_beside_cudas_allocator(tool, backend):
         ("a,0,1,1.54E+08\n", 'line 2: size is "1.54E+08"'),
         ('a,0,1,"1,5"\n', 'line 2: size is "1,5"'),
         ("a,0.5,1,8\n", 'line 2: lower is "0.5"'),
+        ("a,0,1,8\nb,1,2,8\nTotal,1,3,16\n", "line 4: it is the sum of the rows above"),
         (",0,1,8\n", "line 2: the id is empty"),
         (f"a,0,1,{2**64}\n", "over 64 bits"),
         (f"a,0,1,{2**63}\nb,0,1,{2**63}\n", "line 3: the live bytes pass 64 bits"),

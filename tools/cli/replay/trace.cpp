@@ -18,6 +18,7 @@ std::vector<TraceAllocation> read_allocations(const std::filesystem::path& file)
   const std::size_t id = *csv.column("id"), lower = *csv.column("lower"),
                     upper = *csv.column("upper"), size = *csv.column("size");
   std::vector<TraceAllocation> allocations;
+  std::uint64_t total = 0;
   while (csv.next()) {
     if (allocations.size() == max_allocations) {
       csv.refuse_row(fmt::format("the trace is over the limit of {} allocations", max_allocations));
@@ -26,6 +27,10 @@ std::vector<TraceAllocation> read_allocations(const std::filesystem::path& file)
         TraceAllocation{csv.cells()[id], csv.whole_number(lower), csv.whole_number(upper),
                         csv.whole_number(size), csv.line()});
     if (row.id.empty()) csv.refuse_row("the id is empty");
+    if (row.size == total && (same_word(row.id, "total") || same_word(row.id, "sum"))) {
+      csv.refuse_row("it is the sum of the rows above, not an allocation; remove it");
+    }
+    total += row.size;
     if (row.upper <= row.lower) {
       csv.refuse_row(
           fmt::format("upper is {}, which is not after lower, {}", row.upper, row.lower));
