@@ -20,6 +20,8 @@ endif()
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME cubedock_development)
 install(DIRECTORY core/include/ TYPE INCLUDE)
+install(DIRECTORY examples/mpi examples/plugin examples/plugin-c
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/cubedock/examples PATTERN build EXCLUDE)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/cubedock)
 install(TARGETS cubedock_sdk EXPORT cubedock INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

@@ -7,7 +7,8 @@ add_subdirectory(${PROJECT_SOURCE_DIR}/examples/mpi examples)
 
 # On this host alone, through shared memory, with fewer cores than ranks and perhaps as root.
 set(mpirun ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe --bind-to none
-           --mca pml ob1 --mca btl self,sm --mca mpi_yield_when_idle 1)
+           --mca pml ob1 --mca btl self,sm --mca plm_ssh_agent false
+           --mca mpi_yield_when_idle 1)
 
 # cubedock_add_mpi_test(<name> <ranks> <backends> <command>...)
 function(cubedock_add_mpi_test name ranks backends)

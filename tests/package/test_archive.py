@@ -74,6 +74,18 @@ def test_a_program_builds_with_pkg_config(prefix, outside, consumer):
     outside.run(outside.folder / "program", cwd="/")
 
 
+def test_the_mpi_component_is_found_or_says_what_it_lacks(prefix, outside):
+    configure = "cmake", "-S", prefix / "share/cubedock/examples/mpi", "-B", "build"
+    configure += (f"-DCMAKE_PREFIX_PATH={prefix}",)
+    # With the environment's compiler, since the system need not have an MPI.
+    printed = outside.run(*configure, "-DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON", status=1, **os.environ)
+    assert "needs an MPI" in printed
+    outside.run(*configure, "-DCMAKE_DISABLE_FIND_PACKAGE_MPI=OFF", **os.environ)
+    outside.run("cmake", "--build", "build", "--target", "sharded_layers", **os.environ)
+    alone = {**os.environ, "OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self"}
+    assert "y = 8009" in outside.run("build/sharded_layers", "cpu", **alone)
+
+
 def test_a_moved_prefix_finds_its_plugins_and_says_where_it_looked(prefix, outside):
     moved = shutil.copytree(prefix, outside.folder / "my programs, löcal", symlinks=True)
     link = outside.folder / "cubedock"
