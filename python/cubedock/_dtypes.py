@@ -1,4 +1,4 @@
-"""Element types and shapes, as NumPy and DLPack spell them."""
+"""Element types and shapes, as NumPy spells them."""
 
 import operator
 from collections.abc import Iterable
@@ -12,14 +12,9 @@ ShapeLike = SupportsIndex | Iterable[SupportsIndex]
 
 class Element(NamedTuple):
     size: int
-    dlpack_code: int
     numpy_name: str
     storage: str
     """The NumPy type that carries it. Its own name may need the package ml_dtypes."""
-
-    @property
-    def dlpack(self) -> tuple[int, int, int]:
-        return self.dlpack_code, 8 * self.size, 1
 
     @property
     def is_in_numpy(self) -> bool:
@@ -27,16 +22,15 @@ class Element(NamedTuple):
 
 
 ELEMENTS: dict[DType, Element] = {
-    "f32": Element(4, 2, "float32", "float32"),
-    "f16": Element(2, 2, "float16", "float16"),
-    "bf16": Element(2, 4, "bfloat16", "uint16"),
-    "f64": Element(8, 2, "float64", "float64"),
-    "e4m3": Element(1, 10, "float8_e4m3fn", "uint8"),
-    "i8": Element(1, 0, "int8", "int8"),
-    "i32": Element(4, 0, "int32", "int32"),
+    "f32": Element(4, "float32", "float32"),
+    "f16": Element(2, "float16", "float16"),
+    "bf16": Element(2, "bfloat16", "uint16"),
+    "f64": Element(8, "float64", "float64"),
+    "e4m3": Element(1, "float8_e4m3fn", "uint8"),
+    "i8": Element(1, "int8", "int8"),
+    "i32": Element(4, "int32", "int32"),
 }
 FROM_NUMPY = {element.numpy_name: dtype for dtype, element in ELEMENTS.items()}
-FROM_DLPACK = {element.dlpack: dtype for dtype, element in ELEMENTS.items()}
 
 
 def integers(values: ShapeLike) -> tuple[int, ...]:

@@ -12,7 +12,7 @@ from . import _native
 from ._dtypes import ELEMENTS
 from ._errors import Error
 from ._foreign import BACKENDS, HOST, ForeignArray
-from ._source import current_stream, wrap_foreign_stream
+from ._source import wrap_foreign_stream
 from ._tensor import Tensor, reads, writes
 
 if TYPE_CHECKING:
@@ -66,10 +66,7 @@ def export(
     elif own == HOST:
         device.default_stream._touch((reads if tensor.read_only else writes)(tensor))
     else:
-        # CuPy destroys a stream with its last reference, which an array does not hold.
-        handle, cupy_stream = current_stream("cupy", own[1]) or (None, None)
-        consumer = wrap_foreign_stream(device, stream or 0, handle == stream and cupy_stream)
-        owner = _Loan(tensor, consumer)
+        owner = _Loan(tensor, wrap_foreign_stream(device, stream or 0))
     dtype, shape, strides, _ = tensor.layout
     pointer = tensor.native.pointer if tensor.size else 0
     return ForeignArray(pointer, dtype, shape, strides, own, owner, tensor.read_only, bool(copy))

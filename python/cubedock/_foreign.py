@@ -9,7 +9,7 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _native
-from ._dtypes import ELEMENTS, FROM_DLPACK, FROM_NUMPY
+from ._dtypes import ELEMENTS, FROM_NUMPY
 from ._errors import UnsupportedError
 from ._records import DType
 
@@ -106,9 +106,9 @@ class ForeignArray:
         except TypeError:
             sealed = source.__dlpack__(stream=stream)
         capsule = _native.open_capsule(sealed)
-        dtype = FROM_DLPACK.get(capsule.dtype)
+        dtype = capsule.dtype
         if dtype is None:
-            raise _refuse_type(str(getattr(source, "dtype", f"DLPack's type {capsule.dtype}")))
+            raise _refuse_type(str(getattr(source, "dtype", "this type")))
         shape = tuple(capsule.shape)
         # CuPy divides a negative stride in bytes as if it were unsigned.
         half = (1 << 63) // ELEMENTS[dtype].size
@@ -148,5 +148,4 @@ class ForeignArray:
         else:
             create = _native.create_legacy_capsule
         flags = _READ_ONLY * self.read_only | _IS_COPIED * self.is_copy
-        dtype = ELEMENTS[self.dtype].dlpack
-        return create(self.pointer, self.place, dtype, self.shape, self.strides, flags, self)
+        return create(self.pointer, self.place, self.dtype, self.shape, self.strides, flags, self)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ._dtypes import ELEMENTS
-from ._foreign import HOST, ArrayLike, ForeignArray, SupportsDLPack
+from ._foreign import CUDA, HOST, ArrayLike, ForeignArray, SupportsDLPack
 from ._records import DType, NativeBuffer
 from ._source import Source, choose_stream
 from ._tensor import Tensor, writes
@@ -125,7 +125,7 @@ def _share_from_gpu(source: Source, stream: Stream, copy: bool | None) -> Tensor
     if source.stream_on(stream.device) == stream:
         waiting = -1  # It is the producer's own stream, so there is nothing to wait for.
     else:
-        waiting = stream.native or (1 if source.backend() == "cuda" else 0)
+        waiting = stream.native or (1 if source.place[0] == CUDA else 0)
     array = ForeignArray.of_producer(source.array, source.place, waiting)
     _check_copy(copy, _obstacle(array))
     if not (axes := array.reversed_axes):

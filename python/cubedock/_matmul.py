@@ -13,7 +13,7 @@ from ._export import export, to_numpy
 from ._foreign import HOST, ArrayLike, ForeignArray, SupportsDLPack
 from ._interop import bring
 from ._records import Activation, DType, MatmulSelection, Precision
-from ._source import Source, choose_stream, foremost
+from ._source import Source, choose_stream, device_at, foremost, wrap_foreign_stream
 from ._tensor import Tensor
 
 if TYPE_CHECKING:
@@ -48,13 +48,50 @@ def text_of(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def _arrays_in(options: MatmulOptions) -> tuple[Any, ...]:
+    if unknown := options.keys() - MatmulOptions.__optional_keys__:
+        raise TypeError(f"matmul has no option {', '.join(map(repr, sorted(unknown)))}")
+    return options.get("c"), options.get("bias"), options.get("scale_a"), options.get("scale_b")
+
+
+def _convert(
+    options: MatmulOptions,
+    c: _native.Tensor | None = None,
+    bias: _native.Tensor | None = None,
+    scale_a: _native.Tensor | None = None,
+    scale_b: _native.Tensor | None = None,
+) -> _native.MatmulOptions:
+    params = options.get("params")
+    return _native.MatmulOptions(
+        options.get("alpha", 1.0),
+        options.get("beta", 0.0),
+        c,
+        bias,
+        options.get("activation", "none"),
+        options.get("out_dtype"),
+        options.get("precision", "full"),
+        scale_a,
+        scale_b,
+        options.get("kernel") or "",
+        {name: text_of(value) for name, value in params.items()} if params else {},
+    )
+
+
+def _multiply_directly(a: Any, b: Any, out: Any, options: MatmulOptions) -> Any:
+    """The short way for one library's GPU arrays, by DLPack's C API. None where it is closed."""
+    if options.get("stream") or options.get("device") or not (found := _native.find_gpu_stream(a)):
+        return None
+    place, native = found
+    stream = wrap_foreign_stream(device_at(place), native)
+    arrays = a, b, out, *_arrays_in(options)
+    return _native.exchange_matmul(stream._handle, stream, place, arrays, _convert(options))
+
+
 class _Call:
     """The arguments, as tensors on one device."""
 
     def __init__(self, a: Any, b: Any, out: Any, options: MatmulOptions) -> None:
-        if unknown := options.keys() - MatmulOptions.__optional_keys__:
-            raise TypeError(f"matmul has no option {', '.join(map(repr, sorted(unknown)))}")
-        extras = [options.get(name) for name in ("c", "bias", "scale_a", "scale_b")]
+        extras = _arrays_in(options)
         # An array that is passed twice, as C and D for one, becomes one tensor.
         given = [a, b, *(array for array in (out, *extras) if array is not None)]
         self.sources = {id(array): Source(array) for array in given}
@@ -66,20 +103,8 @@ class _Call:
         self.host_out: ForeignArray | None = None
         d = None if out is None else self._output(out)
         self.a, self.b = self._tensor(a), self._tensor(b)
-        c, bias, scale_a, scale_b = (x if x is None else self._tensor(x)._handle for x in extras)
-        self.options = _native.MatmulOptions(
-            alpha=options.get("alpha", 1),
-            beta=options.get("beta", 0),
-            c=c,
-            bias=bias,
-            activation=options.get("activation", "none"),
-            out_dtype=options.get("out_dtype"),
-            precision=options.get("precision", "full"),
-            scale_a=scale_a,
-            scale_b=scale_b,
-            kernel=options.get("kernel") or "",
-            params={name: text_of(value) for name, value in (options.get("params") or {}).items()},
-        )
+        handles = [array if array is None else self._tensor(array)._handle for array in extras]
+        self.options = _convert(options, *handles)
         self.d = d or self._allocate_output()
 
     def _tensor(self, array: Any, copy: bool | None = None) -> Tensor:
@@ -100,8 +125,9 @@ class _Call:
         return self.stream.allocate(self.host_out.dtype, self.host_out.shape)
 
     def _allocate_output(self) -> Tensor:
-        dtype, shape, _, _ = _native.product_layout(self.a._handle, self.b._handle, self.options)
-        return self.stream.allocate(dtype, shape, contiguous=self.model.tensor is None)
+        operands, contiguous = (self.a._handle, self.b._handle), self.model.tensor is None
+        handle = _native.allocate_product(self.stream._handle, *operands, self.options, contiguous)
+        return Tensor._of(handle, self.stream.device)
 
     def select(self, function: Any) -> MatmulSelection:
         tensors = self.d._handle, self.a._handle, self.b._handle
@@ -136,6 +162,10 @@ def matmul(a: Any, b: Any, *, out: Any = None, **options: Unpack[MatmulOptions])
     kernel, params: name a kernel and some of its parameters, ahead of the config's rules.
     device, stream: where it runs.
     """
+    if hasattr(a, "__dlpack_c_exchange_api__"):
+        result = _multiply_directly(a, b, out, options)
+        if result is not None:
+            return result
     call = _Call(a, b, out, options)
     stream, d = call.stream, call.d
     _native.matmul_into(stream._handle, d._writable(), call.a._handle, call.b._handle, call.options)

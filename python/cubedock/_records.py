@@ -171,7 +171,7 @@ class Capsule:
     """What a DLPack capsule held. The memory lives as long as `owner`."""
 
     pointer: int
-    dtype: tuple[int, int, int]
+    dtype: DType | None
     shape: list[int]
     strides: list[int]
     flags: int

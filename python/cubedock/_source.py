@@ -39,24 +39,21 @@ class Source:
         return next((m for m in map(sys.modules.get, names) if hasattr(m, "from_dlpack")), None)
 
     @functools.cached_property
-    def _current(self) -> tuple[int, object] | None:
-        return current_stream(getattr(self.library, "__name__", ""), self.place[1])
+    def _current(self) -> int | None:
+        """The handle of the stream that the library queues its work on, where it has one."""
+        name = getattr(self.library, "__name__", None)
+        if name == "torch":
+            return int(self.library.cuda.current_stream(self.place[1]).cuda_stream)
+        return self.library.cuda.get_current_stream(self.place[1]).ptr if name == "cupy" else None
 
     def device(self) -> Device:
-        from ._runtime import device
-
-        return self.tensor.device if self.tensor else device(f"{self.backend()}:{self.place[1]}")
-
-    def backend(self) -> str:
-        if self.place[0] not in BACKENDS:
-            raise UnsupportedError(f"no backend takes arrays of DLPack's device {self.place}")
-        return BACKENDS[self.place[0]]
+        return self.tensor.device if self.tensor else device_at(self.place)
 
     def stream_on(self, device: Device) -> Stream | None:
         """The stream on which the array's library works now, if it is known and on this GPU."""
         if self.place == HOST or self.place != device._place or self._current is None:
             return None
-        return wrap_foreign_stream(device, *self._current)
+        return wrap_foreign_stream(device, self._current)
 
     def hand_back(self, stream: Stream) -> None:
         """Lets the owner change the array, which the stream's commands so far may share."""
@@ -66,21 +63,24 @@ class Source:
             current.wait(stream.create_event())
 
 
-def current_stream(library: str, ordinal: int) -> tuple[int, object] | None:
-    """The handle and owner of the stream that a library queues its work on, where it has one."""
-    if library not in ("torch", "cupy") or library not in sys.modules:
-        return None
-    cuda = sys.modules[library].cuda
-    if library == "torch":
-        stream = cuda.current_stream(ordinal)
-        return stream.cuda_stream, stream
-    stream = cuda.get_current_stream(ordinal)
-    return stream.ptr, stream
+@functools.cache
+def device_at(place: tuple[int, int]) -> Device:
+    """The default runtime's device for one of DLPack's."""
+    from ._runtime import device
+
+    if place[0] not in BACKENDS:
+        raise UnsupportedError(f"no backend takes arrays of DLPack's device {place}")
+    return device(f"{BACKENDS[place[0]]}:{place[1]}")
 
 
-def wrap_foreign_stream(device: Device, native: int, owner: object) -> Stream:
+def wrap_foreign_stream(device: Device, native: int) -> Stream:
     # 1 is CUDA's default stream. So, in effect, is 2: each thread's own is in step with it.
-    return device.wrap_stream(0 if native in (1, 2) else native, owner)
+    if native in (0, 1, 2):
+        return device.wrap_stream(0)
+    # CuPy destroys a stream with its last reference, which its arrays do not hold.
+    cupy = sys.modules.get("cupy")
+    current = cupy and cupy.cuda.get_current_stream(device._place[1])
+    return device.wrap_stream(native, current if current and current.ptr == native else None)
 
 
 def choose_stream(

@@ -28,6 +28,17 @@ void bind_runtime(nb::module_& module);
 void bind_memory(nb::module_& module);
 void bind_compute(nb::module_& module);
 void bind_interop(nb::module_& module);
+void bind_exchange(nb::module_& module);
+
+using Address = std::uintptr_t;
+
+/// A tensor for the product. Unless `contiguous`, it is laid out as `matmul` would.
+Tensor allocate_product(const Stream& stream, const Tensor& a, const Tensor& b,
+                        const MatmulOptions& options, bool contiguous);
+
+inline Buffer wrap_owned(const Device& device, const NativeBuffer& memory, Owner owner) {
+  return wrap_buffer(device, memory, [owner = std::move(owner)]() mutable { owner.reset(); });
+}
 
 /// For every call that may wait.
 inline const nb::call_guard<ReleasedGil> without_gil;

@@ -50,9 +50,7 @@ void bind_matmul(nb::module_& module) {
            "activation"_a, "out_dtype"_a.none(), "precision"_a, "scale_a"_a.none(),
            "scale_b"_a.none(), "kernel"_a, "params"_a);
 
-  module.def("product_layout", [](const Tensor& a, const Tensor& b, const MatmulOptions& options) {
-    return to_record(product_layout(a.layout(), b.layout(), options));
-  });
+  module.def("allocate_product", &allocate_product, without_gil);
   module.def("matmul_into", &matmul_into, without_gil);
   module.def("explain_matmul", &select<explain_matmul>);
   module.def("tune_matmul", &select<tune_matmul>);
@@ -102,6 +100,15 @@ void bind_kernels(nb::module_& module) {
 }
 
 }  // namespace
+
+Tensor allocate_product(const Stream& stream, const Tensor& a, const Tensor& b,
+                        const MatmulOptions& options, bool contiguous) {
+  TensorLayout layout = product_layout(a.layout(), b.layout(), options);
+  if (!contiguous) return stream.allocate(layout.dtype, layout.shape);
+  std::uint64_t size = size_of(layout.dtype);
+  for (const std::uint64_t extent : layout.shape) size *= extent;
+  return {stream.allocate(size), std::move(layout)};
+}
 
 void bind_compute(nb::module_& module) {
   bind_matmul(module);

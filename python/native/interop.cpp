@@ -1,49 +1,16 @@
 // Native handles, and DLPack's capsules. The protocol around those is in _interop.py.
-#include "binding.hpp"
+#include "dlpack.hpp"
 #include "torch_allocator.hpp"
-
-#include <nanobind/ndarray.h>
 
 #include <bit>
 
 namespace cubedock::python {
 namespace {
 
-using Address = std::uintptr_t;
-using Sizes = std::vector<std::int64_t>;
-
-/// DLPack's DLManagedTensor and DLManagedTensorVersioned.
-struct LegacyTensor {
-  static constexpr const char* name = "dltensor";
-  static constexpr const char* used_name = "used_dltensor";
-
-  nb::dlpack::dltensor tensor{};
-  void* context = nullptr;
-  void (*deleter)(LegacyTensor*) = nullptr;
-};
-
-struct VersionedTensor {
-  static constexpr const char* name = "dltensor_versioned";
-  static constexpr const char* used_name = "used_dltensor_versioned";
-
-  std::uint32_t major = 1;
-  std::uint32_t minor = 1;
-  void* context = nullptr;
-  void (*deleter)(VersionedTensor*) = nullptr;
-  std::uint64_t flags = 0;
-  nb::dlpack::dltensor tensor{};
-};
-
 template <class Managed>
 Managed* unused_tensor(PyObject* capsule) {
   if (PyCapsule_IsValid(capsule, Managed::name) == 0) return nullptr;
   return static_cast<Managed*>(PyCapsule_GetPointer(capsule, Managed::name));
-}
-
-template <class Managed>
-void destroy(void* pointer) noexcept {
-  auto* managed = static_cast<Managed*>(pointer);
-  if (managed != nullptr && managed->deleter != nullptr) managed->deleter(managed);
 }
 
 template <class Managed>
@@ -54,8 +21,9 @@ Record<"Capsule"> consume(nb::handle capsule, Managed& managed, std::uint64_t fl
   const auto list = [&](const std::int64_t* sizes) {
     return sizes != nullptr ? Sizes{sizes, sizes + tensor.ndim} : Sizes{};
   };
+  const std::optional<DType> dtype = from_dlpack(tensor.dtype);
   return Record<"Capsule">::of(std::bit_cast<Address>(tensor.data) + tensor.byte_offset,
-                               std::tuple{tensor.dtype.code, tensor.dtype.bits, tensor.dtype.lanes},
+                               dtype ? std::optional{to_string(*dtype)} : std::nullopt,
                                list(tensor.shape), list(tensor.strides), flags, owner);
 }
 
@@ -69,30 +37,17 @@ Record<"Capsule"> open_capsule(nb::handle capsule) {
 }
 
 template <class Managed>
-nb::object create_capsule(Address pointer, std::tuple<int, int> device,
-                          std::tuple<std::uint8_t, std::uint8_t, std::uint16_t> dtype, Sizes shape,
+nb::object create_capsule(Address pointer, Place place, std::string_view dtype, Sizes shape,
                           Sizes strides, [[maybe_unused]] std::uint64_t flags, nb::handle owner) {
-  struct Exported : Managed {
-    Sizes shape, strides;
-    Owner owner;
-  };
-  auto exported = std::make_unique<Exported>(Managed{}, std::move(shape), std::move(strides),
-                                             share(owner.ptr()));
-  exported->tensor = {.data = std::bit_cast<void*>(pointer),
-                      .device = std::make_from_tuple<nb::dlpack::device>(device),
-                      .ndim = static_cast<std::int32_t>(exported->shape.size()),
-                      .dtype = std::make_from_tuple<nb::dlpack::dtype>(dtype),
-                      .shape = exported->shape.data(),
-                      .strides = exported->strides.data()};
-  exported->deleter = [](Managed* managed) { delete static_cast<Exported*>(managed); };
-  if constexpr (std::is_same_v<Managed, VersionedTensor>) exported->flags = flags;
-
-  PyObject* capsule =
-      PyCapsule_New(static_cast<Managed*>(exported.get()), Managed::name,
-                    [](PyObject* self) { destroy<Managed>(unused_tensor<Managed>(self)); });
-  if (capsule == nullptr) throw nb::python_error{};
-  static_cast<void>(exported.release());
-  return nb::steal(capsule);
+  auto* managed = create_managed<Managed>(std::bit_cast<void*>(pointer), place, parse_dtype(dtype),
+                                          std::move(shape), std::move(strides), owner);
+  if constexpr (std::is_same_v<Managed, VersionedTensor>) managed->flags = flags;
+  PyObject* capsule = PyCapsule_New(managed, Managed::name, [](PyObject* self) {
+    destroy<Managed>(unused_tensor<Managed>(self));
+  });
+  if (capsule != nullptr) return nb::steal(capsule);
+  destroy<Managed>(managed);
+  throw nb::python_error{};
 }
 
 template <class Memory>
@@ -114,8 +69,8 @@ Buffer wrap_memory(const Device& device, Address pointer, std::uint64_t size, st
                    std::uint64_t offset, const nb::tuple& owners) {
   Owner owner = share(owners.ptr());
   const ReleasedGil released;
-  return wrap_buffer(device, {std::bit_cast<void*>(pointer), size, object, offset},
-                     [owner = std::move(owner)]() mutable { owner.reset(); });
+  return wrap_owned(device, {std::bit_cast<void*>(pointer), size, object, offset},
+                    std::move(owner));
 }
 
 /// A command that does nothing, but is ordered, and keeps memory from reuse, as if it touched it.

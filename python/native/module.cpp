@@ -114,4 +114,5 @@ NB_MODULE(_native, module) {
   bind_memory(module);
   bind_compute(module);
   bind_interop(module);
+  bind_exchange(module);
 }

@@ -56,6 +56,25 @@ def test_torch_tensors_give_a_torch_tensor_where_they_are(torch, place, device, 
     assert torch.equal(d, a @ b)
 
 
+def test_every_option_takes_torch_tensors(torch, place, ints):
+    a, b, c, bias = (torch.tensor(ints(*s), device=place) for s in [(4, 5), (9, 5), (4, 9), (9,)])
+    expected = (2 * a @ b.T + c + bias).relu()
+    options = {"alpha": 2, "beta": 1, "c": c, "activation": "relu"}
+    assert torch.equal(cubedock.matmul(a, b.T, bias=bias, **options), expected)
+    assert torch.equal(cubedock.matmul(a, b.T.cpu(), bias=bias.tolist(), **options), expected)
+    assert cubedock.matmul(a, b.T, bias=bias, out=c, **options) is c
+    assert torch.equal(c, expected)
+    assert torch.equal(cubedock.matmul(a[0], a[1]), a[0] @ a[1])
+    assert torch.equal(cubedock.matmul(a[:, :0], b.T[:0]), torch.zeros_like(c))
+
+    with pytest.raises(BufferError, match="detach"):
+        cubedock.matmul(a, b.T.clone().requires_grad_())
+    with pytest.raises(cubedock.UnsupportedError, match="int64"):
+        cubedock.matmul(a.long(), b.T.long())
+    with pytest.raises(ValueError, match="5 columns and B has 9 rows"):
+        cubedock.matmul(a, b)
+
+
 class Unordered:
     """Passes an array on with DLPack's waits turned off, to show that a test can see a race."""
 
@@ -148,6 +167,23 @@ def test_exported_memory_is_not_reused_under_the_consumer(torch, side_stream, pa
         return least.item()
 
     assert rehearsed(scenario) == (1 if is_ordered else -1)
+
+
+def test_a_product_is_not_reused_under_torch(torch, cuda, side_stream):
+    a, stream = torch.ones(1024, 1024, device="cuda"), cuda.create_stream()
+
+    def scenario():
+        d = cubedock.matmul(a, a)
+        cuda.synchronize()
+        torch.cuda._sleep(SLEEP_CYCLES)
+        least = d.min()
+        del d
+        others = [stream.allocate("f32", a.shape) for _ in range(8)]
+        for other in others:
+            stream.fill(other, -1)
+        return least.item()
+
+    assert rehearsed(scenario) == 1024
 
 
 def test_torch_does_not_reuse_imported_memory_too_soon(torch, cuda, side_stream, keep_busy):
