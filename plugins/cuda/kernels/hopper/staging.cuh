@@ -97,10 +97,7 @@ class PieceWriter {
     Element* const first =
         reinterpret_cast<Element*>(d.data) + d.index(corner.batch, corner.row, corner.column);
     if (arguments_.store == Store::AlongRows) {
-#pragma unroll 1
-      for (unsigned row = lane() / 8; row < rows; row += plane_size / 8) {
-        copy_row(first + row * d.row_stride, row, columns);
-      }
+      copy_rows(first, d.row_stride, rows, columns);
     } else if (const unsigned row = lane() % plane_rows; row < rows) {
 #pragma unroll 4
       for (unsigned column = lane() / plane_rows; column < columns; column += 2) {
@@ -109,29 +106,45 @@ class PieceWriter {
     }
   }
 
-  /// Eight units store a contiguous row: its aligned chunks whole, and the two ends by elements.
+  /// The plane stores one contiguous row at a time, an aligned word to a unit. Every other row
+  /// starts at the same place in a word, so the even and the odd rows are each worked out once.
   template <class Element>
-  __device__ void copy_row(Element* target, unsigned row, unsigned columns) const {
-    constexpr unsigned size = sizeof(Element);
-    const unsigned place = lane() % 8;
-    const unsigned to_boundary = -reinterpret_cast<std::uintptr_t>(target) % chunk_size;
-    const unsigned head = min(to_boundary / size, columns);
-    const unsigned chunks = (columns - head) * size / chunk_size;
-    const unsigned tail = head + chunks * chunk_size / size;
-
-    const unsigned byte = head * size + place * chunk_size;
-    std::uint32_t words[5];
+  __device__ void copy_rows(Element* first, std::uint64_t stride, unsigned rows,
+                            unsigned columns) const {
+    constexpr unsigned per_word = 4 / sizeof(Element);
+    const auto place_in_word = [](const Element* element) -> unsigned {
+      return reinterpret_cast<std::uintptr_t>(element) / sizeof(Element) % per_word;
+    };
+#pragma unroll 1
+    for (unsigned parity = 0; parity < 2; ++parity) {
+      Element* target = first + parity * stride;
+      const unsigned skipped = place_in_word(target);
+      const unsigned column = skipped + per_word * lane();
+      if (column + per_word > columns) continue;
+      std::uint32_t words[plane_rows / 2];
 #pragma unroll
-    for (unsigned i = 0; i < 5; ++i) {
-      words[i] = staged<std::uint32_t>(row, (byte / 4 + i) % (line_size / 4));
+      for (unsigned i = 0; i < plane_rows / 2; ++i) {
+        words[i] = staged<std::uint32_t>(parity + 2 * i, lane());
+      }
+      if (skipped != 0) {
+#pragma unroll
+        for (unsigned i = 0; i < plane_rows / 2; ++i) {
+          words[i] =
+              __funnelshift_r(words[i], staged<std::uint32_t>(parity + 2 * i, lane() + 1), 16);
+        }
+      }
+      target += column;
+#pragma unroll
+      for (unsigned i = 0; i < plane_rows / 2; ++i, target += 2 * stride) {
+        if (parity + 2 * i < rows) __stwb(reinterpret_cast<std::uint32_t*>(target), words[i]);
+      }
     }
-    const Element at_head = staged<Element>(row, place);
-    const Element at_tail = staged<Element>(row, (tail + place) % (line_size / size));
-    if (place < chunks) {
-      __stwb(reinterpret_cast<uint4*>(target + head) + place, chunk_within(words, byte % 4));
+    if constexpr (per_word == 2) {
+      // An element at either end of a row may have half a word.
+      const unsigned row = lane() / 2, is_last = lane() % 2, column = is_last * (columns - 1);
+      Element* const end = first + row * stride + column;
+      if (row < rows && place_in_word(end) != is_last) __stwb(end, staged<Element>(row, column));
     }
-    if (place < head) __stwb(target + place, at_head);
-    if (tail + place < columns) __stwb(target + tail + place, at_tail);
   }
 
   template <class Element>

@@ -100,10 +100,12 @@ class Estimate {
     const bool has_tail = std::fmod(tiling_.tile_n * element_size, line_size) != 0;
     const double pieces = 50 * std::ceil(columns * element_size / line_size);
     const double bytes = 0.039 * rows() * columns * element_size * (has_tail ? 1.11 : 1);
+    const bool splits_words = problem_.d.row_stride * size_of(problem_.output) % 4 != 0;
+    const double by_units = splits_words ? 545 : 385;
     switch (geometry_.store) {
       case Store::Bulk: return pieces + bytes;
       case Store::BulkTransposed: return pieces + 1.57 * bytes;
-      case Store::AlongRows: return pieces + bytes + 575 * std::ceil(columns / plane_size);
+      case Store::AlongRows: return pieces + bytes + by_units * std::ceil(columns / plane_size);
       case Store::AlongColumns: break;
     }
     return pieces + bytes + 36 * columns;
