@@ -55,6 +55,8 @@ class CUBEDOCK_API Runtime {
 
   /// Every device of every plugin, in order of preference. Starts every backend.
   [[nodiscard]] std::vector<DeviceDescription> devices() const;
+  /// One backend's, in order of preference. Starts no other, and throws if it cannot start.
+  [[nodiscard]] std::vector<DeviceDescription> devices(std::string_view backend) const;
   /// Every candidate file, with the reason it is not in use. Starts every backend.
   [[nodiscard]] std::vector<PluginReport> plugins() const;
 

@@ -43,6 +43,15 @@ void add_devices(BackendRegistry& registry, const std::string& name, std::vector
       all, {}, [&](const Candidate& candidate) { return rank_of(registry.config(), candidate); });
 }
 
+std::vector<DeviceDescription> describe(const std::vector<Candidate>& found) {
+  std::vector<DeviceDescription> devices;
+  devices.reserve(found.size());
+  for (const auto& [backend, index, info] : found) {
+    devices.push_back({fmt::format("{}:{}", backend, index), backend, info});
+  }
+  return devices;
+}
+
 std::vector<std::string> backends_to_try(const BackendRegistry& registry) {
   std::vector<std::string> present;
   for (const Plugin& plugin : registry.discovery().plugins) present.emplace_back(plugin.table.name);
@@ -117,12 +126,13 @@ std::vector<DeviceDescription> Runtime::devices() const {
   for (const PluginReport& plugin : plugins()) {
     if (plugin.status == PluginStatus::Loaded) add_devices(*state_, plugin.name, found);
   }
-  std::vector<DeviceDescription> devices;
-  devices.reserve(found.size());
-  for (const auto& [backend, index, info] : found) {
-    devices.push_back({fmt::format("{}:{}", backend, index), backend, info});
-  }
-  return devices;
+  return describe(found);
+}
+
+std::vector<DeviceDescription> Runtime::devices(std::string_view backend) const {
+  std::vector<Candidate> found;
+  add_devices(*state_, std::string{backend}, found);
+  return describe(found);
 }
 
 std::vector<PluginReport> Runtime::plugins() const {
