@@ -100,12 +100,12 @@ inline Record<"TensorLayout"> to_record(const TensorLayout& layout) {
 /// For a `CubeCount` or a `CubeSize`.
 using Extents = std::tuple<std::uint32_t, std::uint32_t, std::uint32_t>;
 
-/// A `BufferAccess` that keeps its buffer alive.
+/// For a `BufferAccess`.
 using Access = std::tuple<Buffer, std::uint64_t, bool>;
 
 inline BufferAccess to_access(const Access& access) {
   const auto& [buffer, offset, is_written] = access;
-  return {&buffer, offset, is_written};
+  return {buffer, offset, is_written};
 }
 
 }  // namespace cubedock::python

@@ -72,7 +72,8 @@ void launch_kernel(const Stream& stream, const Kernel& kernel, Extents count, Ex
                    const std::vector<std::variant<nb::bytes, Access>>& given) {
   const auto arguments = map_each(given, [](const auto& argument) {
     const auto* scalar = std::get_if<nb::bytes>(&argument);
-    return scalar != nullptr ? KernelArgument{scalar->data(), scalar->size()}
+    return scalar != nullptr ? KernelArgument::from_bytes(
+                                   {static_cast<const std::byte*>(scalar->data()), scalar->size()})
                              : KernelArgument{to_access(std::get<Access>(argument))};
   });
   const ReleasedGil released;

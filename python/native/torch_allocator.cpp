@@ -104,8 +104,7 @@ class TorchAllocator {
   }
 
   void touch(const Stream& stream, const Buffer& buffer) {
-    access_.front() = writes(buffer);
-    run_native(stream, access_, [](void*) {});
+    run_native(stream, {writes(buffer)}, [](void*) {});
   }
 
   Runtime runtime_;
@@ -114,7 +113,6 @@ class TorchAllocator {
   std::map<std::pair<int, void*>, Stream> streams_;
   std::unordered_map<void*, Allocation> live_;
   std::vector<Held> held_;
-  std::vector<BufferAccess> access_{BufferAccess{}};  ///< Spares `touch` an allocation.
 };
 
 /// It is never destroyed, as PyTorch frees memory from static destructors.

@@ -5,6 +5,7 @@
 #include <future>
 #include <memory>
 #include <stdexcept>
+#include <thread>
 
 namespace cubedock::test {
 namespace {
@@ -64,6 +65,39 @@ TEST_CASE("a callable lives until its launches have finished", "[kernel]") {
   go.set_value();
   stream.synchronize();
   CHECK(held.expired());
+}
+
+TEST_CASE("a list of arguments owns them", "[kernel]") {
+  const Device device = Runtime{Config{}}.device("cpu");
+  const Stream stream = device.create_stream();
+  using Large = std::array<double, 5>;
+  double sum = 0;
+  const Kernel add{device, "add", [&](const Cube&, const float* x, Large y) { sum = *x + y[4]; }};
+  std::vector<KernelArgument> arguments;
+  arguments.emplace_back(reads(stream.upload<float>(std::array{2.0F}, {1})));
+  arguments.emplace_back(Large{0, 0, 0, 0, 5});
+  launch_with(stream, add, {}, arguments);
+  stream.synchronize();
+  CHECK(sum == 7);
+}
+
+TEST_CASE("replays of a graph take turns, and synchronize outlasts a failure", "[kernel]") {
+  const Device device = Runtime{Config{}}.device("cpu");
+  const std::array streams{device.create_stream(), device.create_stream(), device.create_stream()};
+  int count = 0;
+  const Graph graph = device.record([&](const Stream& recorder) {
+    const auto slowly_count = [&](const Cube&) {
+      const int seen = count;
+      std::this_thread::sleep_for(std::chrono::milliseconds{20});
+      count = seen + 1;
+    };
+    launch(recorder, Kernel{device, "count", slowly_count}, {});
+  });
+  launch(streams[0], Kernel{device, "bad", [](const Cube&) { throw std::range_error{"bad"}; }}, {});
+  streams[1].replay(graph);
+  streams[2].replay(graph);
+  CHECK_THROWS_AS(device.synchronize(), Error);
+  CHECK(count == 2);
 }
 
 TEST_CASE("a late failure names the commands that were unfinished", "[kernel]") {

@@ -136,9 +136,10 @@ CUBEDOCK_API void launch_with(const Stream& stream, const Kernel& kernel,
 /// Each argument is `reads(x)`, `writes(x)`, or a scalar of exactly the type that the kernel takes.
 template <class... Arguments>
 void launch(const Stream& stream, const Kernel& kernel, const LaunchOptions& options,
-            const Arguments&... arguments) {
+            Arguments&&... arguments) {
   launch_with(stream, kernel, options,
-              std::array<KernelArgument, sizeof...(Arguments)>{KernelArgument{arguments}...});
+              std::array<KernelArgument, sizeof...(Arguments)>{
+                  KernelArgument{std::forward<Arguments>(arguments)}...});
 }
 
 }  // namespace cubedock

@@ -68,7 +68,7 @@ void run_native(const Stream& stream, const std::vector<BufferAccess>& accesses,
   state.driver().require(state.driver().native_handles, "native handles");
   std::vector<BlockAccess> blocks;
   for (const BufferAccess& access : accesses) {
-    Block* block = access.buffer != nullptr ? Access::block(*access.buffer) : nullptr;
+    Block* block = Access::block(access.buffer);
     state.device().check_owns(block, "run_native: a buffer");
     if (block != nullptr) blocks.push_back({block, access.writes});
   }
@@ -81,12 +81,12 @@ void run_native(const Stream& stream, const std::vector<BufferAccess>& accesses,
   }
   if (!handle) {
     Queue& queue = state.queue("native work");
-    queue.wait(queue.issued());
+    queue.finish(queue.issued());
     return queue_work(nullptr);
   }
 
   // No lock is held meanwhile, so a fence may come before the work. The uses are noted again.
-  const auto note_uses = [&] { static_cast<void>(state.begin({"native work"}, blocks)); };
+  const auto note_uses = [&] { static_cast<void>(state.begin({}, blocks)); };
   try {
     queue_work(*handle);
   } catch (...) {

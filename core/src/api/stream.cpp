@@ -15,7 +15,8 @@ namespace detail {
 
 struct EventState {
   std::shared_ptr<DeviceContext> device;
-  Use point;
+  Queue& queue;
+  std::uint64_t position;
 };
 
 struct TimestampState {
@@ -39,11 +40,10 @@ std::uint64_t count_of(DType dtype, const View& view) {
 }  // namespace
 
 bool Event::reached() const {
-  check_not_forked();
-  return state_->point.timeline->poll(state_->point.position);
+  return state_->queue.has_finished(state_->position);
 }
 
-void Event::wait() const { state_->point.timeline->wait(state_->point.position); }
+void Event::wait() const { state_->queue.finish(state_->position); }
 
 double Timestamp::seconds_since(const Timestamp& start) const {
   if (start.state_->device != state_->device) reject("the timestamps are of different devices");
@@ -115,7 +115,7 @@ Event Stream::create_event() const {
   Queue& queue = state_->queue("an event");
   queue.count_foreign_work();
   return Access::make<Event>(std::make_shared<EventState>(
-      EventState{state_->shared_device(), {&queue, queue.mark_end()}}));
+      EventState{state_->shared_device(), queue, queue.mark_end()}));
 }
 
 Timestamp Stream::create_timestamp() const {
@@ -128,7 +128,7 @@ void Stream::wait(const Event& event) const {
   if (awaited.device != state_->shared_device()) {
     reject("the event is not of this stream's device, {}", state_->driver().id);
   }
-  state_->device().ordering.follow(state_->queue("a wait"), awaited.point);
+  state_->device().ordering.follow(state_->queue("a wait"), {&awaited.queue, awaited.position});
 }
 
 void Stream::synchronize() const {

@@ -5,6 +5,7 @@
 #include "support/fail.hpp"
 
 #include <algorithm>
+#include <exception>
 #include <utility>
 
 namespace cubedock::detail {
@@ -13,7 +14,7 @@ DeviceContext::DeviceContext(std::shared_ptr<const Backend> backend, std::size_t
                              DeviceSettings device_settings)
     : settings(std::move(device_settings)),
       driver(std::move(backend), index, settings.log),
-      tracer(settings.trace ? std::make_unique<Tracer>(driver, settings.trace) : nullptr),
+      tracer(settings.trace ? std::make_unique<Tracer>(driver, settings.log, settings.trace) : nullptr),
       device_storage_(driver, CUBEDOCK_MEMORY_DEVICE),
       host_storage_(driver, CUBEDOCK_MEMORY_HOST),
       memory(driver.id, device_storage_, settings.memory, settings.log),
@@ -35,13 +36,12 @@ Queue& DeviceContext::borrow_queue() {
   const std::scoped_lock lock{mutex_};
   // The new stream can then follow what was written so far without following all that comes later.
   for (Queue& queue : queues_) queue.mark_end();
-  if (!spare_queues_.empty()) {
-    Queue& oldest = *spare_queues_.front();
-    if (oldest.poll(oldest.issued())) {
-      oldest.drain_drops();
-      spare_queues_.pop_front();
-      return oldest;
-    }
+  const auto idle = std::ranges::find_if(spare_queues_, &Queue::is_idle);
+  if (idle != spare_queues_.end()) {
+    Queue& queue = **idle;
+    queue.drain_drops();
+    spare_queues_.erase(idle);
+    return queue;
   }
   return add_queue(driver.create("create a stream", driver.table.destroy_stream,
                                  driver.table.create_stream, driver.device()));
@@ -96,9 +96,23 @@ bool DeviceContext::has_several_streams() {
 }
 
 void DeviceContext::synchronize() {
-  for (Queue* queue : queues()) queue->synchronize();
-  catch_up();
-  if (tracer) tracer->flush();
+  // The caller may free what it lent as soon as this throws, so every stream is waited for first.
+  std::exception_ptr first_failure;
+  for (Queue* queue : queues()) {
+    try {
+      queue->synchronize();
+    } catch (const Error& failure) {
+      if (first_failure) settings.log(LogLevel::Error, "{}", failure.what());
+      if (!first_failure) first_failure = std::current_exception();
+    }
+  }
+  retirement.poll();
+  try {
+    if (tracer) tracer->flush();
+  } catch (const Error&) {
+    if (!first_failure) throw;
+  }
+  if (first_failure) std::rethrow_exception(first_failure);
 }
 
 void DeviceContext::catch_up() {
@@ -157,13 +171,17 @@ void DeviceContext::finish() noexcept {
   const auto attempt = [&](const auto& step) {
     try {
       step();
+      return true;
     } catch (const std::exception& failure) {
       settings.log(LogLevel::Error, "{}", failure.what());
+      return false;
     }
   };
   for (Queue* queue : queues()) {
     queue->share(false);  // The stream's owner may be gone.
-    attempt([&] { queue->synchronize(); });
+    // A wait that failed may have left the work running, on memory that is about to be freed.
+    const auto synchronize = [&] { queue->synchronize(); };
+    if (!attempt(synchronize)) attempt(synchronize);
   }
   if (tracer) attempt([&] { tracer->flush(); });
 }

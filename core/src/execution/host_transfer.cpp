@@ -113,12 +113,12 @@ void read(StreamState& stream, std::span<std::byte> destination, const View& sou
   if (is_in_reach(view)) {
     const std::uint64_t position =
         stream.begin({}, std::array{BlockAccess{view.block, false}}).position;
-    queue.wait(position);
+    queue.finish(position);
     if (try_in_place(stream.device(), pieces, view, false, take)) return;
   }
   for_each_piece(pieces, [&](const Piece& piece) {
     const Staged staged{stream.device(), piece.of(view)};
-    queue.wait(issue_copy(stream, staged.view, piece.of(view), "download"));
+    queue.finish(issue_copy(stream, staged.view, piece.of(view), "download"));
     take(host_bytes(staged.buffer), piece.first_element * size_of(view.dtype));
   });
 }
@@ -132,8 +132,7 @@ void copy_from_other_device(StreamState& stream, View destination, View source) 
 }
 
 DownloadState::DownloadState(StreamState& stream, const View& source)
-    : layout{nullptr, 0, source.dtype, source.rank, source.shape}, device_(stream.shared_device()) {
-  Queue& queue = stream.queue("a download");
+    : layout{nullptr, 0, source.dtype, source.rank, source.shape}, device_(stream.shared_device()), queue_(stream.queue("a download")) {
   device_->check_owns(source.block, "download: the source");
   View view = source;
   for (const Piece& piece : cut(std::array{&view})) {
@@ -141,18 +140,16 @@ DownloadState::DownloadState(StreamState& stream, const View& source)
     issue_copy(stream, staged.view, piece.of(view), "download");
     pieces_.push_back(staged.buffer);
   }
-  end_ = {&queue, queue.mark_end()};
+  end_ = queue_.mark_end();
 }
 
 bool DownloadState::ready() const {
-  check_not_forked();
-  return end_.timeline->poll(end_.position);
+  return queue_.has_finished(end_);
 }
 
 void DownloadState::read(std::span<std::byte> destination) const {
-  check_not_forked();
   check_host_size("download", layout, destination.size());
-  end_.timeline->wait(end_.position);
+  queue_.finish(end_);
   for (const Buffer& piece : pieces_) {
     std::memcpy(destination.data(), host_bytes(piece).data(), piece.size());
     destination = destination.subspan(piece.size());

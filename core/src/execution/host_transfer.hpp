@@ -37,7 +37,8 @@ class DownloadState {
  private:
   std::shared_ptr<DeviceContext> device_;
   std::vector<Buffer> pieces_;
-  Use end_{};
+  Queue& queue_;
+  std::uint64_t end_ = 0;
 };
 
 }  // namespace cubedock::detail

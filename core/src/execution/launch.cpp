@@ -66,7 +66,8 @@ void check_callable(const KernelState& kernel, std::span<const KernelArgument> a
   }
   for (std::size_t index = 0; index < arguments.size(); ++index) {
     const CallableParameter taken = (*kernel.parameters)[index];
-    const CallableParameter given{arguments[index].size, arguments[index].memory.writes};
+    const CallableParameter given{arguments[index].bytes().size(),
+                                  arguments[index].memory().writes};
     if (given.size != taken.size || (taken.writes && !given.writes)) {
       refuse(kernel, "argument {} is {}, and it takes {}", index + 1, describe(given),
              describe(taken));
@@ -76,15 +77,12 @@ void check_callable(const KernelState& kernel, std::span<const KernelArgument> a
 
 cubedock_argument to_abi(const KernelState& kernel, const KernelArgument& argument,
                          std::size_t index) {
-  const auto [buffer, offset, writes] = argument.memory;
-  if (buffer == nullptr) {
-    if (argument.value == nullptr || argument.size == 0) {
-      refuse(kernel, "argument {} is neither a buffer nor a value", index + 1);
-    }
-    return {CUBEDOCK_ARGUMENT_SCALAR, argument.size, argument.value, {}};
+  if (const auto bytes = argument.bytes(); !bytes.empty()) {
+    return {CUBEDOCK_ARGUMENT_SCALAR, bytes.size(), bytes.data(), {}};
   }
+  const auto& [buffer, offset, writes] = argument.memory();
   const std::uint64_t kind = writes ? CUBEDOCK_ARGUMENT_WRITE : CUBEDOCK_ARGUMENT_READ;
-  const Block* block = Access::block(*buffer);
+  const Block* block = Access::block(buffer);
   if (block == nullptr) return {kind, 0, nullptr, {}};
   if (!kernel.device.owns(*block)) refuse(kernel, "argument {} is on another device", index + 1);
   if (offset > block->requested) {
@@ -112,7 +110,7 @@ void launch(StreamState& stream, const std::shared_ptr<KernelState>& kernel,
   ForEachArgument<BlockAccess> accesses;
   for (const KernelArgument& argument : arguments) {
     if (passed.emplace_back(to_abi(*kernel, argument, passed.size())).address.memory != nullptr) {
-      accesses.push_back({Access::block(*argument.memory.buffer), argument.memory.writes});
+      accesses.push_back({Access::block(argument.memory().buffer), argument.memory().writes});
     }
   }
   if (kernel->parameters) check_callable(*kernel, arguments);
@@ -128,10 +126,11 @@ void launch(StreamState& stream, const std::shared_ptr<KernelState>& kernel,
   const cubedock_launch launch{
       sizeof launch, {count.x, count.y, count.z}, {size.x, size.y, size.z}, shared, passed.data(),
       passed.size()};
-  const Command command = stream.begin({kernel->name, detail}, {accesses.data(), accesses.size()});
+  Command command = stream.begin({kernel->name, detail}, {accesses.data(), accesses.size()});
   CallError error;
   if (const cubedock_status status =
           device.driver.modules->launch(command.stream, kernel->handle.get(), &launch, &error)) {
+    command.withdraw();
     error.raise(status, device.driver.id, "launch " + kernel->name);
   }
   stream.keep_in_graph(command, kernel);

@@ -19,16 +19,40 @@ Queue::Queue(const Driver& driver, Lane lane, FlushingPolicy policy, Owned<cubed
 bool Queue::poll(std::uint64_t position) {
   if (known_reached(position)) return true;
   const std::unique_lock lock{mutex_, std::try_to_lock};
-  if (!lock) return false;
-  static_cast<void>(mark_covering(position));
-  retire_marks();
+  // A stream that has been seen to finish may be gone, if it is someone else's.
+  if (!lock || known_reached(position)) return known_reached(position);
+  try {
+    static_cast<void>(mark_covering(position));
+    retire_marks();
+  } catch (const Error&) {
+    // A failure of the work has been kept, and a fence that was refused is asked for again.
+  }
   return known_reached(position);
+}
+
+bool Queue::has_finished(std::uint64_t position) {
+  check_not_forked();
+  const bool is_reached = poll(position);
+  report_failure();
+  return is_reached;
+}
+
+void Queue::finish(std::uint64_t position) {
+  check_not_forked();
+  try {
+    wait(position);
+  } catch (const Error&) {
+    report_failure();
+    throw;
+  }
+  report_failure();
 }
 
 void Queue::wait(std::uint64_t position) {
   if (known_reached(position)) return;
   check_not_forked();
   std::unique_lock lock{mutex_};
+  if (known_reached(position)) return;
   const Mark mark = mark_covering(position);
   lock.unlock();
   CallError error;
@@ -51,12 +75,12 @@ void Queue::count_foreign_work() {
   check_not_forked();
   if (!is_shared_) return;
   const std::scoped_lock lock{mutex_};
-  ++issued_;
+  if (is_shared_) ++issued_;
 }
 
 void Queue::synchronize() {
   count_foreign_work();
-  wait(issued());
+  finish(issued());
   drain_drops();
 }
 
@@ -113,8 +137,7 @@ void Queue::retire_marks() {
 }
 
 /// A driver does not say which command failed, so this names those that were not seen to finish.
-void Queue::fail_late(cubedock_status status, const CallError& error,
-                      std::uint64_t position) const {
+void Queue::fail_late(cubedock_status status, const CallError& error, std::uint64_t position) {
   std::vector<std::string_view> names;
   if (named_ > recent_.size() && !known_reached(recent_[named_ % recent_.size()].position - 1)) {
     names.emplace_back("...");
@@ -124,9 +147,20 @@ void Queue::fail_late(cubedock_status status, const CallError& error,
     if (known_reached(command.position) || command.position > position) continue;
     if (names.empty() || names.back() != command.name) names.push_back(command.name);
   }
-  error.raise(status, driver_.id,
-              names.empty() ? "finish queued work"
-                            : fmt::format("finish queued work ({})", fmt::join(names, ", ")));
+  try {
+    error.raise(status, driver_.id,
+                names.empty() ? "finish queued work"
+                              : fmt::format("finish queued work ({})", fmt::join(names, ", ")));
+  } catch (const Error& failure) {
+    if (!has_failed_.exchange(true)) failure_ = failure;
+    throw;
+  }
+}
+
+void Queue::report_failure() {
+  if (!has_failed_) return;
+  const std::scoped_lock lock{mutex_};
+  if (has_failed_.exchange(false) && failure_) throw Error{*failure_};
 }
 
 bool Queue::follows(Use use) const {

@@ -11,6 +11,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -22,14 +23,18 @@ class Queue final : public Timeline {
  public:
   Queue(const Driver& driver, Lane lane, FlushingPolicy policy, Owned<cubedock_stream> stream);
 
+  /// A failure of queued work that these two come upon is kept for the stream's own user.
   [[nodiscard]] bool poll(std::uint64_t position) override;
   void wait(std::uint64_t position) override;
+  /// These two are that user's, and throw such a failure once.
+  [[nodiscard]] bool has_finished(std::uint64_t position);
+  void finish(std::uint64_t position);
 
   /// The position of the last command.
   [[nodiscard]] std::uint64_t issued() const { return issued_.load(std::memory_order_relaxed); }
   /// Has a fence mark the present end of the stream, and gives its position.
   std::uint64_t mark_end();
-  [[nodiscard]] bool is_idle() { return !is_shared_ && poll(issued()); }
+  [[nodiscard]] bool is_idle() { return !is_shared_ && poll(issued()) && !has_failed_; }
   void synchronize();
 
   /// Whether other code may queue work on the native stream.
@@ -39,12 +44,13 @@ class Queue final : public Timeline {
   /// Goes on in another stream, after all earlier commands. A fence must mark the present end.
   void move_to(Owned<cubedock_stream> stream);
 
-  /// The caller of these two holds the lock from `Ordering::begin`.
+  /// The caller of these three holds the lock from `Ordering::begin`.
   [[nodiscard]] cubedock_stream* stream() const { return stream_.get(); }
   /// For the message of a late failure. The name outlives the queue.
   void name_last_command(std::string_view name) {
     recent_[named_++ % recent_.size()] = {issued(), name};
   }
+  void unname_last_command() { recent_[--named_ % recent_.size()] = {}; }
 
   /// Keeps `buffer` until the commands issued so far have finished. Waits where the host is too
   /// far ahead.
@@ -82,9 +88,11 @@ class Queue final : public Timeline {
   [[nodiscard]] Mark mark_covering(std::uint64_t position);
   void retire_marks();
   [[noreturn]] void fail_late(cubedock_status status, const CallError& error,
-                              std::uint64_t position) const;
+                              std::uint64_t position);
   [[nodiscard]] bool follows(Use use) const;
   void wait_on_device(Queue& other, std::uint64_t position);
+
+  void report_failure();
 
   const Driver& driver_;
 
@@ -92,6 +100,8 @@ class Queue final : public Timeline {
   std::shared_ptr<cubedock_stream> stream_;
   std::atomic<std::uint64_t> issued_{0};
   std::atomic<bool> is_shared_{false};
+  std::atomic<bool> has_failed_{false};
+  std::optional<Error> failure_;
   std::array<Named, 16> recent_{};
   std::uint64_t named_ = 0;
   std::deque<Mark> marks_;

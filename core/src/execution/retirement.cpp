@@ -2,8 +2,6 @@
 
 #include "support/process.hpp"
 
-#include <cubedock/error.hpp>
-
 #include <utility>
 
 namespace cubedock::detail {
@@ -18,11 +16,7 @@ void Retirement::add(const Uses& uses, std::shared_ptr<void> object) noexcept {
 }
 
 void Retirement::poll() noexcept {
-  try {
-    while (take_finished() != nullptr) {
-    }
-  } catch (const Error&) {
-    // Whoever next waits for that stream is told of its failure.
+  while (take_finished() != nullptr) {
   }
 }
 

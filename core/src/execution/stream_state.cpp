@@ -17,16 +17,18 @@ Buffer share(Block* block) {
 
 Command::Command(std::unique_lock<std::mutex> lock, Queue& queue, const CommandLabel& label,
                  Tracer* tracer)
-    : stream(queue.stream()),
-      position(queue.issued()),
-      lock_(std::move(lock)),
-      lane_(queue.lane()) {
+    : stream(queue.stream()), position(queue.issued()), lock_(std::move(lock)), queue_(&queue) {
   if (label.name.empty()) return;
   queue.name_last_command(label.name);
   if (tracer != nullptr) [[unlikely]] {
     tracer->begin({&queue, position}, stream, label.name, label.detail);
     tracer_ = tracer;
   }
+}
+
+void Command::withdraw() {
+  if (queue_ != nullptr) queue_->unname_last_command();
+  if (Tracer* tracer = std::exchange(tracer_, nullptr)) tracer->withdraw(queue_->lane());
 }
 
 StreamState::StreamState(std::shared_ptr<DeviceContext> device, Mode mode)

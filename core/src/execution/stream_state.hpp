@@ -33,8 +33,11 @@ class Command {
   Command(const Command&) = delete;
   Command& operator=(const Command&) = delete;
   ~Command() {
-    if (tracer_ != nullptr) tracer_->end(lane_, stream);
+    if (tracer_ != nullptr) tracer_->end(queue_->lane(), stream);
   }
+
+  /// For one that the plugin refused, so that no trace or message names it.
+  void withdraw();
 
   cubedock_stream* const stream;
   const std::uint64_t position = 0;
@@ -42,14 +45,15 @@ class Command {
  private:
   std::unique_lock<std::mutex> lock_;
   Tracer* tracer_ = nullptr;
-  Lane lane_ = 0;
+  Queue* queue_ = nullptr;
 };
 
 struct GraphState {
   std::shared_ptr<DeviceContext> device;
   std::set<std::shared_ptr<const void>> kernels;
   std::vector<Buffer> buffers;
-  std::vector<BlockAccess> accesses;
+  Block turn;  ///< Each replay writes it, so that no two run at once.
+  std::vector<BlockAccess> accesses{{&turn, true}};
   Owned<cubedock_graph> graph;
 };
 

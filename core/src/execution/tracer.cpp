@@ -14,8 +14,8 @@ constexpr double max_seconds_from_anchor = 0.1;
 
 }  // namespace
 
-Tracer::Tracer(const Driver& driver, std::shared_ptr<TraceFile> file)
-    : driver_(driver),
+Tracer::Tracer(const Driver& driver, const Log& log, std::shared_ptr<TraceFile> file)
+    : driver_(driver), log_(log),
       file_(std::move(file)),
       device_(file_->add_device(fmt::format("{} ({})", driver.id, driver.info.name))) {
   if (!driver.timing) return;
@@ -39,14 +39,21 @@ void Tracer::begin(Use use, cubedock_stream* stream, std::string_view name,
 }
 
 void Tracer::end(Lane lane, cubedock_stream* stream) noexcept {
-  const std::scoped_lock lock{mutex_};
-  std::deque<Span>& spans = streams_[lane].spans;
   try {
-    spans.back().end = read_clock(stream);
-    spans.back().has_ended = true;
-  } catch (const Error&) {
-    spans.pop_back();  // The command itself was issued, and only its time is lost.
+    Reading reading = read_clock(stream);
+    const std::scoped_lock lock{mutex_};
+    Span& span = streams_[lane].spans.back();
+    span.end = std::move(reading);
+    span.has_ended = true;
+  } catch (const Error& failure) {
+    withdraw(lane);
+    log_(LogLevel::Warning, "the trace lacks a command: {}", failure.what());
   }
+}
+
+void Tracer::withdraw(Lane lane) {
+  const std::scoped_lock lock{mutex_};
+  streams_[lane].spans.pop_back();
 }
 
 void Tracer::collect() {

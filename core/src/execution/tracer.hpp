@@ -16,11 +16,12 @@ namespace cubedock::detail {
 /// Times a device's commands on its own clock, or without one as they are issued.
 class Tracer {
  public:
-  Tracer(const Driver& driver, std::shared_ptr<TraceFile> file);
+  Tracer(const Driver& driver, const Log& log, std::shared_ptr<TraceFile> file);
 
-  /// The caller of these two has the right to issue to the stream.
+  /// The caller of these three has the right to issue to the stream.
   void begin(Use use, cubedock_stream* stream, std::string_view name, std::string_view detail);
   void end(Lane lane, cubedock_stream* stream) noexcept;
+  void withdraw(Lane lane);
 
   /// Writes the commands that are known to have finished.
   void collect();
@@ -54,6 +55,7 @@ class Tracer {
   [[nodiscard]] double resolve(const Reading& reading);
 
   const Driver& driver_;
+  const Log& log_;
   const std::shared_ptr<TraceFile> file_;
   const std::uint32_t device_;
   Owned<cubedock_stream> clock_stream_;
