@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cubedock/plugin.h>
+
+#include <cstdint>
+#include <atomic>
+#include <mutex>
+#include <set>
+#include <string>
+
+namespace cubedock::test {
+
+/// What the `wrapper` plugin is to do, and what it saw. Its option `faults` is this one's address.
+struct Faults {
+  std::uint64_t failing_call = 0;  ///< Among the calls that can fail, counted from 1.
+  /// After `CUBEDOCK_DEVICE_LOST` every call fails.
+  cubedock_status status = CUBEDOCK_INTERNAL;
+
+  std::mutex mutex{};
+  std::uint64_t calls = 0;
+  std::string failed_slot{};
+  std::set<std::string> slots{};  ///< All that can fail.
+  std::multiset<cubedock_stream*> streams{};  ///< Once for each handle, recorders apart.
+  std::atomic<int> live_objects{0};
+};
+
+}  // namespace cubedock::test
