@@ -6,3 +6,8 @@ foreach(layer support config loader memory execution matmul api)
   target_link_libraries(test_core PRIVATE cubedock_${layer})
 endforeach()
 add_test(NAME core COMMAND test_core)
+
+if(CUBEDOCK_BUILD_TOOL)
+  find_program(CUBEDOCK_PYTEST pytest REQUIRED)
+  add_test(NAME layers COMMAND ${CUBEDOCK_PYTEST} ${CMAKE_CURRENT_SOURCE_DIR})
+endif()
