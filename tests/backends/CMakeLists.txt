@@ -35,3 +35,9 @@ if(TARGET cubedock_cpu)
       ENVIRONMENT "CUBEDOCK_TEST_DEVICES=cpu;CUBEDOCK_TEST_OPTIONS=max_vector_bits=${bits}")
   endforeach()
 endif()
+
+# Without the command there is no conform.cpu to run these.
+if(TARGET cubedock_cpu AND NOT CUBEDOCK_BUILD_TOOL)
+  add_test(NAME backends.cpu.families COMMAND test_backends [families])
+  set_tests_properties(backends.cpu.families PROPERTIES ENVIRONMENT CUBEDOCK_TEST_DEVICES=cpu)
+endif()
