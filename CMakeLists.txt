@@ -7,7 +7,8 @@ option(CUBEDOCK_BUILD_PYTHON "Build the Python package; pip turns this on" OFF)
 option(CUBEDOCK_BUILD_TESTS "Build the tests" OFF)
 option(CUBEDOCK_REQUIRE_PLUGINS "Fail where a plugin's toolkit is missing" OFF)
 option(CUBEDOCK_PORTABLE "Install for machines that lack this build's libraries" OFF)
-option(CUBEDOCK_PRECOMPILE_HEADERS "Precompile the libraries' headers, for a quicker build" OFF)
+option(CUBEDOCK_PRECOMPILE_HEADERS "Precompile the libraries' headers, for a quicker build"
+       ${PROJECT_IS_TOP_LEVEL})
 set(CUBEDOCK_PLUGINS "cpu;vulkan;cuda;hip" CACHE STRING "The plugins to build where possible")
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)

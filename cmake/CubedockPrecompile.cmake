@@ -34,9 +34,10 @@ set(fmt fmt/format.h fmt/ranges.h)
 cubedock_precompile(cubedock_support cubedock_config cubedock_loader cubedock_memory
                     cubedock_execution cubedock_matmul cubedock_api HEADERS ${fmt})
 cubedock_precompile(cubedock_cpu HEADERS fmt/format.h)
-cubedock_precompile(cubedock_vulkan)
+cubedock_precompile(cubedock_vulkan HEADERS fmt/format.h)
 cubedock_precompile(cubedock_cuda)
+cubedock_precompile(cubedock_conform HEADERS ${fmt})
 cubedock_precompile(cubedock_tool HEADERS ${fmt})
-cubedock_precompile(test_backends test_config test_core test_runtime
+cubedock_precompile(test_backends test_config test_core test_cuda test_runtime test_vulkan
                     HEADERS ${fmt} catch2/catch_test_macros.hpp
                             catch2/matchers/catch_matchers_string.hpp)

@@ -20,8 +20,7 @@ def test_fetch_content_builds_the_library_and_its_plugins_alone(outside, consume
 
 def test_a_plain_build_installs_the_plugins_whose_toolkits_it_finds(outside, consumer):
     outside.run("git", "clone", "--quiet", ROOT, "source")
-    quicker = "-DCUBEDOCK_PRECOMPILE_HEADERS=ON", "-DCUBEDOCK_CUDA_ARCHITECTURES=80-real"
-    report = outside.build("source", *quicker)
+    report = outside.build("source", "-DCUBEDOCK_CUDA_ARCHITECTURES=80-real")
     built = set(re.findall(r"cubedock: building the (\w+) plugin", report))
     skipped = set(re.findall(r"cubedock: not building the (\w+) plugin: it needs", report))
     assert "cpu" in built
