@@ -35,7 +35,9 @@ void check_exports_entry(const std::filesystem::path& file) {
     fail(ErrorCode::Unavailable,
          "it is empty, cut short, or no shared library for this system ({})", error.what());
   }
-  if (std::ranges::count(symbols, entry_name) == 0) {
+  // Debian 12's Boost sees no symbol at all in a stripped file, which is then asked once it is
+  // open.
+  if (!symbols.empty() && std::ranges::count(symbols, entry_name) == 0) {
     fail(ErrorCode::Unavailable, "it does not export {}", entry_name);
   }
 }
@@ -103,7 +105,7 @@ HostServices::HostServices(std::string source, Log log)
 Plugin load_plugin(const std::filesystem::path& file, const Log& log) {
   check_exports_entry(file);
   const dll::shared_library library = open_library(file);
-  if (!library.has(entry_name)) fail(ErrorCode::Unavailable, "its {} is hidden", entry_name);
+  if (!library.has(entry_name)) fail(ErrorCode::Unavailable, "it does not export {}", entry_name);
 
   const HostServices host{file.filename().string(), log};
   const cubedock_plugin* given = library.get<decltype(cubedock_plugin_entry)>(entry_name)(&host);
