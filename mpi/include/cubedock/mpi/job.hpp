@@ -53,15 +53,14 @@ inline void run(const std::function<void()>& program) {
   std::vector<Device> opened;
   detail::all_or_none(ranks, [&] {
     // Only listing leaves the other ranks' devices unopened.
-    std::vector<DeviceDescription> devices = runtime.devices();
+    std::vector<DeviceDescription> devices =
+        backend.empty() ? runtime.devices() : runtime.devices(backend);
     const std::vector<BackendConfig>& listed = runtime.config().backends;
     std::erase_if(devices, [&](const DeviceDescription& device) {
-      if (!backend.empty()) return device.backend != backend;
-      return !listed.empty() && !std::ranges::count(listed, device.backend, &BackendConfig::name);
+      return backend.empty() && !listed.empty() &&
+             !std::ranges::count(listed, device.backend, &BackendConfig::name);
     });
-    if (devices.empty()) {  // The runtime's refusal says why.
-      return opened.push_back(backend.empty() ? runtime.device() : runtime.device(backend));
-    }
+    if (devices.empty()) return opened.push_back(runtime.device());  // Its refusal says why.
     std::erase_if(devices, [best = devices.front()](const DeviceDescription& device) {
       return device.backend != best.backend || device.info.kind != best.info.kind;
     });
