@@ -5,11 +5,14 @@
  * embedded or passed in arrays have no size field and never change.
  *
  * Errors. A call that can fail returns a status and, on failure, gives `error` a message first.
- * A failed call changes nothing. No exception crosses, and nothing aborts or exits.
+ * A failed call changes nothing. No exception crosses, and nothing aborts or exits. A queued
+ * command that fails is reported by the fences past it: at least once, and always if the device is
+ * lost.
  *
  * Ownership. Whoever creates an object destroys it. The host destroys children before parents,
  * and frees memory or destroys a stream only once the work on it has finished. Pointers passed
- * to a call are valid during that call, unless the slot says otherwise.
+ * to a call are valid during that call, unless the slot says otherwise. Any handle but memory may
+ * be NULL, and is then not destroyed.
  *
  * Threads. Each slot is marked [any] (any thread, concurrently) or [stream] (any thread, but the
  * host makes one call at a time on that stream). Destruction never overlaps another use.
@@ -137,7 +140,9 @@ typedef struct cubedock_plugin {
   int64_t priority; /* among devices of one kind, the higher is preferred */
 
   /* [any] Checks the options and starts the driver. `host` stays valid until `stop`. Fails with
-   * CUBEDOCK_UNAVAILABLE and the reason where there is no driver or device. */
+   * CUBEDOCK_UNAVAILABLE and the reason where there is no driver or device, and with
+   * CUBEDOCK_INVALID_ARGUMENT and its name for an unknown option. Backends that live at the same
+   * time are independent. */
   cubedock_status (*start)(const cubedock_host* host, const cubedock_parameter* options,
                            uint64_t option_count, cubedock_backend** backend,
                            cubedock_error* error);
@@ -149,14 +154,15 @@ typedef struct cubedock_plugin {
                                  cubedock_device** device, cubedock_error* error);
   void (*close_device)(cubedock_device* device);
 
-  /* [any] `size` is not zero. Sets `host_pointer` for CUBEDOCK_MEMORY_HOST, and may for device
-   * memory that is as coherent and as quick for the host: transfers then skip staging. */
+  /* [any] `size` is not zero; any that does not fit is CUBEDOCK_OUT_OF_MEMORY. Sets `host_pointer`
+   * for CUBEDOCK_MEMORY_HOST, and may for device memory that is as coherent and as quick for the
+   * host: transfers then skip staging. */
   cubedock_status (*allocate)(cubedock_device* device, uint32_t kind, uint64_t size,
                               cubedock_memory** memory, void** host_pointer, cubedock_error* error);
   void (*free)(cubedock_device* device, cubedock_memory* memory);
 
   /* [any] A stream runs its commands in order, each seeing what the earlier ones wrote. A command
-   * returns once it is queued, and starts without any further call. */
+   * returns once it is queued, or has finished, and starts without any further call. */
   cubedock_status (*create_stream)(cubedock_device* device, cubedock_stream** stream,
                                    cubedock_error* error);
   void (*destroy_stream)(cubedock_stream* stream);
