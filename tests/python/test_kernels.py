@@ -35,9 +35,16 @@ C_SOURCE = """#include <cubedock/cube.h>
     }"""
 
 
-def source_format(device):
-    formats = [name for name in device.code_formats if name in SOURCES]
-    return formats[0] if formats else pytest.skip(f"{device.id} compiles no source")
+def compile_source(device, **definitions):
+    for name in SOURCES.keys() & device.code_formats:
+        try:
+            module = cubedock.Module(
+                device, cubedock.Code(name, SOURCES[name], "axpy", definitions)
+            )
+        except cubedock.UnavailableError as refusal:
+            pytest.skip(str(refusal))
+        return module.kernel("main" if name == "glsl" else "axpy")
+    pytest.skip(f"{device.id} compiles no source")
 
 
 @pytest.fixture
@@ -49,9 +56,7 @@ def axpy(device, tmp_path):
             [*compiler, "-xc", "-", "-o", library], input=C_SOURCE, text=True, check=True
         )
         return cubedock.Module(device, cubedock.Code.read(library)).kernel("axpy")
-    name = source_format(device)
-    code = cubedock.Code(name, SOURCES[name], definitions={"SHIFT": 1})
-    return cubedock.Module(device, code).kernel("main" if name == "glsl" else "axpy")
+    return compile_source(device, SHIFT=1)
 
 
 def test_a_kernel_takes_views_and_scalars(stream, axpy, ints):
@@ -70,6 +75,5 @@ def test_a_kernel_takes_views_and_scalars(stream, axpy, ints):
 
 
 def test_a_compile_error_carries_the_log(device):
-    name = source_format(device)
     with pytest.raises(cubedock.Error, match="SHIFT"):
-        cubedock.Module(device, cubedock.Code(name, SOURCES[name]))
+        compile_source(device)
