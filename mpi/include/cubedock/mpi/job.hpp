@@ -42,7 +42,8 @@ inline void run(const std::function<void()>& program) {
 }
 
 /// Deals each host's devices out to its ranks in turn. They are the backend's devices of the best
-/// kind that it has, and the backend is by default the one that the runtime prefers. Collective.
+/// kind that it has, and the backend is by default the one that the runtime prefers. Naming
+/// one starts no other. Collective.
 [[nodiscard]] inline Device local_device(const Runtime& runtime, MPI_Comm ranks,
                                          std::string_view backend = {}) {
   MPI_Comm host = MPI_COMM_NULL;
@@ -56,10 +57,11 @@ inline void run(const std::function<void()>& program) {
     std::vector<DeviceDescription> devices =
         backend.empty() ? runtime.devices() : runtime.devices(backend);
     const std::vector<BackendConfig>& listed = runtime.config().backends;
-    std::erase_if(devices, [&](const DeviceDescription& device) {
-      return backend.empty() && !listed.empty() &&
-             !std::ranges::count(listed, device.backend, &BackendConfig::name);
-    });
+    if (backend.empty() && !listed.empty()) {
+      std::erase_if(devices, [&](const DeviceDescription& device) {
+        return std::ranges::count(listed, device.backend, &BackendConfig::name) == 0;
+      });
+    }
     if (devices.empty()) return opened.push_back(runtime.device());  // Its refusal says why.
     std::erase_if(devices, [best = devices.front()](const DeviceDescription& device) {
       return device.backend != best.backend || device.info.kind != best.info.kind;
