@@ -13,6 +13,8 @@ add_executable(test_exit exit_program.cpp)
 set_target_properties(test_exit PROPERTIES OUTPUT_NAME cubedock-test-exit)
 target_link_libraries(test_exit PRIVATE cubedock::cubedock)
 add_test(NAME exit COMMAND test_exit 100)
+# What is still alive at exit is left to the operating system, on purpose.
+set_tests_properties(exit PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
 
 foreach(plugin IN LISTS CUBEDOCK_PLUGINS)
   if(TARGET cubedock_${plugin})
