@@ -15,8 +15,8 @@ inline constexpr std::uint64_t mib = 1 << 20;
 
 inline constexpr std::uint64_t tight_limit = 192 * mib;
 
-/// Under ThreadSanitizer the longest tests repeat less.
-#ifdef __SANITIZE_THREAD__
+/// Under a sanitizer the longest tests repeat less.
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
 inline constexpr int slowdown = 20;
 #else
 inline constexpr int slowdown = 1;
