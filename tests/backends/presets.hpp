@@ -29,7 +29,9 @@ inline Device with_each_preset(const Device& device, Room room = Room::Ample) {
   using enum MemoryPoolsPreset;
   const MemoryPoolsPreset preset = GENERATE(Elastic, SubSlices, ExclusivePages);
   // Opening a GPU can take seconds.
-  static std::map<std::tuple<std::string, MemoryPoolsPreset, Room>, std::optional<Device>> opened;
+  // Never destroyed: a handle dropped at exit frees nothing, which LeakSanitizer would report.
+  static auto& opened =
+      *new std::map<std::tuple<std::string, MemoryPoolsPreset, Room>, std::optional<Device>>;
   std::optional<Device>& own = opened[{device.id(), preset, room}];
   if (!own) {
     Config config = base_config(device.backend());
