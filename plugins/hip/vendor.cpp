@@ -5,6 +5,8 @@
 
 CUBEDOCK_DECLARE_IMAGE(transform);
 
+#include <unistd.h>
+
 namespace cubedock::gpu {
 namespace {
 
@@ -59,6 +61,16 @@ bool has_code_for(const Driver& driver, int ordinal) {
 }  // namespace
 
 Vendor::Options::Options(const Parameters& given) { sdk::check_option_names(given, {}); }
+
+#ifndef __HIP_PLATFORM_NVIDIA__
+Library Vendor::open_runtime() {
+  // The runtime may bring a shared LLVM, which crashes a Vulkan driver that has another version.
+  if (access("/dev/kfd", F_OK) != 0 && access("/dev/dxg", F_OK) != 0) {
+    throw Error(ErrorCode::Unavailable, "there is no AMD device: /dev/kfd does not exist");
+  }
+  return {"the ROCm runtime", {"libamdhip64.so.7", "libamdhip64.so.6"}};
+}
+#endif
 
 std::vector<DeviceFigures> Driver::start() const {
   int count = 0;

@@ -39,7 +39,8 @@ struct Vendor : sdk::Object {
 
   Options options;
 #ifndef __HIP_PLATFORM_NVIDIA__
-  Library library{"the ROCm runtime", {"libamdhip64.so.7", "libamdhip64.so.6"}};
+  [[nodiscard]] static Library open_runtime();
+  Library library = open_runtime();
 #endif
   const char* (*error_name)(Result) = CUBEDOCK_FIND(hipGetErrorName);
   int (*device_of)(hipStream_t) = CUBEDOCK_FIND(hipGetStreamDeviceId);

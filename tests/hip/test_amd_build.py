@@ -11,6 +11,7 @@ from code_objects import embedded_objects
 
 TARGETS = os.environ["CUBEDOCK_HIP_TARGETS"].split(",")
 COMGR = os.environ["CUBEDOCK_COMGR"]
+PRETEND = os.environ["CUBEDOCK_PRETEND"]
 needs_rocm = pytest.mark.skipif(COMGR.endswith("NOTFOUND"), reason="ROCm is not installed")
 
 WMMA = {"f16": "v_wmma_f32_16x16x16_f16", "bf16": "v_wmma_f32_16x16x16_bf16"}
@@ -72,11 +73,20 @@ def reason_for_hip(**environment):
     return plugin["reason"]
 
 
+@pytest.mark.skipif(
+    any(map(os.path.exists, ["/dev/kfd", "/dev/dxg"])), reason="a kernel driver is present"
+)
+def test_without_a_kernel_driver_rocm_stays_unloaded():
+    # With ROCm's LLVM in the process, lavapipe crashes as it compiles its first shader.
+    assert "there is no AMD device" in reason_for_hip(MESA_SHADER_CACHE_DISABLE="true")
+
+
 def test_devices_says_that_there_is_no_rocm():
-    reason = reason_for_hip(LD_AUDIT=os.environ["CUBEDOCK_HIDE_ROCM"])
+    reason = reason_for_hip(LD_PRELOAD=PRETEND, LD_AUDIT=PRETEND)
     assert "cannot load the ROCm runtime: libamdhip64" in reason
 
 
 @needs_rocm
-def test_devices_says_that_there_is_no_card():
-    assert "the ROCm runtime finds no device" in reason_for_hip(HIP_VISIBLE_DEVICES="-1")
+def test_devices_says_that_rocm_finds_no_card():
+    hidden = {"HIP_VISIBLE_DEVICES": "-1", "VK_LOADER_DRIVERS_DISABLE": "*"}
+    assert "the ROCm runtime finds no device" in reason_for_hip(LD_PRELOAD=PRETEND, **hidden)
