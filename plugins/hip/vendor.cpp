@@ -3,9 +3,9 @@
 
 #include <cubedock/sdk/parameters.hpp>
 
-CUBEDOCK_DECLARE_IMAGE(transform);
-
 #include <unistd.h>
+
+CUBEDOCK_DECLARE_IMAGE(transform);
 
 namespace cubedock::gpu {
 namespace {
