@@ -189,7 +189,7 @@ def test_progress_shows_only_on_a_terminal(tool, shapes):
     assert tool.run("bench", shapes, *ON_CPU).stderr == ""
     screen, terminal = pty.openpty()
     tool.run("bench", shapes, *ON_CPU, stderr=terminal)
-    assert b"%" in os.read(screen, 4096)
+    assert b"] 0/3" in os.read(screen, 4096)
     os.close(screen)
     os.close(terminal)
 
