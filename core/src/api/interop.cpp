@@ -6,6 +6,8 @@
 
 #include <cubedock/interop.hpp>
 
+#include <boost/container/small_vector.hpp>
+
 #include <optional>
 #include <utility>
 
@@ -66,16 +68,17 @@ void run_native(const Stream& stream, const std::vector<BufferAccess>& accesses,
                 const std::function<void(void*)>& queue_work) {
   StreamState& state = *Access::state(stream);
   state.driver().require(state.driver().native_handles, "native handles");
-  std::vector<BlockAccess> blocks;
+  boost::container::small_vector<BlockAccess, 8> blocks;
   for (const BufferAccess& access : accesses) {
     Block* block = Access::block(access.buffer);
     state.device().check_owns(block, "run_native: a buffer");
     if (block != nullptr) blocks.push_back({block, access.writes});
   }
 
+  const auto begin = [&] { return state.begin({}, {blocks.data(), blocks.size()}); };
   std::optional<void*> handle;
   try {
-    handle = handle_of(state.driver(), state.begin({}, blocks));
+    handle = handle_of(state.driver(), begin());
   } catch (const Error& refusal) {
     if (refusal.code() != ErrorCode::Unsupported) throw;
   }
@@ -86,7 +89,7 @@ void run_native(const Stream& stream, const std::vector<BufferAccess>& accesses,
   }
 
   // No lock is held meanwhile, so a fence may come before the work. The uses are noted again.
-  const auto note_uses = [&] { static_cast<void>(state.begin({}, blocks)); };
+  const auto note_uses = [&] { static_cast<void>(begin()); };
   try {
     queue_work(*handle);
   } catch (...) {
