@@ -76,7 +76,8 @@ DEVICE_TEST_CASE("wrapped memory is released once, after its last use", "[intero
   CHECK(holds_only(stream, copy, 1));
 
   static_cast<void>(wrap_buffer(device, {}, [&] { ++releases; }));
-  CHECK_THROWS_WITH(wrap_buffer(device, {.size = 4}, [&] { ++releases; }), ContainsSubstring("give a pointer"));
+  CHECK_THROWS_WITH(wrap_buffer(device, {.size = 4}, [&] { ++releases; }),
+                    ContainsSubstring("give a pointer"));
   CHECK(releases == 2);
 }
 
@@ -86,12 +87,15 @@ DEVICE_TEST_CASE("overlap is seen through wrapped buffers", "[interop]") {
   const Tensor both = filled(stream, {2, 8, 8}, 1);
   const Tensor a = both.sliced(0, 0, 1);
   const Tensor d = both.sliced(0, 1, 2);
-  CHECK_THROWS_WITH(matmul_into(stream, wrapped(device, a), a, d), ContainsSubstring("A overlaps D"));
-  matmul_into(stream, wrapped(device, d), wrapped(device, a), a, {.beta = 1, .c = wrapped(device, d)});
+  CHECK_THROWS_WITH(matmul_into(stream, wrapped(device, a), a, d),
+                    ContainsSubstring("A overlaps D"));
+  matmul_into(stream, wrapped(device, d), wrapped(device, a), a,
+              {.beta = 1, .c = wrapped(device, d)});
   CHECK(holds_only(stream, d, 9));
 }
 
-DEVICE_TEST_CASE("native work on the host waits for the buffers that it names", "[interop][streams]") {
+DEVICE_TEST_CASE("native work on the host waits for the buffers that it names",
+                 "[interop][streams]") {
   need_native_handles(device);
   if (native_device(device).api != "host") SKIP(device.id() << " is not the host");
   const Stream writer = device.create_stream();

@@ -61,7 +61,8 @@ void main() {
 
 template <class Function>
 Kernel compiled_or(const Device& device, const std::string& name, Function function) {
-  if (const std::optional<Code> code = source_of(device, name)) return kernel_in(device, *code, name);
+  if (const std::optional<Code> code = source_of(device, name))
+    return kernel_in(device, *code, name);
   if (std::ranges::count(device.code_formats(), "callable") == 0) {
     SKIP(device.id() << " takes no form of kernel that the tests have");
   }
@@ -83,10 +84,12 @@ Kernel kernel_in(const Device& device, const Code& code, const std::string& name
 }
 
 Kernel axpy_kernel(const Device& device) {
-  return compiled_or(device, "axpy", [](const Cube& cube, float* y, const float* x, float a, std::uint32_t n) {
-    const std::uint64_t first = cube.index * cube.size[0];
-    for (auto i = first; i < std::min<std::uint64_t>(first + cube.size[0], n); ++i) y[i] += a * x[i];
-  });
+  return compiled_or(
+      device, "axpy", [](const Cube& cube, float* y, const float* x, float a, std::uint32_t n) {
+        const std::uint64_t first = cube.index * cube.size[0];
+        for (auto i = first; i < std::min<std::uint64_t>(first + cube.size[0], n); ++i)
+          y[i] += a * x[i];
+      });
 }
 
 Kernel count_kernel(const Device& device) {
@@ -106,7 +109,8 @@ Kernel reverse_kernel(const Device& device) {
 
 void axpy(const Stream& stream, const Kernel& kernel, const Tensor& y, const Tensor& x, float a) {
   const auto n = static_cast<std::uint32_t>(y.element_count());
-  launch(stream, kernel, {.cube_count = {(n + 63) / 64}, .cube_size = {64}}, writes(y), reads(x), a, n);
+  launch(stream, kernel, {.cube_count = {(n + 63) / 64}, .cube_size = {64}}, writes(y), reads(x), a,
+         n);
 }
 
 }  // namespace cubedock::test

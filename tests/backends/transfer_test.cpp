@@ -124,7 +124,8 @@ DEVICE_TEST_CASE("an asynchronous download has the values of its moment", "[tran
   CHECK((seen == dense));
   CHECK(download.ready());
   CHECK_THROWS_WITH(download.get<double>(), ContainsSubstring("is f32, not f64"));
-  CHECK(stream.download_async(tensor.sliced(0, 0, 1).sliced(1, 0, 2)).get<float>() == std::vector<float>{7, 7});
+  CHECK(stream.download_async(tensor.sliced(0, 0, 1).sliced(1, 0, 2)).get<float>() ==
+        std::vector<float>{7, 7});
   CHECK(stream.download_async(tensor.sliced(0, 0, 0)).get<float>().empty());
 }
 
@@ -146,7 +147,8 @@ DEVICE_TEST_CASE("a copy crosses devices, with any strides and types", "[transfe
 
   here.copy(flipped, filled(there, {1}, 4));
   CHECK(holds_only(here, flipped, 4));
-  CHECK_THROWS_WITH(here.copy(source, flipped.transposed()), ContainsSubstring("not on this stream's device"));
+  CHECK_THROWS_WITH(here.copy(source, flipped.transposed()),
+                    ContainsSubstring("not on this stream's device"));
 }
 
 DEVICE_TEST_CASE("conversions round as the host's do", "[transfer]") {

@@ -2,8 +2,8 @@
 
 #include <cubedock/plugin.h>
 
-#include <cstdint>
 #include <atomic>
+#include <cstdint>
 #include <mutex>
 #include <set>
 #include <string>
@@ -19,7 +19,7 @@ struct Faults {
   std::mutex mutex{};
   std::uint64_t calls = 0;
   std::string failed_slot{};
-  std::set<std::string> slots{};  ///< All that can fail.
+  std::set<std::string> slots{};              ///< All that can fail.
   std::multiset<cubedock_stream*> streams{};  ///< Once for each handle, recorders apart.
   std::atomic<int> live_objects{0};
 };

@@ -48,7 +48,8 @@ bool is_to_fail(const char* slot) {
 }
 
 template <class Argument>
-constexpr bool gives_object = std::is_pointer_v<std::remove_pointer_t<Argument>> && !std::is_same_v<Argument, void**>;
+constexpr bool gives_object =
+    std::is_pointer_v<std::remove_pointer_t<Argument>> && !std::is_same_v<Argument, void**>;
 
 std::set<std::string> hooked_slots;
 
@@ -165,7 +166,8 @@ void complete(cubedock_matmul_extension&) {
 
 template <class Table>
 const void* wrapped(const void* table) {
-  if (outer<Table>.struct_size == 0) complete(outer<Table> = inner<Table> = *static_cast<const Table*>(table));
+  if (outer<Table>.struct_size == 0)
+    complete(outer<Table> = inner<Table> = *static_cast<const Table*>(table));
   faults->slots = hooked_slots;
   return &outer<Table>;
 }
@@ -185,7 +187,8 @@ const void* extension(cubedock_device* device, const char* name) {
 const cubedock_plugin& load_cpu(const cubedock_host* host) {
   Dl_info self{};
   dladdr(&unheard, &self);
-  const auto file = std::filesystem::path{self.dli_fname}.parent_path() / "../cubedock/cubedock_cpu.so";
+  const auto file =
+      std::filesystem::path{self.dli_fname}.parent_path() / "../cubedock/cubedock_cpu.so";
   void* entry = dlsym(dlopen(file.c_str(), RTLD_NOW), "cubedock_plugin_entry");
   return *reinterpret_cast<decltype(&cubedock_plugin_entry)>(entry)(host);
 }

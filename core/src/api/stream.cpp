@@ -39,9 +39,7 @@ std::uint64_t count_of(DType dtype, const View& view) {
 
 }  // namespace
 
-bool Event::reached() const {
-  return state_->queue.has_finished(state_->position);
-}
+bool Event::reached() const { return state_->queue.has_finished(state_->position); }
 
 void Event::wait() const { state_->queue.finish(state_->position); }
 
@@ -114,8 +112,8 @@ void Stream::replay(const Graph& graph) const { detail::replay(*state_, *Access:
 Event Stream::create_event() const {
   Queue& queue = state_->queue("an event");
   queue.count_foreign_work();
-  return Access::make<Event>(std::make_shared<EventState>(
-      EventState{state_->shared_device(), queue, queue.mark_end()}));
+  return Access::make<Event>(
+      std::make_shared<EventState>(EventState{state_->shared_device(), queue, queue.mark_end()}));
 }
 
 Timestamp Stream::create_timestamp() const {

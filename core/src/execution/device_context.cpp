@@ -14,7 +14,8 @@ DeviceContext::DeviceContext(std::shared_ptr<const Backend> backend, std::size_t
                              DeviceSettings device_settings)
     : settings(std::move(device_settings)),
       driver(std::move(backend), index, settings.log),
-      tracer(settings.trace ? std::make_unique<Tracer>(driver, settings.log, settings.trace) : nullptr),
+      tracer(settings.trace ? std::make_unique<Tracer>(driver, settings.log, settings.trace)
+                            : nullptr),
       device_storage_(driver, CUBEDOCK_MEMORY_DEVICE),
       host_storage_(driver, CUBEDOCK_MEMORY_HOST),
       memory(driver.id, device_storage_, settings.memory, settings.log),

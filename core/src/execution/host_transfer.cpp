@@ -132,7 +132,9 @@ void copy_from_other_device(StreamState& stream, View destination, View source) 
 }
 
 DownloadState::DownloadState(StreamState& stream, const View& source)
-    : layout{nullptr, 0, source.dtype, source.rank, source.shape}, device_(stream.shared_device()), queue_(stream.queue("a download")) {
+    : layout{nullptr, 0, source.dtype, source.rank, source.shape},
+      device_(stream.shared_device()),
+      queue_(stream.queue("a download")) {
   device_->check_owns(source.block, "download: the source");
   View view = source;
   for (const Piece& piece : cut(std::array{&view})) {
@@ -143,9 +145,7 @@ DownloadState::DownloadState(StreamState& stream, const View& source)
   end_ = queue_.mark_end();
 }
 
-bool DownloadState::ready() const {
-  return queue_.has_finished(end_);
-}
+bool DownloadState::ready() const { return queue_.has_finished(end_); }
 
 void DownloadState::read(std::span<std::byte> destination) const {
   check_host_size("download", layout, destination.size());

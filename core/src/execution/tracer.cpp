@@ -15,7 +15,8 @@ constexpr double max_seconds_from_anchor = 0.1;
 }  // namespace
 
 Tracer::Tracer(const Driver& driver, const Log& log, std::shared_ptr<TraceFile> file)
-    : driver_(driver), log_(log),
+    : driver_(driver),
+      log_(log),
       file_(std::move(file)),
       device_(file_->add_device(fmt::format("{} ({})", driver.id, driver.info.name))) {
   if (!driver.timing) return;
