@@ -10,7 +10,7 @@ LAYERS = ["support", "config", "loader", "memory", "execution", "matmul", "api"]
 SOURCE = {".h", ".hpp", ".c", ".cpp", ".cu", ".cuh"}
 
 # The public headers that hold no code of the library, which is all that a plugin may see.
-SDK = r"cubedock/(sdk/.*|plugin\.h|plugin\.hpp|cube\.h|(cube_count|dtype|error|export|vocabulary)\.hpp)"
+SDK = r"cubedock/(sdk/.*|(plugin|cube|cube_count|dtype|error|export|vocabulary)\.h(pp)?)"
 VENDOR = r"cuda|nvrtc|hip/|vulkan|shaderc|hwy/|tbb/|oneapi/"
 
 
@@ -37,10 +37,8 @@ def fault_of(file, header, is_local):
     elif file.startswith(("plugins/", "examples/plugin")):
         if folder == "cubedock" and not re.fullmatch(SDK, header):
             return "a plugin sees only the SDK"
-    elif is_private and not file.startswith("tools/"):
-        return "it is private to the core"
     # The conformance suite calls plugins as the loader does.
-    elif is_private and folder not in ("support", "loader"):
+    elif is_private and not (file.startswith("tools/") and folder in ("support", "loader")):
         return "it is private to the core"
     return None
 
