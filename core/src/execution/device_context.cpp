@@ -23,6 +23,12 @@ DeviceContext::DeviceContext(std::shared_ptr<const Backend> backend, std::size_t
   if (tracer) memory.observe([this](const MemoryCounters& total) { tracer->note_memory(total); });
 }
 
+DeviceContext::~DeviceContext() {
+  finish();
+  // Releasing memory looks at the queues that used it, so all of them must still be there.
+  for (Queue& queue : queues_) queue.abandon_drops();
+}
+
 void DeviceContext::watch_over(const std::shared_ptr<DeviceContext>& device) {
   device->memory.keep_alive_for_buffers(device);
   watch_process(std::shared_ptr<const std::function<void()>>{device, &device->at_exit_});

@@ -37,7 +37,7 @@ class DeviceContext {
   DeviceContext(std::shared_ptr<const Backend> backend, std::size_t index, DeviceSettings settings);
   DeviceContext(const DeviceContext&) = delete;
   DeviceContext& operator=(const DeviceContext&) = delete;
-  ~DeviceContext() { finish(); }
+  ~DeviceContext();
 
   /// Call it once, when the device has an owner. Its buffers then keep it open, and the process's
   /// exit waits for its work.

@@ -58,6 +58,8 @@ class Queue final : public Timeline {
   /// Releases what `drop_later` kept: all of it, waiting if need be, or what has finished.
   void drain_drops();
   void poll_drops();
+  /// For a device that closes, whether or not its work could be waited for.
+  void abandon_drops() noexcept { drops_ = PendingDropQueue<Buffer, Position>{FlushingPolicy{}}; }
 
  private:
   friend class Ordering;
