@@ -76,7 +76,7 @@ void CallCache::remember(const Operands& operands, const MatmulOptions& options,
   decltype(entries_) forgotten;
   const std::scoped_lock lock{lock_};
   if (entries_.size() >= max_entries) forgotten.swap(entries_);
-  entries_.try_emplace(std::move(key), std::move(plan), call.is_transposed);
+  entries_.try_emplace(std::move(key), Entry{std::move(plan), call.is_transposed});
 }
 
 CallCache::Entry CallCache::find(const Key& key) {
