@@ -10,9 +10,6 @@ function(cubedock_add_layer name)
   add_library(cubedock_${name} OBJECT ${ARGN})
   target_include_directories(cubedock_${name} PUBLIC ${PROJECT_SOURCE_DIR}/core/src)
   target_link_libraries(cubedock_${name} PUBLIC cubedock::sdk fmt::fmt Threads::Threads)
-  if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-fsanitize")  # Optimising takes longer than the tests gain.
-    target_compile_options(cubedock_${name} PRIVATE -O0)
-  endif()
 endfunction()
 
 find_package(Boost 1.74 CONFIG REQUIRED)
