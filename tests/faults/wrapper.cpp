@@ -17,7 +17,8 @@ namespace {
 using cubedock::test::Faults;
 
 // C slots carry no context, so one backend's faults are in force at a time.
-Faults* faults = new Faults;
+Faults no_faults;
+Faults* faults = &no_faults;
 
 /// cpu's tables, and this plugin's.
 template <class Table>
