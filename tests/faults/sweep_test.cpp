@@ -165,7 +165,8 @@ bool run_with(Faults& faults, const Workload& workload) {
     *is_told = true;
     CHECK_THAT(error->what(), ContainsSubstring("the injected fault"));
     CHECK(error->code() == ErrorCode{faults.status});
-    if (faults.failed_slot == "start") runtime.emplace(config);  // A runtime starts a backend once.
+    if (faults.failing_slot == "start")
+      runtime.emplace(config);  // A runtime starts a backend once.
 
     // An allocation that waited for a stream leaves the failure for the stream's user to hear too.
     static_cast<void>(error_of([&] { runtime->device("wrapper").synchronize(); }));
@@ -185,20 +186,22 @@ TEST_CASE("whichever call fails, the runtime goes on or says that the device is 
   std::set<std::string> all;
   std::set<std::string> failed;
   for (const Workload& workload : workloads) {
-    // Only tuning makes over a hundred calls, and there they repeat.
-    for (std::uint64_t call = 1;; call += call < 100 ? 1 : call / 2) {
-      Faults faults{.failing_call = call, .status = status};
-      const bool is_told = [&] {
-        CAPTURE(workload.name, call, status);
-        return run_with(faults, workload);
-      }();
-      CAPTURE(workload.name, call, status, faults.failed_slot);
-      CHECK(faults.live_objects == 0);
-      all.merge(faults.slots);
-      if (faults.failed_slot.empty()) break;
-      failed.insert(faults.failed_slot);
-      // The runtime has other ways to find memory, and makes a fence again when it needs one.
-      CHECK((is_told || status == CUBEDOCK_OUT_OF_MEMORY || faults.failed_slot == "create_fence"));
+    Faults none;
+    CHECK_FALSE(run_with(none, workload));
+    all.merge(none.slots);
+    for (const auto& entry : none.calls) {
+      const std::string& slot = entry.first;
+      // Only tuning calls a slot more than 30 times, and there the calls repeat.
+      for (std::uint64_t call = 1; call <= entry.second; call += call < 30 ? 1 : call) {
+        CAPTURE(workload.name, slot, call, status);
+        Faults faults{.failing_slot = slot, .failing_call = call, .status = status};
+        const bool is_told = run_with(faults, workload);
+        CHECK(faults.live_objects == 0);
+        if (!faults.has_failed) continue;  // How often fences are asked for depends on timing.
+        failed.insert(slot);
+        // The runtime has other ways to find memory, and makes a fence again when it needs one.
+        CHECK((is_told || status == CUBEDOCK_OUT_OF_MEMORY || slot == "create_fence"));
+      }
     }
   }
   CHECK(failed == all);

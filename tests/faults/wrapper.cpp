@@ -42,8 +42,9 @@ void finish_all_work() {
 bool is_to_fail(const char* slot) {
   const std::scoped_lock lock{faults->mutex};
   const bool is_lost = faults->status == CUBEDOCK_DEVICE_LOST;
-  if (++faults->calls != faults->failing_call) return is_lost && !faults->failed_slot.empty();
-  faults->failed_slot = slot;
+  const bool is_due = ++faults->calls[slot] == faults->failing_call && slot == faults->failing_slot;
+  if (!is_due) return is_lost && faults->has_failed;
+  faults->has_failed = true;
   if (is_lost) finish_all_work();
   return true;
 }
