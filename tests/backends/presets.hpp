@@ -1,6 +1,7 @@
 #pragma once
 
 #include "support/devices.hpp"
+#include "uniform.hpp"
 
 #include <catch2/generators/catch_generators.hpp>
 
@@ -44,16 +45,6 @@ inline Device with_each_preset(const Device& device, Room room = Room::Ample) {
   }
   own->trim();
   return *own;
-}
-
-inline Tensor filled(const Stream& stream, const Shape& shape, double value) {
-  Tensor tensor = stream.allocate(DType::F32, shape);
-  stream.fill(tensor, value);
-  return tensor;
-}
-
-inline bool holds_only(const Stream& stream, const Tensor& tensor, float value) {
-  return std::ranges::all_of(stream.download<float>(tensor), [&](float x) { return x == value; });
 }
 
 }  // namespace cubedock::test

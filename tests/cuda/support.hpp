@@ -1,5 +1,7 @@
 #pragma once
 
+#include "uniform.hpp"
+
 #include <cubedock/cubedock.hpp>
 
 #include <catch2/catch_test_macros.hpp>
@@ -32,16 +34,6 @@ inline void check_refusal(const auto& call, const std::string& words,
     CHECK(error.code() == code);
     CHECK(std::string{error.what()}.find(words) != std::string::npos);
   }
-}
-
-inline Tensor filled(const Stream& stream, const Shape& shape, float value) {
-  Tensor tensor = stream.allocate(DType::F32, shape);
-  stream.fill(tensor, value);
-  return tensor;
-}
-
-inline bool holds_only(const Stream& stream, const Tensor& tensor, float value) {
-  return std::ranges::all_of(stream.download<float>(tensor), [&](float x) { return x == value; });
 }
 
 }  // namespace cubedock::test

@@ -1,6 +1,7 @@
 // Fails each call to the plugin in turn, across workloads that together use every feature.
 #include "faults.hpp"
 #include "runtime/support.hpp"
+#include "uniform.hpp"
 
 #include <catch2/generators/catch_generators.hpp>
 
@@ -14,12 +15,6 @@
 
 namespace cubedock::test {
 namespace {
-
-Tensor filled(const Stream& stream, const Shape& shape, double value) {
-  Tensor tensor = stream.allocate(DType::F32, shape);
-  stream.fill(tensor, value);
-  return tensor;
-}
 
 /// Catch2's own checks would catch the errors that the sweep is waiting for.
 void expect(const std::vector<float>& values, float expected) {
