@@ -76,10 +76,10 @@ void time_transfers(const std::string& id) {
   fmt::print("GB/s for 1 GiB of ordinary memory, until it has arrived:\n");
   const Buffer buffer = stream.allocate(host.size());
   report("upload", [&] {
-    stream.write(buffer, host);
+    stream.upload_into(buffer, host);
     stream.synchronize();
   });
-  report("download", [&] { stream.read(host, buffer); });
+  report("download", [&] { stream.download_into(host, buffer); });
 
 #ifdef CUBEDOCK_HAS_CUDA_PEER
   void* peer = nullptr;

@@ -28,4 +28,4 @@ matmul:
 
 log:
   level: warning            # debug, info, warning, error or off
-  trace: ""                 # a file for a timeline of commands and memory, which Perfetto opens
+  timeline: ""              # a file for a timeline of commands and memory, which Perfetto opens

@@ -91,7 +91,7 @@ bool run(const Device& device) {
   const Graph graph = device.record([&](const Stream& recorder) { y = forward(recorder, x); });
   for (const char* how : {"as a graph", "on other inputs"}) {
     values = random_values(batch * inputs, random);
-    stream.write(x, std::as_bytes(std::span{values}));
+    stream.upload_into(x, std::as_bytes(std::span{values}));
     stream.replay(graph);
     all_match &= matches_host(how, stream.download<float>(y), values, first, second);
   }

@@ -101,7 +101,7 @@ const cubedock_plugin* cubedock_plugin_entry(const cubedock_host* host) {
                                         .open_device = open_device,
                                         .close_device = close_device,
                                         .allocate = allocate,
-                                        .free = release,
+                                        .deallocate = release,
                                         .create_stream = create_stream,
                                         .destroy_stream = destroy_stream,
                                         .copy = copy,

@@ -13,6 +13,7 @@ DeviceFigures Driver::describe(int ordinal) const {
   get_device_name(name.data(), name.size() - 1, device_at(ordinal));
   info.name = name.data();
   get_memory_size(&info.memory_size, device_at(ordinal));
+  info.alignment = 256;
   info.kind =
       CUBEDOCK_GET(INTEGRATED, Integrated) != 0 ? DeviceKind::Integrated : DeviceKind::Discrete;
   info.plane_size = CUBEDOCK_GET(WARP_SIZE, WarpSize);

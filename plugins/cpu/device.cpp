@@ -40,6 +40,7 @@ DeviceInfo describe(const Processor& processor) {
           .driver = std::string{CUBEDOCK_VERSION " "} + processor.instructions.name,
           .kind = DeviceKind::Cpu,
           .memory_size = usable_memory_size(),
+          .alignment = 256,
           .cache_size = static_cast<std::uint64_t>(cache_size),
           .multiprocessor_count = processor.threads,
           .max_cube_count = max_cube_count,

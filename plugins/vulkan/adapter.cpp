@@ -68,6 +68,7 @@ DeviceInfo describe(const Survey& survey, const VkPhysicalDeviceMemoryProperties
                   : DeviceKind::Integrated,
       .plane_size = survey.v11.subgroupSize,
       .max_allocation_size = survey.v11.maxMemoryAllocationSize,
+      .alignment = 256,
       .max_cube_count = {limits.maxComputeWorkGroupCount[0], limits.maxComputeWorkGroupCount[1],
                          limits.maxComputeWorkGroupCount[2]},
       .max_units_per_cube = limits.maxComputeWorkGroupInvocations,

@@ -121,7 +121,7 @@ class MatmulKernelInfo:
     name: str
     description: str
     dtypes: list[DType]
-    parameters: dict[str, str]
+    params: dict[str, str]
 
 
 @dataclass(frozen=True)

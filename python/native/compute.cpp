@@ -89,7 +89,7 @@ void bind_kernels(nb::module_& module) {
   nb::class_<Module>(module, "Module").def("kernel", &Module::kernel, without_gil);
 
   module.def("read_code", [](const std::filesystem::path& file) {
-    const Code code = Code::read(file);
+    const Code code = Code::load(file);
     return std::tuple{code.format, nb::bytes{code.content.data(), code.content.size()}, code.name};
   });
   module.def("load_module", &load_module);

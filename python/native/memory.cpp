@@ -28,14 +28,18 @@ template <class Memory, class... Offset>
 void write(const Stream& stream, const Memory& destination, nb::handle source, Offset... offset) {
   const HostBytes bytes{source, PyBUF_SIMPLE};
   const ReleasedGil released;
-  stream.write(destination, bytes.span(), offset...);
+  stream.upload_into(destination, bytes.span(), offset...);
 }
 
 template <class Reader, class... Source>
 void read(const Reader& reader, nb::handle destination, const Source&... source) {
   const HostBytes bytes{destination, PyBUF_WRITABLE};
   const ReleasedGil released;
-  reader.read(bytes.span(), source...);
+  if constexpr (std::is_same_v<Reader, Stream>) {
+    reader.download_into(bytes.span(), source...);
+  } else {
+    reader.get_into(bytes.span());
+  }
 }
 
 Lifetime lifetime_of(bool persistent) {

@@ -47,7 +47,7 @@ auto matmul_kernels(const Device& device) {
   return map_each(device.matmul_kernels(), [](const MatmulKernelInfo& kernel) {
     const auto dtypes = map_each(kernel.dtypes, [](DType dtype) { return to_string(dtype); });
     return Record<"MatmulKernelInfo">::of(kernel.name, kernel.description, dtypes,
-                                          kernel.parameters);
+                                          kernel.params);
   });
 }
 

@@ -18,7 +18,7 @@ DEVICE_TEST_CASE("a graph replays on any stream, and keeps its memory alive", "[
 
   std::optional<Graph> graph = device.record([&](const Stream& recorder) {
     const Tensor product = matmul(recorder, input, filled(recorder, {4096, 8}, 1));
-    matmul_into(recorder, sum, product, filled(recorder, {8, 8}, 0.125), {.beta = 1, .c = sum});
+    matmul_into(recorder, sum, product, filled(recorder, {8, 8}, 0.125), {.c = sum});
   });
   CHECK(holds_only(first, sum, 0));
   device.trim();

@@ -70,7 +70,7 @@ DEVICE_TEST_CASE("wrapped memory is released once, after its last use", "[intero
   stream.copy(copy, loan);
   done = stream.create_event();
   loan = {};
-  stream.write(owned, std::as_bytes(std::span<const float>{std::vector<float>(1000, 2)}));
+  stream.upload_into(owned, std::as_bytes(std::span<const float>{std::vector<float>(1000, 2)}));
   device.synchronize();
   CHECK(releases == 1);
   CHECK(holds_only(stream, copy, 1));
@@ -145,7 +145,7 @@ DEVICE_TEST_CASE("a stream can be wrapped anew for each call", "[interop][stream
   const Tensor one = filled(owners[0], {1, 1}, 1);
   const Tensor sum = filled(owners[0], {1, 1}, 0);
   for (int call = 0; call < 500; ++call) {
-    matmul_into(wrapped(owners.at(call % 3 % 2)), sum, one, one, {.beta = 1, .c = sum});
+    matmul_into(wrapped(owners.at(call % 3 % 2)), sum, one, one, {.c = sum});
   }
   CHECK(holds_only(owners[1], sum, 500));
 }

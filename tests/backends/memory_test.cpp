@@ -58,7 +58,7 @@ DEVICE_TEST_CASE("uploads that never synchronize take bounded memory", "[memory]
   const int uploads = 20'000 / slowdown;
   for (int upload = 0; upload < uploads; ++upload) {
     values.front() = values.back() = upload;
-    stream.write(target, std::as_bytes(std::span{values}));
+    stream.upload_into(target, std::as_bytes(std::span{values}));
     values.front() = values.back() = -1;
   }
   values.front() = values.back() = uploads - 1;
@@ -77,7 +77,7 @@ DEVICE_TEST_CASE("the flushing policy bounds the staging memory", "[memory]") {
   const std::vector<float> values(100);
   const Tensor column = stream.allocate(DType::F32, {100, 2}).sliced(1, 0, 1);  // Always staged.
   for (int upload = 0; upload < 50; ++upload)
-    stream.write(column, std::as_bytes(std::span{values}));
+    stream.upload_into(column, std::as_bytes(std::span{values}));
   CHECK(own.memory_usage().staging.peak_allocations > 0);
   CHECK(own.memory_usage().staging.peak_allocations <= 6);
 }

@@ -16,9 +16,9 @@ using nlohmann::json;
 DEVICE_TEST_CASE("a trace has each command's time on its stream, and the memory", "[trace]") {
   const TemporaryFolder folder;
   Config config = base_config(device.backend());
-  config.log.trace = folder / "run.json";
+  config.log.timeline = folder / "run.json";
   const Device traced = Runtime{config}.device(device.id());
-  const auto events = [&] { return json::parse(std::ifstream{config.log.trace}); };
+  const auto events = [&] { return json::parse(std::ifstream{config.log.timeline}); };
   CHECK(events().is_array());
 
   const Stream first = traced.create_stream();

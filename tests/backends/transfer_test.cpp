@@ -28,7 +28,7 @@ Bytes random_bytes(std::uint64_t size, std::mt19937_64& random) {
 
 Bytes read_back(const Stream& stream, const Tensor& tensor) {
   Bytes bytes(tensor.element_count() * size_of(tensor.dtype()));
-  stream.read(bytes, tensor);
+  stream.download_into(bytes, tensor);
   return bytes;
 }
 
@@ -53,7 +53,7 @@ DEVICE_TEST_CASE("any view is written, copied and read, and nothing beside it", 
     for (auto& extent : shape) extent = 1 + random() % (shape.size() < 3 ? 150 : 9);
     const Tensor whole = stream.allocate(all_dtypes[round % all_dtypes.size()], shape);
     Bytes image = random_bytes(whole.buffer().size(), random);
-    stream.write(whole.buffer(), image);
+    stream.upload_into(whole.buffer(), image);
 
     std::vector<std::size_t> axes(shape.size());
     std::iota(axes.begin(), axes.end(), 0);
@@ -67,15 +67,15 @@ DEVICE_TEST_CASE("any view is written, copied and read, and nothing beside it", 
 
     const Bytes dense = random_bytes(view.element_count() * size_of(view.dtype()), random);
     if (random() % 2 == 0) {
-      stream.write(view, dense);
+      stream.upload_into(view, dense);
     } else {
       const Tensor source = stream.allocate(view.dtype(), view.shape());
-      stream.write(source, dense);
+      stream.upload_into(source, dense);
       stream.copy(view, source);
     }
     scatter(image, view, dense);
     Bytes seen(image.size());
-    stream.read(seen, whole.buffer());
+    stream.download_into(seen, whole.buffer());
     REQUIRE((seen == image));
     REQUIRE((read_back(stream, view) == dense));
   }
@@ -87,7 +87,7 @@ DEVICE_TEST_CASE("large transfers go in pieces", "[transfer]") {
   for (const Shape& shape : {Shape{9'000'001}, Shape{3, 2'500'001}, Shape{2, 2999, 1501}}) {
     const Tensor tensor = stream.allocate(DType::F16, shape);
     const Bytes dense = random_bytes(2 * tensor.element_count(), random);
-    stream.write(tensor, dense);
+    stream.upload_into(tensor, dense);
     CHECK((read_back(stream, tensor) == dense));
   }
 }
@@ -104,7 +104,7 @@ DEVICE_TEST_CASE("an upload neither overtakes a reader nor stages without need",
   }
   delay.queue();
   stream.copy(before, tensor);
-  own.create_stream().write(tensor, std::as_bytes(std::span<const float>{std::array{2.0F}}));
+  own.create_stream().upload_into(tensor, std::as_bytes(std::span<const float>{std::array{2.0F}}));
   CHECK(holds_only(stream, before, 1));
   CHECK(holds_only(stream, tensor, 2));
 }
@@ -114,13 +114,15 @@ DEVICE_TEST_CASE("an asynchronous download has the values of its moment", "[tran
   std::mt19937_64 random{5};
   const Tensor tensor = stream.allocate(DType::F32, {1501, 2001}).transposed();
   const Bytes dense = random_bytes(4 * tensor.element_count(), random);
-  stream.write(tensor, dense);
+  stream.upload_into(tensor, dense);
   static_cast<void>(stream.download_async(tensor));
   const PendingDownload download = stream.download_async(tensor);
   device.create_stream().fill(tensor, 7);
 
   Bytes seen(dense.size());
-  download.read(seen);
+  download.wait();
+  CHECK(download.ready());
+  download.get_into(seen);
   CHECK((seen == dense));
   CHECK(download.ready());
   CHECK_THROWS_WITH(download.get<double>(), ContainsSubstring("is f32, not f64"));
@@ -192,8 +194,8 @@ DEVICE_TEST_CASE("fills and broadcast copies cover exactly their view", "[transf
                     ContainsSubstring("overlaps the source"));
   CHECK_THROWS_WITH(stream.fill(matrix.broadcast_to({2, 3, 3}), 1),
                     ContainsSubstring("overlaps itself"));
-  CHECK_THROWS_WITH(stream.write(matrix, Bytes(35)), ContainsSubstring("has 36 bytes"));
-  CHECK_THROWS_WITH(stream.write(stream.allocate(8), Bytes(4), 5), ContainsSubstring("do not fit"));
+  CHECK_THROWS_WITH(stream.upload_into(matrix, Bytes(35)), ContainsSubstring("has 36 bytes"));
+  CHECK_THROWS_WITH(stream.upload_into(stream.allocate(8), Bytes(4), 5), ContainsSubstring("do not fit"));
 }
 
 }  // namespace

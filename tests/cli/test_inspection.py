@@ -45,7 +45,7 @@ def test_kernels_lists_each_with_its_parameters(tool, backend):
     kernels = {kernel["name"]: kernel for kernel in tool.kernels(backend)}
     assert {"f32", "f16", "bf16"} <= set(kernels["tiled"]["dtypes"])
     for name, kernel in kernels.items():
-        assert all(word in text for word in [name, *kernel["parameters"]])
+        assert all(word in text for word in [name, *kernel["params"]])
 
 
 def test_kernels_explains_the_choice(tool, backend):
@@ -99,7 +99,7 @@ def test_devices_lists_what_a_device_offers(tool):
 def test_looking_at_a_device_keeps_the_last_traces(tool, command):
     tool.write("trace.csv", "id,lower,upper,size\na,0,1,16\n")
     tool.write("timeline.json", "the last run's")
-    settings = "{memory: {trace: trace.csv}, log: {trace: timeline.json}, backends: [cpu]}"
+    settings = "{memory: {trace: trace.csv}, log: {timeline: timeline.json}, backends: [cpu]}"
     config = tool.write("config.yaml", settings)
     before = tool.files()
     tool.run(*command.split(), "--config", config, "--device", "cpu")

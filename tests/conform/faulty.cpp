@@ -95,7 +95,7 @@ void break_required_part(std::string_view fault) {
       return sound.plugin.copy(stream, to, from, size == 15 ? 16 : size, error);
     };
   }
-  if (fault == "memory_leak") table.free = [](auto*, auto*) {};
+  if (fault == "memory_leak") table.deallocate = [](auto*, auto*) {};
   if (fault == "fence_leak") table.destroy_fence = [](auto*) {};
   if (fault == "no_message") {
     table.allocate = [](auto* device, auto kind, auto size, auto** memory, auto** pointer, auto*) {

@@ -1,7 +1,7 @@
 // Plugins that exist depend on every number here. Lines may be added, never changed.
 #include <cubedock/cube.h>
 #include <cubedock/plugin.h>
-#include <cubedock/sdk/abi.hpp>
+#include <cubedock/sdk/detail/abi.hpp>
 
 #include <catch2/catch_test_macros.hpp>
 
@@ -43,7 +43,7 @@ TEST_CASE("the required part of the ABI keeps its offsets", "[abi]") {
   using P = cubedock_plugin;
   CHECK(offsets(&P::struct_size, &P::abi_major, &P::abi_minor, &P::name, &P::version, &P::priority,
                 &P::start, &P::stop, &P::device_info, &P::open_device, &P::close_device,
-                &P::allocate, &P::free, &P::create_stream, &P::destroy_stream, &P::copy,
+                &P::allocate, &P::deallocate, &P::create_stream, &P::destroy_stream, &P::copy,
                 &P::create_fence, &P::destroy_fence, &P::query_fence, &P::wait_for_fence,
                 &P::stream_wait, &P::extension) == Offsets{0,   8,   12,  16,  24,  32, 40,  48,
                                                            56,  64,  72,  80,  88,  96, 104, 112,
@@ -88,10 +88,10 @@ TEST_CASE("the extensions keep their offsets", "[abi]") {
                 &A::scale_a, &A::scale_b,
                 &A::scratch) == Offsets{0, 8, 16, 24, 40, 56, 72, 88, 104, 120, 136});
   using K = cubedock_matmul_kernel;
-  CHECK(are_words(&K::struct_size, &K::name, &K::description, &K::input_dtypes, &K::parameters,
-                  &K::parameter_count));
+  CHECK(are_words(&K::struct_size, &K::name, &K::description, &K::input_dtypes, &K::params,
+                  &K::param_count));
   using R = cubedock_matmul_variant;
-  CHECK(are_words(&R::struct_size, &R::kernel, &R::parameters, &R::parameter_count,
+  CHECK(are_words(&R::struct_size, &R::kernel, &R::params, &R::param_count,
                   &R::estimated_seconds, &R::scratch_size));
   using M = cubedock_matmul_extension;
   CHECK(are_words(&M::struct_size, &M::kernel, &M::variants, &M::create_plan, &M::destroy_plan,

@@ -21,7 +21,7 @@ fs::path shared_object(const Device& device) {
 }
 
 DEVICE_TEST_CASE("cpu: a shared object's kernel is told each cube's position", "[kernel][cpu]") {
-  const Module module{device, Code::read(shared_object(device))};
+  const Module module{device, Code::load(shared_object(device))};
   const Stream stream = device.create_stream();
   const Tensor numbers = stream.allocate(DType::I32, {std::uint64_t{13} * 37 * 11});
   launch(stream, module.kernel("positions"), {.cube_count = {11, 37, 13}}, writes(numbers), 7);
@@ -43,7 +43,7 @@ DEVICE_TEST_CASE("cpu: a shared object that is cut short is refused", "[kernel][
   fs::copy_file(whole, part, fs::copy_options::overwrite_existing);
   for (const std::uintmax_t size : {8000, 4000, 1000, 100, 10}) {
     fs::resize_file(part, size);
-    CHECK_THROWS_WITH(Module(device, Code::read(part)),
+    CHECK_THROWS_WITH(Module(device, Code::load(part)),
                       ContainsSubstring(part.filename().string()));
   }
   fs::remove(part);

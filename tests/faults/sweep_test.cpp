@@ -43,7 +43,7 @@ void transfers(const Device& device) {
   const Tensor x = first.upload<float>(twos, {3, 4});
   const Tensor halves = first.allocate(DType::F16, {4, 3});
   first.copy(halves, x.transposed());
-  second.write(x.transposed(), std::as_bytes(std::span{twos}));
+  second.upload_into(x.transposed(), std::as_bytes(std::span{twos}));
   second.wait(first.create_event());
   second.copy(x, halves.transposed());
   expect(second.download_async(x).get<float>(), 2);
@@ -124,7 +124,7 @@ const std::vector<Workload> workloads{
     {"tuning", products,
      [](Config& config, auto&) { config.matmul.select = MatmulSelect::Autotune; }},
     {"tracing", products,
-     [](Config& config, auto& folder) { config.log.trace = folder / "run.json"; }},
+     [](Config& config, auto& folder) { config.log.timeline = folder / "run.json"; }},
     {"kernels and graphs", kernels_and_graphs},
     {"interop", interop}};
 

@@ -205,7 +205,7 @@ const cubedock_plugin* cubedock_plugin_entry(const cubedock_host* host) {
   table.name = "wrapper";
   table.extension = extension;
   add_native_streams();
-  HOOK(start), HOOK(stop), HOOK(open_device), HOOK(close_device), HOOK(allocate), HOOK(free);
+  HOOK(start), HOOK(stop), HOOK(open_device), HOOK(close_device), HOOK(allocate), HOOK(deallocate);
   HOOK(create_stream), HOOK(destroy_stream), HOOK(copy), HOOK(stream_wait);
   HOOK(create_fence), HOOK(destroy_fence), HOOK(query_fence), HOOK(wait_for_fence);
 

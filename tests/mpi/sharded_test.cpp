@@ -43,7 +43,7 @@ struct Rank {
     const Tensor wide = stream.allocate(DType::F32, shape);
     std::vector<float> values(wide.element_count());
     for (float& value : values) value = static_cast<float>(random() % 7) - 3;
-    stream.write(wide, std::as_bytes(std::span{values}));
+    stream.upload_into(wide, std::as_bytes(std::span{values}));
     return converted(wide, dtype);
   }
 

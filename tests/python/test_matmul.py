@@ -140,7 +140,7 @@ def test_explain_follows_a_named_kernel(device, ints):
     params = {"partition_buffering": cubedock.PartitionBuffering.DOUBLE}
     if (
         "partition_buffering"
-        not in next(k for k in device.matmul_kernels if k.name == "tiled").parameters
+        not in next(k for k in device.matmul_kernels if k.name == "tiled").params
     ):
         params = {}
     chosen = cubedock.explain_matmul(a, a, kernel="tiled", params=params, device=device).chosen

@@ -16,7 +16,7 @@ TEST_CASE("code is read as people save it", "[kernel]") {
   const TemporaryFolder folder;
   const auto read = [&](const char* name, const std::string& contents) {
     std::ofstream{folder / name, std::ios::binary} << contents;
-    return Code::read(folder / name);
+    return Code::load(folder / name);
   };
   const Code shader = read("Add.COMP", "\xEF\xBB\xBF#version 450\r\n");
   CHECK(shader.format == "glsl");
@@ -27,11 +27,11 @@ TEST_CASE("code is read as people save it", "[kernel]") {
 
   CHECK_THROWS_WITH(read("wide.cu", "\xFF\xFE/\0/\0"s), ContainsSubstring("UTF-16"));
   CHECK_THROWS_WITH(read("add.txt", ""), ContainsSubstring("the known endings are .cu"));
-  CHECK_THROWS_WITH(Code::read(folder / "absent.cu"), ContainsSubstring("No such file"));
+  CHECK_THROWS_WITH(Code::load(folder / "absent.cu"), ContainsSubstring("No such file"));
   fs::create_directory(folder / "folder.cu");
-  CHECK_THROWS_WITH(Code::read(folder / "folder.cu"), ContainsSubstring("directory"));
+  CHECK_THROWS_WITH(Code::load(folder / "folder.cu"), ContainsSubstring("directory"));
   fs::resize_file(folder / "add.spv", std::uint64_t{1} << 32U);
-  CHECK_THROWS_WITH(Code::read(folder / "add.spv"), ContainsSubstring("limit of 256 MiB"));
+  CHECK_THROWS_WITH(Code::load(folder / "add.spv"), ContainsSubstring("limit of 256 MiB"));
 }
 
 TEST_CASE("a callable's arguments are checked against its signature", "[kernel]") {
@@ -102,7 +102,7 @@ TEST_CASE("replays of a graph take turns, and synchronize outlasts a failure", "
 
 TEST_CASE("a late failure names the commands that were unfinished", "[kernel]") {
   const TemporaryFolder folder;
-  const Device device = Runtime{Config{.log = {.trace = folder / "run.json"}}}.device("cpu");
+  const Device device = Runtime{Config{.log = {.timeline = folder / "run.json"}}}.device("cpu");
   const Stream stream = device.create_stream();
   const Tensor y = stream.allocate(DType::F32, {1, 1});
   stream.fill(y, 1);

@@ -45,7 +45,7 @@ Memory::Memory(const Subject& subject, std::uint32_t kind, std::uint64_t size) {
 }
 
 Memory::Memory(const Subject& subject, cubedock_memory* made, std::uint64_t size, void* host)
-    : handle(made, [&subject](auto* memory) { subject.plugin.free(subject.device, memory); }),
+    : handle(made, [&subject](auto* memory) { subject.plugin.deallocate(subject.device, memory); }),
       size(size),
       host(static_cast<std::byte*>(host)) {
   require(made != nullptr, "the new memory is NULL, which stands for an absent operand");

@@ -12,7 +12,7 @@ struct Sample {
   bool all_variants = false;
   std::uint32_t seed = 1;
   std::string kernel{};  ///< If given, only this kernel, with these parameters.
-  Parameters parameters{};
+  Parameters params{};
 };
 
 }  // namespace cubedock::conform

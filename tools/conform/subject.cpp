@@ -1,6 +1,6 @@
 #include "subject.hpp"
 
-#include <cubedock/sdk/abi.hpp>
+#include <cubedock/sdk/detail/abi.hpp>
 
 #include <cstdio>
 #include <utility>

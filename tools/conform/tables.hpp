@@ -22,7 +22,7 @@ struct PluginSlots : Slots<cubedock_plugin> {
   CUBEDOCK_SLOT(open_device);
   CUBEDOCK_SLOT(close_device);
   CUBEDOCK_SLOT(allocate);
-  CUBEDOCK_SLOT(free);
+  CUBEDOCK_SLOT(deallocate);
   CUBEDOCK_SLOT(create_stream);
   CUBEDOCK_SLOT(destroy_stream);
   CUBEDOCK_SLOT(copy);

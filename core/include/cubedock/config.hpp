@@ -100,7 +100,7 @@ struct LogConfig {
   /// Takes the messages in place of standard error, on any thread. It has no YAML key.
   std::function<void(LogLevel, std::string_view)> sink{};
   /// A file for a timeline of every command and of memory, in Chrome's trace format.
-  std::filesystem::path trace{};
+  std::filesystem::path timeline{};
 };
 
 /// A section that is set replaces the config's own for this backend. (From YAML it starts as a

@@ -1,6 +1,6 @@
 // The program's own kernels, on the runtime's memory and streams.
 //
-//   const Kernel scale = Module{device, Code::read("scale.cu")}.kernel("scale");
+//   const Kernel scale = Module{device, Code::load("scale.cu")}.kernel("scale");
 //   launch(stream, scale, {.cube_count = {cubes}, .cube_size = {256}}, writes(y), reads(x), 2.0F);
 #pragma once
 
@@ -50,7 +50,7 @@ struct CUBEDOCK_API Code {
   Parameters headers{};
 
   /// The format goes by the ending: .cu .ptx .cubin .fatbin; .comp .glsl .spv; .hip .hsaco .co; .so
-  [[nodiscard]] static Code read(const std::filesystem::path& file);
+  [[nodiscard]] static Code load(const std::filesystem::path& file);
 };
 
 /// What a kernel that runs on the host is told of its cube.

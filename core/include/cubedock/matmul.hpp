@@ -20,7 +20,7 @@ namespace cubedock {
 
 struct MatmulOptions {
   double alpha = 1;
-  double beta = 0;
+  std::optional<double> beta{};  ///< By default 1 where there is a C, and else 0.
   /// C and the bias have D's type and broadcast to its shape. With beta = 0, C is not read.
   Tensor c{};
   Tensor bias{};
@@ -35,6 +35,12 @@ struct MatmulOptions {
   std::string kernel{};
   Parameters params{};
 };
+
+namespace detail {
+inline double beta_of(const MatmulOptions& options) {
+  return options.beta.value_or(options.c ? 1 : 0);
+}
+}  // namespace detail
 
 /// Multiplies into a new tensor.
 [[nodiscard]] CUBEDOCK_API Tensor matmul(const Stream& stream, const Tensor& a, const Tensor& b,

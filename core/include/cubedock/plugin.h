@@ -2,7 +2,7 @@
  *
  * Growth. A struct that starts with `struct_size` only ever grows at its end. Its reader accepts
  * a shorter or a longer one and takes missing fields as zero. The few small structs that are
- * embedded or passed in arrays have no size field and never change.
+ * embedded or passed in arrays have no size field and never change; nor does `cubedock_callable`.
  *
  * Errors. A call that can fail returns a status and, on failure, gives `error` a message first.
  * A failed call changes nothing. No exception crosses, and nothing aborts or exits. A queued
@@ -159,7 +159,7 @@ typedef struct cubedock_plugin {
    * host: transfers then skip staging. */
   cubedock_status (*allocate)(cubedock_device* device, uint32_t kind, uint64_t size,
                               cubedock_memory** memory, void** host_pointer, cubedock_error* error);
-  void (*free)(cubedock_device* device, cubedock_memory* memory);
+  void (*deallocate)(cubedock_device* device, cubedock_memory* memory);
 
   /* [any] A stream runs its commands in order, each seeing what the earlier ones wrote. A command
    * returns once it is queued, or has finished, and starts without any further call. */
@@ -201,7 +201,7 @@ typedef struct cubedock_virtual_memory_extension {
   uint64_t struct_size;
   uint64_t (*granule_size)(cubedock_device* device); /* a power of two */
   uint64_t (*max_range_size)(cubedock_device* device);
-  /* The range is device memory like any other. `free` releases it with all that backs it. */
+  /* The range is device memory like any other. `deallocate` releases it with all that backs it. */
   cubedock_status (*reserve)(cubedock_device* device, uint64_t size, cubedock_memory** range,
                              cubedock_error* error);
   /* Backs granules that are all unbacked. */
@@ -249,7 +249,8 @@ typedef struct cubedock_transform_extension {
 
 typedef struct cubedock_timing_extension {
   uint64_t struct_size;
-  /* [stream] Notes the device's clock once the stream's earlier commands have finished. */
+  /* [stream] Notes the device's clock once the stream's earlier commands have finished. Unlike
+   * a fence, a timestamp may outlive its stream. */
   cubedock_status (*create_timestamp)(cubedock_stream* stream, cubedock_timestamp** timestamp,
                                       cubedock_error* error);
   void (*destroy_timestamp)(cubedock_timestamp* timestamp); /* it may be unreached */
@@ -338,16 +339,16 @@ typedef struct cubedock_matmul_kernel {
   const char* name;
   const char* description;
   uint64_t input_dtypes;                /* bit i is set where it takes type i */
-  const cubedock_parameter* parameters; /* each value describes the parameter */
-  uint64_t parameter_count;
+  const cubedock_parameter* params; /* each value describes the parameter */
+  uint64_t param_count;
 } cubedock_matmul_kernel;
 
 /* A kernel with values for its parameters. */
 typedef struct cubedock_matmul_variant {
   uint64_t struct_size;
   const char* kernel;
-  const cubedock_parameter* parameters;
-  uint64_t parameter_count;
+  const cubedock_parameter* params;
+  uint64_t param_count;
   double estimated_seconds;
   uint64_t scratch_size;
 } cubedock_matmul_variant;
@@ -397,8 +398,9 @@ typedef struct cubedock_code {
   uint64_t header_count;
 } cubedock_code;
 
-/* `run` is called for each cube, on any thread. `context` stays valid until `unload`. */
 struct cubedock_cube; /* see cube.h */
+
+/* `run` is called for each cube, on any thread. `context` stays valid until `unload`. */
 typedef struct cubedock_callable {
   void* context;
   cubedock_status (*run)(void* context, const struct cubedock_cube* cube, cubedock_error* error);
@@ -479,7 +481,7 @@ typedef struct cubedock_native_handles_extension {
   /* [stream] Optional. A CUstream, hipStream_t or VkQueue. What is queued on it between two calls
    * on the stream runs between them, and counts as commands of the stream. */
   cubedock_status (*stream)(cubedock_stream* stream, void** native, cubedock_error* error);
-  /* [any] Optional. Device memory that `free` leaves alone: the first `size` bytes of `object`, or
+  /* [any] Optional. Device memory that `deallocate` leaves alone: the first `size` bytes of `object`, or
    * where that is zero, from `address`. The host rounds an address down to a multiple of 16. */
   cubedock_status (*wrap_memory)(cubedock_device* device, uint64_t address, uint64_t object,
                                  uint64_t size, cubedock_memory** memory, cubedock_error* error);

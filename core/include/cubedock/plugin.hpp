@@ -7,7 +7,7 @@
 #pragma once
 
 #include <cubedock/sdk/backend.hpp>
-#include <cubedock/sdk/exports.hpp>
+#include <cubedock/sdk/detail/exports.hpp>
 #include <cubedock/sdk/matmul.hpp>
 #include <cubedock/sdk/modules.hpp>
 #include <cubedock/sdk/parameters.hpp>

@@ -52,13 +52,15 @@ class CUBEDOCK_API Timestamp {
 class CUBEDOCK_API PendingDownload {
  public:
   [[nodiscard]] bool ready() const;
+  /// Blocks until it is ready.
+  void wait() const;
 
-  /// These two block until it is ready, and are otherwise like those of a stream.
-  void read(std::span<std::byte> destination) const;
+  /// These two wait, and are otherwise like a stream's `download_into` and `download`.
+  void get_into(std::span<std::byte> destination) const;
   template <class T>
   [[nodiscard]] std::vector<T> get() const {
     std::vector<T> values(count_as(dtype_of<T>));
-    read(std::as_writable_bytes(std::span{values}));
+    get_into(std::as_writable_bytes(std::span{values}));
     return values;
   }
 
@@ -80,7 +82,7 @@ class Graph {
 };
 
 /// A queue of commands that run in order. Any thread may use it. Commands return once they are
-/// queued; only `read`, `download`, `synchronize` and a copy from another device wait.
+/// queued; only `download`, `download_into`, `synchronize` and a copy from another device wait.
 ///
 /// Commands on different streams that touch one buffer run in the order in which they were issued,
 /// unless both only read it. Host data is always dense and row-major.
@@ -99,7 +101,7 @@ class CUBEDOCK_API Stream {
   [[nodiscard]] Tensor upload(std::span<const T> values, const Shape& shape,
                               Lifetime lifetime = Lifetime::Transient) const {
     Tensor tensor = allocate(dtype_of<T>, shape, lifetime);
-    write(tensor, std::as_bytes(values));
+    upload_into(tensor, std::as_bytes(values));
     return tensor;
   }
 
@@ -107,7 +109,7 @@ class CUBEDOCK_API Stream {
   template <class T>
   [[nodiscard]] std::vector<T> download(const Tensor& source) const {
     std::vector<T> values(count_as(dtype_of<T>, source));
-    read(std::as_writable_bytes(std::span{values}), source);
+    download_into(std::as_writable_bytes(std::span{values}), source);
     return values;
   }
 
@@ -115,12 +117,12 @@ class CUBEDOCK_API Stream {
   [[nodiscard]] PendingDownload download_async(const Tensor& source) const;
 
   /// `source` has exactly the destination's bytes. The caller may reuse it at once.
-  void write(const Tensor& destination, std::span<const std::byte> source) const;
-  void read(std::span<std::byte> destination, const Tensor& source) const;
+  void upload_into(const Tensor& destination, std::span<const std::byte> source) const;
+  void download_into(std::span<std::byte> destination, const Tensor& source) const;
   /// These two cover as many bytes as the host side has, from `offset` in the buffer.
-  void write(const Buffer& destination, std::span<const std::byte> source,
+  void upload_into(const Buffer& destination, std::span<const std::byte> source,
              std::uint64_t offset = 0) const;
-  void read(std::span<std::byte> destination, const Buffer& source, std::uint64_t offset = 0) const;
+  void download_into(std::span<std::byte> destination, const Buffer& source, std::uint64_t offset = 0) const;
 
   /// Broadcasts the source to the destination's shape, and converts as `element_cast` does. The
   /// source may be on any device of any backend.

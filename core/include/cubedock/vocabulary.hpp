@@ -35,7 +35,7 @@ enum class Precision : std::uint32_t {
 /// loads while the current one multiplies. Both add in the same order and give the same bits.
 enum class PartitionBuffering : std::uint32_t { Single, Double };
 
-/// A limit of zero means that there is none.
+/// A limit on bytes or on units is zero where there is none.
 struct DeviceInfo {
   std::string name{};
   std::string driver{};
@@ -43,7 +43,7 @@ struct DeviceInfo {
   std::uint32_t plane_size = 1;
   std::uint64_t memory_size = 0;
   std::uint64_t max_allocation_size = 0;
-  std::uint64_t alignment = 256;  ///< Of every allocation.
+  std::uint64_t alignment = 16;  ///< Of every allocation: a power of two, at least 16.
   std::uint64_t cache_size = 0;   ///< Of the last level.
   std::uint64_t multiprocessor_count = 1;
   CubeCount max_cube_count{~0U, ~0U, ~0U};
@@ -66,7 +66,7 @@ struct MatmulKernelInfo {
   std::string name{};
   std::string description{};
   std::vector<DType> dtypes{};  ///< The input types that it takes.
-  Parameters parameters{};      ///< Each value describes the parameter.
+  Parameters params{};      ///< Each value describes the parameter.
 };
 
 namespace detail {

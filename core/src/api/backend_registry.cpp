@@ -56,8 +56,8 @@ std::shared_ptr<DeviceState> BackendRegistry::open(const std::string& name, std:
   if (auto& trace = own.memory->trace; !trace.empty() && !memory_traces_.insert(trace).second) {
     trace.replace_extension(fmt::format("{}-{}{}", name, index, trace.extension().string()));
   }
-  std::shared_ptr<TraceFile>& trace = traces_[own.log->trace.lexically_normal()];
-  if (!trace && !own.log->trace.empty()) trace = std::make_shared<TraceFile>(own.log->trace, log_);
+  std::shared_ptr<TraceFile>& trace = traces_[own.log->timeline.lexically_normal()];
+  if (!trace && !own.log->timeline.empty()) trace = std::make_shared<TraceFile>(own.log->timeline, log_);
   device = std::make_shared<DeviceState>(
       std::move(backend), index,
       DeviceSettings{*own.memory, *own.drop_queue, *own.matmul, Log{*own.log}, trace});

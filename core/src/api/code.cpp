@@ -52,7 +52,7 @@ const Ending& ending_of(const std::filesystem::path& file) {
 
 }  // namespace
 
-Code Code::read(const std::filesystem::path& file) {
+Code Code::load(const std::filesystem::path& file) {
   const Ending& ending = ending_of(file);
   Code code{.format = std::string{ending.format}, .name = file.string()};
   try {

@@ -51,7 +51,9 @@ double Timestamp::seconds_since(const Timestamp& start) const {
 
 bool PendingDownload::ready() const { return state_->ready(); }
 
-void PendingDownload::read(std::span<std::byte> destination) const { state_->read(destination); }
+void PendingDownload::wait() const { state_->wait(); }
+
+void PendingDownload::get_into(std::span<std::byte> destination) const { state_->read(destination); }
 
 std::uint64_t PendingDownload::count_as(DType dtype) const {
   return count_of(dtype, state_->layout);
@@ -80,20 +82,20 @@ PendingDownload Stream::download_async(const Tensor& source) const {
       std::make_shared<DownloadState>(*state_, view_of(source, "download: the source")));
 }
 
-void Stream::write(const Tensor& destination, std::span<const std::byte> source) const {
+void Stream::upload_into(const Tensor& destination, std::span<const std::byte> source) const {
   detail::write(*state_, view_of(destination, "upload: the destination"), source);
 }
 
-void Stream::read(std::span<std::byte> destination, const Tensor& source) const {
+void Stream::download_into(std::span<std::byte> destination, const Tensor& source) const {
   detail::read(*state_, destination, view_of(source, "download: the source"));
 }
 
-void Stream::write(const Buffer& destination, std::span<const std::byte> source,
+void Stream::upload_into(const Buffer& destination, std::span<const std::byte> source,
                    std::uint64_t offset) const {
   detail::write(*state_, bytes_of(destination, offset, source.size()), source);
 }
 
-void Stream::read(std::span<std::byte> destination, const Buffer& source,
+void Stream::download_into(std::span<std::byte> destination, const Buffer& source,
                   std::uint64_t offset) const {
   detail::read(*state_, destination, bytes_of(source, offset, destination.size()));
 }

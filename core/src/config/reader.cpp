@@ -149,7 +149,7 @@ void read(const Value& section, MatmulConfig& matmul) {
 
 void read(const Value& section, LogConfig& log) {
   section.read({{"level", [&](const Value& value) { log.level = value.word(LogLevel::Off); }},
-                {"trace", [&](const Value& value) { log.trace = value.path(); }}});
+                {"timeline", [&](const Value& value) { log.timeline = value.path(); }}});
 }
 
 void read(const Value& section, PluginsConfig& plugins) {

@@ -155,7 +155,7 @@ void write(YAML::Emitter& out, const MatmulConfig& matmul) {
 
 void write(YAML::Emitter& out, const LogConfig& log) {
   write_entry(out << BeginMap, "level", log.level);
-  write_entry(out, "trace", log.trace);
+  write_entry(out, "timeline", log.timeline);
   out << EndMap;
 }
 

@@ -75,7 +75,7 @@ class DeviceContext {
 
   const DeviceSettings settings;
   const Driver driver;
-  const std::unique_ptr<Tracer> tracer;  ///< Null unless `log.trace` is set.
+  const std::unique_ptr<Tracer> tracer;  ///< Null unless `log.timeline` is set.
 
  private:
   DriverStorage device_storage_;

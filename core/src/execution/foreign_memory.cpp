@@ -21,7 +21,7 @@ class Loan {
   ~Loan() {
     if (!may_tear_down()) return;
     if (memory_.handle != nullptr)
-      device_.driver.table.free(device_.driver.device(), memory_.handle);
+      device_.driver.table.deallocate(device_.driver.device(), memory_.handle);
     try {
       if (release_) release_();
     } catch (const std::exception& failure) {

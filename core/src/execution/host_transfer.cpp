@@ -147,9 +147,11 @@ DownloadState::DownloadState(StreamState& stream, const View& source)
 
 bool DownloadState::ready() const { return queue_.has_finished(end_); }
 
+void DownloadState::wait() const { queue_.finish(end_); }
+
 void DownloadState::read(std::span<std::byte> destination) const {
   check_host_size("download", layout, destination.size());
-  queue_.finish(end_);
+  wait();
   for (const Buffer& piece : pieces_) {
     std::memcpy(destination.data(), host_bytes(piece).data(), piece.size());
     destination = destination.subspan(piece.size());

@@ -30,6 +30,7 @@ class DownloadState {
   DownloadState(StreamState& stream, const View& source);
 
   [[nodiscard]] bool ready() const;
+  void wait() const;
   void read(std::span<std::byte> destination) const;
 
   const View layout;  ///< With no block.

@@ -3,7 +3,7 @@
 #include "execution/code_cache.hpp"
 #include "support/fail.hpp"
 
-#include <cubedock/sdk/abi.hpp>
+#include <cubedock/sdk/detail/abi.hpp>
 
 #include <fmt/ranges.h>
 

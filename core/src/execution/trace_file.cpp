@@ -27,7 +27,7 @@ double microseconds(double seconds) { return std::round(seconds * 1e9) / 1e3; }
 TraceFile::TraceFile(std::filesystem::path path, Log log)
     : path_(std::move(path)), log_(std::move(log)), file_(path_) {
   if (!file_.is_open()) {
-    fail(ErrorCode::InvalidConfig, "log.trace: cannot create {}: {}", path_.string(),
+    fail(ErrorCode::InvalidConfig, "log.timeline: cannot create {}: {}", path_.string(),
          std::generic_category().message(errno));
   }
   write_out();

@@ -2,7 +2,7 @@
 
 #include "support/fail.hpp"
 
-#include <cubedock/sdk/abi.hpp>
+#include <cubedock/sdk/detail/abi.hpp>
 
 #include <algorithm>
 #include <bit>

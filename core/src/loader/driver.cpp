@@ -3,7 +3,7 @@
 #include "support/fail.hpp"
 #include "support/files.hpp"
 
-#include <cubedock/sdk/abi.hpp>
+#include <cubedock/sdk/detail/abi.hpp>
 
 #include <utility>
 

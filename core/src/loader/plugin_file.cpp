@@ -2,7 +2,7 @@
 
 #include "support/fail.hpp"
 
-#include <cubedock/sdk/abi.hpp>
+#include <cubedock/sdk/detail/abi.hpp>
 
 #include <boost/dll/library_info.hpp>
 #include <boost/dll/runtime_symbol_info.hpp>
@@ -73,7 +73,7 @@ void check_table(const cubedock_plugin& table) {
   require(table.open_device, "open_device");
   require(table.close_device, "close_device");
   require(table.allocate, "allocate");
-  require(table.free, "free");
+  require(table.deallocate, "deallocate");
   require(table.create_stream, "create_stream");
   require(table.destroy_stream, "destroy_stream");
   require(table.copy, "copy");

@@ -66,7 +66,7 @@ class CallBuilder {
     };
     if (options.c) {
       const View c = addend(C, options.c);
-      if (options.beta != 0) add(C, c);
+      if (beta_of(options) != 0) add(C, c);
     }
     if (options.bias) add(Bias, addend(Bias, options.bias));
     if (options.scale_a) {
@@ -192,7 +192,7 @@ MatmulCall make_call(const DeviceContext& device, const View& d, const View& a, 
   check_output(d, a, b, options);
   MatmulCall call;
   call.alpha = options.alpha;
-  call.beta = options.beta;
+  call.beta = beta_of(options);
   call.problem.struct_size = sizeof call.problem;
   call.problem.input_dtype = static_cast<std::uint32_t>(a.dtype);
   call.problem.output_dtype = static_cast<std::uint32_t>(d.dtype);

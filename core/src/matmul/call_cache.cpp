@@ -26,7 +26,7 @@ CallCache::Key::Key(const Operands& operands, const MatmulOptions& options) {
   add(static_cast<std::uint64_t>(options.activation) << 32U |
       static_cast<std::uint64_t>(options.precision));
   add((options.out_dtype ? static_cast<std::uint64_t>(*options.out_dtype) + 1 : 0) * 2 +
-      (options.beta != 0 ? 1 : 0));
+      (beta_of(options) != 0 ? 1 : 0));
   for (std::uint64_t operand = 0; operand < operand_count; ++operand) {
     const View* view = operands[operand];
     if (view == nullptr) continue;
@@ -52,9 +52,9 @@ bool CallCache::try_issue(StreamState& stream, const Operands& operands,
   if (!plan) return false;
   if (operands[A]->dtype == DType::I8) check_integer_epilogue(options);
 
-  MatmulRun run{options.alpha, options.beta};
+  MatmulRun run{options.alpha, beta_of(options)};
   for (std::size_t operand = 0; operand < operand_count; ++operand) {
-    if (operands[operand] == nullptr || (operand == C && options.beta == 0)) continue;
+    if (operands[operand] == nullptr || (operand == C && beta_of(options) == 0)) continue;
     if (!is_usable(stream.device(), operands, operand)) return false;
     run.bind(is_transposed ? transposed_operand[operand] : operand, *operands[operand]);
   }

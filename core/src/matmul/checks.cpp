@@ -66,7 +66,7 @@ View product_of(const View& a, const View& b, const MatmulOptions& options) {
 }
 
 void check_integer_epilogue(const MatmulOptions& options) {
-  for (const double factor : {options.alpha, options.beta}) {
+  for (const double factor : {options.alpha, beta_of(options)}) {
     if (factor != element_cast<std::int32_t>(factor)) {
       reject("matmul: with i8 operands, alpha and beta are 32-bit integers, and {} is not", factor);
     }
@@ -93,8 +93,8 @@ void check_output(const View& d, const View& a, const View& b, const MatmulOptio
     reject("matmul: the activation or the precision is none of its enumerators");
   }
   if (a.dtype == DType::I8) check_integer_epilogue(options);
-  if (options.beta != 0 && !options.c)
-    reject("matmul: beta is {}, but there is no C", options.beta);
+  if (beta_of(options) != 0 && !options.c)
+    reject("matmul: beta is {}, but there is no C", beta_of(options));
   if ((options.scale_a || options.scale_b) && a.dtype != DType::E4M3) {
     fail(ErrorCode::Unsupported, "matmul: scales are for e4m3 operands, not {}",
          to_string(a.dtype));

@@ -4,7 +4,7 @@
 #include "support/fail.hpp"
 #include "support/text.hpp"
 
-#include <cubedock/sdk/abi.hpp>
+#include <cubedock/sdk/detail/abi.hpp>
 
 #include <fmt/ranges.h>
 
@@ -35,7 +35,7 @@ Kernels::Kernels(const Driver& driver) : driver_(driver) {
     MatmulKernelInfo& info = list_.emplace_back();
     info.name = kernel.name != nullptr ? kernel.name : "";
     info.description = kernel.description != nullptr ? kernel.description : "";
-    info.parameters = from_abi(kernel.parameters, kernel.parameter_count);
+    info.params = from_abi(kernel.params, kernel.param_count);
     for (const DType dtype : all_dtypes) {
       if ((kernel.input_dtypes >> static_cast<unsigned>(dtype) & 1) != 0) {
         info.dtypes.push_back(dtype);
@@ -75,9 +75,9 @@ std::vector<MatmulVariant> Kernels::variants(const cubedock_matmul_problem& prob
     for (const MatmulKernelInfo& other : list_) names.push_back(other.name);
     reject("{}: {}", driver_.id, unknown_word("kernel", kernel, names));
   }
-  for (const auto& [name, description] : info->parameters) names.push_back(name);
+  for (const auto& [name, description] : info->params) names.push_back(name);
   for (const auto& [name, value] : params) {
-    if (info->parameters.contains(name)) continue;
+    if (info->params.contains(name)) continue;
     reject("{}: kernel '{}': {}", driver_.id, info->name, unknown_word("parameter", name, names));
   }
   const Request request{info->name, params};
@@ -90,7 +90,7 @@ std::vector<MatmulVariant> Kernels::ask(const cubedock_matmul_problem& problem,
   const auto add = [](void* context, const cubedock_matmul_variant* given) {
     const cubedock_matmul_variant variant = current(given);
     static_cast<std::vector<MatmulVariant>*>(context)->push_back(
-        {variant.kernel, from_abi(variant.parameters, variant.parameter_count),
+        {variant.kernel, from_abi(variant.params, variant.param_count),
          variant.estimated_seconds, variant.scratch_size});
   };
   const std::string operation =

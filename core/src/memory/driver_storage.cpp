@@ -23,7 +23,7 @@ RawMemory DriverStorage::allocate(std::uint64_t size) {
 }
 
 void DriverStorage::free(RawMemory memory) noexcept {
-  if (may_tear_down()) driver_.table.free(driver_.device(), memory.handle);
+  if (may_tear_down()) driver_.table.deallocate(driver_.device(), memory.handle);
 }
 
 RawMemory DriverStorage::reserve(std::uint64_t size) {

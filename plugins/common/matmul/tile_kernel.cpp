@@ -42,9 +42,9 @@ MatmulKernelInfo TileKernel::info() const {
                          {"tile_k", "depth of one step along k"},
                          {"split_k", "cubes that share a tile's k, from 1 to 1024"},
                          {"reduction", "where they add up their sums: none, cluster or scratch"}}};
-  if (family_.buffers) info.parameters["partition_buffering"] = "single or double";
+  if (family_.buffers) info.params["partition_buffering"] = "single or double";
   if (family_.max_stages != 0) {
-    info.parameters["stages"] =
+    info.params["stages"] =
         "steps held in shared memory, from 2 to " + std::to_string(family_.max_stages);
   }
   for (const TileForm& form : family_.forms) {
@@ -84,7 +84,7 @@ std::vector<sdk::MatmulVariant> TileKernel::variants(const sdk::MatmulProblem& g
       variants.push_back(describe(problem, choice));
       if (!family_.buffers) continue;
       variants.push_back(variants.back());
-      variants.back().parameters["partition_buffering"] = "single";
+      variants.back().params["partition_buffering"] = "single";
       variants.back().estimated_seconds *= family_.single_buffering_cost;
     }
   }
@@ -217,12 +217,12 @@ sdk::MatmulVariant TileKernel::describe(const sdk::MatmulProblem& problem,
   const Workload work = workload_of(problem, choice);
   const bool through_memory = choice.split.count > work.cluster_size;
   sdk::MatmulVariant variant{tile_parameters(shape), estimate_seconds(figures(), problem, work)};
-  variant.parameters["split_k"] = std::to_string(choice.split.count);
-  variant.parameters["reduction"] = through_memory           ? "scratch"
+  variant.params["split_k"] = std::to_string(choice.split.count);
+  variant.params["reduction"] = through_memory           ? "scratch"
                                     : choice.split.clustered ? "cluster"
                                                              : "none";
-  if (family_.max_stages != 0) variant.parameters["stages"] = std::to_string(choice.stages);
-  if (family_.buffers) variant.parameters["partition_buffering"] = "double";
+  if (family_.max_stages != 0) variant.params["stages"] = std::to_string(choice.stages);
+  if (family_.buffers) variant.params["partition_buffering"] = "double";
   if (through_memory) {
     variant.scratch_size =
         work.cubes * shape.m * shape.n * std::max<std::uint64_t>(size_of(problem.input), 4);

@@ -142,7 +142,7 @@ Schedule BlockedKernel::with_best_block(const Setting& setting, const Schedule& 
 std::vector<sdk::MatmulVariant> BlockedKernel::variants(const sdk::MatmulProblem& problem,
                                                         const Parameters& fixed) const {
   const Schedule wanted = read_schedule(fixed);
-  const Parameters declared = info().parameters;
+  const Parameters declared = info().params;
   const auto splits = wanted.split_k != 0 ? std::vector{wanted.split_k} : splits_to_try(problem);
   const double slowdown = static_cast<double>(ranking_threads) /
                           static_cast<double>(std::min(processor_.threads, ranking_threads));

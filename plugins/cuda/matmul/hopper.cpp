@@ -23,7 +23,7 @@ class WgmmaKernel final : public sdk::MatmulKernel {
              {"split_k", "slices of K that are summed apart"},
              {"reduction", "where slices are added: none, cluster or scratch"},
              {"multicast", "the operand that two cubes load once for both: none, a or b"},
-             {"swap", "whether it computes the transpose, so that few rows become columns"}}};
+             {"transpose", "whether it computes the transpose, so that few rows become columns"}}};
   }
 
   [[nodiscard]] std::vector<sdk::MatmulVariant> variants(const sdk::MatmulProblem& problem,

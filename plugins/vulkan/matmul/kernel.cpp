@@ -64,7 +64,7 @@ Kernel::Kernel(const Adapter& adapter, Pipelines& pipelines, MatmulKernelInfo in
   for (std::size_t i = 0; i < all_parameters.size(); ++i) {
     const Parameter& parameter = all_parameters[i];
     if (i < common_parameter_count || std::ranges::count(own_parameters, parameter.name) != 0) {
-      info_.parameters[parameter.name] = parameter.description;
+      info_.params[parameter.name] = parameter.description;
     }
   }
 }
@@ -81,7 +81,7 @@ std::vector<sdk::MatmulVariant> Kernel::variants(const Problem& given,
       const Cube cube = checked_design(passes.product, tiling);
       if (std::ranges::count(seen, tiling) != 0) continue;
       seen.push_back(tiling);
-      found.push_back({to_parameters(tiling, info_.parameters),
+      found.push_back({to_parameters(tiling, info_.params),
                        estimate_seconds(adapter_.info, passes, tiling, cube), passes.scratch_size});
     } catch (const Error& refusal) {
       if (reason.empty()) reason = refusal.what();
@@ -101,8 +101,8 @@ std::unique_ptr<sdk::MatmulPlan> Kernel::create_plan(const Problem& given,
 }
 
 std::vector<Tiling> Kernel::candidates(const Problem& problem, const Parameters& fixed) const {
-  const bool may_repack = !has_aligned_operands(problem) && info_.parameters.contains("repack");
-  const bool has_buffering = info_.parameters.contains("partition_buffering");
+  const bool may_repack = !has_aligned_operands(problem) && info_.params.contains("repack");
+  const bool has_buffering = info_.params.contains("partition_buffering");
 
   std::vector<Tiling> tilings;
   for (const Tiling& proposal : proposals(problem)) {

@@ -52,11 +52,11 @@ DEVICE_TEST_CASE("variants: every width of wgmma, in every type and layout", "[m
   const std::vector integer{CUBEDOCK_INTEGER_WIDTHS(CUBEDOCK_ITEM)};
 #undef CUBEDOCK_ITEM
   const std::vector<Parameters> arrangements{
-      {{"tile_m", "64"}, {"split_k", "1"}, {"multicast", "none"}, {"swap", "false"}},
-      {{"tile_m", "128"}, {"split_k", "1"}, {"multicast", "a"}, {"swap", "true"}},
-      {{"tile_m", "128"}, {"split_k", "1"}, {"multicast", "b"}, {"swap", "false"}},
-      {{"tile_m", "64"}, {"split_k", "2"}, {"reduction", "cluster"}, {"swap", "true"}},
-      {{"tile_m", "128"}, {"split_k", "3"}, {"reduction", "scratch"}, {"swap", "false"}}};
+      {{"tile_m", "64"}, {"split_k", "1"}, {"multicast", "none"}, {"transpose", "false"}},
+      {{"tile_m", "128"}, {"split_k", "1"}, {"multicast", "a"}, {"transpose", "true"}},
+      {{"tile_m", "128"}, {"split_k", "1"}, {"multicast", "b"}, {"transpose", "false"}},
+      {{"tile_m", "64"}, {"split_k", "2"}, {"reduction", "cluster"}, {"transpose", "true"}},
+      {{"tile_m", "128"}, {"split_k", "3"}, {"reduction", "scratch"}, {"transpose", "false"}}};
   using enum DType;
   using enum Precision;
   for (const auto& [dtype, precision, widths] : std::vector<WgmmaType>{{F16, Full, direct},

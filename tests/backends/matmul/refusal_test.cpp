@@ -29,10 +29,10 @@ struct Call {
                      const Tensor& right, const MatmulOptions& options = {}) const {
     CAPTURE(cause);
     Bytes before(into.buffer().size()), after(before.size());
-    stream.read(before, into.buffer());
+    stream.download_into(before, into.buffer());
     CHECK_THROWS_WITH(matmul_into(stream, into, left, right, options),
                       ContainsSubstring(cause, Catch::CaseSensitive::No));
-    stream.read(after, into.buffer());
+    stream.download_into(after, into.buffer());
     CHECK((before == after));
     const Tensor next = matmul(stream, a, b, {.kernel = "tiled"});
     CHECK(stream.download<float>(next) == Floats(64, 8));
@@ -115,7 +115,7 @@ DEVICE_TEST_CASE("an unknown kernel, parameter or value is refused", "[matmul][r
     if (std::ranges::count(kernel.dtypes, F32) == 0) {
       call.check_refused("f32", d, a, b, {.kernel = kernel.name});
     }
-    for (const auto& [name, description] : kernel.parameters) {
+    for (const auto& [name, description] : kernel.params) {
       for (const char* value : {"-1", "99999999999", "many"}) {
         CAPTURE(name, value);
         const Tensor input = call.filled({8, 8}, kernel.dtypes.at(0));

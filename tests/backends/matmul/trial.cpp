@@ -36,7 +36,7 @@ Trial::Trial(const Device& device, const Problem& problem)
 Tensor Trial::upload(const HostTensor& tensor) const {
   if (tensor.bytes.empty()) return {};
   const Buffer buffer = stream_.allocate(tensor.bytes.size());
-  stream_.write(buffer, tensor.bytes);
+  stream_.upload_into(buffer, tensor.bytes);
   return {buffer, tensor.layout};
 }
 
@@ -48,7 +48,7 @@ void Trial::run(const MatmulVariant& forced) {
   options_.kernel = forced.kernel;
   options_.params = forced.params;
   matmul_into(stream_, d_, a_, b_, options_);
-  stream_.read(output_.bytes, d_.buffer());
+  stream_.download_into(output_.bytes, d_.buffer());
 }
 
 void Trial::check(const MatmulVariant& forced) {

@@ -88,7 +88,7 @@ DEVICE_TEST_CASE("vulkan: every kernel rounds its output to nearest even", "[mat
 // Most values are near those that work, so that many requests pass the first checks.
 Parameters random_parameters(const MatmulKernelInfo& kernel, std::mt19937& random) {
   Parameters values;
-  for (const auto& [name, description] : kernel.parameters) {
+  for (const auto& [name, description] : kernel.params) {
     if (random() % 3 == 0) continue;
     const bool is_side = name.starts_with("tile");
     const auto number = random() % 8 == 0 ? 1 + random() % (1U << random() % 15)
@@ -176,7 +176,7 @@ DEVICE_TEST_CASE("vulkan: strides of 2^32 elements and more", "[matmul][vulkan][
                               .c = cube(dense, strides, 64),
                               .bias = cube(dense, strides, 128),
                               .kernel = kernel.name};
-        if (kernel.parameters.contains("repack")) options.params["repack"] = repack;
+        if (kernel.params.contains("repack")) options.params["repack"] = repack;
         // It refuses tensors this large.
         if (kernel.name == "coopmat2" && strides[0] != far) continue;
         CAPTURE(strides, kernel.name, repack);

@@ -50,7 +50,7 @@ class OwnSide::Product final : public Contender {
   }
 
   void read(std::span<std::byte> destination, std::uint64_t offset) override {
-    stream_.read(destination, side_.outputs_, offset);
+    stream_.download_into(destination, side_.outputs_, offset);
   }
 
  private:
@@ -103,7 +103,7 @@ void OwnSide::load(const Workload& workload) {
   from_graph_ = workload.from_graph;
   grow(stream_, outputs_, workload.outputs_size);
   if (loaded_.needs_loading(workload, grow(stream_, inputs_, workload.inputs_size))) {
-    stream_.write(inputs_, workload.pattern);
+    stream_.upload_into(inputs_, workload.pattern);
     repeat_pattern(workload.pattern.size(), inputs_.size(), [&](auto offset, auto count) {
       stream_.copy({inputs_, {.dtype = DType::I8, .shape = {count}, .offset = offset}},
                    {inputs_, {.dtype = DType::I8, .shape = {count}}});

@@ -30,10 +30,10 @@ struct CommonFlags {
 
 /// For a command that only looks at a device: opening it would replace the user's last traces.
 [[nodiscard]] inline Config without_traces(Config config) {
-  config.memory.trace = config.log.trace = "";
+  config.memory.trace = config.log.timeline = "";
   for (BackendConfig& backend : config.backends) {
     if (backend.memory) backend.memory->trace.clear();
-    if (backend.log) backend.log->trace.clear();
+    if (backend.log) backend.log->timeline.clear();
   }
   return config;
 }

@@ -22,7 +22,7 @@ void print_kernels(const Device& device) {
   for (const MatmulKernelInfo& kernel : device.matmul_kernels()) {
     fmt::print("\n{} ({})\n  {}\n", kernel.name, fmt::join(dtype_names(kernel), ", "),
                kernel.description);
-    for (const auto& [name, description] : kernel.parameters) {
+    for (const auto& [name, description] : kernel.params) {
       fmt::print("    {:<20} {}\n", name, description);
     }
   }
@@ -56,7 +56,7 @@ void print_as_json(const Device& device, const std::optional<MatmulSelection>& s
     document["kernels"].push_back({{"name", kernel.name},
                                    {"description", kernel.description},
                                    {"dtypes", dtype_names(kernel)},
-                                   {"parameters", kernel.parameters}});
+                                   {"params", kernel.params}});
   }
   if (selection) {
     document["chosen"] = describe(selection->chosen);

@@ -52,9 +52,9 @@ Tensor upload(const Stream& stream, const NpyArray& array, DType dtype) {
   }
   const Tensor tensor = stream.allocate(dtype, stored);
   if (array.dtype() == dtype) {
-    stream.write(tensor, array.data);
+    stream.upload_into(tensor, array.data);
   } else {
-    stream.write(tensor, array.converted(dtype));
+    stream.upload_into(tensor, array.converted(dtype));
   }
   return tensor.permuted(axes);
 }
@@ -76,7 +76,7 @@ Operands load_operands(const Stream& stream, const MatmulFlags& flags) {
   Operands operands{.a = upload(stream, a, dtype),
                     .b = upload(stream, b, dtype),
                     .options = {.alpha = flags.alpha,
-                                .beta = flags.beta.value_or(flags.c.empty() ? 0 : 1),
+                                .beta = flags.beta,
                                 .c = load_optional(flags.c),
                                 .bias = load_optional(flags.bias),
                                 .activation = flags.activation,
@@ -121,7 +121,7 @@ int run_matmul(const CommonFlags& common, const MatmulFlags& flags) {
 
   progress.show(3, "writing");
   std::vector<std::byte> bytes(d.element_count() * size_of(d.dtype()));
-  stream.read(bytes, d);
+  stream.download_into(bytes, d);
   write_npy(flags.output, d.dtype(), d.shape(), bytes);
   progress.erase();
 

@@ -23,7 +23,7 @@ class HostTensor {
     dtype_ = tensor.dtype();
     shape_ = tensor.shape();
     bytes_.resize(tensor.element_count() * size_of(dtype_));
-    stream.read(bytes_, tensor);
+    stream.download_into(bytes_, tensor);
   }
 
   /// The position of an element, broadcast by NumPy's rules.
@@ -62,7 +62,7 @@ double activate(Activation activation, double x) {
 /// Relative to the sum of the magnitudes of the epilogue's terms.
 double epilogue_tolerance(DType out_dtype, const MatmulOptions& options) {
   if (options.activation > Activation::Relu) return size_of(out_dtype) < 4 ? 0x1p-10 : 0x1p-17;
-  if (options.alpha == 1 && options.beta == 0 && !options.bias) return 0;
+  if (options.alpha == 1 && detail::beta_of(options) == 0 && !options.bias) return 0;
   return out_dtype == DType::F64 ? 0x1p-50 : 0x1p-21;
 }
 
@@ -79,7 +79,7 @@ Shape unravel(std::uint64_t position, const Shape& shape) {
 CheckResult check_product(const Stream& stream, const Tensor& d, const Tensor& a, const Tensor& b,
                           const MatmulOptions& options) {
   const HostTensor left(stream, a), right(stream, b), result(stream, d);
-  const HostTensor c(stream, options.beta != 0 ? options.c : Tensor{}), bias(stream, options.bias);
+  const HostTensor c(stream, detail::beta_of(options) != 0 ? options.c : Tensor{}), bias(stream, options.bias);
   const std::uint64_t k = a.shape().back(), n = b.rank() > 1 ? b.shape().back() : 1;
   const std::uint64_t count = d.element_count();
 
@@ -105,7 +105,7 @@ CheckResult check_product(const Stream& stream, const Tensor& d, const Tensor& a
       sum += options.alpha * product;
       magnitude += std::abs(options.alpha * product);
     }
-    const double addend = options.beta * c[c.position(index)], shift = bias[bias.position(index)];
+    const double addend = detail::beta_of(options) * c[c.position(index)], shift = bias[bias.position(index)];
     const double expected = activate(options.activation, sum + addend + shift);
     // No activation has a slope above 1.2.
     const double tolerance =

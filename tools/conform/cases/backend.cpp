@@ -2,7 +2,7 @@
 #include "cases/cases.hpp"
 
 #include <cubedock/runtime.hpp>
-#include <cubedock/sdk/abi.hpp>
+#include <cubedock/sdk/detail/abi.hpp>
 
 #include <dlfcn.h>
 #include <link.h>

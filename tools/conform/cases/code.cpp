@@ -2,7 +2,7 @@
 
 #include "kernels/sources.hpp"
 
-#include <cubedock/sdk/abi.hpp>
+#include <cubedock/sdk/detail/abi.hpp>
 
 #include <sys/mman.h>
 #include <unistd.h>

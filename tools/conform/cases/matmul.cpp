@@ -2,7 +2,7 @@
 #include "cases/cases.hpp"
 #include "cases/product.hpp"
 
-#include <cubedock/sdk/abi.hpp>
+#include <cubedock/sdk/detail/abi.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -50,8 +50,8 @@ void check_listed(const std::vector<cubedock_matmul_kernel>& kernels, const Vari
   const auto kernel = std::ranges::find(kernels, variant.kernel, &cubedock_matmul_kernel::name);
   require(kernel != kernels.end() && takes(*kernel, dtype),
           "no such kernel is listed for the type");
-  const Parameters declared = sdk::detail::from_abi(kernel->parameters, kernel->parameter_count);
-  require(std::ranges::equal(declared, variant.parameters, {}, &Parameters::value_type::first,
+  const Parameters declared = sdk::detail::from_abi(kernel->params, kernel->param_count);
+  require(std::ranges::equal(declared, variant.params, {}, &Parameters::value_type::first,
                              &Parameters::value_type::first),
           "its parameters are not those that the kernel lists");
   require(std::isfinite(variant.estimated_seconds) && variant.estimated_seconds >= 0,
@@ -87,7 +87,7 @@ void refusals(Subject& subject) {
   subject.note("a request for no_such_kernel");
   expect_refusal(ordinary, {"no_such_kernel"});
   for (const cubedock_matmul_kernel& kernel : list_kernels(subject)) {
-    for (const auto& parameter : std::span{kernel.parameters, kernel.parameter_count}) {
+    for (const auto& parameter : std::span{kernel.params, kernel.param_count}) {
       const Variant request{kernel.name, {{parameter.name, "no_such_value"}}};
       subject.note("a request for {}", request.describe());
       expect_refusal(ordinary, request);

@@ -1,7 +1,7 @@
 // What can be checked without the native API: the plugin's handles are given back to it.
 #include "cases/cases.hpp"
 
-#include <cubedock/sdk/abi.hpp>
+#include <cubedock/sdk/detail/abi.hpp>
 
 #include <cstring>
 

@@ -1,6 +1,6 @@
 #include "cases/product.hpp"
 
-#include <cubedock/sdk/abi.hpp>
+#include <cubedock/sdk/detail/abi.hpp>
 
 #include <algorithm>
 #include <random>
@@ -33,7 +33,7 @@ bool is_transposed(const Problem& problem) {
 
 std::string Variant::describe() const {
   std::string text = "kernel " + kernel;
-  for (const auto& [name, value] : parameters) text += fmt::format(" {}={}", name, value);
+  for (const auto& [name, value] : params) text += fmt::format(" {}={}", name, value);
   return text;
 }
 
@@ -93,8 +93,8 @@ void check_sample(const Subject& subject) {
   };
   const auto kernel = std::ranges::find(kernels, sample.kernel, &cubedock_matmul_kernel::name);
   if (kernel == kernels.end()) refuse("the device has no kernel '" + sample.kernel + "'");
-  const Parameters known = sdk::detail::from_abi(kernel->parameters, kernel->parameter_count);
-  for (const auto& [name, value] : sample.parameters) {
+  const Parameters known = sdk::detail::from_abi(kernel->params, kernel->param_count);
+  for (const auto& [name, value] : sample.params) {
     if (!known.contains(name)) refuse(sample.kernel + " has no parameter '" + name + "'");
   }
 }
@@ -116,10 +116,10 @@ Outcome list_variants(const Subject& subject, const cubedock_matmul_problem& pro
   const auto add = [](void* context, const cubedock_matmul_variant* given) {
     const cubedock_matmul_variant variant = current(given);
     static_cast<Variants*>(context)->push_back(
-        {variant.kernel, sdk::detail::from_abi(variant.parameters, variant.parameter_count),
+        {variant.kernel, sdk::detail::from_abi(variant.params, variant.param_count),
          variant.estimated_seconds, variant.scratch_size});
   };
-  const auto parameters = sdk::detail::to_abi(request.parameters);
+  const auto parameters = sdk::detail::to_abi(request.params);
   const auto sized = subject.sized(
       cubedock_matmul_variant{0, request.kernel.c_str(),
                               parameters.empty() ? nullptr : parameters.data(), parameters.size()});
@@ -140,7 +140,7 @@ Variants variants_of(const Subject& subject, const Problem& problem, const Varia
 
 Variants sampled_variants(const Subject& subject, const Problem& problem) {
   const Sample& sample = subject.sample;
-  Variants variants = variants_of(subject, problem, {sample.kernel, sample.parameters});
+  Variants variants = variants_of(subject, problem, {sample.kernel, sample.params});
   if (sample.all_variants) return variants;
   std::mt19937_64 random{sample.seed + (problem.m * 1009 + problem.n) * 1009 + problem.k +
                          (static_cast<std::uint64_t>(problem.dtype) << 40)};
@@ -153,7 +153,7 @@ Variants sampled_variants(const Subject& subject, const Problem& problem) {
 }
 
 Plan create_plan(const Subject& subject, const Problem& problem, const Variant& variant) {
-  const auto parameters = sdk::detail::to_abi(variant.parameters);
+  const auto parameters = sdk::detail::to_abi(variant.params);
   const cubedock_matmul_variant given{0,
                                       variant.kernel.c_str(),
                                       parameters.data(),

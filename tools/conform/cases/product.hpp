@@ -14,7 +14,7 @@ using Plan = Owned<cubedock_matmul_plan>;
 
 struct Variant {
   std::string kernel{};
-  Parameters parameters{};
+  Parameters params{};
   double estimated_seconds = 0;
   std::uint64_t scratch_size = 0;
 

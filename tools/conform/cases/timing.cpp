@@ -66,6 +66,19 @@ void many(Subject& subject) {
   stream.finish();
 }
 
+void outlive(Subject& subject) {
+  const auto of_a_past_stream = [&] {
+    const Stream stream{subject};
+    Timestamp timestamp = stamp(subject, stream);
+    stream.finish();
+    return timestamp;
+  };
+  const Timestamp start = of_a_past_stream();
+  usleep(2000);
+  const double seconds = between(subject, start, of_a_past_stream());
+  require(seconds >= 1e-3, "it gave {:.3g} s for a pause of at least 0.002 s", seconds);
+}
+
 void release(Subject& subject) {
   const Stream stream{subject};
   expect_no_leak("timestamp", 100, [&] {
@@ -83,6 +96,7 @@ Cases timing_cases() {
       {"timing.after_work", "A timestamp is noted once the earlier commands have finished.",
        after_work},
       {"timing.many", "Timestamps keep their order, and may be destroyed unreached.", many},
+      {"timing.outlive", "A timestamp may outlive its stream.", outlive},
       {"timing.release", rules::release, release},
   };
 }

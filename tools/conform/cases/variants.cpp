@@ -136,7 +136,7 @@ std::string run_each_kernel(const Subject& subject) {
       if (!takes(kernel, dtype) || !(sample.kernel.empty() || sample.kernel == kernel.name))
         continue;
       const bool is_reached = std::ranges::any_of(problems, [&](const Problem& problem) {
-        const Variants variants = variants_of(subject, problem, {kernel.name, sample.parameters});
+        const Variants variants = variants_of(subject, problem, {kernel.name, sample.params});
         if (!variants.empty()) trials.add(problem, {variants[sample.seed % variants.size()]});
         return !variants.empty();
       });

@@ -59,7 +59,7 @@ struct MatmulArguments {
 };
 
 struct MatmulVariant {
-  Parameters parameters;  ///< A value for every parameter of the kernel.
+  Parameters params;  ///< A value for every parameter of the kernel.
   double estimated_seconds = 0;
   std::uint64_t scratch_size = 0;
 };
@@ -80,7 +80,7 @@ class MatmulKernel : public Object {
                                                             const Parameters& fixed) const = 0;
 
   [[nodiscard]] virtual std::unique_ptr<MatmulPlan> create_plan(const MatmulProblem& problem,
-                                                                const Parameters& parameters) = 0;
+                                                                const Parameters& params) = 0;
 };
 
 /// Says why a kernel cannot run a problem.

@@ -38,10 +38,10 @@ inline void exchange(const Stream& stream, const Tensor& vector, Shard sent,
   }
   const std::uint64_t size = cubedock::size_of(vector.dtype());
   std::vector<std::byte> host(vector.element_count() * size);
-  stream.read(std::span{host}.subspan(sent.begin * size, (sent.end - sent.begin) * size),
+  stream.download_into(std::span{host}.subspan(sent.begin * size, (sent.end - sent.begin) * size),
               vector.sliced(0, sent.begin, sent.end));
   collective(host.data());
-  stream.write(vector, host);
+  stream.upload_into(vector, host);
 }
 
 /// Replaces a contiguous tensor of f32, f64 or i32 by its sum over the ranks.

@@ -35,6 +35,7 @@ inline Tensor partial_sums(const Stream& stream, MPI_Comm ranks, const Tensor& a
     }
     return tensor && adds ? converted(stream, tensor, wide) : Tensor{};
   };
+  options.beta = cubedock::detail::beta_of(options);
   options.c = options.beta != 0 ? addend("C", options.c) : Tensor{};
   options.bias = addend("the bias", options.bias);
   if (!adds) options.beta = 0;

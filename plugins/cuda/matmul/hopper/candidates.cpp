@@ -29,13 +29,13 @@ class Search {
  public:
   Search(const Machine& machine, const FixedTiling& fixed) : machine_(machine), fixed_(fixed) {}
 
-  void try_tiles(const Product& product, bool swap) {
+  void try_tiles(const Product& product, bool transpose) {
     std::vector<unsigned> heights{group_rows};
     if (product.problem.m > group_rows) heights.push_back(2 * group_rows);
     for (const unsigned tile_m : sdk::fixed_or(fixed_.tile_m, heights)) {
       for (const unsigned tile_n : widths_of(product.family)) {
         if (fixed_.tile_n.value_or(tile_n) != tile_n) continue;
-        try_splits(product, {.tile_m = tile_m, .tile_n = tile_n, .swap = swap});
+        try_splits(product, {.tile_m = tile_m, .tile_n = tile_n, .transpose = transpose});
         if (tile_n >= product.problem.n) break;
       }
     }
@@ -162,12 +162,12 @@ std::vector<Candidate> find_candidates(const Machine& machine, const sdk::Matmul
   }
   if (fixed.tile_n) check_width(family_of(problem), *fixed.tile_n);
   // A tile's height is a multiple of 64, so only its width can fit a few rows closely.
-  std::vector swaps{false};
-  if (problem.m > 1 || problem.n > 1) swaps.push_back(true);
+  std::vector transposes{false};
+  if (problem.m > 1 || problem.n > 1) transposes.push_back(true);
 
   Search search{machine, fixed};
-  for (const bool swap : sdk::fixed_or(fixed.swap, swaps)) {
-    search.try_tiles(Product{problem, swap}, swap);
+  for (const bool transpose : sdk::fixed_or(fixed.transpose, transposes)) {
+    search.try_tiles(Product{problem, transpose}, transpose);
   }
   return std::move(search).finish();
 }

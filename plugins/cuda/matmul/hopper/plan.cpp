@@ -73,7 +73,7 @@ std::uint32_t bits_of(double number, Family family) {
 Plan::Plan(Device& device, const sdk::MatmulProblem& problem, const Tiling& tiling)
     : device_(device),
       tiling_(tiling),
-      product_(problem, tiling.swap),
+      product_(problem, tiling.transpose),
       geometry_(product_, tiling) {
   const unsigned cluster = geometry_.cluster_size;
   std::uint64_t cubes = geometry_.jobs;
@@ -183,7 +183,7 @@ Epilogue Plan::bind_epilogue(const sdk::MatmulArguments& arguments) const {
 }
 
 void Plan::run(sdk::Stream& stream, const sdk::MatmulArguments& given) const {
-  const sdk::MatmulArguments arguments = tiling_.swap ? given.transposed() : given;
+  const sdk::MatmulArguments arguments = tiling_.transpose ? given.transposed() : given;
   const Context::Scope scope{device_.context()};
   const auto& set_address = device_.context().driver.replace_tensor_map_address;
   std::byte* const scratch = pointer_to(arguments.scratch);

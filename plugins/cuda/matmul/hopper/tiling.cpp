@@ -50,7 +50,7 @@ Parameters Tiling::to_parameters() const {
           {"split_k", std::to_string(split_k)},
           {"reduction", std::string{detail::name_of(reduction, "none", "cluster", "scratch")}},
           {"multicast", std::string{detail::name_of(multicast, "none", "a", "b")}},
-          {"swap", swap ? "true" : "false"}};
+          {"transpose", transpose ? "true" : "false"}};
 }
 
 FixedTiling::FixedTiling(const Parameters& parameters)
@@ -60,7 +60,7 @@ FixedTiling::FixedTiling(const Parameters& parameters)
       reduction(
           as<Reduction>(sdk::find_word(parameters, "reduction", {"none", "cluster", "scratch"}))),
       multicast(as<Multicast>(sdk::find_word(parameters, "multicast", {"none", "a", "b"}))),
-      swap(sdk::find_flag(parameters, "swap")) {
+      transpose(sdk::find_flag(parameters, "transpose")) {
   if (const auto index = sdk::find_word(parameters, "tile_m", {"64", "128"})) {
     tile_m = group_rows << *index;
   }
@@ -68,11 +68,11 @@ FixedTiling::FixedTiling(const Parameters& parameters)
 
 Tiling FixedTiling::whole() const {
   return {tile_m.value(),    tile_n.value(),    stages.value(), split_k.value(),
-          reduction.value(), multicast.value(), swap.value()};
+          reduction.value(), multicast.value(), transpose.value()};
 }
 
-Product::Product(const sdk::MatmulProblem& given, bool swap)
-    : problem(swap ? given.transposed() : given),
+Product::Product(const sdk::MatmulProblem& given, bool transpose)
+    : problem(transpose ? given.transposed() : given),
       family(family_of(problem)),
       operands(operands_of(problem)),
       block_depth(line_size / size_of(operands[0].tiled.dtype)),

@@ -25,7 +25,7 @@ struct Tiling {
   unsigned split_k = 1;
   Reduction reduction = Reduction::None;
   Multicast multicast = Multicast::None;
-  bool swap = false;  ///< Computes Dᵀ = Bᵀ × Aᵀ. The other fields describe that product.
+  bool transpose = false;  ///< Computes Dᵀ = Bᵀ × Aᵀ. The other fields describe that product.
 
   [[nodiscard]] Parameters to_parameters() const;
 };
@@ -41,12 +41,12 @@ struct FixedTiling {
   std::optional<unsigned> tile_m, tile_n, stages, split_k;
   std::optional<Reduction> reduction;
   std::optional<Multicast> multicast;
-  std::optional<bool> swap;
+  std::optional<bool> transpose;
 };
 
-/// A problem as the kernel sees it, after any swap.
+/// A problem as the kernel sees it, perhaps transposed.
 struct Product {
-  Product(const sdk::MatmulProblem& given, bool swap);
+  Product(const sdk::MatmulProblem& given, bool transpose);
 
   sdk::MatmulProblem problem;
   Family family;

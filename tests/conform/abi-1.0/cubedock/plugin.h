@@ -149,7 +149,7 @@ typedef struct cubedock_plugin {
   /* [any] `size` is not zero. Sets `host_pointer` for CUBEDOCK_MEMORY_HOST. */
   cubedock_status (*allocate)(cubedock_device* device, uint32_t kind, uint64_t size,
                               cubedock_memory** memory, void** host_pointer, cubedock_error* error);
-  void (*free)(cubedock_device* device, cubedock_memory* memory);
+  void (*deallocate)(cubedock_device* device, cubedock_memory* memory);
 
   /* [any] A stream runs its commands in order, each seeing what the earlier ones wrote. A command
    * returns once it is queued, and starts without any further call. */
@@ -191,7 +191,7 @@ typedef struct cubedock_virtual_memory_extension {
   uint64_t struct_size;
   uint64_t (*granule_size)(cubedock_device* device); /* a power of two */
   uint64_t (*max_range_size)(cubedock_device* device);
-  /* The range is device memory like any other. `free` releases it with all that backs it. */
+  /* The range is device memory like any other. `deallocate` releases it with all that backs it. */
   cubedock_status (*reserve)(cubedock_device* device, uint64_t size, cubedock_memory** range,
                              cubedock_error* error);
   /* Backs granules that are all unbacked. */
@@ -326,16 +326,16 @@ typedef struct cubedock_matmul_kernel {
   const char* name;
   const char* description;
   uint64_t input_dtypes;                /* bit i is set where it takes type i */
-  const cubedock_parameter* parameters; /* each value describes the parameter */
-  uint64_t parameter_count;
+  const cubedock_parameter* params; /* each value describes the parameter */
+  uint64_t param_count;
 } cubedock_matmul_kernel;
 
 /* A kernel with values for its parameters. */
 typedef struct cubedock_matmul_variant {
   uint64_t struct_size;
   const char* kernel;
-  const cubedock_parameter* parameters;
-  uint64_t parameter_count;
+  const cubedock_parameter* params;
+  uint64_t param_count;
   double estimated_seconds;
   uint64_t scratch_size;
 } cubedock_matmul_variant;

@@ -1,7 +1,7 @@
 // The C table over the classes of modules.hpp. Private to the SDK.
 #pragma once
 
-#include <cubedock/sdk/handles.hpp>
+#include <cubedock/sdk/detail/handles.hpp>
 
 namespace cubedock::sdk::detail {
 

@@ -1,7 +1,7 @@
 // The C table of the matmul extension, over a device's kernels. Private to the SDK.
 #pragma once
 
-#include <cubedock/sdk/handles.hpp>
+#include <cubedock/sdk/detail/handles.hpp>
 #include <cubedock/sdk/matmul.hpp>
 #include <cubedock/sdk/parameters.hpp>
 
@@ -43,7 +43,7 @@ inline void keep_matching(std::vector<MatmulVariant>& variants, const Parameters
   for (const auto& [name, value] : fixed) {
     std::vector<std::string> offered;
     std::erase_if(variants, [&, &name = name, &value = value](MatmulVariant& variant) {
-      const std::string& own = variant.parameters[name];
+      const std::string& own = variant.params[name];
       if (std::ranges::find(offered, own) == offered.end()) offered.push_back(own);
       return own != value;
     });
@@ -82,7 +82,7 @@ inline cubedock_status list_variants(cubedock_device* device, const cubedock_mat
     const MatmulProblem problem = from_abi(given);
     const auto report = [&](const ListedKernel& listed, const Parameters& fixed) {
       for (const MatmulVariant& variant : variants_of(listed, problem, fixed)) {
-        const auto parameters = to_abi(variant.parameters);
+        const auto parameters = to_abi(variant.params);
         const cubedock_matmul_variant exported{sizeof exported,           listed.exported.name,
                                                parameters.data(),         parameters.size(),
                                                variant.estimated_seconds, variant.scratch_size};
@@ -92,7 +92,7 @@ inline cubedock_status list_variants(cubedock_device* device, const cubedock_mat
     if (request != nullptr) {
       const auto wanted = current(request);
       report(find_kernel(device, wanted.kernel),
-             from_abi(wanted.parameters, wanted.parameter_count));
+             from_abi(wanted.params, wanted.param_count));
       return;
     }
     const auto& kernels = as<OpenDevice>(device).kernels;
@@ -122,7 +122,7 @@ inline constexpr cubedock_matmul_extension matmul_table{
            cubedock_error* error) {
           return guarded(error, [&] {
             const auto variant = current(given);
-            const Parameters parameters = from_abi(variant.parameters, variant.parameter_count);
+            const Parameters parameters = from_abi(variant.params, variant.param_count);
             MatmulKernel& kernel = *find_kernel(device, variant.kernel).kernel;
             give(kernel.create_plan(from_abi(problem), parameters), plan);
           });

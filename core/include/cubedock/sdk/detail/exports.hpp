@@ -1,9 +1,9 @@
 // The C tables over the classes of backend.hpp. Private to the SDK.
 #pragma once
 
-#include <cubedock/sdk/handles.hpp>
-#include <cubedock/sdk/matmul_exports.hpp>
-#include <cubedock/sdk/modules_exports.hpp>
+#include <cubedock/sdk/detail/handles.hpp>
+#include <cubedock/sdk/detail/matmul_exports.hpp>
+#include <cubedock/sdk/detail/modules_exports.hpp>
 
 #include <array>
 #include <memory>
@@ -162,7 +162,7 @@ constexpr cubedock_plugin plugin_table(PluginDescription description) {
               give(std::move(allocated), memory);
             });
           },
-      .free = [](auto*, auto* memory) { destroy(memory); },
+      .deallocate = [](auto*, auto* memory) { destroy(memory); },
       .create_stream =
           [](auto* device, auto** stream, auto* error) {
             return guarded(error,

@@ -1,7 +1,7 @@
 // The objects behind the ABI's opaque handles. Private to the SDK.
 #pragma once
 
-#include <cubedock/sdk/abi.hpp>
+#include <cubedock/sdk/detail/abi.hpp>
 #include <cubedock/sdk/backend.hpp>
 #include <cubedock/sdk/matmul.hpp>
 #include <cubedock/sdk/modules.hpp>
@@ -45,7 +45,7 @@ struct ListedKernel : Object {
   explicit ListedKernel(std::shared_ptr<MatmulKernel> listed)
       : kernel(std::move(listed)),
         info(kernel->info()),
-        parameters(to_abi(info.parameters)),
+        parameters(to_abi(info.params)),
         exported{sizeof exported,   info.name.c_str(), info.description.c_str(), 0,
                  parameters.data(), parameters.size()} {
     for (const DType dtype : info.dtypes) {
