@@ -6,6 +6,7 @@ import dataclasses
 import json
 import numbers
 import os
+import re
 from pathlib import Path
 
 from . import _native
@@ -34,7 +35,11 @@ class Config:
 
     def __init__(self, **settings: object) -> None:
         text = json.dumps(settings, default=_to_json, ensure_ascii=False)
-        self._handle = _native.Config.parse(text, Path.cwd())
+        try:
+            self._handle = _native.Config.parse(text, Path.cwd())
+        except InvalidConfigError as error:
+            # The position is in a text that the caller never wrote.
+            raise InvalidConfigError(re.sub(r"^<config>:\d+:\d+: ", "", str(error))) from None
 
     @classmethod
     def _of(cls, handle: _native.Config) -> Config:

@@ -2,12 +2,15 @@
 
 import operator
 from collections.abc import Iterable
-from typing import NamedTuple, SupportsIndex
+from typing import Any, NamedTuple, SupportsIndex
+
+import numpy as np
 
 from ._errors import InvalidArgumentError
 from ._records import DType
 
 ShapeLike = SupportsIndex | Iterable[SupportsIndex]
+DTypeLike = DType | type[np.generic] | np.dtype[Any]
 
 
 class Element(NamedTuple):
@@ -31,6 +34,16 @@ ELEMENTS: dict[DType, Element] = {
     "i32": Element(4, "int32", "int32"),
 }
 FROM_NUMPY = {element.numpy_name: dtype for dtype, element in ELEMENTS.items()}
+
+
+def dtype_from(value: DTypeLike) -> DType:
+    """Takes the library's words, and NumPy's types."""
+    if isinstance(value, str) and value in ELEMENTS:
+        return value
+    name = np.dtype(value).name if isinstance(value, type | np.dtype) else None
+    if name not in FROM_NUMPY:
+        raise InvalidArgumentError(f"unknown dtype {value!r} (valid: {', '.join(ELEMENTS)})")
+    return FROM_NUMPY[name]
 
 
 def integers(values: ShapeLike) -> tuple[int, ...]:

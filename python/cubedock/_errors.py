@@ -1,6 +1,8 @@
 """One exception for each of the library's error codes."""
 
-from typing import ClassVar
+from typing import ClassVar, TypeVar
+
+_Kind = TypeVar("_Kind")
 
 
 class Error(Exception):
@@ -45,6 +47,15 @@ _BY_CODE: dict[int, type[Error]] = {
     5: DeviceLostError,
     100: InvalidConfigError,
 }
+for _error in (Error, *_BY_CODE.values()):
+    _error.__module__ = "cubedock"  # Tracebacks and pickles then have the name that callers catch.
+
+
+def expect(kind: type[_Kind], value: _Kind) -> _Kind:
+    """For an argument where an array or a path is an easy mistake."""
+    if not isinstance(value, kind):
+        raise TypeError(f"expected a cubedock.{kind.__name__}, not {type(value).__name__}")
+    return value
 
 
 def make_error(code: int, message: bytes) -> Error:

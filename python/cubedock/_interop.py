@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ._dtypes import ELEMENTS
+from ._dtypes import ELEMENTS, DTypeLike, dtype_from
 from ._foreign import CUDA, HOST, ArrayLike, ForeignArray, SupportsDLPack
-from ._records import DType, NativeBuffer
+from ._records import NativeBuffer
 from ._source import Source, choose_stream
 from ._tensor import Tensor, writes
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def asarray(
     values: ArrayLike,
-    dtype: DType | None = None,
+    dtype: DTypeLike | None = None,
     *,
     device: Device | str | None = None,
     stream: Stream | None = None,
@@ -55,12 +55,13 @@ def bring(
     source: Source,
     stream: Stream,
     *,
-    dtype: DType | None = None,
+    dtype: DTypeLike | None = None,
     copy: bool | None = None,
     persistent: bool = False,
 ) -> Tensor:
     """The array as a tensor on the stream's device."""
     device = stream.device
+    dtype = None if dtype is None else dtype_from(dtype)
     if source.tensor is not None:
         tensor = source.tensor
     elif not source.is_on_host:
@@ -84,14 +85,14 @@ def bring(
     return result
 
 
-def write(stream: Stream, destination: Tensor, source: Source) -> None:
+def upload_into(stream: Stream, destination: Tensor, source: Source) -> None:
     if not source.is_on_host:
         stream.copy(destination, bring(source, stream))
         source.hand_back(stream)
         return
     array = ForeignArray.of_host(source.array, destination.dtype)
     if (array.dtype, array.shape) == (destination.dtype, destination.shape):
-        stream._handle.write(destination._writable(), np.ascontiguousarray(array))
+        stream._handle.upload_into(destination._writable(), np.ascontiguousarray(array))
     else:
         stream.copy(destination, _upload(array, stream))
 
@@ -146,5 +147,5 @@ def _upload(array: ForeignArray, stream: Stream, persistent: bool = False) -> Te
         order.sort()
     values = values.transpose(order)
     tensor = stream.allocate(array.dtype, values.shape, persistent=persistent)
-    stream._handle.write(tensor._handle, np.ascontiguousarray(values))
+    stream._handle.upload_into(tensor._handle, np.ascontiguousarray(values))
     return tensor.permuted([order.index(axis) for axis in range(values.ndim)])

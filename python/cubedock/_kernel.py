@@ -35,9 +35,9 @@ class Code:
     headers: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, file: str | os.PathLike[str]) -> Code:
+    def load(cls, file: str | os.PathLike[str]) -> Code:
         """The format goes by the file's ending."""
-        return cls(*_native.read_code(file))
+        return cls(*_native.load_code(file))
 
 
 class Module:

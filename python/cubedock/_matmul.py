@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, overload
 import numpy as np
 
 from . import _native
+from ._dtypes import DTypeLike, dtype_from
 from ._errors import InvalidArgumentError
 from ._export import export, to_numpy
 from ._foreign import HOST, ArrayLike, ForeignArray, SupportsDLPack
 from ._interop import bring
-from ._records import Activation, DType, MatmulSelection, Precision
+from ._records import Activation, MatmulSelection, Precision
 from ._source import Source, choose_stream, device_at, foremost, wrap_foreign_stream
 from ._tensor import Tensor
 
@@ -29,11 +30,11 @@ class MatmulOptions(TypedDict, total=False):
     """The keyword arguments that `matmul`, `explain_matmul` and `tune_matmul` share."""
 
     alpha: float
-    beta: float
+    beta: float | None
     c: ArrayLike | None
     bias: ArrayLike | None
     activation: Activation
-    out_dtype: DType | None
+    out_dtype: DTypeLike | None
     precision: Precision
     scale_a: ArrayLike | None
     scale_b: ArrayLike | None
@@ -61,14 +62,14 @@ def _convert(
     scale_a: _native.Tensor | None = None,
     scale_b: _native.Tensor | None = None,
 ) -> _native.MatmulOptions:
-    params = options.get("params")
+    params, out_dtype = options.get("params"), options.get("out_dtype")
     return _native.MatmulOptions(
         options.get("alpha", 1.0),
-        options.get("beta", 0.0),
+        options.get("beta"),
         c,
         bias,
         options.get("activation", "none"),
-        options.get("out_dtype"),
+        None if out_dtype is None else dtype_from(out_dtype),
         options.get("precision", "full"),
         scale_a,
         scale_b,
@@ -153,7 +154,7 @@ def matmul(a: Any, b: Any, *, out: Any = None, **options: Unpack[MatmulOptions])
     CuPy's GPU arrays are multiplied on that library's current stream.
 
     out: takes the result, and is returned. It may be `c`, but overlaps no other operand.
-    alpha, beta: by default 1 and 0. With beta = 0, `c` is not read.
+    alpha, beta: by default 1, and 1 where there is a `c`. With beta = 0, `c` is not read.
     c, bias: have the result's type, and broadcast to its shape.
     activation: "none", "relu", "gelu", "gelu_tanh" or "silu".
     out_dtype: by default the operands' type, "bf16" for e4m3 and "i32" for i8.

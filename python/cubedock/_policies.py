@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from . import _native
-from ._dtypes import ShapeLike, extents, unsigned
-from ._records import DType, MemoryPlan, TensorDescriptor
+from ._dtypes import DTypeLike, ShapeLike, dtype_from, extents, unsigned
+from ._records import MemoryPlan, TensorDescriptor
 from ._tensor import Buffer, Tensor
 
 if TYPE_CHECKING:
@@ -53,16 +53,18 @@ class MemoryLayoutPolicy(abc.ABC):
     @abc.abstractmethod
     def strides(self, descriptor: TensorDescriptor) -> Sequence[int]: ...
 
-    def plan(self, descriptors: Iterable[tuple[DType, ShapeLike]]) -> MemoryPlan:
+    def plan(self, descriptors: Iterable[tuple[DTypeLike, ShapeLike]]) -> MemoryPlan:
         """Places the tensors one after another, each at a multiple of the alignment."""
-        tensors = [TensorDescriptor(dtype, extents(shape)) for dtype, shape in descriptors]
+        tensors = [
+            TensorDescriptor(dtype_from(kind), extents(shape)) for kind, shape in descriptors
+        ]
         strides = [extents(self.strides(tensor), "a stride") for tensor in tensors]
         return _native.plan_memory(self.alignment, tensors, strides)
 
     def apply(
         self,
         stream: Stream,
-        descriptors: Iterable[tuple[DType, ShapeLike]],
+        descriptors: Iterable[tuple[DTypeLike, ShapeLike]],
         *,
         persistent: bool = False,
     ) -> TensorGroup:
@@ -94,7 +96,7 @@ class FlushingPolicy:
     max_bytes_size: int | None = 64 << 20
 
     def is_due(self, count: int, size: int) -> bool:
-        return self._handle().is_due(count, size)
+        return self._handle().is_due(unsigned(count, "a count"), unsigned(size))
 
     def _handle(self) -> _native.FlushingPolicy:
         limits = self.max_bytes_count, self.max_bytes_size

@@ -1,4 +1,4 @@
-"""Plain values. Each has the fields of the C++ struct of its name."""
+"""Plain values, after the C++ structs of their names."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,8 +33,8 @@ class TensorLayout(NamedTuple):
 
     dtype: DType
     shape: tuple[int, ...]
-    strides: tuple[int, ...]
-    offset: int
+    strides: tuple[int, ...] = ()
+    offset: int = 0
 
 
 @dataclass(frozen=True)

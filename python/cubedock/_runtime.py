@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import threading
 import weakref
@@ -9,7 +10,8 @@ from collections.abc import Callable
 
 from . import _native
 from ._config import Config
-from ._dtypes import unsigned
+from ._dtypes import extents, unsigned
+from ._errors import expect
 from ._foreign import place_of_device
 from ._records import (
     DeviceDescription,
@@ -85,10 +87,9 @@ class Device:
 
     def wrap_buffer(self, memory: NativeBuffer, owner: object = None) -> Buffer:
         """A buffer over someone else's memory. It keeps `owner` until the device is done."""
-        size = unsigned(memory.size)
-        handle = _native.wrap_buffer(
-            self._handle, memory.pointer, size, memory.object, memory.offset, (owner,)
-        )
+        fields = extents(dataclasses.astuple(expect(NativeBuffer, memory)), "a NativeBuffer")
+        pointer, size, holder, offset = fields
+        handle = _native.wrap_buffer(self._handle, pointer, size, holder, offset, (owner,))
         return Buffer(handle, self)
 
     def wrap_stream(self, native: int, owner: object = None) -> Stream:
@@ -98,8 +99,10 @@ class Device:
         """
         stream = self._wrapped_streams.get(native)
         if stream is None:
-            stream = Stream(_native.wrap_stream(self._handle, native, (owner,)), self)
-            self._wrapped_streams[native] = stream
+            owners: dict[int, object] = {}
+            handle = _native.wrap_stream(self._handle, unsigned(native, "a stream"), (owners,))
+            stream = self._wrapped_streams[native] = Stream(handle, self, owners)
+        stream._owners[id(owner)] = owner
         return stream
 
 
@@ -107,7 +110,7 @@ class Runtime:
     """Finds the plugins and opens their devices. Without a config, it loads the default one."""
 
     def __init__(self, config: Config | None = None) -> None:
-        self.config = config or Config.load_default()
+        self.config = Config.load_default() if config is None else expect(Config, config)
         self._handle = _native.Runtime(self.config._handle)
         self._opened: dict[str | None, Device] = {}
 
@@ -118,9 +121,9 @@ class Runtime:
             self._opened[id] = self._opened.setdefault(handle.id(), Device(handle))
         return self._opened[id]
 
-    def devices(self) -> list[DeviceDescription]:
-        """Every device of every plugin, in order of preference. Starts every backend."""
-        return self._handle.devices()
+    def devices(self, backend: str | None = None) -> list[DeviceDescription]:
+        """In order of preference. Starts every backend, or only the named one, which must start."""
+        return self._handle.devices(backend)
 
     def plugins(self) -> list[PluginReport]:
         """Every candidate file, with the reason it is not in use. Starts every backend."""

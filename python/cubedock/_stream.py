@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._dtypes import ELEMENTS, ShapeLike, extents, unsigned
+from ._dtypes import ELEMENTS, DTypeLike, ShapeLike, dtype_from, extents, unsigned
+from ._errors import expect
 from ._foreign import ArrayLike, ForeignArray
-from ._interop import bring, write
-from ._records import DType
+from ._interop import bring, upload_into
 from ._source import Source
 from ._tensor import Buffer, BufferAccess, Tensor
 
@@ -33,10 +33,14 @@ class PendingDownload:
     def ready(self) -> bool:
         return self._handle.ready()
 
-    def get(self) -> NDArray[Any]:
+    def wait(self) -> None:
         """Blocks until it is ready."""
+        self._handle.wait()
+
+    def get(self) -> NDArray[Any]:
+        """Waits, and gives the values as `Stream.download` does."""
         values = np.empty(self._layout.shape, ELEMENTS[self._layout.dtype].storage)
-        self._handle.read(values)
+        self._handle.get_into(values)
         return values
 
 
@@ -47,8 +51,11 @@ class Stream:
     unless both only read it. `persistent` keeps long-lived data, such as weights, apart.
     """
 
-    def __init__(self, handle: _native.Stream, device: Device) -> None:
+    def __init__(
+        self, handle: _native.Stream, device: Device, owners: dict[int, object] | None = None
+    ) -> None:
         self._handle = handle
+        self._owners = {} if owners is None else owners  # Of a wrapped stream, by their ids.
         self.device = device
 
     def __repr__(self) -> str:
@@ -61,10 +68,15 @@ class Stream:
         return hash(self._handle)
 
     def allocate(
-        self, dtype: DType, shape: ShapeLike, *, contiguous: bool = False, persistent: bool = False
+        self,
+        dtype: DTypeLike,
+        shape: ShapeLike,
+        *,
+        contiguous: bool = False,
+        persistent: bool = False,
     ) -> Tensor:
         """A tensor of arbitrary values. Unless `contiguous`, `memory.layout` may pad its rows."""
-        sizes = extents(shape)
+        dtype, sizes = dtype_from(dtype), extents(shape)
         if not contiguous:
             return Tensor._of(self._handle.allocate(dtype, sizes, persistent), self.device)
         plan = _native.plan_memory(1, [(dtype, sizes)], [()])
@@ -74,14 +86,14 @@ class Stream:
         return Buffer(self._handle.allocate_buffer(unsigned(size), persistent), self.device)
 
     def upload(
-        self, values: ArrayLike, dtype: DType | None = None, *, persistent: bool = False
+        self, values: ArrayLike, dtype: DTypeLike | None = None, *, persistent: bool = False
     ) -> Tensor:
         """A new tensor that holds `values`. The caller may change them at once."""
         return bring(Source(values), self, dtype=dtype, copy=True, persistent=persistent)
 
-    def write(self, destination: Tensor, values: ArrayLike) -> None:
-        """Like `copy`, from any array. The caller may change the values at once."""
-        write(self, destination, Source(values))
+    def upload_into(self, destination: Tensor, source: ArrayLike) -> None:
+        """Like `copy`, from any array. The caller may change the source at once."""
+        upload_into(self, expect(Tensor, destination), Source(source))
 
     def download(self, source: Tensor) -> NDArray[Any]:
         """Waits for the values. NumPy has no bf16 or e4m3, so those arrive as f32, exactly."""
@@ -92,23 +104,25 @@ class Stream:
         source = self._for_numpy(source)
         return PendingDownload(self._handle.download_async(source._handle), source)
 
-    def write_bytes(self, destination: Buffer, source: BytesLike, offset: int = 0) -> None:
-        self._handle.write_bytes(destination._writable(), source, unsigned(offset, "an offset"))
+    def upload_bytes(self, destination: Buffer, source: BytesLike, offset: int = 0) -> None:
+        """The caller may change the source at once."""
+        buffer = expect(Buffer, destination)._writable()
+        self._handle.upload_bytes(buffer, source, unsigned(offset, "an offset"))
 
-    def read_bytes(self, source: Buffer, size: int | None = None, offset: int = 0) -> bytearray:
-        """Without a size, up to the buffer's end."""
-        size = max(source.size - offset, 0) if size is None else size
+    def download_bytes(self, source: Buffer, size: int | None = None, offset: int = 0) -> bytearray:
+        """Waits for the bytes. Without a size, it takes those up to the buffer's end."""
+        size = max(expect(Buffer, source).size - offset, 0) if size is None else size
         view = Tensor(source, "i8", size, offset=offset)
         result = bytearray(size)
-        self._handle.read(result, view._handle)
+        self._handle.download_into(result, view._handle)
         return result
 
     def copy(self, destination: Tensor, source: Tensor) -> None:
         """Broadcasts the source and converts its type. It may be on any device."""
-        self._handle.copy(destination._writable(), source._handle)
+        self._handle.copy(expect(Tensor, destination)._writable(), expect(Tensor, source)._handle)
 
     def fill(self, destination: Tensor, value: float) -> None:
-        self._handle.fill(destination._writable(), value)
+        self._handle.fill(expect(Tensor, destination)._writable(), value)
 
     def replay(self, graph: _native.Graph) -> None:
         self._handle.replay(graph)
@@ -148,8 +162,9 @@ class Stream:
 
     def _read(self, source: Tensor) -> ForeignArray:
         values = np.empty(source.shape, ELEMENTS[source.dtype].storage)
-        self._handle.read(values, source._handle)
+        self._handle.download_into(values, source._handle)
         return ForeignArray.of_numpy(values, source.dtype)
 
     def _for_numpy(self, source: Tensor) -> Tensor:
-        return source if ELEMENTS[source.dtype].is_in_numpy else source.astype("f32", stream=self)
+        is_in_numpy = ELEMENTS[expect(Tensor, source).dtype].is_in_numpy
+        return source if is_in_numpy else source.astype("f32", stream=self)

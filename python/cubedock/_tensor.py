@@ -7,11 +7,11 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from numpy.typing import DTypeLike, NDArray
+import numpy.typing as npt
 
 from . import _native
-from ._dtypes import ShapeLike, extents, unsigned
-from ._errors import InvalidArgumentError
+from ._dtypes import DTypeLike, ShapeLike, dtype_from, extents, unsigned
+from ._errors import InvalidArgumentError, expect
 from ._foreign import ArrayLike
 from ._records import DType, NativeBuffer, Placement, TensorLayout
 from ._views import Index, axes_from, indexed, shape_from
@@ -70,14 +70,14 @@ class Tensor:
     def __init__(
         self,
         buffer: Buffer,
-        dtype: DType,
+        dtype: DTypeLike,
         shape: ShapeLike,
         strides: ShapeLike = (),
         offset: int = 0,
     ) -> None:
         """Without strides it is contiguous. The offset is in bytes."""
         layout = extents(shape), extents(strides, "a stride"), unsigned(offset, "an offset")
-        self._handle = _native.Tensor(buffer._handle, dtype, *layout)
+        self._handle = _native.Tensor(expect(Buffer, buffer)._handle, dtype_from(dtype), *layout)
         self.device = buffer.device
         self.read_only = buffer.read_only
 
@@ -160,7 +160,7 @@ class Tensor:
         """A view, by integers, slices with a positive step, `...` and `None`."""
         return Tensor(self.buffer, *indexed(self.layout, index))
 
-    def astype(self, dtype: DType, *, stream: Stream | None = None) -> Tensor:
+    def astype(self, dtype: DTypeLike, *, stream: Stream | None = None) -> Tensor:
         """A copy. Floats round to nearest even; integers truncate and saturate."""
         return (stream or self.device.default_stream).upload(self, dtype)
 
@@ -174,7 +174,7 @@ class Tensor:
         stream.copy(result, self)
         return result
 
-    def numpy(self) -> NDArray[Any]:
+    def numpy(self) -> npt.NDArray[Any]:
         """A copy, as from `Stream.download`."""
         return self.device.default_stream.download(self)
 
@@ -188,7 +188,9 @@ class Tensor:
 
         return matmul(other, self)
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+    def __array__(
+        self, dtype: npt.DTypeLike | None = None, copy: bool | None = None
+    ) -> npt.NDArray[Any]:
         from ._export import to_numpy
 
         return to_numpy(self, dtype, copy)

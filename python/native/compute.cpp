@@ -7,7 +7,7 @@
 namespace cubedock::python {
 namespace {
 
-void create_options(MatmulOptions* options, double alpha, double beta,
+void create_options(MatmulOptions* options, double alpha, std::optional<double> beta,
                     const std::optional<Tensor>& c, const std::optional<Tensor>& bias,
                     std::string_view activation, const std::optional<std::string>& out_dtype,
                     std::string_view precision, const std::optional<Tensor>& scale_a,
@@ -46,7 +46,7 @@ Record<"MatmulSelection"> select(const Device& device, const Tensor& d, const Te
 
 void bind_matmul(nb::module_& module) {
   nb::class_<MatmulOptions>(module, "MatmulOptions")
-      .def("__init__", &create_options, "alpha"_a, "beta"_a, "c"_a.none(), "bias"_a.none(),
+      .def("__init__", &create_options, "alpha"_a, "beta"_a.none(), "c"_a.none(), "bias"_a.none(),
            "activation"_a, "out_dtype"_a.none(), "precision"_a, "scale_a"_a.none(),
            "scale_b"_a.none(), "kernel"_a, "params"_a);
 
@@ -88,7 +88,7 @@ void bind_kernels(nb::module_& module) {
       .def_prop_ro("name", &Kernel::name);
   nb::class_<Module>(module, "Module").def("kernel", &Module::kernel, without_gil);
 
-  module.def("read_code", [](const std::filesystem::path& file) {
+  module.def("load_code", [](const std::filesystem::path& file) {
     const Code code = Code::load(file);
     return std::tuple{code.format, nb::bytes{code.content.data(), code.content.size()}, code.name};
   });

@@ -25,21 +25,23 @@ class HostBytes {
 };
 
 template <class Memory, class... Offset>
-void write(const Stream& stream, const Memory& destination, nb::handle source, Offset... offset) {
+void upload_into(const Stream& stream, const Memory& destination, nb::handle source,
+                 Offset... offset) {
   const HostBytes bytes{source, PyBUF_SIMPLE};
   const ReleasedGil released;
   stream.upload_into(destination, bytes.span(), offset...);
 }
 
-template <class Reader, class... Source>
-void read(const Reader& reader, nb::handle destination, const Source&... source) {
+void download_into(const Stream& stream, nb::handle destination, const Tensor& source) {
   const HostBytes bytes{destination, PyBUF_WRITABLE};
   const ReleasedGil released;
-  if constexpr (std::is_same_v<Reader, Stream>) {
-    reader.download_into(bytes.span(), source...);
-  } else {
-    reader.get_into(bytes.span());
-  }
+  stream.download_into(bytes.span(), source);
+}
+
+void get_into(const PendingDownload& download, nb::handle destination) {
+  const HostBytes bytes{destination, PyBUF_WRITABLE};
+  const ReleasedGil released;
+  download.get_into(bytes.span());
 }
 
 Lifetime lifetime_of(bool persistent) {
@@ -84,7 +86,8 @@ void bind_streams(nb::module_& module) {
 
   nb::class_<PendingDownload>(module, "PendingDownload")
       .def("ready", &PendingDownload::ready, without_gil)
-      .def("read", &read<PendingDownload>);
+      .def("wait", &PendingDownload::wait, without_gil)
+      .def("get_into", &get_into);
 
   nb::class_<Stream>(module, "Stream")
       .def(
@@ -99,9 +102,9 @@ void bind_streams(nb::module_& module) {
             return stream.allocate(parse_dtype(dtype), shape, lifetime_of(persistent));
           },
           without_gil)
-      .def("write", &write<Tensor>)
-      .def("read", &read<Stream, Tensor>)
-      .def("write_bytes", &write<Buffer, std::uint64_t>)
+      .def("upload_into", &upload_into<Tensor>)
+      .def("download_into", &download_into)
+      .def("upload_bytes", &upload_into<Buffer, std::uint64_t>)
       .def("download_async", &Stream::download_async, without_gil)
       .def("copy", &Stream::copy, without_gil)
       .def("fill", &Stream::fill, without_gil)

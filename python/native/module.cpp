@@ -46,13 +46,12 @@ Record<"MemoryUsage"> memory_usage(const Device& device) {
 auto matmul_kernels(const Device& device) {
   return map_each(device.matmul_kernels(), [](const MatmulKernelInfo& kernel) {
     const auto dtypes = map_each(kernel.dtypes, [](DType dtype) { return to_string(dtype); });
-    return Record<"MatmulKernelInfo">::of(kernel.name, kernel.description, dtypes,
-                                          kernel.params);
+    return Record<"MatmulKernelInfo">::of(kernel.name, kernel.description, dtypes, kernel.params);
   });
 }
 
-auto list_devices(const Runtime& runtime) {
-  const auto devices = (ReleasedGil{}, runtime.devices());
+auto list_devices(const Runtime& runtime, const std::optional<std::string>& backend) {
+  const auto devices = (ReleasedGil{}, backend ? runtime.devices(*backend) : runtime.devices());
   return map_each(devices, [](const DeviceDescription& device) {
     return Record<"DeviceDescription">::of(device.id, device.backend, describe_device(device.info));
   });
@@ -99,7 +98,7 @@ void bind_runtime(nb::module_& module) {
       .def(nb::init<Config>())
       .def("best_device", nb::overload_cast<>(&Runtime::device, nb::const_), without_gil)
       .def("device", nb::overload_cast<std::string_view>(&Runtime::device, nb::const_), without_gil)
-      .def("devices", &list_devices)
+      .def("devices", &list_devices, "backend"_a.none())
       .def("plugins", &list_plugins);
 }
 

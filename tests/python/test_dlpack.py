@@ -115,7 +115,7 @@ def test_read_only_memory_stays_so(cpu):
         with pytest.raises(ValueError, match="read-only"):
             cpu.default_stream.fill(view, 1)
     with pytest.raises(ValueError, match="read-only"):
-        cpu.default_stream.write_bytes(tensor.buffer, b"a")
+        cpu.default_stream.upload_bytes(tensor.buffer, b"a")
     with pytest.raises(BufferError, match="read-only"):
         tensor.__dlpack__()
 

@@ -55,7 +55,7 @@ def axpy(device, tmp_path):
         subprocess.run(
             [*compiler, "-xc", "-", "-o", library], input=C_SOURCE, text=True, check=True
         )
-        return cubedock.Module(device, cubedock.Code.read(library)).kernel("axpy")
+        return cubedock.Module(device, cubedock.Code.load(library)).kernel("axpy")
     return compile_source(device, SHIFT=1)
 
 

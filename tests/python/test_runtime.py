@@ -1,5 +1,6 @@
 import sys
 import threading
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -36,8 +37,19 @@ def test_settings_are_the_yaml_files(tmp_path, monkeypatch):
         drop_queue=cubedock.FlushingPolicy(3, None),
     )
     assert config.to_yaml() == cubedock.Config.load("config.yaml").to_yaml()
-    with pytest.raises(cubedock.InvalidConfigError, match="did you mean 'limit'"):
+    with pytest.raises(cubedock.InvalidConfigError, match=r"^unknown .* did you mean 'limit'"):
         cubedock.Config(memory={"limt": 1})
+    with pytest.raises(TypeError, match=r"expected a cubedock\.Config, not str"):
+        cubedock.Runtime("config.yaml")
+
+
+def test_a_stream_that_is_wrapped_twice_keeps_both_owners(cuda):
+    owners = [cuda.create_stream(), np.empty(1)]
+    native, alive = owners[0].native, list(map(weakref.ref, owners))
+    wrapped = {cuda.wrap_stream(native, owner) for owner in owners}
+    owners.clear()
+    assert len(wrapped) == 1
+    assert all(reference() is not None for reference in alive)
 
 
 def test_out_of_memory_is_an_exception_with_a_code():
@@ -47,6 +59,7 @@ def test_out_of_memory_is_an_exception_with_a_code():
         device.default_stream.allocate_buffer(6 << 20)
     assert isinstance(refusal.value, cubedock.Error)
     assert refusal.value.code == "out_of_memory"
+    assert refusal.exconly().startswith("cubedock.OutOfMemoryError: ")
 
     usage = device.memory_usage()
     assert (usage.total.bytes_in_use, usage.limit) == (kept.size, 8 << 20)
@@ -95,7 +108,7 @@ def test_a_graph_runs_at_each_replay(stream, ints):
         lambda stream, event, tensor: stream.synchronize(),
         lambda stream, event, tensor: stream.device.synchronize(),
         lambda stream, event, tensor: event.wait(),
-        lambda stream, event, tensor: stream.read_bytes(tensor.buffer),
+        lambda stream, event, tensor: stream.download_bytes(tensor.buffer),
         lambda stream, event, tensor: stream.download_async(tensor).get(),
     ],
     ids=["stream", "device", "event", "read", "pending"],

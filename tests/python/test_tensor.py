@@ -39,11 +39,11 @@ def test_views(stream):
         tensor[::-1]
 
 
-def test_write_fill_and_copy_convert_and_broadcast(stream):
+def test_upload_fill_and_copy_convert_and_broadcast(stream):
     tensor = stream.allocate("f16", (3, 4))
     stream.fill(tensor, 7)
-    stream.write(tensor[0], np.arange(4))
-    stream.write(tensor[1:, 0], np.float16([8, 9]))
+    stream.upload_into(tensor[0], np.arange(4))
+    stream.upload_into(tensor[1:, 0], np.float16([8, 9]))
     stream.copy(tensor[:, 3], stream.upload(-1.5))
     assert stream.download(tensor).tolist() == [[0, 1, 2, -1.5], [8, 7, 7, -1.5], [9, 7, 7, -1.5]]
     assert tensor.astype("i8").numpy()[0].tolist() == [0, 1, 2, -1]
@@ -59,10 +59,10 @@ def test_types_that_numpy_lacks_arrive_as_f32(stream, dtype, rounded):
 
 def test_a_buffer_holds_bytes(stream):
     buffer = stream.allocate_buffer(8)
-    stream.write_bytes(buffer, b"abcd")
-    stream.write_bytes(buffer, np.int32([1]), offset=4)
-    assert stream.read_bytes(buffer, 2, offset=1) == b"bc"
-    assert stream.read_bytes(buffer) == b"abcd\1\0\0\0"
+    stream.upload_bytes(buffer, b"abcd")
+    stream.upload_bytes(buffer, np.int32([1]), offset=4)
+    assert stream.download_bytes(buffer, 2, offset=1) == b"bc"
+    assert stream.download_bytes(buffer) == b"abcd\1\0\0\0"
     assert cubedock.Tensor(buffer, "i32", (), offset=4).numpy() == 1
     with pytest.raises(ValueError, match="its buffer has 8"):
         cubedock.Tensor(buffer, "i32", 3)
@@ -76,6 +76,36 @@ def test_a_buffer_holds_bytes(stream):
 def test_a_wrong_allocation_is_refused(cpu, dtype, shape, saying, contiguous):
     with pytest.raises(cubedock.InvalidArgumentError, match=saying):
         cpu.default_stream.allocate(dtype, shape, contiguous=contiguous)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.dtype("f2")])
+def test_numpys_types_stand_for_the_words(cpu, dtype):
+    stream, values = cpu.default_stream, np.float16([[1, 2], [3, 4]])
+    tensors = [
+        stream.allocate(dtype, 2),
+        stream.allocate(dtype, 2, contiguous=True),
+        stream.upload([1, 2], dtype),
+        cubedock.asarray(values, dtype, device=cpu, copy=False),
+        cubedock.Tensor(stream.allocate_buffer(4), dtype, 2),
+        cubedock.matmul(stream.upload(values), values, out_dtype=dtype),
+        *cubedock.PitchedMemoryLayoutPolicy(16).apply(stream, [(dtype, 2)]).views,
+    ]
+    assert {tensor.dtype for tensor in tensors} == {"f16"}
+    with pytest.raises(cubedock.InvalidArgumentError, match=r"int64.*valid: f32"):
+        stream.upload(values, np.int64)
+
+
+def test_an_array_in_place_of_a_tensor_is_named(cpu):
+    stream = cpu.default_stream
+    for call in (
+        lambda: stream.download(VALUES),
+        lambda: stream.download_async(VALUES),
+        lambda: stream.copy(stream.upload(VALUES), VALUES),
+        lambda: stream.upload_into(VALUES, VALUES),
+        lambda: stream.fill(VALUES, 0),
+    ):
+        with pytest.raises(TypeError, match=r"expected a cubedock\.Tensor, not ndarray"):
+            call()
 
 
 def test_a_tensor_moves_between_devices(cpu, device):
