@@ -61,9 +61,10 @@ void add_type_flags(CLI::App& app, TypeFlags& flags, std::string_view default_dt
            "What f32 products permit: full (the default), tf32 or split");
 }
 
-void add_kernel_flags(CLI::App& app, KernelFlags& flags) {
-  CLI::Option* const kernel =
-      app.add_option("--kernel", flags.kernel, "Use this kernel")->type_name("NAME");
+void add_kernel_flags(
+    CLI::App& app, KernelFlags& flags,
+    const std::string& help = "Use this kernel, whatever the config's rules say") {
+  CLI::Option* const kernel = app.add_option("--kernel", flags.kernel, help)->type_name("NAME");
   const auto take = [&flags](const std::string& text) {
     const std::size_t equals = text.find('=');
     if (equals == std::string::npos) refuse("--param takes KEY=VALUE, not {}", excerpt(text));
@@ -93,14 +94,15 @@ void add_bench_flags(CLI::App& app, BenchFlags& flags) {
   add_kernel_flags(app, flags.choice);
   app.add_option("--peer", flags.peer, "Also time cublas, ggml-vulkan or openblas")
       ->type_name("NAME");
-  add_number<std::uint64_t>(app, "--variants", flags.variants, 1, 1000,
-                            "Time this many of each shape's cheapest candidates, more briefly");
+  add_number<std::uint64_t>(
+      app, "--variants", flags.variants, 1, 1000,
+      "Time this many variants of each shape: the chosen one, then the cheapest");
   add_number(app, "--seconds", flags.seconds, 0.0, 3600.0,
-             "Time each side of each shape for this long (default: 0.05)");
+             "Time each side of each shape for this long (default: 0.05; 0.005 with --variants)");
   add_number<std::uint64_t>(
       app, "--chain", flags.chain, 2, 10000,
       "Time a chain of this many products, each of which takes the last D as A");
-  app.add_flag("--no-graph", flags.no_graph, "Issue the products call by call");
+  app.add_flag("--no-graph", flags.no_graph, "Issue the products call by call, and not as a graph");
   app.add_flag("--host-time", flags.host_time, "Also measure what a call costs the host");
   app.add_option("--csv", flags.csv, "Write a row for each result")->type_name("FILE");
   app.add_option("--plot", flags.plot, "Draw the results")->type_name("FILE.svg");
@@ -122,7 +124,7 @@ void add_matmul_flags(CLI::App& app, MatmulFlags& flags) {
   add_number(app, "--beta", flags.beta, -huge, huge, "C's factor (default: 1 where there is a C)");
   app.add_option("--bias", flags.bias, "Add this; it broadcasts to D")->type_name("BIAS.npy");
   add_word(app, "--activation", flags.activation, Activation::Silu,
-           "none, relu, gelu, gelu_tanh or silu");
+           "none (the default), relu, gelu, gelu_tanh or silu");
   add_type_flags(app, flags.types, "the files' type");
   add_kernel_flags(app, flags.choice);
   app.add_flag("--check", flags.check, "Compare the result with f64 on the host");
@@ -132,7 +134,8 @@ void add_kernels_flags(CLI::App& app, KernelsFlags& flags) {
   CLI::Option* const shape =
       app.add_option("--shape", flags.shape, "Say which kernel this product gets, and why")
           ->type_name("[BATCHx]MxNxK");
-  add_word(app, "--layout", flags.layout, MatmulLayout::TT, "NN (the default), NT, TN or TT");
+  add_word(app, "--layout", flags.layout, MatmulLayout::TT,
+           "NN (the default), NT, TN or TT: A, then B, stored by rows (N) or by columns (T)");
   add_type_flags(app, flags.types, "bf16");
   add_kernel_flags(app, flags.choice);
   for (const char* name : {"--layout", "--dtype", "--out-dtype", "--precision", "--kernel"}) {
@@ -152,7 +155,7 @@ void add_replay_flags(CLI::App& app, ReplayFlags& flags) {
   add_word(app, "--pools", flags.pools, MemoryPoolsPreset::ExclusivePages,
            "elastic, sub_slices or exclusive_pages (default: the config's)");
   add_parsed(app, "--limit", flags.limit, std::identity{},
-             "On reserved memory, such as 6GiB or 80%")
+             "The most memory to reserve, such as 6GiB or 80% (default: the config's)")
       ->type_name("SIZE");
   app.add_option("--peer", flags.peer, "Also run the trace on cuda-async")->type_name("NAME");
   app.add_option("--placements", flags.placements, "Write id,page,offset for each buffer")
@@ -171,7 +174,7 @@ void add_conform_flags(CLI::App& app, ConformFlags& flags) {
   app.add_flag("--all-variants", flags.all_variants, "Every matmul variant, and not a sample");
   add_number<std::uint32_t>(app, "--seed", flags.seed, 0, 1'000'000'000,
                             "Draw another sample (default: 1)");
-  add_kernel_flags(app, flags.choice);
+  add_kernel_flags(app, flags.choice, "Only this kernel's variants");
   add_number<std::uint64_t>(
       app, "--jobs", flags.jobs, 1, 64,
       "Run so many cases at once, each job with the device open (default: 1)");
@@ -204,12 +207,14 @@ int run(int argc, char** argv) {
   CLI::App app("Lists devices, multiplies matrices and measures cubedock.", "cubedock");
   app.set_version_flag("--version", std::string{version()});
   app.require_subcommand(0, 1);
+  app.footer("Exit status: 0 done, 1 failed, 2 wrong usage or input.");
 
   Subcommands commands;
   CommonFlags& common = commands.common;
   common.program = argv[0];
   app.fallthrough();
-  app.add_option("--config", common.config, "Settings (default: CUBEDOCK_CONFIG, else the user's)")
+  app.add_option("--config", common.config,
+                 "Settings (default: $CUBEDOCK_CONFIG, else ~/.config/cubedock/config.yaml)")
       ->type_name("FILE");
   app.add_option("--device", common.device, "Such as cuda or vulkan:1 (default: the best)")
       ->type_name("BACKEND[:INDEX]");

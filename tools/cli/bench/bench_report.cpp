@@ -1,6 +1,7 @@
 #include "bench/bench_report.hpp"
 
 #include "bench/bench_plot.hpp"
+#include "bench/describe.hpp"
 #include "io/csv.hpp"
 #include "io/json.hpp"
 #include "io/text.hpp"
@@ -211,28 +212,22 @@ void BenchReport::print_as_json() const {
                 {"results", Json::array()},
                 {"suites", Json::array()}};
   for (const BenchResult& result : results_) {
-    const Problem& problem = result.shape->problem;
-    Json row{{"suite", result.shape->suite},
-             {"batch", problem.batch},
-             {"m", problem.m},
-             {"n", problem.n},
-             {"k", problem.k},
-             {"layout", to_string(layout_of(problem))},
-             {"dtype", to_string(problem.dtype)},
-             {"out_dtype", to_string(problem.out_dtype)}};
+    Json row{{"suite", result.shape->suite}};
+    row.update(describe(result.shape->problem));
     row.update(outcome(result));
     row["params"] = result.variant.params;
     document["results"].push_back(row);
   }
   for (const Summary& summary : summarise(results_)) {
-    Json row{{"suite", summary.suite}, {"shapes", summary.shapes}, {"tflops", summary.teraflops()}};
-    if (summary.worst != nullptr) {
-      row.update({{"compared", summary.compared},
-                  {"speedup", summary.speedup()},
-                  {"worst_speedup", summary.worst->speedup().value()},
-                  {"worst_shape", format_shape(summary.worst->shape->problem)}});
-    }
-    document["suites"].push_back(row);
+    const BenchResult* const worst = summary.worst;
+    document["suites"].push_back(
+        {{"suite", summary.suite},
+         {"shapes", summary.shapes},
+         {"tflops", summary.teraflops()},
+         {"compared", summary.compared},
+         {"speedup", worst != nullptr ? Json(summary.speedup()) : Json()},
+         {"worst_speedup", worst != nullptr ? or_null(worst->speedup()) : Json()},
+         {"worst_shape", worst != nullptr ? Json(format_shape(worst->shape->problem)) : Json()}});
   }
   print_json(document);
 }

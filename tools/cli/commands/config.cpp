@@ -33,7 +33,7 @@ LoadedConfig load(const CommonFlags& common, const std::string& argument) {
 int run_config_check(const CommonFlags& common, const std::string& file) {
   const LoadedConfig loaded = load(common, file);
   if (common.json) {
-    print_json({{"file", or_null(loaded.file)}, {"valid", true}});
+    print_json({{"path", or_null(loaded.file)}, {"valid", true}});
   } else if (loaded.file) {
     fmt::print("{} is valid\n", *loaded.file);
   } else {
@@ -45,7 +45,7 @@ int run_config_check(const CommonFlags& common, const std::string& file) {
 int run_config_show(const CommonFlags& common, const std::string& file) {
   const LoadedConfig loaded = load(common, file);
   if (common.json) {
-    print_json({{"file", or_null(loaded.file)}, {"yaml", loaded.config.to_yaml()}});
+    print_json({{"path", or_null(loaded.file)}, {"yaml", loaded.config.to_yaml()}});
   } else {
     fmt::print("{}", loaded.config.to_yaml());
   }

@@ -1,3 +1,4 @@
+#include "bench/describe.hpp"
 #include "bench/shape_list.hpp"
 #include "bench/workload.hpp"
 #include "commands/commands.hpp"
@@ -43,13 +44,6 @@ void print_selection(const Device& device, const Problem& problem,
   }
 }
 
-Json describe(const MatmulVariant& variant) {
-  return {{"kernel", variant.kernel},
-          {"params", variant.params},
-          {"seconds", variant.seconds},
-          {"scratch_size", variant.scratch_size}};
-}
-
 void print_as_json(const Device& device, const std::optional<MatmulSelection>& selection) {
   Json document{{"device", device.id()}, {"kernels", Json::array()}};
   for (const MatmulKernelInfo& kernel : device.matmul_kernels()) {
@@ -61,9 +55,7 @@ void print_as_json(const Device& device, const std::optional<MatmulSelection>& s
   if (selection) {
     document["chosen"] = describe(selection->chosen);
     document["reason"] = selection->reason;
-    for (const MatmulVariant& variant : selection->candidates) {
-      document["candidates"].push_back(describe(variant));
-    }
+    document["candidates"] = describe(selection->candidates);
   }
   print_json(document);
 }

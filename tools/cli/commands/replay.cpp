@@ -111,20 +111,18 @@ int run_replay(const CommonFlags& common, const ReplayFlags& flags) {
   }
 
   if (common.json) {
-    Json document{{"device", device.id()},
-                  {"pools", own.name},
-                  {"allocations", trace.allocations.size()},
-                  {"peak_live_bytes", trace.peak_live_bytes},
-                  {"peak_reserved_bytes", own.peak_reserved_bytes},
-                  {"ns_per_pair", own.ns_per_pair},
-                  {"first_pass_driver_calls", first.counters.driver_calls},
-                  {"second_pass_driver_calls", second_calls}};
-    if (peer) {
-      document.update({{"peer", theirs.name},
-                       {"peer_peak_reserved_bytes", theirs.peak_reserved_bytes},
-                       {"peer_ns_per_pair", theirs.ns_per_pair}});
-    }
-    print_json(document);
+    const auto of_peer = [&](const Json& value) { return peer ? value : Json(); };
+    print_json({{"device", device.id()},
+                {"pools", own.name},
+                {"allocations", trace.allocations.size()},
+                {"peak_live_bytes", trace.peak_live_bytes},
+                {"peak_reserved_bytes", own.peak_reserved_bytes},
+                {"ns_per_pair", own.ns_per_pair},
+                {"first_pass_driver_calls", first.counters.driver_calls},
+                {"second_pass_driver_calls", second_calls},
+                {"peer", of_peer(theirs.name)},
+                {"peer_peak_reserved_bytes", of_peer(theirs.peak_reserved_bytes)},
+                {"peer_ns_per_pair", of_peer(theirs.ns_per_pair)}});
     return exit_done;
   }
   fmt::print("{} on {}, {}: {} allocations, at most {} live\n\n", name, device.id(),

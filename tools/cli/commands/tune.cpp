@@ -1,3 +1,4 @@
+#include "bench/describe.hpp"
 #include "bench/nvidia_card.hpp"
 #include "bench/shape_list.hpp"
 #include "bench/workload.hpp"
@@ -44,11 +45,9 @@ int run_tune(const CommonFlags& common, const TuneFlags& flags) {
     progress.erase();
     const MatmulVariant& best = tuned.chosen;
     rules.push_back({.when = tuned.condition, .kernel = best.kernel, .params = best.params});
-    results.push_back({{"shape", shape},
-                       {"kernel", best.kernel},
-                       {"params", best.params},
-                       {"seconds", best.seconds},
-                       {"candidates", tuned.candidates.size()}});
+    Json& result = results.emplace_back(describe(problem));
+    result.update(describe(best));
+    result["candidates"] = describe(tuned.candidates);
     if (common.json) continue;
     fmt::print("{:<26} {:>10}  {}\n", shape, format_duration(best.seconds), format_variant(best));
     std::fflush(stdout);
