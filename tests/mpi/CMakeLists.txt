@@ -28,6 +28,11 @@ cubedock_add_mpi_test(example 3 cpu $<TARGET_FILE:sharded_layers> cpu)
 set_tests_properties(mpi.example PROPERTIES
   PASS_REGULAR_EXPRESSION "^(cpu:0, direct: y = 8009\n)+$")
 
+add_executable(compatibility_mpi ../compatibility/0.1/mpi_program.cpp)
+target_link_libraries(compatibility_mpi PRIVATE cubedock::mpi)
+target_compile_options(compatibility_mpi PRIVATE -O0 -U_FORTIFY_SOURCE)
+cubedock_add_mpi_test(compatibility 2 cpu $<TARGET_FILE:compatibility_mpi>)
+
 add_test(NAME mpi.failure COMMAND sh -c "\"$@\"; echo status $?" sh
          ${mpirun} -n 3 $<TARGET_FILE:test_mpi> --fail-on-rank-1)
 set_tests_properties(mpi.failure PROPERTIES

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cubedock/interop.hpp>
-#include <cubedock/mpi/agreement.hpp>
+#include <cubedock/mpi/detail/agreement.hpp>
 #include <cubedock/runtime.hpp>
 
 #include <mpi.h>

@@ -4,8 +4,8 @@
 #pragma once
 
 #include <cubedock/matmul.hpp>
-#include <cubedock/mpi/agreement.hpp>
-#include <cubedock/mpi/collectives.hpp>
+#include <cubedock/mpi/detail/agreement.hpp>
+#include <cubedock/mpi/detail/collectives.hpp>
 
 #include <mpi.h>
 

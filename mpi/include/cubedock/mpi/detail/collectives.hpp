@@ -3,7 +3,7 @@
 #pragma once
 
 #include <cubedock/interop.hpp>
-#include <cubedock/mpi/agreement.hpp>
+#include <cubedock/mpi/detail/agreement.hpp>
 #include <cubedock/mpi/job.hpp>
 #include <cubedock/stream.hpp>
 #include <cubedock/tensor.hpp>
@@ -39,7 +39,7 @@ inline void exchange(const Stream& stream, const Tensor& vector, Shard sent,
   const std::uint64_t size = cubedock::size_of(vector.dtype());
   std::vector<std::byte> host(vector.element_count() * size);
   stream.download_into(std::span{host}.subspan(sent.begin * size, (sent.end - sent.begin) * size),
-              vector.sliced(0, sent.begin, sent.end));
+                       vector.sliced(0, sent.begin, sent.end));
   collective(host.data());
   stream.upload_into(vector, host);
 }
