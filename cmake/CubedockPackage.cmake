@@ -27,8 +27,9 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/cubedock)
 install(TARGETS cubedock_sdk EXPORT cubedock INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT cubedock NAMESPACE cubedock:: FILE cubedock-targets.cmake
         DESTINATION ${package_folder})
+# What builds against one release builds against every later one.
 write_basic_package_version_file(${generated}/cubedock-config-version.cmake
-                                 COMPATIBILITY SameMinorVersion)
+                                 COMPATIBILITY AnyNewerVersion)
 install(FILES ${templates}/cubedock-config.cmake ${generated}/cubedock-config-version.cmake
               cmake/CubedockMpi.cmake cmake/CubedockPlugin.cmake cmake/plugin_exports.map
         DESTINATION ${package_folder})
