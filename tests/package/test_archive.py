@@ -68,10 +68,11 @@ def test_programs_build_with_the_cmake_package(prefix, outside, consumer):
 
 def test_a_program_builds_with_pkg_config(prefix, outside, consumer):
     outside.require("g++", "pkg-config")
-    query = "pkg-config", "--cflags", "--libs", "cubedock"
-    flags = outside.run(*query, PKG_CONFIG_PATH=str(prefix / "lib/pkgconfig")).split()
-    outside.run("g++", "-std=c++20", consumer / "first_program.cpp", *flags, "-o", "program")
-    outside.run(outside.folder / "program", cwd="/")
+    page = (ROOT / "docs/install.md").read_text()
+    (commands,) = re.findall(r"```sh\n(export PKG_CONFIG_PATH=.*?)```", page, re.DOTALL)
+    shutil.copy(consumer / "first_program.cpp", outside.folder / "app.cpp")
+    outside.run("bash", "-ec", commands.replace("PREFIX", '"$PREFIX"'), PREFIX=str(prefix))
+    outside.run(outside.folder / "a.out", cwd="/")
 
 
 def test_the_mpi_component_is_found_or_says_what_it_lacks(prefix, outside):
