@@ -8,6 +8,7 @@
 #include <vulkan/vulkan.h>
 #endif
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstdio>

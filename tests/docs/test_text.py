@@ -1,4 +1,4 @@
-"""What the pages' prose points to exists: files, headings, commands and messages."""
+"""What the pages' prose points to exists: files, headings, names, commands and messages."""
 
 import re
 from pathlib import Path
@@ -42,6 +42,14 @@ def test_every_page_is_reached_from_the_readme():
 def test_the_dev_script_has_each_command_that_is_named(page):
     known = re.findall(r"^  ([a-z][\w-]*) ", (ROOT / "tools/dev").read_text(), re.MULTILINE)
     assert set(re.findall(r"tools/dev ([a-z][\w-]*)", page.read_text())) <= {*known, "help"}
+
+
+def test_the_headers_have_each_member_that_is_named():
+    files = [path for top in ("core", "mpi") for path in (ROOT / top / "include").rglob("*.hpp")]
+    headers = [set(re.findall(r"\w+", path.read_text())) for path in files]
+    named = {pair for page in PAGES for pair in re.findall(r"\b([A-Z]\w+)::(\w+)", prose_of(page))}
+    assert named
+    assert [pair for pair in named if not any(words >= set(pair) for words in headers)] == []
 
 
 def test_troubleshooting_quotes_the_sources_messages():
