@@ -105,6 +105,17 @@ TEST_CASE("a page too large to exist gives way to one of the exact size", "[pool
   CHECK(Bench{{.pools = std::vector{pool}}}.pool_for(1000) == "dedicated");
 }
 
+TEST_CASE("the largest free block is found among holes of nearly its size", "[pools]") {
+  Bench bench{{.pools = std::vector<PoolConfig>{SlicedPoolConfig{8 * mib}}}};
+  std::vector<Buffer> holes, walls;
+  for (const std::uint64_t size : {mib + 1024, mib + 2048, mib, mib - 3072}) {
+    holes.push_back(bench.allocate(size));
+    walls.push_back(bench.allocate(mib));
+  }
+  for (Buffer& hole : holes) hole = {};
+  CHECK(bench.total().largest_free_block == mib + 2048);
+}
+
 TEST_CASE("free neighbours merge", "[pools]") {
   Bench bench{{.pools = std::vector<PoolConfig>{SlicedPoolConfig{3 * mib}}}};
   std::vector buffers{bench.allocate(mib), bench.allocate(mib), bench.allocate(mib)};

@@ -38,9 +38,16 @@ class BlockHeap {
   /// Forgets a free block that is a whole page.
   void remove(Block& block);
 
-  [[nodiscard]] std::vector<Block*> free_blocks() const;
+  /// The most that `usable` gives for any free block; see `FreeIndex::most_usable`.
+  template <class Usable>
+  [[nodiscard]] std::uint64_t most_usable(std::uint64_t alignment, const Usable& usable) const {
+    std::uint64_t largest = 0;
+    for (const auto& index : lanes_) largest = index->most_usable(largest, alignment, usable);
+    return largest;
+  }
 
  private:
+  [[nodiscard]] std::vector<Block*> free_blocks() const;
   [[nodiscard]] Block* take_from_index(std::uint64_t size, Lane lane);
   void merge_into_index(Block& block) noexcept;
   void clear_shelf() noexcept;

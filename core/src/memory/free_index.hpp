@@ -2,6 +2,7 @@
 
 #include "memory/block.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
@@ -70,6 +71,20 @@ class FreeIndex {
     for (Block* head : bins_) {
       for (Block* block = head; block != nullptr; block = block->next_free) visit(*block);
     }
+  }
+
+  /// The most that `usable` gives for a block, if that is over `largest`. It must give a multiple
+  /// of `alignment` up to the block's size, so the search can end where no block is large enough.
+  template <class Usable>
+  [[nodiscard]] std::uint64_t most_usable(std::uint64_t largest, std::uint64_t alignment,
+                                          const Usable& usable) const {
+    for (std::size_t bin = bins_.size(); bin-- > 0;) {
+      for (const Block* block = bins_[bin]; block != nullptr; block = block->next_free) {
+        if (bin < bin_of(largest + alignment)) return largest;
+        largest = std::max(largest, usable(*block));
+      }
+    }
+    return largest;
   }
 
  private:

@@ -51,9 +51,8 @@ void SlicedPool::trim(std::uint64_t wanted, Uses& pending) {
 }
 
 std::uint64_t SlicedPool::largest_free_block() const {
-  std::uint64_t largest = 0;
-  for (const Block* block : heap_.free_blocks()) largest = std::max(largest, block->size);
-  return largest;
+  return heap_.most_usable(context.source.properties().alignment,
+                           [](const Block& block) { return block.size; });
 }
 
 std::uint64_t SlicedPool::next_page_size(std::uint64_t request) const {

@@ -60,11 +60,8 @@ void VirtualPool::trim(std::uint64_t wanted, Uses& pending) {
 }
 
 std::uint64_t VirtualPool::largest_free_block() const {
-  std::uint64_t largest = 0;
-  for (const Block* block : heap_.free_blocks()) {
-    largest = std::max(largest, longest_backed_stretch(*block).size);
-  }
-  return largest;
+  return heap_.most_usable(context.source.properties().alignment,
+                           [&](const Block& block) { return longest_backed_stretch(block).size; });
 }
 
 VirtualPool::Stretch VirtualPool::longest_backed_stretch(const Block& block) const {
