@@ -98,6 +98,8 @@ TEST_CASE_METHOD(Folder, "input past a limit is refused") {
   const std::string mebibyte(1 << 20, '#');
   CHECK_NOTHROW(Config::load(write("full.yaml", mebibyte)));
   CHECK_THROWS_WITH(Config::load(write("long.yaml", mebibyte + "\n")), ContainsSubstring("1 MiB"));
+  CHECK_THROWS_WITH(Config::parse("include: [full.yaml]", path),
+                    ContainsSubstring("full.yaml: with the config's other files, it is over"));
 
   const auto nested = [](std::size_t depth) {
     return Config::parse(std::string(depth, '[') + std::string(depth, ']'));
@@ -114,6 +116,25 @@ TEST_CASE_METHOD(Folder, "input past a limit is refused") {
   }
   CHECK_THROWS_WITH(Config::parse(wide), ContainsSubstring("more than 100000 nodes"));
   CHECK_THROWS_WITH(Config::parse(deep), ContainsSubstring("nesting is over 32 deep"));
+}
+
+TEST_CASE_METHOD(Folder, "includes and backends are counted") {
+  const auto list = [](const char* key, const char* item, int count) {
+    std::string text = fmt::format("{}:\n", key);
+    for (int i = 0; i < count; ++i)
+      text += fmt::format("- {}\n", fmt::format(fmt::runtime(item), i));
+    return text;
+  };
+  write("part.yaml", "");
+  CHECK_NOTHROW(Config::parse(list("include", "part.yaml", 256), path));
+  CHECK_THROWS_WITH(Config::parse(list("include", "part.yaml", 257), path),
+                    ContainsSubstring(":258:3: there are more than 256 includes"));
+
+  Config config = Config::parse(list("backends", "b{}", 16));
+  config.backends.push_back({.name = "b16"});
+  CHECK_THROWS_WITH(config.validate(), ContainsSubstring("more than 16 backends"));
+  CHECK_THROWS_WITH(Config::parse(list("backends", "b{}", 17)),
+                    ContainsSubstring(":2:1: there are more than 16 backends"));
 }
 
 TEST_CASE_METHOD(Folder, "the default file is the named one, else the XDG folder's, else none") {
@@ -143,7 +164,14 @@ TEST_CASE("a tuning file reads back whole, or not at all") {
   CHECK((parse_tuning_file(text) == entries));
   CHECK(parse_tuning_file(detail::format_tuning_file({})).empty());
 
-  for (std::size_t size = 0; size < text.size(); ++size) {
+  CHECK((parse_tuning_file("\xEF\xBB\xBFtuning_version: 1\r\nentries:\r\n"
+                           "- {problem: a, kernel: b}\r\n...\r\n\r\n") ==
+         detail::TuningEntries{{"a", {"b", {}}}}));
+  CHECK_THROWS_WITH(detail::format_tuning_file({{std::string(1 << 20, 'k'), {"tiled", {}}}}),
+                    ContainsSubstring("it is full"));
+
+  // The last line break alone may be lost.
+  for (std::size_t size = 0; size + 1 < text.size(); ++size) {
     REQUIRE_THROWS_AS(parse_tuning_file(text.substr(0, size)), Error);
   }
   CHECK_THROWS_AS(parse_tuning_file("\x01\xff]{\n...\n"), Error);

@@ -94,6 +94,22 @@ TEST_CASE("a written config loads to the same settings") {
   check_every_setting(Config::parse(Config::parse(every_setting, "/no-such/folder").to_yaml()));
 }
 
+TEST_CASE("text that looks like YAML is written as text") {
+  for (const char* text :
+       {"<<",  "",    "~",   "null", "No", "*a", "&a",        "!a", "a: b",   "a, b]",
+        "# a", " a ", "- a", "'",    "\"", "\\", "a\n...\nb", "\r", "\u00a0", "\u0085"}) {
+    CAPTURE(text);
+    const Config config{.backends = {{.name = "cpu", .options = {{text, text}}}}};
+    CHECK(Config::parse(config.to_yaml()).backends.at(0).options == config.backends[0].options);
+  }
+}
+
+TEST_CASE("a key that escapes make long is written so that it reads back") {
+  const Parameters options{{std::string(600, '"'), "a"}, {std::string(2000, 'k'), "b"}};
+  const Config config{.backends = {{.name = "cpu", .options = options}}};
+  CHECK(Config::parse(config.to_yaml()).backends.at(0).options == options);
+}
+
 TEST_CASE("rules written alone set nothing else") {
   const MatmulRule rule{.when = {.device = "null", .m = {7, 7}}, .kernel = "tiled"};
   CHECK(to_yaml({rule}) == R"(version: 1
@@ -118,6 +134,8 @@ TEST_CASE("a file means the same however it is saved or typed") {
   for (const char* text : {
            "memory:\r\n  pools: sub_slices\r\n  limit: 64 MiB\r\n",
            "# CR\rmemory:\r  pools: sub_slices\r  limit: '64\u00a0MiB'\r",
+           "memory:\n  pools: sub_slices # Mixed\r  limit: 64 MiB\r\n",
+           "# Caf\xE9, in Latin-1\nmemory: {pools: sub_slices, limit: 64 MiB}",
            "\xEF\xBB\xBFmemory:\n  pools: SubSlices\n  limit: 64MiB",
            "---\nmemory: # pools\n  pools: sub-slices\n  limit: 64 mib # enough\n---\n",
            R"({"version": "1", "memory": {"pools": "SUB_SLICES", "limit": "67108864"}})",
@@ -171,6 +189,10 @@ TEST_CASE("a bad setting is refused with its position and the cause") {
            {"memory: {max_page_size: 0}", ":1:25: memory.max_page_size must be above 0"},
            {"memory: {trace: a.csv}", "must be an absolute path"},
            {"memory: {trace: \"/a\\0b\"}", "NUL"},
+           {"backends: [{name: a, options: {\"b\\0\": 1}}]",
+            ":1:32: this text holds U+0000, a NUL"},
+           {"memory: {trace: /\uFFFF}", ":1:17: this text holds U+FFFF, a noncharacter"},
+           {"memory: {trace: /caf\xE9}", ":1:17: this text is not UTF-8"},
            {"memory: {pools: []}", ":1:17: memory.pools is an empty list"},
            {"memory: {pools: [{}]}", "memory.pools[0] must be one pool"},
            {"memory: {pools: [sliced: {page_size: 0}]}", "needs a page_size above 0"},

@@ -10,7 +10,8 @@ namespace detail {
 namespace {
 
 constexpr std::uint64_t largest_alignment = 16;
-constexpr std::size_t max_backend_count = 256;
+// Each may hold a copy of the common rules.
+constexpr std::size_t max_backend_count = 16;
 
 template <class... Arguments>
 void require(bool holds, std::string_view where, fmt::format_string<const Arguments&...> format,
@@ -79,13 +80,15 @@ void check(const MatmulRule& rule, std::string_view where) {
           when.alignment.min);
 }
 
+void check_backend_count(std::size_t count, std::string_view where) {
+  require(count <= max_backend_count, where, "there are more than {} backends", max_backend_count);
+}
+
 void check_backend_name(std::string_view name, std::span<const BackendConfig> earlier,
                         std::string_view where) {
   require(!name.empty(), where, "a backend needs a name");
   require(name.find_first_of(":, ") == std::string_view::npos, where,
           "'{:.80}' must be the name of one backend, such as cuda, with no device index", name);
-  require(earlier.size() < max_backend_count, where, "there are more than {} backends",
-          max_backend_count);
   require(std::ranges::find(earlier, name, &BackendConfig::name) == earlier.end(), where,
           "the backend '{:.80}' is listed twice", name);
 }
@@ -95,6 +98,7 @@ void check_backend_name(std::string_view name, std::span<const BackendConfig> ea
 void Config::validate() const {
   detail::check(memory, "config");
   detail::check_rules(matmul, "config");
+  detail::check_backend_count(backends.size(), "config");
   for (std::size_t i = 0; i < backends.size(); ++i) {
     const BackendConfig& backend = backends[i];
     const std::string where = fmt::format("config: backends[{}]", i);

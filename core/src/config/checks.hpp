@@ -12,6 +12,7 @@ namespace cubedock::detail {
 void check(const PoolConfig& pool, std::string_view where);
 void check(const MemoryConfig& memory, std::string_view where);
 void check(const MatmulRule& rule, std::string_view where);
+void check_backend_count(std::size_t count, std::string_view where);
 /// Checks the name of a backend that follows `earlier` in the list.
 void check_backend_name(std::string_view name, std::span<const BackendConfig> earlier,
                         std::string_view where);

@@ -20,12 +20,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t max_file_size = 1 << 20;
+constexpr std::size_t max_includes = 256;
 
 // `context` starts each message: empty, or the position of the include that names the file.
 std::string read_text(const fs::path& file, std::string_view context) {
   // One byte more than the limit shows that a file is too long, even one that never ends.
-  std::string text(max_file_size + 1, '\0');
+  std::string text(max_yaml_size + 1, '\0');
   std::ifstream stream{file, std::ios::binary};
   stream.read(text.data(), std::ssize(text));
   if (!stream.is_open() || stream.bad()) {
@@ -64,10 +64,7 @@ class DocumentList {
   }
 
   void add_text(std::string_view text, const std::string& name, const fs::path& folder) {
-    if (text.size() > max_file_size) {
-      fail(ErrorCode::InvalidConfig, "{}: a config may not be over 1 MiB", name);
-    }
-    YamlDocument document = parse_yaml(text, name, folder);
+    YamlDocument document = parse_yaml(text, usage_, name, folder);
     const Value root{document};
     // First, since a later version may have keys that this one does not know.
     if (const auto version = root.find("version"); version && version->count() != config_version) {
@@ -75,6 +72,10 @@ class DocumentList {
     }
     if (const auto includes = root.find("include")) {
       for (const Value& item : includes->items()) {
+        if (++includes_ > max_includes) {
+          fail(ErrorCode::InvalidConfig, "{}: there are more than {} includes", item.origin(),
+               max_includes);
+        }
         const fs::path file = item.path();
         if (file.empty()) item.refuse("a file");
         if (!applied_.contains(resolve(file).string())) add_file(file, item.origin() + ": ");
@@ -89,6 +90,8 @@ class DocumentList {
   std::vector<YamlDocument> documents_;
   std::vector<std::string> chain_;
   std::set<std::string> applied_;
+  std::size_t includes_ = 0;
+  YamlUsage usage_;
 };
 
 fs::path environment_path(const char* name) {

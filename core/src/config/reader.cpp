@@ -5,6 +5,7 @@
 #include "support/text.hpp"
 
 #include <cctype>
+#include <deque>
 #include <utility>
 
 namespace cubedock::detail {
@@ -184,7 +185,6 @@ void read_common_sections(const Value& root, Config& config) {
     return [&section](const Value& value) { read(value, section); };
   };
   const auto elsewhere = [](const Value&) {};
-  const std::vector<MatmulRule> included = std::exchange(config.matmul.rules, {});
   root.read({
       {"version", elsewhere},
       {"include", elsewhere},
@@ -195,14 +195,22 @@ void read_common_sections(const Value& root, Config& config) {
       {"matmul", into(config.matmul)},
       {"log", into(config.log)},
   });
-  config.matmul.rules.insert(config.matmul.rules.end(), included.begin(), included.end());
 }
 
 }  // namespace
 
 Config read_config(std::span<const YamlDocument> documents) {
   Config config;
-  for (const YamlDocument& document : documents) read_common_sections(Value{document}, config);
+  std::deque<MatmulRule> rules;
+  for (const YamlDocument& document : documents) {
+    if (const auto backends = Value{document}.find("backends")) {
+      check_backend_count(backends->item_count(), backends->origin());
+    }
+    read_common_sections(Value{document}, config);
+    rules.insert(rules.begin(), config.matmul.rules.begin(), config.matmul.rules.end());
+    config.matmul.rules.clear();
+  }
+  config.matmul.rules.assign(rules.begin(), rules.end());
 
   // A backend's sections start from the common ones, so those must be final.
   for (const YamlDocument& document : documents) {

@@ -8,8 +8,12 @@ namespace cubedock::detail {
 namespace {
 
 constexpr std::uint64_t tuning_version = 1;
+
 // Most prefixes of a YAML file are valid YAML, so only its end marker shows that it is whole.
-constexpr std::string_view end_marker = "\n...\n";
+bool ends_with_marker(std::string_view text) {
+  text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+  return text.ends_with("\n...") || text.ends_with("\r...");
+}
 
 void read_entry(const Value& item, TuningEntries& entries) {
   std::optional<std::string> problem;
@@ -26,11 +30,12 @@ void read_entry(const Value& item, TuningEntries& entries) {
 }  // namespace
 
 TuningEntries parse_tuning_file(std::string_view text) {
-  if (!text.ends_with(end_marker)) {
+  if (!ends_with_marker(text)) {
     fail(ErrorCode::InvalidConfig, "it is {}",
          text.empty() ? "empty" : "cut short, or not a tuning file");
   }
-  const YamlDocument document = parse_yaml(text, "tuning file");
+  YamlUsage usage;
+  const YamlDocument document = parse_yaml(text, usage, "tuning file");
   const Value root{document};
   const std::optional<Value> version = root.find("tuning_version");
   if (!version) fail(ErrorCode::InvalidConfig, "it is not a tuning file");
@@ -51,12 +56,15 @@ std::string format_tuning_file(const TuningEntries& entries) {
   YAML::Emitter out;
   out << YAML::BeginMap << "tuning_version" << tuning_version << "entries" << YAML::BeginSeq;
   for (const auto& [problem, entry] : entries) {
-    out << YAML::BeginMap << "problem" << YAML::DoubleQuoted << problem << "kernel" << entry.kernel;
+    out << YAML::BeginMap << "problem" << YAML::DoubleQuoted << problem;
+    write_word(out << "kernel", entry.kernel);
     write_parameters(out << "params", entry.params);
     out << YAML::EndMap;
   }
   out << YAML::EndSeq << YAML::EndMap;
-  return fmt::format("{}{}", out.c_str(), end_marker);
+  std::string text = fmt::format("{}\n...\n", out.c_str());
+  if (text.size() > max_yaml_size) reject("it is full at 1 MiB; delete it to make room");
+  return text;
 }
 
 }  // namespace cubedock::detail

@@ -21,6 +21,7 @@ using TuningEntries = std::map<std::string, TunedEntry>;
 
 /// Throws `Error` where the text is empty, cut short anywhere, garbage or of another version.
 [[nodiscard]] TuningEntries parse_tuning_file(std::string_view text);
+/// Throws `Error` where the text would be too long to read back.
 [[nodiscard]] std::string format_tuning_file(const TuningEntries& entries);
 
 }  // namespace cubedock::detail

@@ -15,16 +15,18 @@ namespace {
 
 using Kind = YamlNode::Kind;
 
+template <class Number>
 struct Quantity {
-  long double number = 0;  // Wide enough for every 64-bit count.
+  Number number = 0;
   std::string unit{};
 };
 
-// A number that is not negative, and whatever follows it.
-std::optional<Quantity> split_quantity(std::string text) {
+// A number that is not negative, and whatever follows it. The default holds every 64-bit count.
+template <class Number = long double>
+std::optional<Quantity<Number>> split_quantity(std::string text) {
   std::erase(text, '_');
   const char* begin = text.data() + (text.starts_with('+') ? 1 : 0);
-  Quantity quantity;
+  Quantity<Number> quantity;
   const auto [rest, error] = std::from_chars(begin, text.data() + text.size(), quantity.number);
   if (error != std::errc{} || !std::isfinite(quantity.number) || std::signbit(quantity.number)) {
     return std::nullopt;
@@ -139,10 +141,6 @@ Parameters Value::parameters() const {
 
 const std::string& Value::text() const {
   if (node_->kind != Kind::Scalar) refuse("a single value");
-  // Paths and the plugin ABI would end the text there.
-  if (node_->text.find('\0') != std::string::npos) {
-    document_->refuse(*node_, name_ + " holds a NUL character");
-  }
   return node_->text;
 }
 
@@ -166,9 +164,9 @@ std::uint64_t Value::size() const {
 
 std::optional<double> Value::percent() const {
   if (!text().ends_with('%')) return std::nullopt;
-  const auto quantity = split_quantity(text());
+  const auto quantity = split_quantity<double>(text());
   if (!quantity || quantity->unit != "%") refuse("a share such as 80%");
-  return static_cast<double>(quantity->number);
+  return quantity->number;
 }
 
 std::filesystem::path Value::path() const {

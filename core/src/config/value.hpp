@@ -40,6 +40,7 @@ class Value {
   void read(std::initializer_list<Key> keys) const;
   /// One entry of a mapping.
   [[nodiscard]] std::optional<Value> find(std::string_view key) const;
+  [[nodiscard]] std::size_t item_count() const { return node_->items.size(); }
   /// An empty section counts as a list.
   [[nodiscard]] std::vector<Value> items() const;
   /// A mapping of scalars, with booleans spelled `true` and `false`.

@@ -7,7 +7,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
+#include <cctype>
 #include <type_traits>
 
 namespace cubedock {
@@ -20,11 +22,8 @@ using YAML::EndMap;
 using YAML::EndSeq;
 using YAML::Flow;
 
-// Quotes what a reader would take for a boolean and spell another way.
-void write_word(YAML::Emitter& out, std::string_view word) {
-  if (boolean_word(word) && word != "true" && word != "false") out << YAML::DoubleQuoted;
-  out << std::string{word};
-}
+// YAML finds an unmarked key only within 1024 characters, and escapes make a key longer.
+constexpr std::size_t longest_plain_key = 128;
 
 // In the largest unit that divides it, so that nothing is rounded.
 std::string exact_size(std::uint64_t bytes) {
@@ -168,9 +167,26 @@ void write(YAML::Emitter& out, const BackendConfig& backend) {
 
 }  // namespace
 
+void write_word(YAML::Emitter& out, std::string_view word) {
+  const bool is_plain = std::ranges::all_of(word, [](unsigned char c) {
+    return (c < 128 && std::isalnum(c) != 0) || c == '_' || c == '.';
+  });
+  // A reader would spell `yes` another way.
+  const bool is_respelled = boolean_word(word) && word != "true" && word != "false";
+  if (!is_plain || is_respelled) out << YAML::DoubleQuoted;
+  out << std::string{word};
+}
+
 void write_parameters(YAML::Emitter& out, const Parameters& parameters) {
-  out << Flow << BeginMap;
-  for (const auto& [name, value] : parameters) write_word(out << name, value);
+  const auto is_long = [](const auto& entry) { return entry.first.size() > longest_plain_key; };
+  const bool marks_keys = std::ranges::any_of(parameters, is_long);
+  out << (marks_keys ? YAML::Block : Flow)
+      << BeginMap;  // On one line, yaml-cpp marks them wrongly.
+  for (const auto& [name, value] : parameters) {
+    if (marks_keys) out << YAML::LongKey;
+    write_word(out, name);
+    write_word(out, value);
+  }
   out << EndMap;
 }
 

@@ -7,7 +7,9 @@
 
 namespace cubedock::detail {
 
-/// A mapping on one line, which `Value::parameters` reads back unchanged.
+/// In quotes, unless no reader could take it for anything else.
+void write_word(YAML::Emitter& out, std::string_view word);
+/// A mapping that `Value::parameters` reads back unchanged.
 void write_parameters(YAML::Emitter& out, const Parameters& parameters);
 
 }  // namespace cubedock::detail

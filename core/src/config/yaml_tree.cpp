@@ -2,6 +2,7 @@
 
 #include "support/fail.hpp"
 
+#include <boost/locale/encoding_utf.hpp>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
@@ -18,6 +19,9 @@ using Kind = YamlNode::Kind;
 constexpr std::uint64_t max_aliased_nodes = 100'000;
 // A long scalar counts as many nodes, or aliases of it could fill the memory.
 constexpr std::uint64_t bytes_per_node = 256;
+// yaml-cpp scans to the end of a bracket before it reports the start, at 250 bytes for each one
+// inside, so the limit on nesting comes too late.
+constexpr std::ptrdiff_t max_brackets = 100'000;
 
 YamlNode node_at(const YAML::Mark& mark, Kind kind = Kind::Null) {
   return {.kind = kind, .line = mark.line + 1, .column = mark.column + 1};
@@ -27,7 +31,7 @@ YamlNode node_at(const YAML::Mark& mark, Kind kind = Kind::Null) {
 // keys and has no limits.
 class TreeBuilder final : public YAML::EventHandler {
  public:
-  explicit TreeBuilder(YamlDocument& document) : document_(document) {}
+  TreeBuilder(YamlDocument& document, YamlUsage& usage) : document_(document), usage_(usage) {}
 
   // Gives the last scalar, if there is one.
   YamlNode::Pointer build(const std::string& text) {
@@ -53,6 +57,7 @@ class TreeBuilder final : public YAML::EventHandler {
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& value) override {
     YamlNode node = start(mark, Kind::Scalar, tag);
+    check_characters(node, value);
     node.text = value;
     node.quoted = tag == "!" || tag.ends_with(":str");
     last_scalar_ = std::make_shared<YamlNode>(std::move(node));
@@ -64,8 +69,8 @@ class TreeBuilder final : public YAML::EventHandler {
     if (target == anchors_.end()) {
       document_.refuse(node_at(mark), "an alias cannot stand inside its own anchor");
     }
-    aliased_nodes_ += target->second.size;
-    if (aliased_nodes_ > max_aliased_nodes) {
+    usage_.aliased_nodes += target->second.size;
+    if (usage_.aliased_nodes > max_aliased_nodes) {
       document_.refuse(node_at(mark),
                        fmt::format("aliases expand to more than {} nodes", max_aliased_nodes));
     }
@@ -104,6 +109,20 @@ class TreeBuilder final : public YAML::EventHandler {
       document_.refuse(node_at(mark), fmt::format("the tag '{:.80}' is not supported", tag));
     }
     return node_at(mark, kind);
+  }
+
+  // Paths and the plugin ABI end at a NUL, and yaml-cpp cannot write a noncharacter.
+  void check_characters(const YamlNode& node, const std::string& text) const {
+    namespace utf = boost::locale::conv;
+    try {
+      for (const std::uint32_t code : utf::utf_to_utf<char32_t>(text, utf::stop)) {
+        if (code != 0 && (code & 0xFFFE) != 0xFFFE && (code < 0xFDD0 || code > 0xFDEF)) continue;
+        document_.refuse(node, fmt::format("this text holds U+{:04X}, a {}", code,
+                                           code == 0 ? "NUL" : "noncharacter"));
+      }
+    } catch (const utf::conversion_error&) {
+      document_.refuse(node, "this text is not UTF-8; save the file as UTF-8");
+    }
   }
 
   void check_depth(const YAML::Mark& mark, std::size_t added) const {
@@ -169,10 +188,10 @@ class TreeBuilder final : public YAML::EventHandler {
   }
 
   YamlDocument& document_;
+  YamlUsage& usage_;
   std::vector<OpenNode> open_;
   std::map<YAML::anchor_t, Subtree> anchors_;
   YamlNode::Pointer last_scalar_;
-  std::uint64_t aliased_nodes_ = 0;
   int document_start_ = -1;
 };
 
@@ -180,11 +199,32 @@ class TreeBuilder final : public YAML::EventHandler {
 // With a comment after that line break, it notices.
 bool ends_inside_quote(const std::string& text) {
   YamlDocument unused{.root = std::make_shared<YamlNode>()};
+  YamlUsage usage;
   try {
-    TreeBuilder{unused}.build(text + "\n#");
+    TreeBuilder{unused, usage}.build(text + "\n#");
     return false;
   } catch (const std::runtime_error& error) {
     return std::string_view{error.what()}.ends_with(YAML::ErrorMsg::EOF_IN_SCALAR);
+  }
+}
+
+// A lone CR is a line break in YAML, but not to yaml-cpp.
+std::string with_plain_line_breaks(std::string text) {
+  if (text.find('\0') != std::string::npos) return text;  // In UTF-16 that byte may be anything.
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '\r' && text[at + 1] != '\n') text[at] = '\n';
+  }
+  return text;
+}
+
+void check_size(std::string_view text, YamlUsage& usage, std::string_view name) {
+  usage.bytes += text.size();
+  if (usage.bytes > max_yaml_size) {
+    fail(ErrorCode::InvalidConfig, "{}: {}it is over the limit of 1 MiB", name,
+         text.size() > max_yaml_size ? "" : "with the config's other files, ");
+  }
+  if (std::ranges::count(text, '[') + std::ranges::count(text, '{') > max_brackets) {
+    fail(ErrorCode::InvalidConfig, "{}: it opens more than {} brackets", name, max_brackets);
   }
 }
 
@@ -210,13 +250,13 @@ void YamlDocument::refuse(const YamlNode& node, std::string_view message) const 
   fail(ErrorCode::InvalidConfig, "{}: {}", locate(node), message);
 }
 
-YamlDocument parse_yaml(std::string_view text, std::string name, std::filesystem::path folder) {
+YamlDocument parse_yaml(std::string_view text, YamlUsage& usage, std::string name,
+                        std::filesystem::path folder) {
+  check_size(text, usage, name);
   YamlDocument document{std::move(name), std::move(folder), std::make_shared<YamlNode>()};
-  std::string source{text};
-  // A lone CR is a line break in YAML, but not to yaml-cpp.
-  if (source.find('\n') == std::string::npos) std::ranges::replace(source, '\r', '\n');
+  const std::string source = with_plain_line_breaks(std::string{text});
   try {
-    const YamlNode::Pointer last = TreeBuilder{document}.build(source);
+    const YamlNode::Pointer last = TreeBuilder{document, usage}.build(source);
     if (last && last->quoted && ends_inside_quote(source)) {
       document.refuse(*last, "not valid YAML: this quote is never closed");
     }

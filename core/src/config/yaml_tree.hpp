@@ -13,6 +13,13 @@ namespace cubedock::detail {
 
 /// Of mappings and lists in a file, and of files that include one another.
 inline constexpr std::size_t max_config_depth = 32;
+inline constexpr std::size_t max_yaml_size = 1 << 20;
+
+/// What the documents so far have used. Those of one config share the limits.
+struct YamlUsage {
+  std::size_t bytes = 0;
+  std::uint64_t aliased_nodes = 0;
+};
 
 struct YamlNode {
   using Pointer = std::shared_ptr<const YamlNode>;
@@ -21,7 +28,7 @@ struct YamlNode {
   Kind kind = Kind::Null;
   int line = 1;
   int column = 1;
-  std::string text{};
+  std::string text{};  ///< UTF-8 without NUL.
   bool quoted = false;
   std::vector<Pointer> items{};
   std::vector<std::pair<Pointer, Pointer>> entries{};  ///< Keys are scalars, and distinct.
@@ -38,8 +45,8 @@ struct YamlDocument {
   [[noreturn]] void refuse(const YamlNode& node, std::string_view message) const;
 };
 
-/// Refuses bad syntax, repeated keys, a second document, and nesting or aliases past the limits.
-[[nodiscard]] YamlDocument parse_yaml(std::string_view text, std::string name,
+/// Refuses bad syntax, repeated keys, a second document, and whatever is past a limit.
+[[nodiscard]] YamlDocument parse_yaml(std::string_view text, YamlUsage& usage, std::string name,
                                       std::filesystem::path folder = {});
 
 }  // namespace cubedock::detail

@@ -1,6 +1,6 @@
 #include "matmul/tuning_cache.hpp"
 
-#include "support/arithmetic.hpp"
+#include "config/yaml_tree.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
 #include "support/text.hpp"
@@ -12,13 +12,8 @@
 #include <utility>
 
 namespace cubedock::detail {
-namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::uint64_t max_file_size = 16 * mib;
-
-}  // namespace
 
 std::optional<TunedEntry> TuningCache::find(const std::string& key) {
   const std::scoped_lock lock{mutex_};
@@ -35,7 +30,7 @@ void TuningCache::store(const std::string& key, const TunedEntry& entry) {
   try {
     write_file(key, entry);
   } catch (const std::exception& failure) {
-    log_(LogLevel::Warning, "cannot write the tuning cache: {}", failure.what());
+    log_(LogLevel::Warning, "cannot write the tuning cache {}: {}", file_.string(), failure.what());
     file_.clear();
   }
 }
@@ -55,7 +50,7 @@ void TuningCache::open() {
 TuningEntries TuningCache::read_file() {
   try {
     if (!fs::exists(file_)) return {};
-    if (fs::file_size(file_) > max_file_size) reject("it is over {}", format_size(max_file_size));
+    if (fs::file_size(file_) > max_yaml_size) reject("it is over {}", format_size(max_yaml_size));
     return parse_tuning_file(detail::read_file(file_));
   } catch (const std::exception& failure) {
     if (!std::exchange(has_warned_of_damage_, true)) {
