@@ -32,7 +32,7 @@ endfunction()
 
 set(fmt fmt/format.h fmt/ranges.h)
 cubedock_precompile(cubedock_support cubedock_config cubedock_loader cubedock_memory
-                    cubedock_execution cubedock_matmul cubedock_api HEADERS ${fmt})
+                    cubedock_execution cubedock_matmul cubedock_api cubedock_tool_readers HEADERS ${fmt})
 cubedock_precompile(cubedock_cpu HEADERS fmt/format.h)
 cubedock_precompile(cubedock_vulkan HEADERS fmt/format.h)
 cubedock_precompile(cubedock_cuda)

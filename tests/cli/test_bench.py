@@ -126,6 +126,9 @@ SAME_SHAPES = {
     "tabs": SHAPES.replace(",", "\t").rstrip(),
     "quotes": '"' + SHAPES.rstrip().replace(",", '", "').replace("\n", '"\n"') + '"',
     "blank rows": "My shapes, 2nd try\n\n" + SHAPES.replace("\n", ",,\n,,,,,\n\n"),
+    "every column of a sheet": SHAPES.replace("\n", "," * 16378 + "\n"),
+    "two files joined": SHAPES.replace("odd", SHAPES.splitlines()[0] + "\nodd"),
+    "a suite in two cases": SHAPES.replace("small,3", "SMALL,3"),
     "reordered": "K,Layout,Note,N,M,Batch,SUITE\n"
     '64,nt,"a, ""b""\nc",64,33,1,small\n40,nn,,24,16,3,small\n129.0,tn,,7,5,1,odd\n',
 }
@@ -156,7 +159,6 @@ BAD_LISTS = {
     "a layout": ("m,n,k,layout\n1,2,3,NX\n", 'line 2: unknown layout "NX"'),
     "too large": (f"m,n,k\n{2**32},{2**32},1\n", "line 2: its operands are over"),
     "utf-16": (SHAPES.encode("utf-16"), "not UTF-8"),
-    "too long": ("m,n,k\n" + "1,2,3\n" * 200_000, "over the limit of 1 MiB"),
 }
 
 

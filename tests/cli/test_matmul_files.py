@@ -82,7 +82,9 @@ def test_a_bad_file_is_refused(tool, name):
     tool.refuses(*ON_CPU, saying=message)
 
 
-@pytest.mark.parametrize(("dtype", "value"), [("f16", 70000), ("i8", 128), ("i8", 0.5)])
+@pytest.mark.parametrize(
+    ("dtype", "value"), [("f16", 70000), ("e4m3", np.inf), ("i8", 128), ("i8", 0.5), ("i8", np.nan)]
+)
 def test_a_value_that_does_not_fit_is_refused(tool, dtype, value):
     tool.save("a.npy", np.full((2, 3), value))
     tool.refuses(*ON_CPU, "--dtype", dtype, saying=f"holds {value}, which does not fit in {dtype}")

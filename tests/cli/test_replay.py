@@ -64,11 +64,30 @@ def test_the_order_of_rows_changes_nothing(tool, random):
 
 
 @pytest.mark.parametrize(
-    "size", ["+1048576", "1048576.00", '"1,048,576"', "1\u00a0048\u00a0576", "1.048576000e+06"]
+    "size",
+    [
+        *[
+            "+1048576",
+            "1048576.00",
+            "1048576.000",
+            '"1048576,000"',
+            "1.048576000e+06",
+            "1.048576E6",
+        ],
+        *['"1,048,576"', '"1,048,576.00"', "1\u00a0048\u00a0576", "1'048'576", "1_048_576"],
+    ],
 )
 def test_numbers_as_programs_write_them(tool, size):
     trace = tool.write("trace.csv", f"# {HEADER}a,0E+00,1,{size}\n")
     assert tool.json("replay", trace, "--device", "cpu")["peak_live_bytes"] == MIB
+
+
+def test_ids_are_not_written_as_formulas(tool):
+    formulas = ["=1+1", "@SUM(A1)", "-1+2", "+E2", "-inf", "\n=1"]
+    others = ["-1", "+1.5e-3", "a=b", "it's"]
+    trace = tool.write("trace.csv", as_csv((f'"{name}"', 0, 1, 8) for name in formulas + others))
+    written = list(placements(tool, trace, "--device", "cpu"))
+    assert written == ["'" + name for name in formulas] + others
 
 
 def test_flags_override_a_backends_own_section(tool):
@@ -140,6 +159,8 @@ def test_beside_cudas_allocator(tool, backend):
         ("a,0,1,8\nb,0,1\n", "line 3: size is empty"),
         ("a,0,1,1.54E+08\n", 'line 2: size is "1.54E+08"'),
         ('a,0,1,"1,5"\n', 'line 2: size is "1,5"'),
+        ('a,0,1,"0,500"\n', 'line 2: size is "0,500"'),
+        ('a,0,1,"1048,576"\n', 'line 2: size is "1048,576"'),
         ("a,0.5,1,8\n", 'line 2: lower is "0.5"'),
         ("a,0,1,8\nb,1,2,8\nTotal,1,3,16\n", "line 4: it is the sum of the rows above"),
         (",0,1,8\n", "line 2: the id is empty"),

@@ -1,6 +1,12 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
+# The readers of users' files, which the fuzzers link on their own.
+add_library(cubedock_tool_readers OBJECT
+  bench/shape_list.cpp io/csv.cpp io/npy.cpp io/output_file.cpp io/text.cpp replay/trace.cpp)
+target_include_directories(cubedock_tool_readers PUBLIC . ..)
+target_link_libraries(cubedock_tool_readers PUBLIC cubedock::sdk fmt::fmt)
+
 add_executable(cubedock_tool
   main.cpp
   peer_loader.cpp
@@ -11,7 +17,6 @@ add_executable(cubedock_tool
   bench/nvidia_card.cpp
   bench/own_side.cpp
   bench/reference.cpp
-  bench/shape_list.cpp
   bench/workload.cpp
   commands/bench.cpp
   commands/config.cpp
@@ -21,21 +26,15 @@ add_executable(cubedock_tool
   commands/matmul.cpp
   commands/replay.cpp
   commands/tune.cpp
-  io/csv.cpp
-  io/npy.cpp
-  io/output_file.cpp
   io/progress.cpp
   io/svg.cpp
-  io/text.cpp
   matmul/check.cpp
   replay/passes.cpp
-  replay/replay_plot.cpp
-  replay/trace.cpp)
+  replay/replay_plot.cpp)
 set_target_properties(cubedock_tool PROPERTIES OUTPUT_NAME cubedock)
-target_include_directories(cubedock_tool PRIVATE . ..)
 target_link_libraries(cubedock_tool PRIVATE
-  cubedock::cubedock cubedock_conform CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
-  ${CMAKE_DL_LIBS})
+  cubedock::cubedock cubedock_conform cubedock_tool_readers CLI11::CLI11
+  nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
 # Optimising CLI11 and nlohmann_json takes longer than they will ever run.
 set_source_files_properties(

@@ -4,7 +4,10 @@
 #include "io/text.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
+#include <map>
+#include <set>
 
 namespace cubedock::tool {
 namespace {
@@ -57,11 +60,20 @@ ShapeRow read_row(const CsvReader& csv, const Columns& columns, const TypeFlags&
   return row;
 }
 
-void keep_suites(std::vector<ShapeRow>& rows, const std::vector<std::string>& wanted) {
-  std::vector<std::string_view> suites;
-  for (const ShapeRow& row : rows) {
-    if (std::ranges::find(suites, row.suite) == suites.end()) suites.push_back(row.suite);
+/// A suite whose name is typed in several cases is one suite, under its first spelling.
+void unify_suites(std::vector<ShapeRow>& rows) {
+  std::map<std::string, std::string> spellings;
+  for (ShapeRow& row : rows) {
+    std::string key = row.suite;
+    std::ranges::transform(key, key.begin(), [](unsigned char c) { return std::tolower(c); });
+    row.suite = spellings.try_emplace(key, row.suite).first->second;
   }
+}
+
+void keep_suites(std::vector<ShapeRow>& rows, const std::vector<std::string>& wanted) {
+  std::set<std::string_view> names;
+  for (const ShapeRow& row : rows) names.insert(row.suite);
+  const std::vector<std::string_view> suites(names.begin(), names.end());
   for (const std::string& suite : wanted) static_cast<void>(find_word("suite", suite, suites));
   std::erase_if(rows, [&](const ShapeRow& row) {
     return std::ranges::none_of(wanted, [&](auto& suite) { return same_word(suite, row.suite); });
@@ -76,6 +88,7 @@ ShapeList read_shape_list(const ShapeListFlags& flags) {
   ShapeList list{.columns = csv.header()};
   while (csv.next()) list.rows.push_back(read_row(csv, columns, flags.types));
   if (list.rows.empty()) refuse("{}: it lists no shape", flags.file);
+  unify_suites(list.rows);
   if (!flags.suites.empty()) keep_suites(list.rows, flags.suites);
   return list;
 }

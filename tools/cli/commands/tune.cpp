@@ -11,6 +11,9 @@
 
 namespace cubedock::tool {
 
+/// At up to 500 bytes a rule, the result fits in the 1 MiB of a config.
+constexpr std::size_t max_shapes = 2000;
+
 int run_tune(const CommonFlags& common, const TuneFlags& flags) {
   const ShapeList list = read_shape_list(flags.shapes);
   require_writable(flags.output, {flags.shapes.file, common.config});
@@ -21,6 +24,9 @@ int run_tune(const CommonFlags& common, const TuneFlags& flags) {
   std::vector<Problem> problems;
   for (const ShapeRow& row : list.rows) {
     if (std::ranges::count(problems, row.problem) == 0) problems.push_back(row.problem);
+    if (problems.size() > max_shapes) {
+      refuse("{}: it is over the limit of {} distinct shapes", flags.shapes.file, max_shapes);
+    }
   }
 
   std::vector<MatmulRule> rules;

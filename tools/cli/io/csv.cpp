@@ -1,5 +1,6 @@
 #include "io/csv.hpp"
 
+#include "io/number.hpp"
 #include "io/text.hpp"
 
 #include <fmt/ranges.h>
@@ -14,6 +15,8 @@
 namespace cubedock::tool {
 namespace {
 
+constexpr std::size_t max_lines = 1 << 20;
+constexpr std::size_t max_line_size = 1 << 16;
 constexpr std::size_t max_columns = 1024;
 constexpr std::size_t max_lines_above_header = 100;
 
@@ -35,58 +38,44 @@ std::string read_text(const std::filesystem::path& file, std::uint64_t max_size)
   return text;
 }
 
-/// Removes `prefix` from the text, where it starts so.
-bool take(std::string_view& text, std::string_view prefix) {
-  if (!text.starts_with(prefix)) return false;
-  text.remove_prefix(prefix.size());
-  return true;
+bool take_line_break(std::string_view& text) {
+  return take(text, "\r\n") || take(text, "\n") || take(text, "\r");
 }
 
-std::string_view take_digits(std::string_view& text) {
-  const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
-  text.remove_prefix(digits.size());
-  return digits;
+/// Takes the text up to `stop` or the end of the line.
+std::string_view take_until(std::string_view& text, char stop) {
+  const auto ends = [stop](char c) { return c == stop || c == '\r' || c == '\n'; };
+  const std::string_view taken{text.begin(), std::ranges::find_if(text, ends)};
+  text.remove_prefix(taken.size());
+  return taken;
 }
 
-/// The digits of a whole number that is written with no room for doubt.
-std::optional<std::string> digits_of(std::string_view text, bool comma_groups) {
-  take(text, "+");
-  std::string digits{take_digits(text)};
-  if (digits.empty()) return {};
-  while (take(text, " ") || take(text, "\u00A0") || take(text, "\u202F") ||
-         (comma_groups && take(text, ","))) {
-    const std::string_view group = take_digits(text);
-    if (group.size() != 3) return {};
-    digits += group;
+/// Ahead of any parsing, so that a file past a limit is refused at once.
+void check_lines(std::string_view text, std::string_view file) {
+  for (std::size_t line = 1; !text.empty(); ++line) {
+    if (line > max_lines) refuse("{}: it is over the limit of {} lines", file, max_lines);
+    if (take_until(text, '\n').size() > max_line_size) {
+      refuse("{}: line {}: it is over the limit of {}", file, line, format_size(max_line_size));
+    }
+    take_line_break(text);
   }
-
-  std::string_view fraction = take(text, ".") || take(text, ",") ? take_digits(text) : "";
-  if (take(text, "e+") || take(text, "E+")) {
-    const std::string_view exponent = take_digits(text);
-    if (exponent.empty() || exponent.size() > 3) return {};
-    // A spreadsheet's 1.54E+08 has lost digits, so the fraction must reach the units.
-    const std::size_t shift = std::stoul(std::string{exponent});
-    if (shift > fraction.size()) return {};
-    digits += fraction.substr(0, shift);
-    fraction.remove_prefix(shift);
-  } else if (fraction.size() == 3) {
-    return {};  // It could be thousands.
-  }
-  if (!text.empty() || fraction.find_first_not_of('0') != std::string_view::npos) return {};
-  return digits;
 }
 
 bool looks_like_formula(std::string_view cell) {
-  if (cell.starts_with('=') || cell.starts_with('@')) return true;
-  return (cell.starts_with('+') || cell.starts_with('-')) &&
-         cell.find_first_not_of("0123456789.eE+-") != std::string_view::npos;
+  if (cell.find_first_of("=@\t\r\n") == 0) return true;
+  if (!take(cell, "+") && !take(cell, "-")) return false;
+  double number = 0;
+  const char* const end = cell.data() + cell.size();
+  return cell.find_first_of("0123456789") != 0 ||
+         std::from_chars(cell.data(), end, number).ptr != end;
 }
 
 }  // namespace
 
 CsvReader::CsvReader(const std::filesystem::path& file, std::uint64_t max_size,
                      const std::vector<std::string_view>& required)
-    : file_(file.string()), text_(read_text(file, max_size)) {
+    : file_(file.string()), text_(read_text(file, max_size)), cells_left_(max_size) {
+  check_lines(text_, file_);
   std::vector<std::string_view> missing = required;
   for (const char delimiter : {',', ';', '\t'}) {
     delimiter_ = delimiter;
@@ -104,14 +93,13 @@ bool CsvReader::find_header(const std::vector<std::string_view>& required,
   take(rest_, "\xEF\xBB\xBF");
   while (!rest_.empty() && next_line_ <= max_lines_above_header) {
     take(rest_, "#");  // As numpy.savetxt starts a header.
-    if (!split_row().empty()) return false;
+    if (!split_row()) return false;
     std::vector<std::string_view> lacking = required;
     for (const std::string& cell : cells_) {
       std::erase_if(lacking, [&](std::string_view name) { return same_word(name, cell); });
     }
     if (lacking.empty()) {
       header_ = cells_;
-      while (header_.back().empty()) header_.pop_back();
       return true;
     }
     if (lacking.size() < missing.size()) missing = lacking;
@@ -131,12 +119,16 @@ std::optional<std::size_t> CsvReader::column(std::string_view name) const {
 
 bool CsvReader::next() {
   while (!rest_.empty()) {
-    if (const std::string_view fault = split_row(); !fault.empty()) refuse_row(fault);
-    while (!cells_.empty() && cells_.back().empty()) cells_.pop_back();
-    if (cells_.empty()) continue;
+    if (!split_row()) refuse_row("a quote opens here and never closes");
+    // The header comes again where one file was appended to another.
+    if (cells_.empty() || cells_ == header_) continue;
     if (cells_.size() > header_.size()) {
       refuse_row(fmt::format("it has {} cells, and the header {}", cells_.size(), header_.size()));
     }
+    if (header_.size() > cells_left_) {
+      refuse_row("with its short rows filled out, the file is over its limit");
+    }
+    cells_left_ -= header_.size();
     cells_.resize(header_.size());
     return true;
   }
@@ -146,7 +138,7 @@ bool CsvReader::next() {
 std::uint64_t CsvReader::whole_number(std::size_t column) const {
   const std::string& cell = cells_[column];
   // Where commas part the cells, the decimal mark is a point.
-  const std::optional<std::string> digits = digits_of(cell, delimiter_ == ',');
+  const std::optional<std::string> digits = whole_number_digits(cell, delimiter_ == ',');
   if (!digits) {
     refuse_row(fmt::format("{} is {}; write a whole number from 0 up in plain digits, such as 4096",
                            header_[column], cell.empty() ? "empty" : excerpt(cell)));
@@ -162,22 +154,24 @@ void CsvReader::refuse_row(std::string_view message) const {
   refuse("{}: line {}: {}", file_, line_, message);
 }
 
-std::string_view CsvReader::split_row() {
+bool CsvReader::split_row() {
   line_ = next_line_;
   cells_.clear();
-  const std::array<char, 3> stops{delimiter_, '\r', '\n'};
   do {
-    if (cells_.size() == max_columns) return "it has over 1024 cells";
     std::string cell;
     while (take(rest_, " ")) {
     }
-    if (take(rest_, "\"") && !take_quoted(cell)) return "a quote opens here and never closes";
-    const std::string_view plain = rest_.substr(0, rest_.find_first_of(stops.data(), 0, 3));
-    rest_.remove_prefix(plain.size());
-    cells_.emplace_back(trimmed(cell.append(plain)));
+    if (take(rest_, "\"") && !take_quoted(cell)) return false;
+    const std::string_view content = trimmed(cell.append(take_until(rest_, delimiter_)));
+    if (cells_.size() < max_columns) {
+      cells_.emplace_back(content);
+    } else if (!content.empty()) {
+      refuse_row(fmt::format("it is over the limit of {} columns", max_columns));
+    }
   } while (take(rest_, {&delimiter_, 1}));
   take_line_end();
-  return {};
+  while (!cells_.empty() && cells_.back().empty()) cells_.pop_back();
+  return true;
 }
 
 bool CsvReader::take_quoted(std::string& cell) {
@@ -197,7 +191,7 @@ bool CsvReader::take_quoted(std::string& cell) {
 }
 
 bool CsvReader::take_line_end() {
-  const bool taken = take(rest_, "\r\n") || take(rest_, "\n") || take(rest_, "\r");
+  const bool taken = take_line_break(rest_);
   next_line_ += taken ? 1 : 0;
   return taken;
 }

@@ -28,7 +28,7 @@ class CsvReader {
   bool next();
   /// One for each column, without surrounding spaces.
   [[nodiscard]] const std::vector<std::string>& cells() const { return cells_; }
-  /// Also as "4,096", "4 096", "4096.0" or "4.096e+03"; never where the value is in doubt.
+  /// In any form that `whole_number_digits` takes.
   [[nodiscard]] std::uint64_t whole_number(std::size_t column) const;
   [[nodiscard]] std::size_t line() const { return line_; }
   [[noreturn]] void refuse_row(std::string_view message) const;
@@ -36,14 +36,14 @@ class CsvReader {
  private:
   [[nodiscard]] bool find_header(const std::vector<std::string_view>& required,
                                  std::vector<std::string_view>& missing);
-  /// Returns what is wrong with the row, if anything.
-  [[nodiscard]] std::string_view split_row();
+  /// Leaves out empty cells at the end. Returns false where a quote never closes.
+  [[nodiscard]] bool split_row();
   [[nodiscard]] bool take_quoted(std::string& cell);
-
   bool take_line_end();
 
   std::string file_;
   std::string text_;
+  std::uint64_t cells_left_;  ///< A cell counts as a byte even where a short row leaves it out.
   std::string_view rest_;
   char delimiter_ = ',';
   std::size_t line_ = 0;

@@ -75,17 +75,23 @@ Shape parse_shape(std::string_view text) {
     const char* const end = text.data() + text.size();
     const auto [stop, error] = std::from_chars(text.data(), end, shape.emplace_back());
     text = {stop, end};
-    if (text.starts_with('L')) text.remove_prefix(1);  // As Python 2 wrote it.
+    take(text, "L");  // As Python 2 wrote it.
     text = trimmed(text);
     if (error != std::errc{} || !(text.starts_with(',') || text.starts_with(')'))) {
       refuse("its header has a malformed shape");
     }
-    if (text.starts_with(',')) text.remove_prefix(1);
+    take(text, ",");
   }
   return shape;
 }
 
-std::string take(std::istream& stream, std::size_t size) {
+bool fits(double value, double rounded, bool integer) {
+  if (integer || std::isinf(value)) return rounded == value;
+  // No format rounds by more than a sixteenth, so a float that moves further has overflowed.
+  return std::isnan(value) || std::abs(rounded - value) <= std::abs(value) / 16 + 1;
+}
+
+std::string read_bytes(std::istream& stream, std::size_t size) {
   std::string bytes(size, '\0');
   if (!stream.read(bytes.data(), std::ssize(bytes))) refuse("it is truncated inside its header");
   return bytes;
@@ -96,19 +102,22 @@ std::string read_header(std::istream& stream) {
   stream.read(start.data(), std::ssize(start));
   if (start.starts_with("PK")) refuse("it is an .npz archive; save one array with numpy.save");
   if (start != magic) refuse("it is not a .npy file");
-  const unsigned version = static_cast<unsigned char>(take(stream, 2).front());
+  const unsigned version = static_cast<unsigned char>(read_bytes(stream, 2).front());
   if (version < 1 || version > 3) refuse("it has .npy version {}, not 1, 2 or 3", version);
-  const std::string length = take(stream, version == 1 ? 2 : 4);
+  const std::string length = read_bytes(stream, version == 1 ? 2 : 4);
   std::uint32_t size = 0;
   std::memcpy(&size, length.data(), length.size());
   if (size > max_header_size) refuse("its header is over {}", format_size(max_header_size));
-  return take(stream, size);
+  return read_bytes(stream, size);
 }
 
 NpyArray read_array(const std::filesystem::path& file) {
+  // Only a file's size can show that its header is true. Opening a pipe could also wait for ever.
+  std::error_code error;
+  if (!is_regular_file(file, error))
+    refuse("{}", error ? error.message() : "it is not a regular file");
   std::ifstream stream(file, std::ios::binary);
   if (!stream) refuse("{}", std::strerror(errno));
-  if (!std::filesystem::is_regular_file(file)) refuse("it is not a regular file");
   const std::string header = read_header(stream);
 
   std::string_view type = value_of(header, "descr");
@@ -154,8 +163,7 @@ std::vector<std::byte> NpyArray::converted(DType target) const {
   return make_elements(target, data.size() / source.size, [&](std::size_t index) {
     const double value = source.load(data.data() + index * source.size);
     const double rounded = rounded_to(target, value);
-    // No format rounds by more than a sixteenth, so a float that moves further has overflowed.
-    if (integer ? rounded != value : std::abs(rounded - value) > std::abs(value) / 16 + 1) {
+    if (!fits(value, rounded, integer)) {
       refuse("{}: it holds {}, which does not fit in {}", file, value, to_string(target));
     }
     return rounded;

@@ -24,6 +24,12 @@ template <class... Arguments>
 /// Whether two words are the same but for case, dashes and underscores.
 [[nodiscard]] bool same_word(std::string_view a, std::string_view b);
 [[nodiscard]] std::string_view trimmed(std::string_view text);
+/// Removes `prefix` from the text, where it starts so.
+inline bool take(std::string_view& text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
 /// Short, in quotes, and with no control character: fit for a message.
 [[nodiscard]] std::string excerpt(std::string_view text);
 

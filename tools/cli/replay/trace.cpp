@@ -11,7 +11,6 @@ namespace cubedock::tool {
 namespace {
 
 constexpr std::uint64_t max_file_size = std::uint64_t{64} << 20;
-constexpr std::size_t max_allocations = 1'000'000;
 
 std::vector<TraceAllocation> read_allocations(const std::filesystem::path& file) {
   CsvReader csv(file, max_file_size, {"id", "lower", "upper", "size"});
@@ -20,9 +19,6 @@ std::vector<TraceAllocation> read_allocations(const std::filesystem::path& file)
   std::vector<TraceAllocation> allocations;
   std::uint64_t total = 0;
   while (csv.next()) {
-    if (allocations.size() == max_allocations) {
-      csv.refuse_row(fmt::format("the trace is over the limit of {} allocations", max_allocations));
-    }
     const TraceAllocation& row = allocations.emplace_back(
         TraceAllocation{csv.cells()[id], csv.whole_number(lower), csv.whole_number(upper),
                         csv.whole_number(size), csv.line()});
