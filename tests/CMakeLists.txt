@@ -13,6 +13,7 @@ endfunction()
 
 add_subdirectory(core)
 add_subdirectory(config)
+add_subdirectory(fuzz)
 add_subdirectory(runtime)
 add_subdirectory(backends)
 foreach(backend IN ITEMS cpu vulkan)

@@ -1,0 +1,32 @@
+# The `fuzz` preset links libFuzzer. Any other build runs each target once on each of its seeds.
+if(CUBEDOCK_LIBFUZZER)
+  add_library(fuzz_main INTERFACE)
+  target_link_options(fuzz_main INTERFACE -fsanitize=fuzzer)
+else()
+  add_library(fuzz_main OBJECT main.cpp)
+endif()
+add_custom_target(fuzzers)
+
+# cubedock_add_fuzzer(<name> <library>...)
+function(cubedock_add_fuzzer name)
+  add_executable(fuzz_${name} ${name}.cpp)
+  set_target_properties(fuzz_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_main ${ARGN})
+  add_dependencies(fuzzers fuzz_${name})
+  add_test(NAME fuzz.${name} COMMAND fuzz_${name} ${CMAKE_CURRENT_SOURCE_DIR}/seeds/${name})
+endfunction()
+
+cubedock_add_fuzzer(config cubedock_config cubedock_support)
+cubedock_add_fuzzer(tuning cubedock_config cubedock_support)
+if(CUBEDOCK_BUILD_TOOL)
+  foreach(name npy shapes trace)
+    cubedock_add_fuzzer(${name} cubedock_tool_readers)
+  endforeach()
+endif()
+
+# All that a fuzzed config can include.
+set(includes ${CMAKE_CURRENT_BINARY_DIR}/includes)
+file(WRITE ${includes}/base.yaml "memory: {limit: 50%}\nmatmul: {rules: [kernel: tiled]}\n")
+file(WRITE ${includes}/more.yaml "include: [base.yaml]\nbackends: [{name: cpu, matmul: {}}]\n")
+file(WRITE ${includes}/cycle.yaml "include: [cycle.yaml]\n")
+target_compile_definitions(fuzz_config PRIVATE CUBEDOCK_INCLUDES="${includes}")

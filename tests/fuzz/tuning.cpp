@@ -1,0 +1,17 @@
+// A tuning file that loads keeps its entries when it is written again.
+#include "config/tuning_file.hpp"
+#include "fuzz/target.hpp"
+
+namespace cubedock::fuzz {
+
+void check(std::string_view input) {
+  using detail::format_tuning_file, detail::parse_tuning_file;
+  const auto entries =
+      unless_refused(ErrorCode::InvalidConfig, [&] { return parse_tuning_file(input); });
+  if (!entries) return;
+  const auto written =
+      unless_refused(ErrorCode::InvalidArgument, [&] { return format_tuning_file(*entries); });
+  expect(!written || parse_tuning_file(*written) == *entries, "entries read back as written");
+}
+
+}  // namespace cubedock::fuzz
