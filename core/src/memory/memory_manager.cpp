@@ -1,10 +1,6 @@
 #include "memory/memory_manager.hpp"
 
 #include "memory/dedicated_pool.hpp"
-#include "memory/exclusive_pool.hpp"
-#include "memory/presets.hpp"
-#include "memory/sliced_pool.hpp"
-#include "memory/virtual_pool.hpp"
 #include "support/access.hpp"
 #include "support/arithmetic.hpp"
 #include "support/fail.hpp"
@@ -12,7 +8,6 @@
 #include "support/text.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 namespace cubedock::detail {
@@ -49,69 +44,9 @@ MemoryManager::MemoryManager(std::string name, Storage& storage, const MemoryCon
                              const Log& log)
     : source_(storage, limit_in_bytes(config, storage.properties()), total_,
               [this](std::uint64_t wanted) { reclaim(wanted); }),
+      pools_({*this, source_, clock_}, config),
       name_(std::move(name)) {
-  add_pools(config);
-  for (std::size_t width = 1; width < first_candidate_.size(); ++width) {
-    const std::uint64_t low = std::uint64_t{1} << (width - 1);
-    first_candidate_[width] = std::ranges::find_if(
-        transient_, [&](const Pool* p) { return p->sizes.overlaps(low, low + (low - 1)); });
-  }
   if (!config.trace.empty()) trace_.emplace(config.trace, log);
-}
-
-template <class PoolType, class... Arguments>
-PoolType* MemoryManager::add_pool(std::string name, const Arguments&... arguments) {
-  const PoolContext context{*this, source_, clock_};
-  pools_.push_back(std::make_unique<PoolType>(context, std::move(name), arguments...));
-  return static_cast<PoolType*>(pools_.back().get());
-}
-
-Pool* MemoryManager::add_elastic_pool(std::string name, std::uint64_t max_page_size) {
-  if (source_.properties().granule_size != 0)
-    return add_pool<VirtualPool>(std::move(name), unlimited);
-  return add_pool<SlicedPool>(std::move(name), SlicedPoolConfig{.page_size = max_page_size},
-                              SlicedPool::Growth::StartSmall);
-}
-
-void MemoryManager::add_pools(const MemoryConfig& config) {
-  const std::uint64_t alignment = source_.properties().alignment;
-  std::uint64_t page = std::min(config.max_page_size, max_size);
-  if (const std::uint64_t most = source_.properties().max_allocation_size; most != 0) {
-    page = std::min(page, most);
-  }
-  page = std::max(page - page % alignment, alignment);
-
-  dedicated_ = add_pool<DedicatedPool>("dedicated");
-  const auto* preset = std::get_if<MemoryPoolsPreset>(&config.pools);
-  if (preset != nullptr && *preset == MemoryPoolsPreset::Elastic) {
-    if (source_.properties().granule_size != 0) {
-      // Among large blocks, a shelved one would keep the gaps beside it from merging.
-      transient_.push_back(add_pool<VirtualPool>("elastic small", Shelf::max_block_size));
-    }
-    transient_.push_back(add_elastic_pool("elastic", page));
-    persistent_ = add_elastic_pool("persistent", page);
-    return;
-  }
-
-  const std::vector<PoolConfig> list =
-      preset == nullptr                         ? std::get<std::vector<PoolConfig>>(config.pools)
-      : *preset == MemoryPoolsPreset::SubSlices ? sub_slices_pools(page, alignment)
-                                                : exclusive_pages_pools(page, alignment);
-  for (const PoolConfig& pool : list) {
-    if (const auto* sliced = std::get_if<SlicedPoolConfig>(&pool)) {
-      transient_.push_back(add_pool<SlicedPool>("sliced " + format_size(sliced->page_size), *sliced,
-                                                SlicedPool::Growth::WholePages));
-    } else {
-      const auto& bucket = std::get<ExclusivePoolConfig>(pool);
-      transient_.push_back(
-          add_pool<ExclusivePool>("exclusive " + format_size(bucket.max_alloc_size), bucket));
-    }
-  }
-  if (preset != nullptr && *preset == MemoryPoolsPreset::SubSlices) {
-    // Its sizes span a factor of eight or more, too much for pages of one size.
-    transient_.push_back(add_pool<DedicatedPool>("exclusive", AcceptedSizes{.max = page}));
-  }
-  persistent_ = add_pool<DedicatedPool>("persistent");
 }
 
 Buffer MemoryManager::allocate(std::uint64_t size, Lane lane, Lifetime lifetime) {
@@ -171,16 +106,17 @@ inline Block* MemoryManager::reserve_in(Pool& pool, std::uint64_t size, Lane lan
 [[gnu::always_inline]] inline Block* MemoryManager::reserve(std::uint64_t size, Lane lane,
                                                             Lifetime lifetime) {
   if (lifetime == Lifetime::Persistent) {
-    return reserve_in(persistent_->sizes.overlaps(size, size) ? *persistent_ : *dedicated_, size,
-                      lane);
+    return reserve_in(
+        pools_.persistent->sizes.overlaps(size, size) ? *pools_.persistent : *pools_.dedicated,
+        size, lane);
   }
   bool capped = false;
-  for (auto pool = first_candidate_[std::bit_width(size)]; pool != transient_.end(); ++pool) {
-    if (!(*pool)->sizes.overlaps(size, size)) continue;
-    if (Block* block = reserve_in(**pool, size, lane)) return block;
+  for (Pool* pool : pools_.candidates(size)) {
+    if (!pool->sizes.overlaps(size, size)) continue;
+    if (Block* block = reserve_in(*pool, size, lane)) return block;
     capped = true;
   }
-  return capped ? nullptr : reserve_in(*dedicated_, size, lane);
+  return capped ? nullptr : reserve_in(*pools_.dedicated, size, lane);
 }
 
 /// The page source has already released what was idle. This waits for the rest, then settles for
@@ -188,13 +124,14 @@ inline Block* MemoryManager::reserve_in(Pool& pool, std::uint64_t size, Lane lan
 [[gnu::cold]] Block& MemoryManager::reserve_under_pressure(Lock& lock, std::uint64_t size,
                                                            Lane lane, Lifetime lifetime) {
   // An earlier request of this size may have had to settle, and left its page.
-  if (Block* block = dedicated_->reuse(align_up(size, source_.properties().alignment), lane)) {
-    block->pool = dedicated_;
+  if (Block* block =
+          pools_.dedicated->reuse(align_up(size, source_.properties().alignment), lane)) {
+    block->pool = pools_.dedicated;
     return *block;
   }
 
-  std::vector<Pool*> last_resorts{dedicated_};
-  for (Pool* pool : transient_) {
+  std::vector<Pool*> last_resorts{pools_.dedicated};
+  for (Pool* pool : pools_.transient) {
     if (lifetime == Lifetime::Transient && pool->sizes.overlaps(size, size)) {
       last_resorts.push_back(pool);
     }
@@ -232,7 +169,7 @@ inline Block* MemoryManager::reserve_in(Pool& pool, std::uint64_t size, Lane lan
 Uses MemoryManager::reclaim(std::uint64_t wanted) {
   Uses pending;
   const std::uint64_t before = total_.bytes_reserved;
-  for (const auto& pool : pools_) {
+  for (const auto& pool : pools_.all) {
     const std::uint64_t released = std::min(wanted, before - total_.bytes_reserved);
     pool->trim(wanted == unlimited ? unlimited : wanted - released, pending);
   }
@@ -244,7 +181,7 @@ Uses MemoryManager::reclaim(std::uint64_t wanted) {
   if (size > source_.limit()) fail_out_of_memory(size, "that is more than the limit");
   if (trace_) trace_->prepare();
   std::uint64_t next = unlimited;
-  for (const auto& pool : pools_) next = std::min(next, pool->expire());
+  for (const auto& pool : pools_.all) next = std::min(next, pool->expire());
   next_upkeep_ = next;
 }
 
@@ -274,9 +211,9 @@ MemoryUsage MemoryManager::usage_locked() const {
         std::max(usage.total.largest_free_block, counters.largest_free_block);
     usage.pools.push_back({pool->name, counters});
   };
-  std::ranges::for_each(transient_, report);
-  report(persistent_);
-  report(dedicated_);
+  std::ranges::for_each(pools_.transient, report);
+  report(pools_.persistent);
+  report(pools_.dedicated);
   return usage;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "memory/page_source.hpp"
-#include "memory/pool.hpp"
+#include "memory/pool_set.hpp"
 #include "memory/trace_recorder.hpp"
 #include "support/log.hpp"
 #include "support/spin_lock.hpp"
@@ -9,17 +9,13 @@
 #include <cubedock/buffer.hpp>
 #include <cubedock/config.hpp>
 
-#include <array>
 #include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
-#include <vector>
 
 namespace cubedock::detail {
-
-class DedicatedPool;
 
 /// The pools of one device, shared by all its streams. Any thread may call it.
 class MemoryManager {
@@ -52,11 +48,6 @@ class MemoryManager {
  private:
   using Lock = std::unique_lock<SpinLock>;
 
-  template <class PoolType, class... Arguments>
-  PoolType* add_pool(std::string name, const Arguments&... arguments);
-  void add_pools(const MemoryConfig& config);
-  Pool* add_elastic_pool(std::string name, std::uint64_t max_page_size);
-
   [[nodiscard]] Block* reserve_in(Pool& pool, std::uint64_t size, Lane lane);
   [[nodiscard]] Block* reserve(std::uint64_t size, Lane lane, Lifetime lifetime);
   [[nodiscard]] Block& reserve_under_pressure(Lock& lock, std::uint64_t size, Lane lane,
@@ -72,13 +63,7 @@ class MemoryManager {
   std::uint64_t clock_ = 0;
   std::uint64_t next_upkeep_ = 0;
   PageSource source_;
-  std::vector<std::unique_ptr<Pool>> pools_;
-
-  std::vector<Pool*> transient_;
-  /// For each bit width of a size, the first of `transient_` that might take it.
-  std::array<std::vector<Pool*>::const_iterator, 65> first_candidate_{};
-  Pool* persistent_ = nullptr;
-  DedicatedPool* dedicated_ = nullptr;
+  PoolSet pools_;
 
   std::optional<TraceRecorder> trace_;
   std::function<void(const MemoryCounters&)> observer_;
