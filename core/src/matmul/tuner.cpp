@@ -7,7 +7,10 @@
 
 #include <algorithm>
 #include <chrono>
+#include <deque>
 #include <functional>
+#include <future>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -54,6 +57,13 @@ class Contest {
 
   /// Takes the cheapest variants, and the cheapest of each kernel.
   void admit(const std::vector<MatmulVariant>& variants) {
+    // A Vulkan driver takes about a second to build a plan, so the likely ones are built together.
+    std::deque<PendingPlan> plans;
+    for (const MatmulVariant& variant : variants | std::views::take(max_contenders)) {
+      if (variant.seconds > hopeless * variants.front().seconds) break;
+      plans.push_back(start_plan(variant));
+    }
+
     std::set<std::string> kernels_in;
     for (const MatmulVariant& variant : variants) {
       if (!contenders_.empty() &&
@@ -61,7 +71,9 @@ class Contest {
         break;
       }
       if (contenders_.size() >= max_contenders && kernels_in.contains(variant.kernel)) continue;
-      if (admit(variant)) kernels_in.insert(variant.kernel);
+      if (plans.empty()) plans.push_back(start_plan(variant));
+      if (admit(variant, plans.front())) kernels_in.insert(variant.kernel);
+      plans.pop_front();
     }
     if (contenders_.empty()) {
       fail(last_refusal_, "{}: no variant passed its trial on {}", stream_.driver().id,
@@ -91,11 +103,17 @@ class Contest {
   }
 
  private:
-  bool admit(const MatmulVariant& variant) {
+  using PendingPlan = std::future<Owned<cubedock_matmul_plan>>;
+
+  PendingPlan start_plan(const MatmulVariant& variant) const {
+    return std::async([this, &variant] { return kernels_.create_plan(problem_, variant); });
+  }
+
+  bool admit(const MatmulVariant& variant, PendingPlan& pending) {
     const Log& log = stream_.device().settings.log;
     try {
       if (variant.scratch_size > scratch_.size()) scratch_ = stream_.allocate(variant.scratch_size);
-      Owned<cubedock_matmul_plan> plan = kernels_.create_plan(problem_, variant);
+      Owned<cubedock_matmul_plan> plan = pending.get();
       if (trial_.gives_right_result(plan.get(), scratch_)) {
         contenders_.push_back({variant, std::move(plan)});
         return true;
