@@ -184,6 +184,8 @@ Workload TileKernel::workload_of(const sdk::MatmulProblem& problem, const Choice
   const auto steps = static_cast<double>(step_count(problem, shape, choice.split.count));
   const Cycles step = step_cycles(problem, choice.form, choice.stages);
   const double output_cycles = choice.split.count > 1 || p.fused ? 0.39 : p.d_aligned ? 0.1 : 0.13;
+  // An unaligned row ends inside a sector, which favours wide tiles over tall ones.
+  const double row_cycles = output_cycles * (shape.n + (p.d_aligned ? 0 : 4));
   const auto bytes_for_each_k = [&](const Factor& factor, double extent) {
     const double lines = factor.k_major ? extent / shape.k : 1;
     return extent * static_cast<double>(size_of(problem.input)) +
@@ -197,9 +199,9 @@ Workload TileKernel::workload_of(const sdk::MatmulProblem& problem, const Choice
       std::clamp<std::uint64_t>(figures().shared_memory_per_multiprocessor /
                                     (launch.shared_memory_size + reserved_shared_memory),
                                 1, choice.form.resident_cubes);
-  work.per_cube = {cube_cycles + steps * step.busy +
-                       width_factor(problem.input) * output_cycles * rows * shape.n,
-                   steps * step.stalled + (choice.split.clustered ? cluster_cycles : 0)};
+  work.per_cube = {
+      cube_cycles + steps * step.busy + width_factor(problem.input) * row_cycles * rows,
+      steps * step.stalled + (choice.split.clustered ? cluster_cycles : 0)};
   work.bytes_read = static_cast<double>(tile_count(problem, shape)) *
                     static_cast<double>(problem.k) *
                     (bytes_for_each_k(p.a, rows) + bytes_for_each_k(p.b, columns));
@@ -219,8 +221,8 @@ sdk::MatmulVariant TileKernel::describe(const sdk::MatmulProblem& problem,
   sdk::MatmulVariant variant{tile_parameters(shape), estimate_seconds(figures(), problem, work)};
   variant.params["split_k"] = std::to_string(choice.split.count);
   variant.params["reduction"] = through_memory           ? "scratch"
-                                    : choice.split.clustered ? "cluster"
-                                                             : "none";
+                                : choice.split.clustered ? "cluster"
+                                                         : "none";
   if (family_.max_stages != 0) variant.params["stages"] = std::to_string(choice.stages);
   if (family_.buffers) variant.params["partition_buffering"] = "double";
   if (through_memory) {

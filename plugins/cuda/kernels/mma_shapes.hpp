@@ -9,6 +9,8 @@
 /// X(cubes that fit a multiprocessor, input type, a `TileShape` whose parts are planes)
 #define CUBEDOCK_MMA_SHAPES_16(X, type) \
   X(2, type, 128, 128, 64, 2, 4, 1)     \
+  X(3, type, 128, 64, 32, 4, 2, 1)      \
+  X(3, type, 64, 128, 32, 2, 4, 1)      \
   X(2, type, 64, 64, 64, 2, 2, 2)       \
   X(3, type, 32, 32, 128, 2, 1, 4)      \
   X(3, type, 16, 64, 128, 1, 2, 4)      \
