@@ -44,7 +44,7 @@ Instance::Instance(sdk::Host host, bool validation) : host_(host) {
     throw Error(ErrorCode::Unavailable,
                 "the validation layer is not installed, or VK_LAYER_PATH does not lead to it");
   }
-  check(result, "start Vulkan");
+  check(result, "create an instance");
   if (!validation) return;
 
   const VkDebugUtilsMessengerCreateInfoEXT messenger{

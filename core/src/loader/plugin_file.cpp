@@ -28,12 +28,11 @@ void check_exports_entry(const std::filesystem::path& file) {
   std::vector<std::string> symbols;
   try {
     symbols = dll::library_info{file}.symbols();
-  } catch (const std::exception& error) {
+  } catch (const std::exception&) {
     if (!std::ifstream{file}) {
       fail(ErrorCode::Unavailable, "cannot read it: {}", std::generic_category().message(errno));
     }
-    fail(ErrorCode::Unavailable,
-         "it is empty, cut short, or no shared library for this system ({})", error.what());
+    fail(ErrorCode::Unavailable, "it is empty, cut short, or no shared library for this system");
   }
   // Debian 12's Boost sees no symbol at all in a stripped file, which is then asked once it is
   // open.
