@@ -148,6 +148,13 @@ TEST_CASE("a file means the same however it is saved or typed") {
   }
 }
 
+TEST_CASE("a file in UTF-16, as PowerShell writes it, keeps its text") {
+  const std::u16string_view text = u"\uFEFFmemory:\r\n  trace: /\u010Dty\u0159i.csv\r\n";
+  const Config config =
+      Config::parse({reinterpret_cast<const char*>(text.data()), 2 * text.size()});
+  CHECK(config.memory.trace == "/\u010Dty\u0159i.csv");
+}
+
 TEST_CASE("an anchor can be reused and merged") {
   const Config config = Config::parse(R"(
 matmul:
