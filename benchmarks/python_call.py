@@ -1,0 +1,35 @@
+"""The host's time for a small product from Python, on cuda. Needs PyTorch and CuPy."""
+
+import importlib
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+import cubedock
+
+CALLS = 200
+
+
+def report(name: str, multiply: Callable[[Any, Any], object], operand: object) -> None:
+    turns = []
+    for _ in range(9):
+        cubedock.device("cuda").synchronize()
+        start = time.perf_counter()
+        for _ in range(CALLS):
+            multiply(operand, operand)
+        turns.append((time.perf_counter() - start) / CALLS)
+    print(f"{name:36}{1e6 * statistics.median(turns):7.1f} us")
+
+
+def main() -> None:
+    torch, cupy = map(importlib.import_module, ("torch", "cupy"))
+    square = torch.ones(64, 64, device="cuda")
+    report("torch.matmul", torch.matmul, square)
+    report("cubedock.matmul of Tensors", cubedock.matmul, cubedock.from_dlpack(square))
+    report("cubedock.matmul of PyTorch's tensors", cubedock.matmul, square)
+    report("cubedock.matmul of CuPy's arrays", cubedock.matmul, cupy.from_dlpack(square))
+
+
+if __name__ == "__main__":
+    main()
