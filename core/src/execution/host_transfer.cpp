@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cstring>
+#include <functional>
 #include <utility>
 
 namespace cubedock::detail {
@@ -68,6 +69,15 @@ bool try_in_place(DeviceContext& device, std::span<const Piece> pieces, const Vi
   });
 }
 
+/// Whether host data reaches into the view's stretch of memory, as that of a wrapped array can.
+/// One piece could then overwrite what a later one has yet to read.
+bool shares_memory(std::span<const std::byte> data, const View& view) {
+  if (data.empty() || view.block->page->memory.host_pointer == nullptr) return false;
+  const std::byte* start = view.block->page->memory.host_pointer + view.address().offset;
+  return std::less{}(data.data(), start + view.span()) &&
+         std::less{}(start, data.data() + data.size());
+}
+
 void check_host_size(std::string_view operation, const View& view, std::size_t size) {
   if (size == view.dense_size()) return;
   reject("{}: a {} tensor of shape {} has {} bytes, but the host data has {}", operation,
@@ -94,6 +104,11 @@ void write_from(StreamState& stream, View destination, const DenseSource& produc
 void write(StreamState& stream, const View& destination, std::span<const std::byte> source) {
   check_writable(stream, destination, "upload: the destination");
   check_host_size("upload", destination, source.size());
+  std::vector<std::byte> apart;
+  if (shares_memory(source, destination)) {
+    apart.assign(source.begin(), source.end());
+    source = apart;
+  }
   write_from(stream, destination, [&](std::span<std::byte> stretch, std::uint64_t offset) {
     std::memcpy(stretch.data(), &source[offset], stretch.size());
   });
@@ -103,6 +118,12 @@ void read(StreamState& stream, std::span<std::byte> destination, const View& sou
   Queue& queue = stream.queue("a download");
   stream.device().check_owns(source.block, "download: the source");
   check_host_size("download", source, destination.size());
+  if (shares_memory(destination, source)) {
+    std::vector<std::byte> apart(destination.size());
+    read(stream, apart, source);
+    std::memcpy(destination.data(), apart.data(), apart.size());
+    return;
+  }
   View view = source;
   const std::vector<Piece> pieces = cut(std::array{&view});
   if (pieces.empty()) return;
