@@ -1,6 +1,8 @@
 #include "runtime/support.hpp"
 
+#include <algorithm>
 #include <fstream>
+#include <functional>
 #include <numeric>
 #include <sstream>
 
@@ -73,6 +75,51 @@ TEST_CASE("memory.trace records every allocation", "[trace]") {
   CHECK(text.str() == "id,lower,upper,size\n1,1,2,7\n0,0,3,100\n");
   CHECK_THROWS_WITH(stream_tracing_to(folder / "missing" / "trace.csv").allocate(1),
                     ContainsSubstring("memory.trace: cannot create"));
+}
+
+TEST_CASE_METHOD(Counting, "a handle that was moved from is refused", "[handles]") {
+  const auto check = [](auto handle, const auto&... uses) {
+    const auto taken = std::move(handle);
+    const auto check_use = [&](const auto& use) {
+      // NOLINTNEXTLINE(bugprone-use-after-move,clang-analyzer-cplusplus.Move)
+      CHECK_THROWS_WITH(std::invoke(use, handle), ContainsSubstring("was moved from"));
+    };
+    (check_use(uses), ...);
+  };
+  const Device device = stream.device();
+  check(Runtime{Config{}}, &Runtime::config, &Runtime::plugins);
+  check(device, &Device::id, &Device::create_stream, native_device);
+  check(
+      stream, &Stream::synchronize, [&](const Stream& own) { return own.allocate(1); },
+      [&](const Stream& own) { matmul_into(own, tensor, tensor, tensor); });
+  check(stream.create_event(), &Event::wait, [&](const Event& event) { stream.wait(event); });
+  check(stream.create_timestamp(),
+        [&](const Timestamp& start) { return stream.create_timestamp().seconds_since(start); });
+  check(stream.download_async(tensor), &PendingDownload::ready, &PendingDownload::get<int>);
+  check(device.record([](const Stream&) {}), [&](const Graph& graph) { stream.replay(graph); });
+  check(Kernel{device, "none", [](const Cube&) {}}, &Kernel::name,
+        [&](const Kernel& kernel) { launch(stream, kernel, {}); });
+}
+
+TEST_CASE_METHOD(Counting, "host data may be the tensor's own memory", "[transfer]") {
+  constexpr std::int32_t side = 1500;  // Several pieces.
+  Values values(std::size_t{side} * side);
+  std::iota(values.begin(), values.end(), 0);
+  const Values counted = values;
+  Values transposed;
+  for (const std::int32_t i : counted) transposed.push_back(i % side * side + i / side);
+
+  const auto bytes = std::as_writable_bytes(std::span{values});
+  const Buffer buffer = wrap_buffer(stream.device(), {bytes.data(), bytes.size()});
+  const Tensor square{buffer, {DType::I32, {side, side}}};
+  stream.upload_into(square.transposed(), bytes);
+  stream.synchronize();
+  CHECK((values == transposed));
+  stream.download_into(bytes, square.transposed());
+  CHECK((values == counted));
+  stream.upload_into(buffer, bytes.first(bytes.size() - 4), 4);
+  stream.synchronize();
+  CHECK(std::equal(values.begin() + 1, values.end(), counted.begin()));
 }
 
 }  // namespace

@@ -7,32 +7,34 @@
 namespace cubedock {
 
 using detail::Access;
+using detail::held;
 using detail::StreamState;
 
-const std::string& Device::id() const { return state_->driver.id; }
+const std::string& Device::id() const { return held(state_)->driver.id; }
 
-const std::string& Device::backend() const { return state_->driver.backend_name; }
+const std::string& Device::backend() const { return held(state_)->driver.backend_name; }
 
-const DeviceInfo& Device::info() const { return state_->driver.info; }
+const DeviceInfo& Device::info() const { return held(state_)->driver.info; }
 
-std::vector<std::string> Device::extensions() const { return state_->driver.extension_names; }
+std::vector<std::string> Device::extensions() const { return held(state_)->driver.extension_names; }
 
 const std::vector<MatmulKernelInfo>& Device::matmul_kernels() const {
-  return state_->matmul.kernels().list();
+  return held(state_)->matmul.kernels().list();
 }
 
 std::vector<std::string> Device::code_formats() const {
   std::vector<std::string> names;
-  for (const auto& [name, is_source] : detail::code_formats(state_->driver)) names.push_back(name);
+  for (const auto& [name, is_source] : detail::code_formats(held(state_)->driver))
+    names.push_back(name);
   return names;
 }
 
 Stream Device::create_stream() const {
-  return Access::make<Stream>(std::make_shared<StreamState>(state_, StreamState::Mode::Run));
+  return Access::make<Stream>(std::make_shared<StreamState>(held(state_), StreamState::Mode::Run));
 }
 
 Graph Device::record(const std::function<void(const Stream&)>& commands) const {
-  const auto recorder = std::make_shared<StreamState>(state_, StreamState::Mode::Record);
+  const auto recorder = std::make_shared<StreamState>(held(state_), StreamState::Mode::Record);
   try {
     commands(Access::make<Stream>(recorder));
   } catch (...) {
@@ -42,14 +44,14 @@ Graph Device::record(const std::function<void(const Stream&)>& commands) const {
   return Access::make<Graph>(recorder->finish_recording());
 }
 
-void Device::synchronize() const { state_->synchronize(); }
+void Device::synchronize() const { held(state_)->synchronize(); }
 
 MemoryUsage Device::memory_usage() const {
-  MemoryUsage usage = state_->memory.usage();
+  MemoryUsage usage = held(state_)->memory.usage();
   usage.staging = state_->staging.usage().total;
   return usage;
 }
 
-void Device::trim() const { state_->trim(); }
+void Device::trim() const { held(state_)->trim(); }
 
 }  // namespace cubedock

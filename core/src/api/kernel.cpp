@@ -15,10 +15,10 @@ Module::Module(const Device& device, const Code& code)
     : state_(std::make_shared<ModuleState>(Access::state(device), code)) {}
 
 Kernel Module::kernel(const std::string& name) const {
-  return Access::make<Kernel>(state_->kernel(name));
+  return Access::make<Kernel>(held(state_)->kernel(name));
 }
 
-const std::string& Kernel::name() const { return state_->name; }
+const std::string& Kernel::name() const { return held(state_)->name; }
 
 Kernel Kernel::from_callable(const Device& device, const std::string& name,
                              std::function<void(const Cube&)> function,

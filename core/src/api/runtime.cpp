@@ -75,11 +75,11 @@ Runtime::Runtime() : Runtime(Config::load_default()) {}
 
 Runtime::Runtime(Config config) : state_(std::make_shared<BackendRegistry>(std::move(config))) {}
 
-const Config& Runtime::config() const { return state_->config(); }
+const Config& Runtime::config() const { return held(state_)->config(); }
 
 Device Runtime::device() const {
   check_not_forked();
-  const std::vector<std::string> names = backends_to_try(*state_);
+  const std::vector<std::string> names = backends_to_try(*held(state_));
   if (names.empty()) {
     fail(ErrorCode::Unavailable, "no backend plugin was found\n{}", state_->describe_search());
   }
@@ -112,13 +112,13 @@ Device Runtime::device(std::string_view id) const {
   std::size_t index = 0;
   if (colon == std::string_view::npos) {
     std::vector<Candidate> found;
-    add_devices(*state_, name, found);
+    add_devices(*held(state_), name, found);
     index = found.front().index;
   } else if (const auto parsed = std::from_chars(&id[colon] + 1, id.data() + id.size(), index);
              parsed.ec != std::errc{} || parsed.ptr != id.data() + id.size()) {
     reject("'{}' is not a device: write BACKEND or BACKEND:INDEX, such as cpu:0", id);
   }
-  return Access::make<Device>(state_->open(name, index));
+  return Access::make<Device>(held(state_)->open(name, index));
 }
 
 std::vector<DeviceDescription> Runtime::devices() const {
@@ -131,13 +131,13 @@ std::vector<DeviceDescription> Runtime::devices() const {
 
 std::vector<DeviceDescription> Runtime::devices(std::string_view backend) const {
   std::vector<Candidate> found;
-  add_devices(*state_, std::string{backend}, found);
+  add_devices(*held(state_), std::string{backend}, found);
   return describe(found);
 }
 
 std::vector<PluginReport> Runtime::plugins() const {
   check_not_forked();
-  const Discovery& discovery = state_->discovery();
+  const Discovery& discovery = held(state_)->discovery();
   std::vector<PluginReport> reports;
   for (const auto& [path, table] : discovery.plugins) {
     PluginReport report{table.name, path, table.version, PluginStatus::Loaded};

@@ -39,37 +39,46 @@ std::uint64_t count_of(DType dtype, const View& view) {
 
 }  // namespace
 
-bool Event::reached() const { return state_->queue.has_finished(state_->position); }
+bool Event::reached() const {
+  const EventState& event = *held(state_);
+  return event.queue.has_finished(event.position);
+}
 
-void Event::wait() const { state_->queue.finish(state_->position); }
+void Event::wait() const {
+  const EventState& event = *held(state_);
+  event.queue.finish(event.position);
+}
 
 double Timestamp::seconds_since(const Timestamp& start) const {
-  if (start.state_->device != state_->device) reject("the timestamps are of different devices");
+  if (held(start.state_)->device != held(state_)->device)
+    reject("the timestamps are of different devices");
   return seconds_between(state_->device->driver, start.state_->timestamp.get(),
                          state_->timestamp.get());
 }
 
-bool PendingDownload::ready() const { return state_->ready(); }
+bool PendingDownload::ready() const { return held(state_)->ready(); }
 
-void PendingDownload::wait() const { state_->wait(); }
+void PendingDownload::wait() const { held(state_)->wait(); }
 
-void PendingDownload::get_into(std::span<std::byte> destination) const { state_->read(destination); }
+void PendingDownload::get_into(std::span<std::byte> destination) const {
+  held(state_)->read(destination);
+}
 
 std::uint64_t PendingDownload::count_as(DType dtype) const {
-  return count_of(dtype, state_->layout);
+  return count_of(dtype, held(state_)->layout);
 }
 
 Device Stream::device() const {
-  return Access::make<Device>(std::static_pointer_cast<DeviceState>(state_->shared_device()));
+  return Access::make<Device>(std::static_pointer_cast<DeviceState>(held(state_)->shared_device()));
 }
 
 Buffer Stream::allocate(std::uint64_t size, Lifetime lifetime) const {
-  return state_->allocate(size, lifetime);
+  return held(state_)->allocate(size, lifetime);
 }
 
 Tensor Stream::allocate(DType dtype, const Shape& shape, Lifetime lifetime) const {
   TensorLayout layout{dtype, shape};
-  if (state_->device().settings.memory.layout == MemoryLayout::Pitched) {
+  if (held(state_)->device().settings.memory.layout == MemoryLayout::Pitched) {
     layout.strides =
         PitchedMemoryLayoutPolicy{state_->driver().info.alignment}.strides({dtype, shape});
   }
@@ -79,40 +88,42 @@ Tensor Stream::allocate(DType dtype, const Shape& shape, Lifetime lifetime) cons
 
 PendingDownload Stream::download_async(const Tensor& source) const {
   return Access::make<PendingDownload>(
-      std::make_shared<DownloadState>(*state_, view_of(source, "download: the source")));
+      std::make_shared<DownloadState>(*held(state_), view_of(source, "download: the source")));
 }
 
 void Stream::upload_into(const Tensor& destination, std::span<const std::byte> source) const {
-  detail::write(*state_, view_of(destination, "upload: the destination"), source);
+  detail::write(*held(state_), view_of(destination, "upload: the destination"), source);
 }
 
 void Stream::download_into(std::span<std::byte> destination, const Tensor& source) const {
-  detail::read(*state_, destination, view_of(source, "download: the source"));
+  detail::read(*held(state_), destination, view_of(source, "download: the source"));
 }
 
 void Stream::upload_into(const Buffer& destination, std::span<const std::byte> source,
-                   std::uint64_t offset) const {
-  detail::write(*state_, bytes_of(destination, offset, source.size()), source);
+                         std::uint64_t offset) const {
+  detail::write(*held(state_), bytes_of(destination, offset, source.size()), source);
 }
 
 void Stream::download_into(std::span<std::byte> destination, const Buffer& source,
-                  std::uint64_t offset) const {
-  detail::read(*state_, destination, bytes_of(source, offset, destination.size()));
+                           std::uint64_t offset) const {
+  detail::read(*held(state_), destination, bytes_of(source, offset, destination.size()));
 }
 
 void Stream::copy(const Tensor& destination, const Tensor& source) const {
-  detail::copy(*state_, view_of(destination, "copy: the destination"),
+  detail::copy(*held(state_), view_of(destination, "copy: the destination"),
                view_of(source, "copy: the source"));
 }
 
 void Stream::fill(const Tensor& destination, double value) const {
-  detail::fill(*state_, view_of(destination, "fill: the destination"), value);
+  detail::fill(*held(state_), view_of(destination, "fill: the destination"), value);
 }
 
-void Stream::replay(const Graph& graph) const { detail::replay(*state_, *Access::state(graph)); }
+void Stream::replay(const Graph& graph) const {
+  detail::replay(*held(state_), *Access::state(graph));
+}
 
 Event Stream::create_event() const {
-  Queue& queue = state_->queue("an event");
+  Queue& queue = held(state_)->queue("an event");
   queue.count_foreign_work();
   return Access::make<Event>(
       std::make_shared<EventState>(EventState{state_->shared_device(), queue, queue.mark_end()}));
@@ -120,19 +131,19 @@ Event Stream::create_event() const {
 
 Timestamp Stream::create_timestamp() const {
   return Access::make<Timestamp>(std::make_shared<TimestampState>(
-      TimestampState{state_->shared_device(), detail::create_timestamp(*state_)}));
+      TimestampState{held(state_)->shared_device(), detail::create_timestamp(*held(state_))}));
 }
 
 void Stream::wait(const Event& event) const {
   const EventState& awaited = *Access::state(event);
-  if (awaited.device != state_->shared_device()) {
+  if (awaited.device != held(state_)->shared_device()) {
     reject("the event is not of this stream's device, {}", state_->driver().id);
   }
   state_->device().ordering.follow(state_->queue("a wait"), {&awaited.queue, awaited.position});
 }
 
 void Stream::synchronize() const {
-  state_->queue("a synchronize").synchronize();
+  held(state_)->queue("a synchronize").synchronize();
   state_->device().catch_up();
 }
 
