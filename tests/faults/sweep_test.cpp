@@ -46,7 +46,9 @@ void transfers(const Device& device) {
   second.upload_into(x.transposed(), std::as_bytes(std::span{twos}));
   second.wait(first.create_event());
   second.copy(x, halves.transposed());
-  expect(second.download_async(x).get<float>(), 2);
+  const PendingDownload pending = second.download_async(x);
+  while (!pending.ready()) second.create_event().wait();
+  expect(pending.get<float>(), 2);
   first.copy(x, filled(Runtime{Config{}}.device("cpu").create_stream(), {1}, 5));
   expect(second.download<float>(x.transposed()), 5);
 }
@@ -73,6 +75,24 @@ void products(const Device& device) {
   matmul_into(stream, d, a.sliced(1, 0, 0), a.sliced(1, 0, 0).transposed(), {.beta = 2, .c = d});
   static_cast<void>(stream.create_timestamp().seconds_since(start));
   expect(stream.download<float>(d), 8);
+}
+
+void chosen_variants(const Device& device) {
+  const Stream stream = device.create_stream();
+  const TensorGroup group =
+      PitchedMemoryLayoutPolicy{64}.apply(stream, {{DType::F32, {2, 128}}, {DType::F32, {2, 2}}});
+  const Tensor& a = group.views[0];
+  const Tensor& d = group.views[1];
+  const MatmulOptions split{.kernel = "tiled", .params = {{"split_k", "2"}}};
+  const MatmulSelection selection =
+      explain_matmul(device, d.layout(), a.layout(), a.transposed().layout(), split);
+  CHECK(selection.chosen.scratch_size > 0);
+  stream.fill(a, 1);
+  stream.replay(device.record(
+      [&](const Stream& recorder) { matmul_into(recorder, d, a, a.transposed(), split); }));
+  matmul_into(stream, d, a, a.transposed(),
+              {.c = d, .kernel = split.kernel, .params = split.params});
+  expect(stream.download<float>(d), 256);
 }
 
 void kernels_and_graphs(const Device& device) {
@@ -121,10 +141,14 @@ const std::vector<Workload> workloads{
     {"sub_slices", pools, with_pools(MemoryPoolsPreset::SubSlices)},
     {"exclusive_pages", pools, with_pools(MemoryPoolsPreset::ExclusivePages)},
     {"products", products},
+    {"chosen variants", chosen_variants},
     {"tuning", products,
      [](Config& config, auto&) { config.matmul.select = MatmulSelect::Autotune; }},
     {"tracing", products,
-     [](Config& config, auto& folder) { config.log.timeline = folder / "run.json"; }},
+     [](Config& config, auto& folder) {
+       config.log.timeline = folder / "run.json";
+       config.memory.trace = folder / "run.csv";
+     }},
     {"kernels and graphs", kernels_and_graphs},
     {"interop", interop}};
 
@@ -137,16 +161,19 @@ std::optional<Error> error_of(const std::function<void()>& work) {
   }
 }
 
+Config config_with(Faults& faults) {
+  const std::string address = std::to_string(reinterpret_cast<std::uintptr_t>(&faults));
+  return {.plugins = {{library_folder() / "cubedock-wrapper"}},
+          .backends = {{"wrapper", {{"faults", address}}}}};
+}
+
 /// Runs the workload with one fault, and then again. Says whether anyone was told of the fault.
 bool run_with(Faults& faults, const Workload& workload) {
   const TemporaryFolder folder;
   const ScopedVariable cache_home{"XDG_CACHE_HOME", folder};
   const auto is_told = std::make_shared<std::atomic<bool>>(false);
-  Config config{
-      .plugins = {{library_folder() / "cubedock-wrapper"}},
-      .backends = {{"wrapper",
-                    {{"faults", std::to_string(reinterpret_cast<std::uintptr_t>(&faults))}}}},
-      .log = {.sink = [=](LogLevel, std::string_view) { *is_told = true; }}};
+  Config config = config_with(faults);
+  config.log.sink = [=](LogLevel, std::string_view) { *is_told = true; };
   workload.configure(config, folder);
 
   std::optional<Runtime> runtime{config};
@@ -216,8 +243,29 @@ TEST_CASE("a kernel's failure waits for its stream's user, whoever comes upon it
   static_cast<void>(Kernel{device, "unused", [token = std::move(token)](const Cube&) {}});
   while (!held.expired()) other.synchronize();
 
-  CHECK_THROWS_WITH(stream.download<float>(x), ContainsSubstring("too far"));
+  CHECK_THROWS_WITH(stream.download<float>(x), ContainsSubstring("too far") &&
+                                                   ContainsSubstring("queued work (") &&
+                                                   ContainsSubstring("bad)"));
   CHECK_NOTHROW(stream.synchronize());
+}
+
+TEST_CASE("a late failure names the commands that were not seen to finish", "[faults]") {
+  const char* slot = GENERATE("wait_for_fence", "query_fence");
+  Faults faults{.status = CUBEDOCK_DEVICE_LOST};
+  Config config = config_with(faults);
+  config.log.sink = [](LogLevel, std::string_view) {};
+  const Stream stream = Runtime{config}.device("wrapper").create_stream();
+  const Tensor x = filled(stream, {2, 2}, 1);
+  stream.synchronize();
+
+  stream.copy(x, matmul(stream, x, x));
+  const Event event = stream.create_event();
+  faults.failing_slot = slot;
+  faults.failing_call = faults.calls[slot] + 1;
+  const auto ask = [&] {
+    faults.failing_slot == "query_fence" ? static_cast<void>(event.reached()) : event.wait();
+  };
+  CHECK_THROWS_WITH(ask(), ContainsSubstring("queued work (matmul, copy): the injected fault"));
 }
 
 }  // namespace
