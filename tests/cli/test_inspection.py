@@ -1,5 +1,7 @@
 """`devices`, `kernels` and `config`, and what all subcommands share."""
 
+import os
+
 import pytest
 
 
@@ -120,3 +122,17 @@ def test_an_output_never_replaces_an_input(tool, command):
     tool.write("config.yaml", "backends: [cpu]")
     (tool.folder / "link.csv").symlink_to("list.csv")
     tool.refuses(*command.split(), "--device", "cpu", saying="uses it as another file too")
+
+
+@pytest.mark.parametrize("flag", ["--bias", "--c", "--config", "--device", "--kernel", "-o"])
+def test_an_unset_shell_variable_does_not_pass_for_an_absent_flag(tool, flag):
+    tool.refuses("matmul", "a.npy", "b.npy", flag, "", saying=f'after "{flag}" is empty')
+
+
+def test_a_closed_stream_is_a_failed_write_and_spoils_no_file(tool):
+    tool.run("config", "check", "missing.yaml", status=2, preexec_fn=lambda: os.close(2))
+    shapes = tool.write("shapes.csv", "m,n,k\n8,8,8\n")
+    for command in ["--help"], ["bench", shapes, "--csv", "out.csv", "--device", "cpu"]:
+        result = tool.run(*command, status=1, preexec_fn=lambda: os.close(1))
+        assert "cannot write to standard output" in result.stderr
+    assert "8x8x8" not in (tool.folder / "out.csv").read_text()

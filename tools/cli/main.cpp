@@ -3,8 +3,11 @@
 #include "io/text.hpp"
 
 #include <CLI/CLI.hpp>
+#include <fcntl.h>
+#include <unistd.h>
 
 #include <charconv>
+#include <cstdio>
 #include <functional>
 
 namespace cubedock::tool {
@@ -203,7 +206,23 @@ class Subcommands {
   int status = exit_done;
 };
 
+/// An unset shell variable leaves one, which would pass for a flag that was not given.
+void refuse_empty_arguments(int argc, char** argv) {
+  for (int index = 1; index < argc; ++index) {
+    if (*argv[index] == '\0') refuse("the argument after {} is empty", excerpt(argv[index - 1]));
+  }
+}
+
+/// The next file to be opened would take a closed stream's number, and get its text.
+void occupy_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
 int run(int argc, char** argv) {
+  occupy_closed_streams();
+  refuse_empty_arguments(argc, argv);
   CLI::App app("Lists devices, multiplies matrices and measures cubedock.", "cubedock");
   app.set_version_flag("--version", std::string{version()});
   app.require_subcommand(0, 1);
@@ -245,9 +264,10 @@ int run(int argc, char** argv) {
     if ((config.parsed() ? config : app).get_subcommands().empty())
       throw CLI::RequiredError::Subcommand(1);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? exit_done : exit_wrong_input;
+    commands.status = app.exit(error) == 0 ? exit_done : exit_wrong_input;
   }
-  if (std::fflush(stdout) != 0) throw std::runtime_error("cannot write to standard output");
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+    throw std::runtime_error("cannot write to standard output");
   return commands.status;
 }
 
@@ -264,10 +284,10 @@ int main(int argc, char** argv) {
   try {
     return cubedock::tool::run(argc, argv);
   } catch (const cubedock::Error& error) {
-    fmt::print(stderr, "cubedock: {}\n", error.what());
+    std::fprintf(stderr, "cubedock: %s\n", error.what());
     return cubedock::tool::exit_status_of(error.code());
   } catch (const std::exception& error) {
-    fmt::print(stderr, "cubedock: {}\n", error.what());
+    std::fprintf(stderr, "cubedock: %s\n", error.what());
     return cubedock::tool::exit_failed;
   }
 }

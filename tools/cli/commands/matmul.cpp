@@ -17,12 +17,18 @@ namespace {
 /// A first run quicker than this is mostly the loading of its kernel, so a second is timed.
 constexpr double rerun_below_seconds = 0.25;
 
+/// NumPy's short names count bytes, so its "i8" is not ours.
+std::string integer_name(const std::string& type) {
+  if (type == "b1") return "bool";
+  return fmt::format("{}int{}", type[0] == 'u' ? "u" : "", 8 * (type[1] - '0'));
+}
+
 /// The files' own type; of two float types, the wider.
 DType common_dtype(const NpyArray& a, const NpyArray& b) {
   for (const NpyArray* array : {&a, &b}) {
     if (array->dtype() && array->dtype() != DType::I32) continue;
-    refuse("{} holds NumPy's type '{}', which matmul does not take; convert it with --dtype",
-           array->file, array->type);
+    refuse("{} holds {}, which matmul does not take; convert it with --dtype", array->file,
+           integer_name(array->type));
   }
   return size_of(*a.dtype()) >= size_of(*b.dtype()) ? *a.dtype() : *b.dtype();
 }
