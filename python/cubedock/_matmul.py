@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, overload
+from typing import TYPE_CHECKING, Any, SupportsFloat, TypedDict, TypeVar, overload
 
 import numpy as np
 
@@ -24,6 +24,14 @@ if TYPE_CHECKING:
     from ._stream import Stream
 
 _Array = TypeVar("_Array", bound=SupportsDLPack)
+_KINDS: dict[str, tuple[Any, str]] = {
+    "alpha": (SupportsFloat, "a number"),
+    "beta": ((SupportsFloat, type(None)), "a number"),
+    "activation": (str, "a word"),
+    "precision": (str, "a word"),
+    "kernel": (str | None, "a name"),
+    "params": (Mapping | None, "a mapping"),
+}
 
 
 class MatmulOptions(TypedDict, total=False):
@@ -63,19 +71,26 @@ def _convert(
     scale_b: _native.Tensor | None = None,
 ) -> _native.MatmulOptions:
     params, out_dtype = options.get("params"), options.get("out_dtype")
-    return _native.MatmulOptions(
-        options.get("alpha", 1.0),
-        options.get("beta"),
-        c,
-        bias,
-        options.get("activation", "none"),
-        None if out_dtype is None else dtype_from(out_dtype),
-        options.get("precision", "full"),
-        scale_a,
-        scale_b,
-        options.get("kernel") or "",
-        {name: text_of(value) for name, value in params.items()} if params else {},
-    )
+    try:
+        return _native.MatmulOptions(
+            options.get("alpha", 1.0),
+            options.get("beta"),
+            c,
+            bias,
+            options.get("activation", "none"),
+            None if out_dtype is None else dtype_from(out_dtype),
+            options.get("precision", "full"),
+            scale_a,
+            scale_b,
+            options.get("kernel") or "",
+            {name: text_of(value) for name, value in params.items()} if params else {},
+        )
+    except (TypeError, AttributeError):
+        for name, value in options.items():
+            kind, words = _KINDS.get(name, (object, ""))
+            if not isinstance(value, kind):
+                raise TypeError(f"matmul's {name} is {words}, not {value!r}") from None
+        raise
 
 
 def _multiply_directly(a: Any, b: Any, out: Any, options: MatmulOptions) -> Any:
@@ -107,6 +122,11 @@ class _Call:
         handles = [array if array is None else self._tensor(array)._handle for array in extras]
         self.options = _convert(options, *handles)
         self.d = d or self._allocate_output()
+        for place, addend in enumerate(extras[:2]):
+            # Plain numbers have no type of their own to disagree with a floating-point result's.
+            if type(addend) in (int, float, list, tuple) and self.d.dtype not in ("f32", "i32"):
+                handles[place] = self.stream.upload(addend, self.d.dtype)._handle
+                self.options = _convert(options, *handles)
 
     def _tensor(self, array: Any, copy: bool | None = None) -> Tensor:
         key, source = id(array), self.sources[id(array)]
@@ -155,7 +175,7 @@ def matmul(a: Any, b: Any, *, out: Any = None, **options: Unpack[MatmulOptions])
 
     out: takes the result, and is returned. It may be `c`, but overlaps no other operand.
     alpha, beta: by default 1, and 1 where there is a `c`. With beta = 0, `c` is not read.
-    c, bias: have the result's type, and broadcast to its shape.
+    c, bias: have the result's type, or are plain numbers for a floating-point one. They broadcast.
     activation: "none", "relu", "gelu", "gelu_tanh" or "silu".
     out_dtype: by default the operands' type, "bf16" for e4m3 and "i32" for i8.
     precision: for f32, "full", "tf32" or "split".

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._errors import InvalidArgumentError, UnsupportedError
+from ._errors import InvalidArgumentError, UnsupportedError, expect
 from ._foreign import BACKENDS, HOST, place_of
 from ._tensor import Tensor
 
@@ -87,17 +87,20 @@ def choose_stream(
     sources: list[Source], device: Device | str | None = None, stream: Stream | None = None
 ) -> Stream:
     """What the caller named, or else what suits the arrays."""
-    from ._runtime import default_runtime
+    from . import _runtime, _stream
 
     if isinstance(device, str):
-        device = default_runtime().device(device)
+        device = _runtime.default_runtime().device(device)
+    elif device is not None:
+        expect(_runtime.Device, device)
     if stream is not None:
+        expect(_stream.Stream, stream)
         if device not in (None, stream.device):
             raise InvalidArgumentError(f"{stream} is not of {device}")
         return stream
     if device is None:
         leader = foremost(sources)
-        device = default_runtime().device() if leader.is_on_host else leader.device()
+        device = _runtime.default_runtime().device() if leader.is_on_host else leader.device()
     current = filter(None, (source.stream_on(device) for source in sources))
     return next(current, None) or device.default_stream
 

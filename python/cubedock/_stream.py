@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._dtypes import ELEMENTS, DTypeLike, ShapeLike, dtype_from, extents, unsigned
-from ._errors import expect
+from ._errors import InvalidArgumentError, expect
 from ._foreign import ArrayLike, ForeignArray
 from ._interop import bring, upload_into
 from ._source import Source
@@ -111,10 +111,14 @@ class Stream:
 
     def download_bytes(self, source: Buffer, size: int | None = None, offset: int = 0) -> bytearray:
         """Waits for the bytes. Without a size, it takes those up to the buffer's end."""
-        size = max(expect(Buffer, source).size - offset, 0) if size is None else size
-        view = Tensor(source, "i8", size, offset=offset)
+        rest = expect(Buffer, source).size - unsigned(offset, "an offset")
+        size = max(rest, 0) if size is None else unsigned(size)
+        if size > rest:
+            raise InvalidArgumentError(
+                f"{size} bytes from offset {offset} do not fit a buffer of {source.size} bytes"
+            )
         result = bytearray(size)
-        self._handle.download_into(result, view._handle)
+        self._handle.download_into(result, Tensor(source, "i8", size, offset=offset)._handle)
         return result
 
     def copy(self, destination: Tensor, source: Tensor) -> None:

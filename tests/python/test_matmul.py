@@ -37,6 +37,14 @@ def test_lists_multiply_on_the_best_device():
     assert cubedock.matmul([[1, 2], [3, 4]], [5, 6]).tolist() == [17, 39]
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_plain_numbers_are_added_in_the_results_type(cpu, dtype):
+    zeros = np.zeros((1, 2), dtype)
+    for addend in {"bias": [0.1, 0.2]}, {"c": 0.1}:
+        expected = zeros + np.array(*addend.values(), dtype)
+        assert np.array_equal(cubedock.matmul(zeros[:, :1], zeros, device=cpu, **addend), expected)
+
+
 def test_one_tensor_among_the_operands_gives_a_tensor(device, ints):
     a, b = ints(4, 5), ints(5, 3)
     left, right = cubedock.asarray(a, device=device), cubedock.asarray(b, device=device)
@@ -126,6 +134,11 @@ def test_an_output_that_shares_an_operands_memory_is_refused(cpu, ints):
         ({"b": None}, cubedock.UnsupportedError, "object"),
         ({"activation": "tanh"}, ValueError, "valid: none, relu"),
         ({"bais": 1}, TypeError, "no option 'bais'"),
+        ({"alpha": "2"}, TypeError, "alpha is a number, not '2'"),
+        ({"beta": None, "activation": None}, TypeError, "activation is a word, not None"),
+        ({"params": ["tile_m"]}, TypeError, "params is a mapping"),
+        ({"device": 0}, TypeError, r"expected a cubedock\.Device, not int"),
+        ({"stream": "cpu"}, TypeError, r"expected a cubedock\.Stream, not str"),
         ({"kernel": "tield"}, cubedock.Error, "tiled"),
         ({"device": "cpu:9"}, cubedock.UnavailableError, "no device cpu:9"),
     ],

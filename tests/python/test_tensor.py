@@ -66,6 +66,9 @@ def test_a_buffer_holds_bytes(stream):
     assert cubedock.Tensor(buffer, "i32", (), offset=4).numpy() == 1
     with pytest.raises(ValueError, match="its buffer has 8"):
         cubedock.Tensor(buffer, "i32", 3)
+    for size, offset in (None, 9), (5, 4):
+        with pytest.raises(ValueError, match=f"from offset {offset} do not fit a buffer of 8"):
+            stream.download_bytes(buffer, size, offset)
 
 
 @pytest.mark.parametrize(
