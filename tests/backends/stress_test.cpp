@@ -148,6 +148,7 @@ DEVICE_TEST_CASE("eight threads do everything at once under a tight limit", "[st
 
   constexpr std::uint32_t quarters = 4;
   std::vector<std::uint64_t> resident;
+  std::uint64_t all_refusals = 0;
   for (std::uint32_t quarter = 0; quarter < quarters; ++quarter) {
     const auto end =
         Clock::now() + std::chrono::duration_cast<Clock::duration>(duration / quarters);
@@ -167,6 +168,7 @@ DEVICE_TEST_CASE("eight threads do everything at once under a tight limit", "[st
       refusals += counts.second;
     }
     CHECK(results > 0);
+    all_refusals += refusals;
     resident.push_back(peak_resident_size());
     fmt::print("{} results, {} refusals; peaks of {} MiB resident and {} MiB pinned\n", results,
                refusals, resident.back() / mib,
@@ -177,8 +179,14 @@ DEVICE_TEST_CASE("eight threads do everything at once under a tight limit", "[st
   own.synchronize();
   CHECK(own.memory_usage().total.allocations == 1);
   CHECK(own.memory_usage().total.peak_bytes_reserved <= limit);
-  // A short run has not yet met its worst moment.
-  if (duration >= std::chrono::minutes{1}) CHECK(resident.back() <= resident[1] * 11 / 10);
+  shared.rotation = {};
+  own.trim();
+  CHECK(own.memory_usage().total.bytes_reserved == 0);
+  CHECK(own.memory_usage().staging.bytes_reserved == 0);
+
+  if (duration < std::chrono::minutes{1}) return;  // It has not yet met its worst moment.
+  CHECK(all_refusals > 0);
+  CHECK(resident.back() <= resident[1] * 11 / 10);
 }
 
 }  // namespace
