@@ -49,6 +49,11 @@ std::string describe(const StreamState& stream, const View& view) {
   return fmt::format("{} bytes of {}", view.dense_size(), to_string(view.dtype));
 }
 
+bool has_host_address(const View& view) {
+  const RawMemory& memory = view.block->page->memory;
+  return memory.address == reinterpret_cast<std::uintptr_t>(memory.host_pointer);
+}
+
 /// One plain copy for each contiguous run.
 void copy_runs(const Driver& driver, const Command& command, const View& destination,
                const View& source) {
@@ -99,11 +104,15 @@ void copy(StreamState& stream, const View& destination, const View& source) {
   }
   const View spread = broadcast(source, destination.extents(), "copy: the source");
   if (destination.element_count() == 0) return;
-  if (!stream.device().owns(*source.block))
-    return copy_from_other_device(stream, destination, spread);
-  if (same_elements(destination, spread)) return;
-  if (overlap(destination, source)) reject("copy: the destination overlaps the source");
-  issue_copy(stream, destination, spread);
+  const bool is_local = stream.device().owns(*source.block);
+  const bool is_same = same_elements(destination, spread);
+  // Two runtimes can wrap one array of the host's.
+  const bool may_meet = is_local || (has_host_address(destination) && has_host_address(source));
+  if (may_meet && !is_same && overlap(destination, source)) {
+    reject("copy: the destination overlaps the source");
+  }
+  if (!is_local) return copy_from_other_device(stream, destination, spread);
+  if (!is_same) issue_copy(stream, destination, spread);
 }
 
 void fill(StreamState& stream, const View& destination, double value) {
