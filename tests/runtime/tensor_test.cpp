@@ -57,7 +57,16 @@ TEST_CASE_METHOD(Counting, "a bad view is refused", "[tensor]") {
 }
 
 TEST_CASE_METHOD(Counting, "a tensor of another device is refused", "[tensor]") {
-  CHECK_THROWS_WITH(Counting{}.of(tensor), ContainsSubstring("not on this stream's device"));
+  CHECK_THROWS_WITH(
+      Counting{}.of(tensor),
+      ContainsSubstring("not on this stream's device, cpu:0, but on another runtime's cpu:0"));
+  const Stream other = Counting{}.stream;
+  const Tensor same{wrap_buffer(other.device(), native_buffer(tensor)), tensor.layout()};
+  CHECK_THROWS_WITH(other.copy(same.sliced(2, 1, 4), tensor.sliced(2, 0, 3)),
+                    ContainsSubstring("overlaps the source"));
+  other.copy(same.sliced(0, 1, 2), tensor.sliced(0, 0, 1));
+  other.synchronize();
+  CHECK(of(tensor.sliced(0, 1, 2)) == of(tensor.sliced(0, 0, 1)));
 }
 
 TEST_CASE("memory.trace records every allocation", "[trace]") {
@@ -79,11 +88,10 @@ TEST_CASE("memory.trace records every allocation", "[trace]") {
 
 TEST_CASE_METHOD(Counting, "a handle that was moved from is refused", "[handles]") {
   const auto check = [](auto handle, const auto&... uses) {
-    const auto taken = std::move(handle);
     const auto check_use = [&](const auto& use) {
-      // NOLINTNEXTLINE(bugprone-use-after-move,clang-analyzer-cplusplus.Move)
       CHECK_THROWS_WITH(std::invoke(use, handle), ContainsSubstring("was moved from"));
     };
+    const auto taken = std::move(handle);
     (check_use(uses), ...);
   };
   const Device device = stream.device();

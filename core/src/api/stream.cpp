@@ -136,9 +136,7 @@ Timestamp Stream::create_timestamp() const {
 
 void Stream::wait(const Event& event) const {
   const EventState& awaited = *Access::state(event);
-  if (awaited.device != held(state_)->shared_device()) {
-    reject("the event is not of this stream's device, {}", state_->driver().id);
-  }
+  held(state_)->device().check_is(*awaited.device, "the event");
   state_->device().ordering.follow(state_->queue("a wait"), {&awaited.queue, awaited.position});
 }
 

@@ -159,9 +159,13 @@ Buffer DeviceContext::allocate_staging(std::uint64_t size) {
 }
 
 void DeviceContext::check_owns(const Block* block, std::string_view role) const {
-  if (block != nullptr && !owns(*block)) {
-    reject("{} is not on this stream's device, {}", role, driver.id);
-  }
+  if (block != nullptr && !owns(*block)) check_is(*owner_of(*block), role);
+}
+
+void DeviceContext::check_is(const DeviceContext& other, std::string_view role) const {
+  if (&other == this) return;
+  reject("{} is not on this stream's device, {}, but on {}{}", role, driver.id,
+         other.driver.id == driver.id ? "another runtime's " : "", other.driver.id);
 }
 
 std::vector<Queue*> DeviceContext::queues() {

@@ -62,8 +62,9 @@ class DeviceContext {
   /// Pinned memory that no stream uses.
   [[nodiscard]] Buffer allocate_staging(std::uint64_t size);
   [[nodiscard]] bool owns(const Block& block) const { return block.manager == &memory; }
-  /// Throws, naming `role`, for memory of another device.
+  /// These two throw, naming `role`, for what belongs to another device.
   void check_owns(const Block* block, std::string_view role) const;
+  void check_is(const DeviceContext& other, std::string_view role) const;
   /// Whether other code has ever been given some of its memory, or lent it some.
   [[nodiscard]] bool shares_memory() const { return shares_memory_; }
   void note_shared_memory() { shares_memory_ = true; }

@@ -113,9 +113,7 @@ StreamState::Recording& StreamState::recording() {
 
 void replay(StreamState& stream, const GraphState& graph) {
   static_cast<void>(stream.queue("a replay"));
-  if (graph.device != stream.shared_device()) {
-    reject("the graph is not of this stream's device, {}", stream.driver().id);
-  }
+  stream.device().check_is(*graph.device, "the graph");
   const Command command = stream.begin({"graph"}, graph.accesses);
   stream.driver().call("replay a graph", stream.driver().graphs->replay, command.stream,
                        graph.graph.get());
