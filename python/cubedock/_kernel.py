@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from . import _native
 from ._dtypes import ShapeLike, extents, unsigned
-from ._errors import InvalidArgumentError
+from ._errors import InvalidArgumentError, expect
 from ._matmul import text_of
 from ._records import CubeCount
 from ._tensor import BufferAccess
@@ -44,6 +44,10 @@ class Module:
     """Code that is loaded on a device. A compile error carries the compiler's log."""
 
     def __init__(self, device: Device, code: Code) -> None:
+        from ._runtime import Device
+
+        expect(Device, device)
+        expect(Code, code)
         macros = {name: text_of(value) for name, value in code.definitions.items()}
         content = os.fsencode(code.content)
         self._handle = _native.load_module(
@@ -108,7 +112,7 @@ def launch(
         cube_count = cube_count.cube_count
     _native.launch(
         stream._handle,
-        kernel,
+        expect(_native.Kernel, kernel),
         _three_axes(cube_count, "cube_count"),
         _three_axes(cube_size, "cube_size"),
         unsigned(shared_memory_size),

@@ -77,3 +77,12 @@ def test_a_kernel_takes_views_and_scalars(stream, axpy, ints):
 def test_a_compile_error_carries_the_log(device):
     with pytest.raises(cubedock.Error, match="SHIFT"):
         compile_source(device)
+
+
+def test_a_name_in_place_of_a_handle_is_refused(cpu):
+    with pytest.raises(TypeError, match=r"expected a cubedock\.Device, not str"):
+        cubedock.Module("cpu", cubedock.Code("glsl", "void main() {}"))
+    with pytest.raises(TypeError, match=r"expected a cubedock\.Code, not str"):
+        cubedock.Module(cpu, "scale.comp")
+    with pytest.raises(TypeError, match=r"expected a cubedock\.Kernel, not str"):
+        cubedock.launch(cpu.default_stream, "main")
