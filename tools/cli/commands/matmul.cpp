@@ -10,6 +10,7 @@
 #include <fmt/ranges.h>
 
 #include <numeric>
+#include <utility>
 
 namespace cubedock::tool {
 namespace {
@@ -70,8 +71,8 @@ struct Operands {
   MatmulOptions options;
 };
 
-Operands load_operands(const Stream& stream, const MatmulFlags& flags) {
-  const NpyArray a = read_npy(flags.a), b = read_npy(flags.b);
+Operands load_operands(const Stream& stream, const NpyArray& a, const NpyArray& b,
+                       const MatmulFlags& flags) {
   const DType dtype = flags.types.dtype ? *flags.types.dtype : common_dtype(a, b);
   const DType out_dtype = flags.types.out_dtype_for(dtype);
   require_dtype(stream.device(), dtype);
@@ -100,13 +101,18 @@ Operands load_operands(const Stream& stream, const MatmulFlags& flags) {
 
 int run_matmul(const CommonFlags& common, const MatmulFlags& flags) {
   require_writable(flags.output);
+  Progress progress(4);
+
+  // A bad file need not wait for a driver to start.
+  progress.show(0, "reading");
+  NpyArray a_file = read_npy(flags.a), b_file = read_npy(flags.b);
+  progress.erase();
   const Runtime runtime{common.load_config()};
   const Device device = common.open_device(runtime);
   const Stream stream = device.create_stream();
-  Progress progress(4);
-
-  progress.show(0, "reading");
-  const Operands operands = load_operands(stream, flags);
+  progress.show(0, "uploading");
+  const Operands operands =
+      load_operands(stream, std::exchange(a_file, {}), std::exchange(b_file, {}), flags);
   const auto& [a, b, options] = operands;
 
   progress.show(1, "multiplying");

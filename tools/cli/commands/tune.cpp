@@ -17,10 +17,6 @@ constexpr std::size_t max_shapes = 2000;
 int run_tune(const CommonFlags& common, const TuneFlags& flags) {
   const ShapeList list = read_shape_list(flags.shapes);
   require_writable(flags.output, {flags.shapes.file, common.config});
-  const Runtime runtime{common.load_config()};
-  const Device device = common.open_device(runtime);
-  const NvidiaCard card(describe_for_peer(runtime, device));
-
   std::vector<Problem> problems;
   for (const ShapeRow& row : list.rows) {
     if (std::ranges::count(problems, row.problem) == 0) problems.push_back(row.problem);
@@ -28,6 +24,10 @@ int run_tune(const CommonFlags& common, const TuneFlags& flags) {
       refuse("{}: it is over the limit of {} distinct shapes", flags.shapes.file, max_shapes);
     }
   }
+
+  const Runtime runtime{common.load_config()};
+  const Device device = common.open_device(runtime);
+  const NvidiaCard card(describe_for_peer(runtime, device));
 
   std::vector<MatmulRule> rules;
   Json results = Json::array();
