@@ -195,7 +195,8 @@ DEVICE_TEST_CASE("fills and broadcast copies cover exactly their view", "[transf
   CHECK_THROWS_WITH(stream.fill(matrix.broadcast_to({2, 3, 3}), 1),
                     ContainsSubstring("overlaps itself"));
   CHECK_THROWS_WITH(stream.upload_into(matrix, Bytes(35)), ContainsSubstring("has 36 bytes"));
-  CHECK_THROWS_WITH(stream.upload_into(stream.allocate(8), Bytes(4), 5), ContainsSubstring("do not fit"));
+  CHECK_THROWS_WITH(stream.upload_into(stream.allocate(8), Bytes(4), 5),
+                    ContainsSubstring("do not fit"));
 }
 
 }  // namespace

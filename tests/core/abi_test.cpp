@@ -91,8 +91,8 @@ TEST_CASE("the extensions keep their offsets", "[abi]") {
   CHECK(are_words(&K::struct_size, &K::name, &K::description, &K::input_dtypes, &K::params,
                   &K::param_count));
   using R = cubedock_matmul_variant;
-  CHECK(are_words(&R::struct_size, &R::kernel, &R::params, &R::param_count,
-                  &R::estimated_seconds, &R::scratch_size));
+  CHECK(are_words(&R::struct_size, &R::kernel, &R::params, &R::param_count, &R::estimated_seconds,
+                  &R::scratch_size));
   using M = cubedock_matmul_extension;
   CHECK(are_words(&M::struct_size, &M::kernel, &M::variants, &M::create_plan, &M::destroy_plan,
                   &M::run));

@@ -338,7 +338,7 @@ typedef struct cubedock_matmul_kernel {
   uint64_t struct_size;
   const char* name;
   const char* description;
-  uint64_t input_dtypes;                /* bit i is set where it takes type i */
+  uint64_t input_dtypes;            /* bit i is set where it takes type i */
   const cubedock_parameter* params; /* each value describes the parameter */
   uint64_t param_count;
 } cubedock_matmul_kernel;
@@ -481,8 +481,9 @@ typedef struct cubedock_native_handles_extension {
   /* [stream] Optional. A CUstream, hipStream_t or VkQueue. What is queued on it between two calls
    * on the stream runs between them, and counts as commands of the stream. */
   cubedock_status (*stream)(cubedock_stream* stream, void** native, cubedock_error* error);
-  /* [any] Optional. Device memory that `deallocate` leaves alone: the first `size` bytes of `object`, or
-   * where that is zero, from `address`. The host rounds an address down to a multiple of 16. */
+  /* [any] Optional. Device memory that `deallocate` leaves alone: the first `size` bytes of
+   * `object`, or where that is zero, from `address`. The host rounds an address down to a multiple
+   * of 16. */
   cubedock_status (*wrap_memory)(cubedock_device* device, uint64_t address, uint64_t object,
                                  uint64_t size, cubedock_memory** memory, cubedock_error* error);
   /* [any] Optional. A stream whose commands go to `native`, under the rule of `stream`. Its owner

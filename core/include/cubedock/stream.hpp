@@ -121,8 +121,9 @@ class CUBEDOCK_API Stream {
   void download_into(std::span<std::byte> destination, const Tensor& source) const;
   /// These two cover as many bytes as the host side has, from `offset` in the buffer.
   void upload_into(const Buffer& destination, std::span<const std::byte> source,
-             std::uint64_t offset = 0) const;
-  void download_into(std::span<std::byte> destination, const Buffer& source, std::uint64_t offset = 0) const;
+                   std::uint64_t offset = 0) const;
+  void download_into(std::span<std::byte> destination, const Buffer& source,
+                     std::uint64_t offset = 0) const;
 
   /// Broadcasts the source to the destination's shape, and converts as `element_cast` does. The
   /// source may be on any device of any backend.

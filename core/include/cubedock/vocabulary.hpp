@@ -44,7 +44,7 @@ struct DeviceInfo {
   std::uint64_t memory_size = 0;
   std::uint64_t max_allocation_size = 0;
   std::uint64_t alignment = 16;  ///< Of every allocation: a power of two, at least 16.
-  std::uint64_t cache_size = 0;   ///< Of the last level.
+  std::uint64_t cache_size = 0;  ///< Of the last level.
   std::uint64_t multiprocessor_count = 1;
   CubeCount max_cube_count{~0U, ~0U, ~0U};
   std::uint64_t max_units_per_cube = 0;
@@ -66,7 +66,7 @@ struct MatmulKernelInfo {
   std::string name{};
   std::string description{};
   std::vector<DType> dtypes{};  ///< The input types that it takes.
-  Parameters params{};      ///< Each value describes the parameter.
+  Parameters params{};          ///< Each value describes the parameter.
 };
 
 namespace detail {

@@ -57,7 +57,8 @@ std::shared_ptr<DeviceState> BackendRegistry::open(const std::string& name, std:
     trace.replace_extension(fmt::format("{}-{}{}", name, index, trace.extension().string()));
   }
   std::shared_ptr<TraceFile>& trace = traces_[own.log->timeline.lexically_normal()];
-  if (!trace && !own.log->timeline.empty()) trace = std::make_shared<TraceFile>(own.log->timeline, log_);
+  if (!trace && !own.log->timeline.empty())
+    trace = std::make_shared<TraceFile>(own.log->timeline, log_);
   device = std::make_shared<DeviceState>(
       std::move(backend), index,
       DeviceSettings{*own.memory, *own.drop_queue, *own.matmul, Log{*own.log}, trace});

@@ -90,8 +90,8 @@ std::vector<MatmulVariant> Kernels::ask(const cubedock_matmul_problem& problem,
   const auto add = [](void* context, const cubedock_matmul_variant* given) {
     const cubedock_matmul_variant variant = current(given);
     static_cast<std::vector<MatmulVariant>*>(context)->push_back(
-        {variant.kernel, from_abi(variant.params, variant.param_count),
-         variant.estimated_seconds, variant.scratch_size});
+        {variant.kernel, from_abi(variant.params, variant.param_count), variant.estimated_seconds,
+         variant.scratch_size});
   };
   const std::string operation =
       fmt::format("run {} on {}",

@@ -79,7 +79,8 @@ Shape unravel(std::uint64_t position, const Shape& shape) {
 CheckResult check_product(const Stream& stream, const Tensor& d, const Tensor& a, const Tensor& b,
                           const MatmulOptions& options) {
   const HostTensor left(stream, a), right(stream, b), result(stream, d);
-  const HostTensor c(stream, detail::beta_of(options) != 0 ? options.c : Tensor{}), bias(stream, options.bias);
+  const HostTensor c(stream, detail::beta_of(options) != 0 ? options.c : Tensor{}),
+      bias(stream, options.bias);
   const std::uint64_t k = a.shape().back(), n = b.rank() > 1 ? b.shape().back() : 1;
   const std::uint64_t count = d.element_count();
 
@@ -105,7 +106,8 @@ CheckResult check_product(const Stream& stream, const Tensor& d, const Tensor& a
       sum += options.alpha * product;
       magnitude += std::abs(options.alpha * product);
     }
-    const double addend = detail::beta_of(options) * c[c.position(index)], shift = bias[bias.position(index)];
+    const double addend = detail::beta_of(options) * c[c.position(index)],
+                 shift = bias[bias.position(index)];
     const double expected = activate(options.activation, sum + addend + shift);
     // No activation has a slope above 1.2.
     const double tolerance =

@@ -67,7 +67,7 @@ FixedTiling::FixedTiling(const Parameters& parameters)
 }
 
 Tiling FixedTiling::whole() const {
-  return {tile_m.value(),    tile_n.value(),    stages.value(), split_k.value(),
+  return {tile_m.value(),    tile_n.value(),    stages.value(),   split_k.value(),
           reduction.value(), multicast.value(), transpose.value()};
 }
 

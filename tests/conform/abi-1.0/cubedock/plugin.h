@@ -325,7 +325,7 @@ typedef struct cubedock_matmul_kernel {
   uint64_t struct_size;
   const char* name;
   const char* description;
-  uint64_t input_dtypes;                /* bit i is set where it takes type i */
+  uint64_t input_dtypes;            /* bit i is set where it takes type i */
   const cubedock_parameter* params; /* each value describes the parameter */
   uint64_t param_count;
 } cubedock_matmul_kernel;

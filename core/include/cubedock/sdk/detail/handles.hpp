@@ -1,8 +1,8 @@
 // The objects behind the ABI's opaque handles. Private to the SDK.
 #pragma once
 
-#include <cubedock/sdk/detail/abi.hpp>
 #include <cubedock/sdk/backend.hpp>
+#include <cubedock/sdk/detail/abi.hpp>
 #include <cubedock/sdk/matmul.hpp>
 #include <cubedock/sdk/modules.hpp>
 

@@ -91,8 +91,7 @@ inline cubedock_status list_variants(cubedock_device* device, const cubedock_mat
     };
     if (request != nullptr) {
       const auto wanted = current(request);
-      report(find_kernel(device, wanted.kernel),
-             from_abi(wanted.params, wanted.param_count));
+      report(find_kernel(device, wanted.kernel), from_abi(wanted.params, wanted.param_count));
       return;
     }
     const auto& kernels = as<OpenDevice>(device).kernels;
