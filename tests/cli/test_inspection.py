@@ -1,5 +1,6 @@
 """`devices`, `kernels` and `config`, and what all subcommands share."""
 
+import json
 import os
 
 import pytest
@@ -124,9 +125,33 @@ def test_an_output_never_replaces_an_input(tool, command):
     tool.refuses(*command.split(), "--device", "cpu", saying="uses it as another file too")
 
 
+@pytest.mark.parametrize(
+    "command",
+    ["tune list.csv -o", "bench list.csv --csv", "replay list.csv --plot", "matmul a.npy a.npy -o"],
+)
+def test_an_output_never_replaces_the_default_config(tool, command):
+    tool.write("list.csv", "m,n,k,id,lower,upper,size\n8,8,8,a,0,1,16\n")
+    tool.environment["CUBEDOCK_CONFIG"] = tool.write("config.yaml", "backends: [cpu]")
+    tool.refuses(*command.split(), "config.yaml", saying="uses it as another file too")
+
+
 @pytest.mark.parametrize("flag", ["--bias", "--c", "--config", "--device", "--kernel", "-o"])
 def test_an_unset_shell_variable_does_not_pass_for_an_absent_flag(tool, flag):
     tool.refuses("matmul", "a.npy", "b.npy", flag, "", saying=f'after "{flag}" is empty')
+
+
+def test_an_empty_value_does_not_take_the_next_flag(tool):
+    tool.refuses("bench", "shapes.csv", "--csv=", "--json", saying='after "--csv=" is empty')
+
+
+def test_results_outlive_a_closed_stream_of_messages(tool):
+    shapes = tool.write("shapes.csv", "m,n,k\n8,8,8\n4096,4096,4096\n")
+    tool.environment["CUBEDOCK_CONFIG"] = tool.write("config.yaml", "memory: {limit: 16 MiB}")
+    for command in ["bench", shapes], ["tune", shapes, "-o", "tuned.yaml"]:
+        flags = "--device", "cpu", "--json"
+        result = tool.run(*command, *flags, status=1, preexec_fn=lambda: os.close(2))
+        assert json.loads(result.stdout)["results"][0]["m"] == 8
+    assert "kernel:" in tool.read("tuned.yaml")
 
 
 def test_a_closed_stream_is_a_failed_write_and_spoils_no_file(tool):

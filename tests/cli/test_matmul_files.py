@@ -151,3 +151,11 @@ def test_a_linked_output_keeps_its_link_and_permissions(tool):
     tool.run(*ON_CPU)
     np.testing.assert_array_equal(tool.load("target.npy"), A @ A.T)
     assert target.stat().st_mode & 0o777 == 0o600
+
+
+def test_the_config_is_judged_first_then_every_file_and_then_the_device(tool):
+    command = "matmul", tool.save("a.npy", A), "a.npy", "-o", "d.npy", "--device", "cpu:9"
+    for flag in "--c", "--bias":
+        tool.refuses(*command, flag, "missing.npy", saying="missing.npy")
+    config = tool.write("config.yaml", "memroy: {}")
+    tool.refuses("matmul", "missing.npy", *command[2:], "--config", config, saying="memroy")

@@ -209,14 +209,20 @@ class Subcommands {
 /// An unset shell variable leaves one, which would pass for a flag that was not given.
 void refuse_empty_arguments(int argc, char** argv) {
   for (int index = 1; index < argc; ++index) {
-    if (*argv[index] == '\0') refuse("the argument after {} is empty", excerpt(argv[index - 1]));
+    const std::string_view word = argv[index];
+    if (word.empty()) refuse("the argument after {} is empty", excerpt(argv[index - 1]));
+    if (word.starts_with("--") && word.find('=') == word.size() - 1) {
+      refuse("the value after {} is empty", excerpt(word));
+    }
   }
 }
 
-/// The next file to be opened would take a closed stream's number, and get its text.
+/// The next file to be opened would take a closed stream's number, and get its text. Losing the
+/// result is a failed write, and losing the messages is not.
 void occupy_closed_streams() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+    if (fcntl(stream, F_GETFD) < 0)
+      open("/dev/null", stream == STDERR_FILENO ? O_WRONLY : O_RDONLY);
   }
 }
 

@@ -170,8 +170,8 @@ void require_a_runnable_shape(const Device& device, const ShapeList& list,
 
 int run_bench(const CommonFlags& common, const BenchFlags& flags) {
   const ShapeList list = read_shape_list(flags.shapes);
-  require_writable(flags.csv, {flags.shapes.file, common.config});
-  require_writable(flags.plot, {flags.shapes.file, common.config, flags.csv});
+  require_writable(flags.csv, {flags.shapes.file, common.config_file()});
+  require_writable(flags.plot, {flags.shapes.file, common.config_file(), flags.csv});
   const Runtime runtime{common.load_config()};
   const Device device = common.open_device(runtime);
   require_a_runnable_shape(device, list, flags);

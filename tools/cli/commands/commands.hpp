@@ -4,6 +4,7 @@
 #include <cubedock/cubedock.hpp>
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,6 +21,10 @@ struct CommonFlags {
   std::string device{};
   bool json = false;
 
+  /// Empty where no file is in use.
+  [[nodiscard]] std::filesystem::path config_file() const {
+    return config.empty() ? Config::default_path().value_or("") : std::filesystem::path{config};
+  }
   [[nodiscard]] Config load_config() const {
     return config.empty() ? Config::load_default() : Config::load(config);
   }

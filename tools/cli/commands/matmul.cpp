@@ -66,26 +66,40 @@ Tensor upload(const Stream& stream, const NpyArray& array, DType dtype) {
   return tensor.permuted(axes);
 }
 
+struct Files {
+  NpyArray a, b;
+  std::optional<NpyArray> c, bias;
+  DType dtype;
+};
+
+Files read_files(const MatmulFlags& flags) {
+  const auto read_optional = [](const std::string& file) {
+    return file.empty() ? std::nullopt : std::optional{read_npy(file)};
+  };
+  NpyArray a = read_npy(flags.a), b = read_npy(flags.b);
+  const DType dtype = flags.types.dtype ? *flags.types.dtype : common_dtype(a, b);
+  return {std::move(a), std::move(b), read_optional(flags.c), read_optional(flags.bias), dtype};
+}
+
 struct Operands {
   Tensor a, b;
   MatmulOptions options;
 };
 
-Operands load_operands(const Stream& stream, const NpyArray& a, const NpyArray& b,
-                       const MatmulFlags& flags) {
-  const DType dtype = flags.types.dtype ? *flags.types.dtype : common_dtype(a, b);
+Operands upload_operands(const Stream& stream, const Files& files, const MatmulFlags& flags) {
+  const auto& [a, b, c, bias, dtype] = files;
   const DType out_dtype = flags.types.out_dtype_for(dtype);
   require_dtype(stream.device(), dtype);
 
-  const auto load_optional = [&](const std::string& file) {
-    return file.empty() ? Tensor{} : upload(stream, read_npy(file), out_dtype);
+  const auto upload_optional = [&](const std::optional<NpyArray>& array) {
+    return array ? upload(stream, *array, out_dtype) : Tensor{};
   };
   Operands operands{.a = upload(stream, a, dtype),
                     .b = upload(stream, b, dtype),
                     .options = {.alpha = flags.alpha,
                                 .beta = flags.beta,
-                                .c = load_optional(flags.c),
-                                .bias = load_optional(flags.bias),
+                                .c = upload_optional(c),
+                                .bias = upload_optional(bias),
                                 .activation = flags.activation,
                                 .out_dtype = out_dtype,
                                 .precision = flags.types.precision,
@@ -100,19 +114,19 @@ Operands load_operands(const Stream& stream, const NpyArray& a, const NpyArray& 
 }  // namespace
 
 int run_matmul(const CommonFlags& common, const MatmulFlags& flags) {
-  require_writable(flags.output);
+  require_writable(flags.output, {common.config_file()});
+  const Config config = common.load_config();
   Progress progress(4);
 
   // A bad file need not wait for a driver to start.
   progress.show(0, "reading");
-  NpyArray a_file = read_npy(flags.a), b_file = read_npy(flags.b);
+  Files files = read_files(flags);
   progress.erase();
-  const Runtime runtime{common.load_config()};
+  const Runtime runtime{config};
   const Device device = common.open_device(runtime);
   const Stream stream = device.create_stream();
   progress.show(0, "uploading");
-  const Operands operands =
-      load_operands(stream, std::exchange(a_file, {}), std::exchange(b_file, {}), flags);
+  const Operands operands = upload_operands(stream, std::exchange(files, {}), flags);
   const auto& [a, b, options] = operands;
 
   progress.show(1, "multiplying");

@@ -84,8 +84,8 @@ void print_figures(const Figures& figures, const Trace& trace) {
 
 int run_replay(const CommonFlags& common, const ReplayFlags& flags) {
   const Trace trace = read_trace(flags.trace);
-  require_writable(flags.placements, {flags.trace, common.config});
-  require_writable(flags.plot, {flags.trace, common.config, flags.placements});
+  require_writable(flags.placements, {flags.trace, common.config_file()});
+  require_writable(flags.plot, {flags.trace, common.config_file(), flags.placements});
   const Runtime runtime{config_for(common, flags)};
   const Device device = common.open_device(runtime);
   const Stream stream = device.create_stream();

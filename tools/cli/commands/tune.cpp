@@ -16,7 +16,7 @@ constexpr std::size_t max_shapes = 2000;
 
 int run_tune(const CommonFlags& common, const TuneFlags& flags) {
   const ShapeList list = read_shape_list(flags.shapes);
-  require_writable(flags.output, {flags.shapes.file, common.config});
+  require_writable(flags.output, {flags.shapes.file, common.config_file()});
   std::vector<Problem> problems;
   for (const ShapeRow& row : list.rows) {
     if (std::ranges::count(problems, row.problem) == 0) problems.push_back(row.problem);
