@@ -56,6 +56,20 @@ DEVICE_TEST_CASE("wrapped memory is used in place, at any element offset", "[int
   CHECK(device.memory_usage().total.allocations == 0);
 }
 
+DEVICE_TEST_CASE("a copy between two runtimes may not overlap", "[interop]") {
+  need_native_handles(device);
+  const Stream stream = device.create_stream();
+  const Tensor owned = stream.upload<float>(std::array{1.0F, 2.0F, 3.0F, 4.0F}, {2, 2});
+  if (native_buffer(owned).object != 0) SKIP("its memory belongs to one runtime");
+  stream.synchronize();
+  const Stream other = Runtime{base_config(device.backend())}.device(device.id()).create_stream();
+  const Tensor same = wrapped(other.device(), owned);
+
+  CHECK_THROWS_WITH(other.copy(same, owned.transposed()), ContainsSubstring("overlaps the source"));
+  other.copy(same.sliced(0, 0, 1), owned.sliced(0, 1, 2));
+  CHECK(other.download<float>(same) == std::vector<float>{3, 4, 3, 4});
+}
+
 DEVICE_TEST_CASE("wrapped memory is released once, after its last use", "[interop][streams]") {
   need_native_handles(device);
   const Stream stream = device.create_stream();

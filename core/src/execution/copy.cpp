@@ -54,6 +54,16 @@ bool has_host_address(const View& view) {
   return memory.address == reinterpret_cast<std::uintptr_t>(memory.host_pointer);
 }
 
+/// Two runtimes can wrap one array, of the host's or of a device that takes plain pointers.
+bool may_meet(const DeviceContext& device, const View& destination, const View& source) {
+  if (device.owns(*source.block)) return true;
+  if (has_host_address(destination) && has_host_address(source)) return true;
+  const auto& native = device.driver.native_handles;
+  return native && native->wrap_memory != nullptr &&
+         native->memory_object(destination.block->page->memory.handle) == 0 &&
+         DeviceContext::owner_of(*source.block)->driver.id == device.driver.id;
+}
+
 /// One plain copy for each contiguous run.
 void copy_runs(const Driver& driver, const Command& command, const View& destination,
                const View& source) {
@@ -104,14 +114,12 @@ void copy(StreamState& stream, const View& destination, const View& source) {
   }
   const View spread = broadcast(source, destination.extents(), "copy: the source");
   if (destination.element_count() == 0) return;
-  const bool is_local = stream.device().owns(*source.block);
   const bool is_same = same_elements(destination, spread);
-  // Two runtimes can wrap one array of the host's.
-  const bool may_meet = is_local || (has_host_address(destination) && has_host_address(source));
-  if (may_meet && !is_same && overlap(destination, source)) {
+  if (!is_same && may_meet(stream.device(), destination, source) && overlap(destination, source)) {
     reject("copy: the destination overlaps the source");
   }
-  if (!is_local) return copy_from_other_device(stream, destination, spread);
+  if (!stream.device().owns(*source.block))
+    return copy_from_other_device(stream, destination, spread);
   if (!is_same) issue_copy(stream, destination, spread);
 }
 
