@@ -119,14 +119,19 @@ class _Call:
         self.host_out: ForeignArray | None = None
         d = None if out is None else self._output(out)
         self.a, self.b = self._tensor(a), self._tensor(b)
-        handles = [array if array is None else self._tensor(array)._handle for array in extras]
-        self.options = _convert(options, *handles)
-        self.d = d or self._allocate_output()
-        for place, addend in enumerate(extras[:2]):
-            # Plain numbers have no type of their own to disagree with a floating-point result's.
-            if type(addend) in (int, float, list, tuple) and self.d.dtype not in ("f32", "i32"):
-                handles[place] = self.stream.upload(addend, self.d.dtype)._handle
-                self.options = _convert(options, *handles)
+        self.d = d or self._allocate_output(_convert(options))
+        c, bias, *scales = extras
+        tensors = self._addend(c), self._addend(bias), *map(self._optional, scales)
+        self.options = _convert(options, *(t if t is None else t._handle for t in tensors))
+
+    def _optional(self, array: Any) -> Tensor | None:
+        return None if array is None else self._tensor(array)
+
+    def _addend(self, array: Any) -> Tensor | None:
+        # Plain numbers have no type of their own to disagree with a floating-point result's.
+        if type(array) in (int, float, list, tuple) and self.d.dtype not in ("f32", "i32"):
+            return self.stream.upload(array, self.d.dtype)
+        return self._optional(array)
 
     def _tensor(self, array: Any, copy: bool | None = None) -> Tensor:
         key, source = id(array), self.sources[id(array)]
@@ -145,9 +150,9 @@ class _Call:
             raise InvalidArgumentError("out must be a writable, aligned array in native byte order")
         return self.stream.allocate(self.host_out.dtype, self.host_out.shape)
 
-    def _allocate_output(self) -> Tensor:
+    def _allocate_output(self, options: _native.MatmulOptions) -> Tensor:
         operands, contiguous = (self.a._handle, self.b._handle), self.model.tensor is None
-        handle = _native.allocate_product(self.stream._handle, *operands, self.options, contiguous)
+        handle = _native.allocate_product(self.stream._handle, *operands, options, contiguous)
         return Tensor._of(handle, self.stream.device)
 
     def select(self, function: Any) -> MatmulSelection:

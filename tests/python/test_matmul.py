@@ -45,6 +45,11 @@ def test_plain_numbers_are_added_in_the_results_type(cpu, dtype):
         assert np.array_equal(cubedock.matmul(zeros[:, :1], zeros, device=cpu, **addend), expected)
 
 
+@pytest.mark.filterwarnings("error")
+def test_plain_numbers_do_not_pass_through_f32(cpu):
+    assert cubedock.matmul(np.ones(1), np.ones((1, 1)), c=1e300, beta=2, device=cpu) == [2e300]
+
+
 def test_one_tensor_among_the_operands_gives_a_tensor(device, ints):
     a, b = ints(4, 5), ints(5, 3)
     left, right = cubedock.asarray(a, device=device), cubedock.asarray(b, device=device)
