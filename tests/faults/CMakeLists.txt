@@ -7,6 +7,7 @@ cubedock_add_test_program(faults sweep_test.cpp)
 target_link_libraries(test_faults PRIVATE cubedock::cubedock)
 add_dependencies(test_faults fixture_wrapper cubedock_cpu)
 add_test(NAME faults COMMAND test_faults)
+set_tests_properties(faults PROPERTIES LABELS threads)
 
 # No backend without a GPU has native streams, but the wrapper has.
 add_dependencies(test_backends fixture_wrapper)

@@ -3,6 +3,7 @@ cubedock_add_test_program(runtime
   code_test.cpp layout_test.cpp loader_test.cpp tensor_test.cpp tuning_test.cpp)
 target_link_libraries(test_runtime PRIVATE cubedock::cubedock)
 add_test(NAME runtime COMMAND test_runtime)
+set_tests_properties(runtime PROPERTIES LABELS threads)
 
 add_executable(test_first_program first_program.cpp)
 set_target_properties(test_first_program PROPERTIES OUTPUT_NAME cubedock-test-first-program)
