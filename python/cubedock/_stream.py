@@ -146,7 +146,7 @@ class Stream:
 
     @property
     def native(self) -> int:
-        """A CUstream, hipStream_t or VkQueue, valid while the stream lives."""
+        """A CUstream or hipStream_t, valid while the stream lives."""
         return _native.native_stream(self._handle)
 
     @contextlib.contextmanager

@@ -31,9 +31,9 @@ struct NativeBuffer {
 /// From the tensor's first element to the end of its last.
 [[nodiscard]] CUBEDOCK_API NativeBuffer native_buffer(const Tensor& tensor);
 
-/// A CUstream, hipStream_t or VkQueue, valid while the stream lives. Work that is queued on it runs
-/// in order with the stream's commands, and `synchronize` and events cover it. Other streams and
-/// the pools do not know what memory it touches, unless it is queued inside `run_native`.
+/// A CUstream or hipStream_t, valid while the stream lives. Work that is queued on it runs in order
+/// with the stream's commands, and `synchronize` and events cover it. Other streams and the pools
+/// do not know what memory it touches, unless it is queued inside `run_native`.
 [[nodiscard]] CUBEDOCK_API void* native_stream(const Stream& stream);
 
 /// Makes the work that `queue_work(native_stream)` queues a command that touches `accesses`, so
