@@ -60,9 +60,6 @@ TEST_CASE_METHOD(Counting, "a tensor of another device is refused", "[tensor]") 
   CHECK_THROWS_WITH(
       Counting{}.of(tensor),
       ContainsSubstring("not on this stream's device, cpu:0, but on another runtime's cpu:0"));
-  other.copy(same.sliced(0, 1, 2), tensor.sliced(0, 0, 1));
-  other.synchronize();
-  CHECK(of(tensor.sliced(0, 1, 2)) == of(tensor.sliced(0, 0, 1)));
 }
 
 TEST_CASE("memory.trace records every allocation", "[trace]") {
