@@ -1,5 +1,6 @@
 """The stubs, the command and the manual."""
 
+import importlib.metadata
 import json
 import re
 import subprocess
@@ -15,6 +16,8 @@ ROOT = Path(__file__).resolve().parents[2]
 
 def test_the_stub_is_true_to_the_native_module():
     stubgen = pytest.importorskip("nanobind.stubgen")
+    if not importlib.metadata.version("nanobind").startswith("2."):
+        pytest.skip("the package is built with nanobind 2, whose stubs differ from later ones'")
     generator = stubgen.StubGen(cubedock._native)
     generator.put(cubedock._native)
     stub = Path(cubedock.__file__).with_name("_native.pyi").read_text()

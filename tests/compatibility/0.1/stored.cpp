@@ -104,6 +104,7 @@ void open_tuning_cache(const fs::path& file, const fs::path& plugin) {
 }  // namespace
 
 int main(int count, char** arguments) {
+  EXPECT(count >= 3 && std::getenv("XDG_CACHE_HOME") != nullptr);
   const fs::path folder = fs::canonical(arguments[1]);
   open_config(folder);
   open_tuning_cache(folder / "tuning-cache.yaml", arguments[2]);
