@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <fstream>
 #include <memory>
+#include <string>
 #include <system_error>
 
 namespace cubedock::cpu {
@@ -15,8 +16,9 @@ namespace {
 
 [[noreturn]] void fail(const char* action, std::uint64_t size) {
   const std::error_code cause{errno, std::generic_category()};
-  throw Error(cause == std::errc::not_enough_memory ? ErrorCode::OutOfMemory : ErrorCode::Internal,
-              fmt::format("cannot {} {} bytes: {}", action, size, cause.message()));
+  const std::string text = fmt::format("cannot {} {} bytes: {}", action, size, cause.message());
+  if (cause != std::errc::not_enough_memory) throw Error(ErrorCode::Internal, text);
+  throw Error(ErrorCode::OutOfMemory, text + ", or more mappings than vm.max_map_count");
 }
 
 /// With room to move the start up to a granule. A size that would wrap is left for mmap to refuse.
@@ -46,7 +48,10 @@ Mapping::Mapping(std::uint64_t size)
   data_ = static_cast<std::byte*>(start);
 }
 
-Mapping::~Mapping() { munmap(mapped_, mapped_size_); }
+Mapping::~Mapping() {
+  // At the limit of mappings Linux refuses to open a hole. Then only the addresses are lost.
+  if (munmap(mapped_, mapped_size_) != 0) madvise(mapped_, mapped_size_, MADV_DONTNEED);
+}
 
 void Mapping::commit(std::uint64_t offset, std::uint64_t size) {
   if (mprotect(data_ + offset, size, PROT_READ | PROT_WRITE) != 0) fail("commit", size);

@@ -161,3 +161,25 @@ def test_a_forked_child_gets_an_error(run_python):
             assert os.wait()[1] == 0
     """)
     assert printed.startswith("[[6.]] cannot use cubedock in a process that was forked")
+
+
+def test_running_out_of_mappings_names_the_limit_and_can_be_survived(run_python):
+    printed = run_python("""
+        import mmap, pathlib, cubedock
+        stream = cubedock.device("cpu").create_stream()
+        limit = int(pathlib.Path("/proc/sys/vm/max_map_count").read_text())
+        mappings = [None] * min(limit, 100_000)
+        try:
+            for index in range(len(mappings)):
+                mappings[index] = mmap.mmap(-1, 1)
+            print("too many")
+        except OSError:
+            try:
+                stream.allocate_buffer(1 << 20)
+            except cubedock.OutOfMemoryError as error:
+                del mappings
+                print(error, stream.allocate_buffer(1 << 20).size)
+    """)
+    if printed == "too many\n":
+        pytest.skip("this system allows too many mappings to reach them quickly")
+    assert printed.endswith(f"vm.max_map_count {1 << 20}\n")
