@@ -59,5 +59,23 @@ DEVICE_TEST_CASE("a repeated call is still checked", "[matmul][repeats]") {
   CHECK(holds_only(stream, top, 9));
 }
 
+DEVICE_TEST_CASE("a device may meet more problems than it remembers", "[matmul][repeats]") {
+  constexpr std::uint64_t side = 130;  // Its square is past the 16,384 plans that are kept.
+  const Stream stream = device.create_stream();
+  const Tensor ones = filled(stream, {side, 1}, 1);
+  const Tensor counts = filled(stream, {side, side}, 0);
+
+  std::vector<float> expected;
+  for (std::uint64_t m = 1; m <= side; ++m) {
+    for (std::uint64_t n = 1; n <= side; ++n) {
+      const Tensor corner = counts.sliced(0, 0, m).sliced(1, 0, n);
+      matmul_into(stream, corner, ones.sliced(0, 0, m), ones.sliced(0, 0, n).transposed(),
+                  {.beta = 1, .c = corner});
+      expected.push_back(static_cast<float>((side + 1 - m) * (side + 1 - n)));
+    }
+  }
+  CHECK(stream.download<float>(counts) == expected);
+}
+
 }  // namespace
 }  // namespace cubedock::test
