@@ -4,6 +4,7 @@
 #include "presets.hpp"
 
 #include <fmt/format.h>
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include <chrono>
@@ -135,9 +136,14 @@ std::uint64_t peak_resident_size() {
   return static_cast<std::uint64_t>(usage.ru_maxrss) * 1024;
 }
 
+/// Left alone, glibc moves ever larger blocks into its arenas, where any small block that lives
+/// long, such as a plan, keeps the holes of this test's vectors resident.
+void return_large_blocks_to_the_system() { mallopt(M_MMAP_THRESHOLD, 128 * 1024); }
+
 DEVICE_TEST_CASE("eight threads do everything at once under a tight limit", "[stress]") {
   const std::vector<std::string> given = environment_list("CUBEDOCK_TEST_SECONDS");
   const std::chrono::duration<double> duration{given.empty() ? 2 : std::stod(given.front())};
+  return_large_blocks_to_the_system();
   Config config = base_config(device.backend());
   config.memory.limit = limit;
   const Device own = Runtime{config}.device(device.id());
