@@ -16,6 +16,13 @@ if(hwy_VERSION VERSION_LESS 1.3 AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set_source_files_properties(kernels/routines.cpp PROPERTIES COMPILE_OPTIONS -mssse3)
 endif()
 
+# With AddressSanitizer, GCC 14 can put a local that it takes to be aligned to 64 bytes at an odd
+# multiple of 32, where an aligned AVX-512 move faults. Unaligned moves leave every check in place.
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES "sanitize=address" AND CMAKE_CXX_COMPILER_ID STREQUAL GNU
+   AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  target_compile_options(cubedock_cpu PRIVATE -Wa,-muse-unaligned-vector-move)
+endif()
+
 # ThreadSanitizer cannot see how libtbb hands over its tasks, so it must not see oneTBB's inline
 # half either. workers.cpp tells it about the fork and the join.
 set_source_files_properties(arena.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
