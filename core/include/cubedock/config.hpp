@@ -125,6 +125,8 @@ struct CUBEDOCK_API Config {
   FlushingPolicy drop_queue{};
   MatmulConfig matmul{};
   LogConfig log{};
+  /// The files that it was read from, which no output may replace. It has no YAML key.
+  std::vector<std::filesystem::path> files{};
 
   /// Each of these throws `ErrorCode::InvalidConfig`, with the file, line and column.
   [[nodiscard]] static Config load(const std::filesystem::path& file);
