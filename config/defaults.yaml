@@ -15,7 +15,7 @@ memory:
   pools: elastic            # or sub_slices, exclusive_pages, or a list: see custom-pools.yaml
   limit: 100%               # of the device's memory, or a size such as 6 GiB
   max_page_size: 4 GiB      # the largest page of the presets
-  layout: pitched           # pads the rows of new tensors; or contiguous
+  layout: contiguous        # or pitched, which pads the rows of new tensors
   trace: ""                 # a file that records every allocation, for `cubedock replay`
 
 drop_queue:                 # a stream flushes its staged uploads at either limit

@@ -16,7 +16,6 @@ backends:
 
 memory:
   limit: 90%
-  layout: contiguous
 
 matmul:
   select: autotune

@@ -107,7 +107,8 @@ void bind_streams(nb::module_& module) {
       .def("upload_bytes", &upload_into<Buffer, std::uint64_t>)
       .def("download_async", &Stream::download_async, without_gil)
       .def("copy", &Stream::copy, without_gil)
-      .def("fill", &Stream::fill, without_gil)
+      .def("fill", static_cast<void (Stream::*)(const Tensor&, double) const>(&Stream::fill),
+           without_gil)
       .def("replay", &Stream::replay, without_gil)
       .def("create_event", &Stream::create_event, without_gil)
       .def("create_timestamp", &Stream::create_timestamp, without_gil)

@@ -46,6 +46,20 @@ TEST_CASE("the formats have their known values", "[dtype]") {
   CHECK(float{from_bits<Float8E4M3>(1)} == 0x1p-9F);
 }
 
+TEST_CASE("a value that no double holds is rounded once", "[dtype]") {
+  constexpr std::int64_t top = std::int64_t{1} << 60;
+  CHECK(element_cast<float>(top + (top >> 24) + 1) == 0x1.000002p60F);
+  CHECK(float{BFloat16{top + (top >> 8) + 1}} == 0x1.02p60F);
+  CHECK(float{BFloat16{top + (top >> 8)}} == 0x1p60F);
+  CHECK(float{element_cast<BFloat16>(-(top + 3 * (top >> 8) - 1))} == -0x1.02p60F);
+  CHECK(float{element_cast<BFloat16>(UINT64_MAX)} == 0x1p64F);
+  CHECK(element_cast<double>(top + 1) == 0x1p60);
+  CHECK(float{Float16{1 + 0x1p-11L + 0x1p-60L}} == 1 + 0x1p-10F);
+  CHECK(element_cast<std::int32_t>(3 - 0x1p-60L) == 2);
+  CHECK(element_cast<std::int32_t>(INT64_MIN) == INT32_MIN);
+  CHECK(std::isinf(float{Float16{0x1p2000L}}));
+}
+
 TEST_CASE("integers truncate and saturate", "[dtype]") {
   CHECK(element_cast<std::int8_t>(-2.9) == -2);
   CHECK(element_cast<std::int8_t>(300) == 127);

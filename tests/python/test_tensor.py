@@ -32,9 +32,10 @@ def test_views(stream):
     assert_array_equal(tensor.permuted([-1, 0, 1]).numpy(), VALUES.transpose(2, 0, 1))
     assert_array_equal(tensor[0, 0].broadcast_to((2, 37)).numpy(), VALUES[0, [0, 0]])
     assert_array_equal(tensor.reshaped((-1, 37)).numpy(), VALUES.reshape(-1, 37))
+    assert_array_equal(tensor.reshaped(-1).numpy(), VALUES.ravel())
     with pytest.raises(ValueError, match="contiguous"):
-        tensor.reshaped(-1)
-    assert_array_equal(tensor.contiguous().reshaped(-1).numpy(), VALUES.ravel())
+        tensor.T.reshaped(-1)
+    assert_array_equal(tensor.T.contiguous().reshaped(-1).numpy(), VALUES.T.ravel())
     with pytest.raises(cubedock.UnsupportedError, match="negative"):
         tensor[::-1]
 

@@ -52,7 +52,7 @@ struct MemoryConfig {
   /// On the bytes reserved from the driver.
   std::variant<std::uint64_t, Percent> limit = Percent{};
   std::uint64_t max_page_size = std::uint64_t{4} << 30;
-  MemoryLayout layout = MemoryLayout::Pitched;
+  MemoryLayout layout = MemoryLayout::Contiguous;
   /// Where to record every allocation, for `cubedock replay`. Empty for nowhere.
   std::filesystem::path trace{};
 };

@@ -9,6 +9,7 @@
 #include <cubedock/dtype.hpp>
 #include <cubedock/error.hpp>
 #include <cubedock/interop.hpp>
+#include <cubedock/interrupt.hpp>
 #include <cubedock/kernel.hpp>
 #include <cubedock/layout_policy.hpp>
 #include <cubedock/matmul.hpp>

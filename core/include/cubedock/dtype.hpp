@@ -20,6 +20,22 @@ inline constexpr std::array all_dtypes{DType::F32,  DType::F16, DType::BF16, DTy
 
 namespace detail {
 
+/// A type with values that a double cannot hold.
+template <class T>
+concept WiderThanDouble = std::is_arithmetic_v<T> &&
+                          std::numeric_limits<T>::digits > std::numeric_limits<double>::digits;
+
+/// Of the two doubles around an inexact value, the odd one. That is never a tie or a whole number
+/// to a narrower type, so converting it gives what converting the value itself would.
+template <WiderThanDouble Wide>
+constexpr double round_to_odd(Wide value) {
+  const auto exact = static_cast<long double>(value);
+  const auto nearest = static_cast<double>(exact);
+  if (nearest == exact || exact != exact) return nearest;
+  const bool is_further_out = (nearest > exact) == (exact > 0);
+  return std::bit_cast<double>((std::bit_cast<std::uint64_t>(nearest) - is_further_out) | 1);
+}
+
 /// A binary float narrower than f32. A `Saturating` format has no infinity.
 template <class Bits, int ExponentBits, int MantissaBits, bool Saturating>
 struct SmallFloat {
@@ -28,6 +44,8 @@ struct SmallFloat {
   SmallFloat() = default;
   /// Rounds to nearest even.
   constexpr explicit SmallFloat(double value) : bits(encode(value)) {}
+  template <WiderThanDouble Wide>
+  constexpr explicit SmallFloat(Wide value) : SmallFloat(round_to_odd(value)) {}
 
   constexpr operator float() const {  // NOLINT(google-explicit-constructor): it is exact
     const std::uint32_t magnitude = bits & (sign_bit - 1);
@@ -106,8 +124,8 @@ constexpr std::string_view to_string(DType dtype) {
   return names.at(static_cast<std::size_t>(dtype));
 }
 
-/// Converts as devices do: floats round to nearest even; integers truncate and saturate, and NaN
-/// becomes 0.
+/// Converts as devices do: floats round once, to nearest even; integers truncate and saturate, and
+/// NaN becomes 0.
 template <class T>
 constexpr T element_cast(double value) {
   if constexpr (std::is_integral_v<T>) {
@@ -116,6 +134,15 @@ constexpr T element_cast(double value) {
     return static_cast<T>(std::clamp<double>(value, Limits::min(), Limits::max()));
   } else {
     return static_cast<T>(value);
+  }
+}
+
+template <class T, detail::WiderThanDouble Wide>
+constexpr T element_cast(Wide value) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return static_cast<T>(value);
+  } else {
+    return element_cast<T>(detail::round_to_odd(value));
   }
 }
 

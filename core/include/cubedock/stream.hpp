@@ -92,7 +92,7 @@ class CUBEDOCK_API Stream {
 
   /// The contents are arbitrary. Any stream of the device may use the result.
   [[nodiscard]] Buffer allocate(std::uint64_t size, Lifetime lifetime = Lifetime::Transient) const;
-  /// Laid out as `memory.layout` says.
+  /// Row-major with no padding, unless `memory.layout` is `pitched`.
   [[nodiscard]] Tensor allocate(DType dtype, const Shape& shape,
                                 Lifetime lifetime = Lifetime::Transient) const;
 
@@ -128,7 +128,15 @@ class CUBEDOCK_API Stream {
   /// Broadcasts the source to the destination's shape, and converts as `element_cast` does. The
   /// source may be on any device of any backend.
   void copy(const Tensor& destination, const Tensor& source) const;
+  /// The tensor itself if it is row-major with no padding, or else a copy that is.
+  [[nodiscard]] Tensor contiguous(const Tensor& source) const;
+  /// Converts the value as `element_cast` does.
   void fill(const Tensor& destination, double value) const;
+  template <detail::WiderThanDouble Wide>
+  void fill(const Tensor& destination, Wide value) const {
+    const bool is_f64 = destination && destination.dtype() == DType::F64;
+    fill(destination, is_f64 ? static_cast<double>(value) : detail::round_to_odd(value));
+  }
   void replay(const Graph& graph) const;
 
   [[nodiscard]] Event create_event() const;

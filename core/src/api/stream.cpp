@@ -114,6 +114,15 @@ void Stream::copy(const Tensor& destination, const Tensor& source) const {
                view_of(source, "copy: the source"));
 }
 
+Tensor Stream::contiguous(const Tensor& source) const {
+  const View& view = view_of(source, "contiguous: the source");
+  held(state_)->device().check_owns(view.block, "contiguous: the source");
+  if (view.is_contiguous()) return source;
+  Tensor dense{allocate(view.dense_size()), {source.dtype(), source.shape()}};
+  copy(dense, source);
+  return dense;
+}
+
 void Stream::fill(const Tensor& destination, double value) const {
   detail::fill(*held(state_), view_of(destination, "fill: the destination"), value);
 }

@@ -1,1 +1,1 @@
-cubedock_add_layer(support files.cpp log.cpp process.cpp text.cpp)
+cubedock_add_layer(support files.cpp interrupt.cpp log.cpp process.cpp text.cpp)
