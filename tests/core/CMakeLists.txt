@@ -1,7 +1,7 @@
 # The core's own parts, on mock storage and fences.
 cubedock_add_test_program(core
   abi_test.cpp cube_count_test.cpp drop_queue_test.cpp dtype_test.cpp overlap_test.cpp
-  pool_model_test.cpp pool_test.cpp)
+  pipeline_test.cpp pool_model_test.cpp pool_test.cpp)
 foreach(layer support config loader memory execution matmul api)
   target_link_libraries(test_core PRIVATE cubedock_${layer})
 endforeach()

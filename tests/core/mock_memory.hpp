@@ -34,7 +34,6 @@ class MockTimeline final : public Timeline {
   /// Queues a command that reads the buffer.
   std::uint64_t use(const Buffer& buffer) {
     Access::block(buffer)->reads.add(Use{this, ++issued});
-    Access::block(buffer)->lane = lane();
     return issued;
   }
 

@@ -100,9 +100,19 @@ TEST_CASE("a full capped pool passes the request on", "[pools]") {
 }
 
 TEST_CASE("a page too large to exist gives way to one of the exact size", "[pools]") {
-  const PoolConfig pool =
-      GENERATE(PoolConfig{ExclusivePoolConfig{unlimited}}, PoolConfig{SlicedPoolConfig{unlimited}});
+  const PoolConfig pool = SlicedPoolConfig{unlimited};
   CHECK(Bench{{.pools = std::vector{pool}}}.pool_for(1000) == "dedicated");
+}
+
+TEST_CASE("a listed exclusive pool fits each page to its request", "[pools]") {
+  Bench bench{{.pools = std::vector<PoolConfig>{ExclusivePoolConfig{2 * gib, 100}}}};
+  std::vector buffers{bench.allocate(140 * mib), bench.allocate(140 * mib), bench.allocate(256)};
+  CHECK(bench.total().bytes_reserved == 280 * mib + 256);
+  buffers.clear();
+  for (int call = 0; call < 99; ++call) bench.allocate(130 * mib);
+  CHECK(bench.total().driver_calls == 3);
+  for (int call = 0; call < 200; ++call) bench.allocate(256);
+  CHECK(bench.total().bytes_reserved == 256);
 }
 
 TEST_CASE("the largest free block is found among holes of nearly its size", "[pools]") {
@@ -150,7 +160,37 @@ TEST_CASE("without virtual memory, elastic grows by pages that start small", "[p
   std::vector buffers{bench.allocate(100)};
   CHECK(bench.total().bytes_reserved == 2 * mib);
   while (buffers.size() < 1000) buffers.push_back(bench.allocate(mib));
-  CHECK(bench.total().driver_calls <= 16);
+  CHECK(bench.total().driver_calls <= 48);
+}
+
+TEST_CASE("a buffer keeps little more than its own memory from others", "[pools]") {
+  const auto preset = GENERATE(Elastic, SubSlices, ExclusivePages);
+  const auto lifetime = GENERATE(Lifetime::Transient, Lifetime::Persistent);
+  const auto size = GENERATE(as<std::uint64_t>{}, 10'000, mib, 10 * mib, 25 * mib);
+  Bench bench{{.pools = preset, .limit = 400 * mib}, GENERATE(false, true)};
+  CAPTURE(preset, lifetime, size);
+  Buffer large = bench.manager.allocate(300 * mib, 0, lifetime);
+  if (GENERATE(false, true)) large = {};
+  const Buffer kept = bench.manager.allocate(size, 0, lifetime);
+  large = {};
+  CHECK(bench.allocate(350 * mib).size() == 350 * mib);
+}
+
+TEST_CASE("without virtual memory or a limit, trim leaves a small buffer a small page", "[pools]") {
+  Bench bench{{}, false};
+  bench.allocate(300 * mib);
+  const Buffer kept = bench.allocate(10'000);
+  bench.manager.trim();
+  CHECK(bench.total().bytes_reserved == 2 * mib);
+}
+
+TEST_CASE("a stream joins the idle pieces of others before it touches new memory", "[pools]") {
+  Bench bench{{}};
+  std::vector<Buffer> buffers;
+  for (Lane piece = 0; piece < 12; ++piece) buffers.push_back(bench.allocate(mib, piece % 3));
+  buffers.clear();
+  CHECK(bench.allocate(12 * mib, 3).placement().offset == 0);
+  CHECK(bench.total().bytes_reserved == 12 * mib);
 }
 
 TEST_CASE("under every preset", "[pools]") {

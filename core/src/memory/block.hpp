@@ -11,6 +11,7 @@ namespace cubedock::detail {
 
 class MemoryManager;
 class Pool;
+class SharedBytes;
 
 /// One piece of raw memory: a page, or a range of addresses.
 struct Page {
@@ -33,13 +34,14 @@ struct Block {
   Block* after = nullptr;
   Block** free_link = nullptr;  ///< What points at it in a list of free blocks.
   Block* next_free = nullptr;
-  Lane lane = 0;  ///< The stream that touched it last, and that reuses it first.
+  Lane lane = 0;  ///< The stream that it was allocated for, and that reuses it first.
   std::uint16_t bin = 0;
   bool is_free = false;
   std::atomic<bool> is_on_host{false};  ///< The host is reading or writing it in place.
 
   Uses writes;  ///< Of a free block: all its uses.
   Uses reads;
+  SharedBytes* shared = nullptr;  ///< Set where other blocks may stand for the same bytes.
 
   MemoryManager* manager = nullptr;  ///< Of its device.
   Pool* pool = nullptr;              ///< Null for a `ForeignBlock`.

@@ -12,7 +12,8 @@ namespace cubedock::detail {
 /// Slices pages into blocks, and merges free neighbours.
 ///
 /// Each stream has its own index of free blocks, so that a stream's next allocation does not wait
-/// for the unfinished work of another. A block moves between them once its uses have finished.
+/// for the unfinished work of another. Only a stream that would otherwise touch new memory takes
+/// from another, and only what it needs, so none comes to hold more than it has had use for.
 class BlockHeap {
  public:
   /// Null where nothing fits.
@@ -47,19 +48,32 @@ class BlockHeap {
   }
 
  private:
+  /// Free memory from `offset` of `first` on, which may go on through the blocks after it.
+  struct Offer {
+    Block* first = nullptr;
+    std::uint64_t offset = 0;
+    std::uint64_t untouched = 0;  ///< The bytes past the page's frontier that a request would take.
+    std::uint64_t size = 0;
+
+    [[nodiscard]] bool beats(const Offer& other) const;
+  };
+
   [[nodiscard]] std::vector<Block*> free_blocks() const;
   [[nodiscard]] Block* take_from_index(std::uint64_t size, Lane lane);
   void merge_into_index(Block& block) noexcept;
   void clear_shelf() noexcept;
   void add_lanes_up_to(Lane lane);
-  [[nodiscard]] Block* adopt(std::uint64_t size, Lane lane, bool even_untouched);
+  [[nodiscard]] Block* adopt(std::uint64_t size, Lane lane);
+  [[nodiscard]] static Offer offer_of(Block& first, std::uint64_t size, Lane lane);
+  [[nodiscard]] Offer survey(std::uint64_t size, Lane lane);
+  [[nodiscard]] Block& accept(const Offer& offer, std::uint64_t size, Lane lane);
   Block& carve(Block& free, std::uint64_t size);
   void absorb(Block& free, Block& neighbour);
-  void move_to_lane(Block& free, Lane lane);
   void link(Block& block);
   void unlink(Block& block);
 
   std::uint64_t live_ = 0;
+  std::uint64_t misses_until_survey_ = 0;
   Shelf shelf_;
   BlockSlab slab_;
   std::vector<std::unique_ptr<FreeIndex>> lanes_;

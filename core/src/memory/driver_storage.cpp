@@ -43,9 +43,12 @@ void DriverStorage::decommit(RawMemory range, std::uint64_t offset, std::uint64_
 }
 
 RawMemory DriverStorage::describe(cubedock_memory* handle, void* host_pointer) const {
-  const bool has_address = driver_.native_handles && kind_ == CUBEDOCK_MEMORY_DEVICE;
-  return {handle, static_cast<std::byte*>(host_pointer),
-          has_address ? driver_.native_handles->memory_address(handle) : 0};
+  RawMemory memory{handle, static_cast<std::byte*>(host_pointer)};
+  if (driver_.native_handles && kind_ == CUBEDOCK_MEMORY_DEVICE) {
+    memory.address = driver_.native_handles->memory_address(handle);
+    memory.object = driver_.native_handles->memory_object(handle);
+  }
+  return memory;
 }
 
 }  // namespace cubedock::detail

@@ -32,6 +32,7 @@ Block* ExclusivePool::reserve(std::uint64_t /*size*/, Lane lane) {
     if (pages.empty() || !pages.front().block->writes.poll()) continue;
     Block* block = pages.front().block;
     pages.pop_front();
+    block->writes.clear();
     return block;
   }
   return &grow(lane);

@@ -65,11 +65,16 @@ class FreeIndex {
     return bins_[level * ways + std::countr_zero(filled)];
   }
 
+  [[nodiscard]] bool empty() const { return filled_levels_ == 0; }
+
   /// Smallest bins first.
   template <class Visit>
   void for_each(const Visit& visit) const {
-    for (Block* head : bins_) {
-      for (Block* block = head; block != nullptr; block = block->next_free) visit(*block);
+    for (std::size_t level = 0; level < levels; ++level) {
+      for (std::uint64_t filled = filled_bins_[level]; filled != 0; filled &= filled - 1) {
+        Block* block = bins_[level * ways + std::countr_zero(filled)];
+        for (; block != nullptr; block = block->next_free) visit(*block);
+      }
     }
   }
 

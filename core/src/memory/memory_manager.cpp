@@ -1,6 +1,7 @@
 #include "memory/memory_manager.hpp"
 
 #include "memory/dedicated_pool.hpp"
+#include "memory/shared_bytes.hpp"
 #include "support/access.hpp"
 #include "support/arithmetic.hpp"
 #include "support/fail.hpp"
@@ -12,6 +13,9 @@
 
 namespace cubedock::detail {
 namespace {
+
+/// Blocks are held back up to twice the most that was ever live, or this if it is more.
+constexpr std::uint64_t least_held_bytes = 64 * mib;
 
 std::uint64_t limit_in_bytes(const MemoryConfig& config, const StorageProperties& storage) {
   const auto* share = std::get_if<Percent>(&config.limit);
@@ -47,6 +51,7 @@ MemoryManager::MemoryManager(std::string name, Storage& storage, const MemoryCon
       pools_({*this, source_, clock_}, config),
       name_(std::move(name)) {
   if (!config.trace.empty()) trace_.emplace(config.trace, log);
+  is_watched_ = trace_.has_value();
 }
 
 Buffer MemoryManager::allocate(std::uint64_t size, Lane lane, Lifetime lifetime) {
@@ -73,8 +78,10 @@ Buffer MemoryManager::allocate(std::uint64_t size, Lane lane, Lifetime lifetime)
   const std::uint64_t padding = block->size - size;
   count_allocation(total_, size, padding);
   count_allocation(block->pool->counters, size, padding);
-  if (trace_) trace_->allocated(*block);
-  if (observer_) observer_(total_);
+  if (is_watched_) [[unlikely]] {
+    if (trace_) trace_->allocated(*block);
+    if (observer_) observer_(total_);
+  }
   return Access::make<Buffer>(block);
 }
 
@@ -82,18 +89,42 @@ void MemoryManager::release(Block& block) noexcept {
   if (in_forked_child()) return;
   std::shared_ptr<void> owner;  // May be the last owner of this manager, so it outlives the lock.
   const Lock lock{lock_};
-  if (trace_) trace_->released(block);
   const std::uint64_t size = block.requested;
   const std::uint64_t padding = block.size - size;
   count_release(total_, size, padding);
   count_release(block.pool->counters, size, padding);
-  if (!block.reads.empty()) {
-    block.writes.add(block.reads);
-    block.reads.clear();
+  if (is_watched_) [[unlikely]] {
+    if (trace_) trace_->released(block);
+    if (observer_) observer_(total_);
+  }
+  if (block.shared == nullptr && block.writes.empty() && block.reads.empty()) {
+    block.pool->release(block);
+  } else {
+    hold_or_give_back(block);
+  }
+  if (total_.allocations == 0) owner = std::move(owner_held_);
+}
+
+[[gnu::noinline]] void MemoryManager::hold_or_give_back(Block& block) noexcept {
+  if (block.shared != nullptr) block.shared->remove(block);
+  block.writes.add(block.reads);
+  block.reads.clear();
+  const auto is_own = [&](Use use) { return use.timeline->lane() == block.lane; };
+  if (!std::ranges::all_of(block.writes, is_own)) {
+    block.writes.erase_if([](Use use) { return use.known_reached(); });
+    Uses others = block.writes;
+    others.erase_if(is_own);
+    if (!others.empty()) {
+      held_.add(others, &block, block.size);
+      next_upkeep_ = 0;
+      return;
+    }
   }
   block.pool->release(block);
-  if (observer_) observer_(total_);
-  if (total_.allocations == 0) owner = std::move(owner_held_);
+}
+
+void MemoryManager::give_back_finished() {
+  while (const std::optional<Block*> block = held_.take_finished()) hold_or_give_back(**block);
 }
 
 inline Block* MemoryManager::reserve_in(Pool& pool, std::uint64_t size, Lane lane) {
@@ -167,7 +198,9 @@ inline Block* MemoryManager::reserve_in(Pool& pool, std::uint64_t size, Lane lan
 }
 
 Uses MemoryManager::reclaim(std::uint64_t wanted) {
+  give_back_finished();
   Uses pending;
+  held_.for_each([&](const Block* block) { pending.add(block->writes); });
   const std::uint64_t before = total_.bytes_reserved;
   for (const auto& pool : pools_.all) {
     const std::uint64_t released = std::min(wanted, before - total_.bytes_reserved);
@@ -180,9 +213,21 @@ Uses MemoryManager::reclaim(std::uint64_t wanted) {
 [[gnu::noinline]] void MemoryManager::prepare_for(std::uint64_t size) {
   if (size > source_.limit()) fail_out_of_memory(size, "that is more than the limit");
   if (trace_) trace_->prepare();
-  std::uint64_t next = unlimited;
-  for (const auto& pool : pools_.all) next = std::min(next, pool->expire());
-  next_upkeep_ = next;
+
+  // A fence is made when it is first asked for, and is seldom reached by then. To ask only when
+  // memory runs short would therefore grow the pools each time.
+  give_back_finished();
+  // Where one stream runs ever further ahead of another, it had better wait on the device.
+  while (held_.bytes() > std::max(least_held_bytes, 2 * total_.peak_bytes_in_use)) {
+    Block& block = *held_.take_oldest();
+    block.pool->release(block);
+  }
+
+  if (clock_ >= next_expiry_) {
+    next_expiry_ = unlimited;
+    for (const auto& pool : pools_.all) next_expiry_ = std::min(next_expiry_, pool->expire());
+  }
+  next_upkeep_ = held_.count() > 0 ? 0 : next_expiry_;
 }
 
 void MemoryManager::trim() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "memory/backlog.hpp"
 #include "memory/page_source.hpp"
 #include "memory/pool_set.hpp"
 #include "memory/trace_recorder.hpp"
@@ -18,6 +19,9 @@
 namespace cubedock::detail {
 
 /// The pools of one device, shared by all its streams. Any thread may call it.
+///
+/// A block goes back to the stream that it was allocated for. If other streams still use it, it is
+/// held back until they have finished, so that its own stream does not come to wait for them.
 class MemoryManager {
  public:
   /// `name` starts its error messages.
@@ -32,6 +36,7 @@ class MemoryManager {
   /// It is told the totals after each allocation, release and trim, and may not call back.
   void observe(std::function<void(const MemoryCounters&)> observer) {
     observer_ = std::move(observer);
+    is_watched_ = true;
   }
 
   [[nodiscard]] Buffer allocate(std::uint64_t size, Lane lane,
@@ -54,6 +59,8 @@ class MemoryManager {
                                               Lifetime lifetime);
   /// Gives the uses that hold back more.
   Uses reclaim(std::uint64_t wanted);
+  void hold_or_give_back(Block& block) noexcept;
+  void give_back_finished();
   void prepare_for(std::uint64_t size);
   [[nodiscard]] MemoryUsage usage_locked() const;
   [[noreturn]] void fail_out_of_memory(std::uint64_t size, const std::string& cause) const;
@@ -64,7 +71,10 @@ class MemoryManager {
   std::uint64_t next_upkeep_ = 0;
   PageSource source_;
   PoolSet pools_;
+  std::uint64_t next_expiry_ = 0;
+  Backlog<Block*> held_;
 
+  bool is_watched_ = false;  ///< By either of the next two.
   std::optional<TraceRecorder> trace_;
   std::function<void(const MemoryCounters&)> observer_;
   std::string name_;

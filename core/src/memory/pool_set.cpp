@@ -2,6 +2,7 @@
 
 #include "memory/dedicated_pool.hpp"
 #include "memory/exclusive_pool.hpp"
+#include "memory/paged_pool.hpp"
 #include "memory/presets.hpp"
 #include "memory/sliced_pool.hpp"
 #include "memory/virtual_pool.hpp"
@@ -12,6 +13,16 @@
 #include <utility>
 
 namespace cubedock::detail {
+namespace {
+
+/// The largest page for blocks to share. One small block can keep such a page from all other uses,
+/// so it is a small part of the limit.
+std::uint64_t max_shared_page_size(std::uint64_t limit) {
+  constexpr std::uint64_t step = 2 * mib;
+  return std::max(limit / 16 / step * step, step);
+}
+
+}  // namespace
 
 PoolSet::PoolSet(const PoolContext& context, const MemoryConfig& config) : context_(context) {
   add_pools(config);
@@ -31,8 +42,8 @@ PoolType* PoolSet::add_pool(std::string name, const Arguments&... arguments) {
 Pool* PoolSet::add_elastic_pool(std::string name, std::uint64_t max_page_size) {
   if (context_.source.properties().granule_size != 0)
     return add_pool<VirtualPool>(std::move(name), unlimited);
-  return add_pool<SlicedPool>(std::move(name), SlicedPoolConfig{.page_size = max_page_size},
-                              SlicedPool::Growth::StartSmall);
+  return add_pool<PagedPool>(
+      std::move(name), std::min(max_page_size, max_shared_page_size(context_.source.limit())));
 }
 
 void PoolSet::add_pools(const MemoryConfig& config) {
@@ -55,18 +66,28 @@ void PoolSet::add_pools(const MemoryConfig& config) {
     return;
   }
 
+  // The ladder's largest page is a quarter of this, and it has none under 8 MiB.
+  const std::uint64_t ladder =
+      std::min(page, 4 * std::max(max_shared_page_size(context_.source.limit()), 8 * mib));
   const std::vector<PoolConfig> list =
       preset == nullptr                         ? std::get<std::vector<PoolConfig>>(config.pools)
-      : *preset == MemoryPoolsPreset::SubSlices ? sub_slices_pools(page, alignment)
+      : *preset == MemoryPoolsPreset::SubSlices ? sub_slices_pools(ladder, alignment)
                                                 : exclusive_pages_pools(page, alignment);
   for (const PoolConfig& pool : list) {
     if (const auto* sliced = std::get_if<SlicedPoolConfig>(&pool)) {
-      transient.push_back(add_pool<SlicedPool>("sliced " + format_size(sliced->page_size), *sliced,
-                                               SlicedPool::Growth::WholePages));
-    } else {
-      const auto& bucket = std::get<ExclusivePoolConfig>(pool);
       transient.push_back(
-          add_pool<ExclusivePool>("exclusive " + format_size(bucket.max_alloc_size), bucket));
+          add_pool<SlicedPool>("sliced " + format_size(sliced->page_size), *sliced));
+      continue;
+    }
+    const auto& exclusive = std::get<ExclusivePoolConfig>(pool);
+    const std::string name = "exclusive " + format_size(exclusive.max_alloc_size);
+    if (preset != nullptr) {
+      transient.push_back(add_pool<ExclusivePool>(name, exclusive));
+    } else {
+      // Unlike the preset's buckets, a listed pool may take sizes that are far apart.
+      transient.push_back(add_pool<DedicatedPool>(name,
+                                                  AcceptedSizes{.max = exclusive.max_alloc_size},
+                                                  exclusive.dealloc_period.value_or(unlimited)));
     }
   }
   if (preset != nullptr && *preset == MemoryPoolsPreset::SubSlices) {

@@ -8,8 +8,6 @@
 namespace cubedock::detail {
 namespace {
 
-constexpr std::uint64_t smallest_page = 2 * mib;
-
 AcceptedSizes accepted_sizes(const SlicedPoolConfig& config) {
   AcceptedSizes sizes{.max = config.max_slice_size.value_or(config.page_size)};
   if (!config.max_pool_size) {
@@ -23,21 +21,19 @@ AcceptedSizes accepted_sizes(const SlicedPoolConfig& config) {
 }  // namespace
 
 SlicedPool::SlicedPool(PoolContext pool_context, std::string pool_name,
-                       const SlicedPoolConfig& config, Growth growth)
+                       const SlicedPoolConfig& config)
     : Pool(pool_context, std::move(pool_name), accepted_sizes(config)),
       page_size_(
           align_up(std::min(config.page_size, max_size), context.source.properties().alignment)),
       // The cap is in whole pages, which alignment may have made larger.
       max_pool_size_(config.max_pool_size
                          ? saturating_multiply(*config.max_pool_size / config.page_size, page_size_)
-                         : unlimited),
-      growth_(growth) {}
+                         : unlimited) {}
 
 Block* SlicedPool::reserve(std::uint64_t size, Lane lane) {
   if (Block* block = heap_.take(size, lane)) return block;
-  const std::uint64_t page_size = next_page_size(size);
-  if (page_size > max_pool_size_ - counters.bytes_reserved) return nullptr;
-  return &heap_.take_from_new(add_page(page_size), size, lane);
+  if (page_size_ > max_pool_size_ - counters.bytes_reserved) return nullptr;
+  return &heap_.take_from_new(add_page(page_size_), size, lane);
 }
 
 void SlicedPool::trim(std::uint64_t wanted, Uses& pending) {
@@ -53,12 +49,6 @@ void SlicedPool::trim(std::uint64_t wanted, Uses& pending) {
 std::uint64_t SlicedPool::largest_free_block() const {
   return heap_.most_usable(context.source.properties().alignment,
                            [](const Block& block) { return block.size; });
-}
-
-std::uint64_t SlicedPool::next_page_size(std::uint64_t request) const {
-  if (growth_ == Growth::WholePages) return page_size_;
-  const std::uint64_t wanted = std::max(request, counters.bytes_reserved / 2);
-  return std::min(align_up(wanted, smallest_page), page_size_);
 }
 
 }  // namespace cubedock::detail

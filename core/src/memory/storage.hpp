@@ -11,6 +11,7 @@ struct RawMemory {
   cubedock_memory* handle = nullptr;
   std::byte* host_pointer = nullptr;
   std::uint64_t address = 0;  ///< As kernels know it, or zero.
+  std::uint64_t object = 0;   ///< What the device's API knows it by, or zero.
 };
 
 struct StorageProperties {

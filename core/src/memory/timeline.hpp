@@ -23,11 +23,16 @@ class Timeline {
   [[nodiscard]] bool known_reached(std::uint64_t position) const {
     return reached_.load(std::memory_order_acquire) >= position;
   }
+  /// Whether work has failed, and the stream's user has yet to hear of it. This is known before
+  /// that work is known to have finished.
+  [[nodiscard]] bool has_failed() const { return has_failed_.load(); }
   /// Asks the driver if need be. Never blocks, and says no where it would have to.
   [[nodiscard]] virtual bool poll(std::uint64_t position) = 0;
   virtual void wait(std::uint64_t position) = 0;
 
  protected:
+  [[nodiscard]] std::uint64_t reached() const { return reached_.load(); }
+  void set_failed(bool has_failed) { has_failed_ = has_failed; }
   void note_reached(std::uint64_t position) {
     std::uint64_t known = reached_.load();
     while (known < position && !reached_.compare_exchange_weak(known, position)) {
@@ -36,6 +41,7 @@ class Timeline {
 
  private:
   Lane lane_;
+  std::atomic<bool> has_failed_{false};
   std::atomic<std::uint64_t> reached_{0};
 };
 
@@ -44,6 +50,7 @@ struct Use {
   std::uint64_t position;
 
   [[nodiscard]] bool known_reached() const { return timeline->known_reached(position); }
+  [[nodiscard]] bool poll() const { return timeline->poll(position); }
 };
 
 /// The last position at which each of some streams uses a piece of memory.
@@ -53,6 +60,11 @@ class Uses {
   [[nodiscard]] auto begin() const { return uses_.begin(); }
   [[nodiscard]] auto end() const { return uses_.end(); }
   void clear() { uses_.clear(); }
+
+  template <class Predicate>
+  void erase_if(const Predicate& predicate) {
+    uses_.erase(std::remove_if(uses_.begin(), uses_.end(), predicate), uses_.end());
+  }
 
   void add(Use use) {
     for (Use& own : uses_) {
@@ -72,9 +84,7 @@ class Uses {
     return std::ranges::all_of(uses_, &Use::known_reached);
   }
 
-  [[nodiscard]] bool poll() const {
-    return std::ranges::all_of(uses_, [](Use use) { return use.timeline->poll(use.position); });
-  }
+  [[nodiscard]] bool poll() const { return std::ranges::all_of(uses_, &Use::poll); }
 
   void wait() const {
     for (const Use& use : uses_) use.timeline->wait(use.position);
