@@ -32,7 +32,12 @@ void CommandQueue::serve(Workers& workers) {
     }
     lock.lock();
 
-    if (failure) failures_.push_back({finished_, failure});
+    if (failure) {
+      failures_.push_back({finished_, failure});
+      for (auto& [position, inherited] : followers_) {
+        if (finished_ < position && !inherited) inherited = failure;
+      }
+    }
     if (++finished_ >= first_awaited_) {
       first_awaited_ = never;
       progressed_.notify_all();
@@ -54,20 +59,29 @@ std::uint64_t CommandQueue::end() {
 bool CommandQueue::reached(std::uint64_t position) {
   const std::lock_guard lock{mutex_};
   if (finished_ < position) return false;
-  report_failures_before(position);
-  return true;
+  const auto first = first_failure_before(position);
+  if (!first) return true;
+  std::erase_if(failures_, [&](const Failure& failure) { return failure.command < position; });
+  std::rethrow_exception(first);
 }
 
 void CommandQueue::wait(std::uint64_t position) {
   std::unique_lock lock{mutex_};
   wait(lock, position);
-  report_failures_before(position);
+  if (const auto failure = first_failure_before(position)) std::rethrow_exception(failure);
 }
 
-void CommandQueue::follow(std::uint64_t position) {
-  std::unique_lock lock{mutex_};
-  wait(lock, position);
-  if (const auto failure = first_failure_before(position)) std::rethrow_exception(failure);
+std::function<void()> CommandQueue::follower(std::uint64_t position) {
+  const std::lock_guard lock{mutex_};
+  const auto entry =
+      followers_.insert(followers_.end(), {position, first_failure_before(position)});
+  return [this, entry] {
+    std::unique_lock waiting{mutex_};
+    wait(waiting, entry->position);
+    const std::exception_ptr failure = entry->inherited;
+    followers_.erase(entry);
+    if (failure) std::rethrow_exception(failure);
+  };
 }
 
 void CommandQueue::wait(std::unique_lock<std::mutex>& lock, std::uint64_t position) {
@@ -80,13 +94,6 @@ void CommandQueue::wait(std::unique_lock<std::mutex>& lock, std::uint64_t positi
 std::exception_ptr CommandQueue::first_failure_before(std::uint64_t position) const {
   if (failures_.empty() || failures_.front().command >= position) return nullptr;
   return failures_.front().error;
-}
-
-void CommandQueue::report_failures_before(std::uint64_t position) {
-  const auto first = first_failure_before(position);
-  if (!first) return;
-  std::erase_if(failures_, [&](const Failure& failure) { return failure.command < position; });
-  std::rethrow_exception(first);
 }
 
 }  // namespace cubedock::cpu

@@ -8,6 +8,7 @@
 #include <exception>
 #include <functional>
 #include <limits>
+#include <list>
 #include <mutex>
 
 namespace cubedock::cpu {
@@ -27,11 +28,13 @@ class CommandQueue {
 
   /// The position after the last command so far.
   [[nodiscard]] std::uint64_t end();
-  /// These two throw what a command before `position` threw, once. The later commands still run.
+  /// These two throw what a command before `position` threw. The later commands still run. Only
+  /// `reached` forgets it, so that all the threads that wait at one time are told.
   [[nodiscard]] bool reached(std::uint64_t position);
   void wait(std::uint64_t position);
-  /// For another stream, which inherits such a failure and leaves it to be reported here too.
-  void follow(std::uint64_t position);
+  /// A wait for another stream to make, once. It throws any such failure that has not been
+  /// forgotten by now. The queue must outlive it.
+  [[nodiscard]] std::function<void()> follower(std::uint64_t position);
 
  private:
   static constexpr std::size_t capacity = 4096;
@@ -42,9 +45,13 @@ class CommandQueue {
     std::exception_ptr error;
   };
 
+  struct Follower {
+    std::uint64_t position;
+    std::exception_ptr inherited;
+  };
+
   void wait(std::unique_lock<std::mutex>& lock, std::uint64_t position);
   [[nodiscard]] std::exception_ptr first_failure_before(std::uint64_t position) const;
-  void report_failures_before(std::uint64_t position);
 
   std::mutex mutex_;
   std::condition_variable arrived_, progressed_;
@@ -52,7 +59,8 @@ class CommandQueue {
   std::uint64_t pushed_ = 0;
   std::uint64_t finished_ = 0;
   std::uint64_t first_awaited_ = never;  ///< So that waiters do not wake for every command.
-  std::deque<Failure> failures_;         ///< That have not been reported.
+  std::deque<Failure> failures_;         ///< That have not been forgotten.
+  std::list<Follower> followers_;
   bool closed_ = false;
 };
 

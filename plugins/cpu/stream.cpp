@@ -81,9 +81,8 @@ std::unique_ptr<sdk::Fence> Stream::create_fence() {
 }
 
 void Stream::wait(sdk::Fence& fence) {
-  submit([position = static_cast<Fence&>(fence).position()](Workers&) {
-    position.queue->follow(position.count);
-  });
+  const auto& [queue, count] = static_cast<Fence&>(fence).position();
+  submit([kept = queue, follow = queue->follower(count)](Workers&) { follow(); });
 }
 
 std::unique_ptr<sdk::Timestamp> Stream::create_timestamp() {

@@ -108,6 +108,76 @@ DEVICE_TEST_CASE("overlap is seen through wrapped buffers", "[interop]") {
   CHECK(holds_only(stream, d, 9));
 }
 
+DEVICE_TEST_CASE("buffers over the same bytes are ordered between streams", "[interop][streams]") {
+  need_native_handles(device);
+  const Stream slow = device.create_stream();
+  const Stream other = device.create_stream();
+  const Delay delay{slow};
+  const Tensor owned = filled(slow, {1000}, 1);
+  const Tensor seen = filled(slow, {600}, 0);
+  // Each call gives a buffer that is gone before the next is made.
+  const auto lower = [&] { return wrapped(device, owned.sliced(0, 0, 600)); };
+  const auto upper = [&] { return wrapped(device, owned.sliced(0, 400, 1000)); };
+  device.synchronize();
+  delay.queue();
+
+  SECTION("a read follows the owner's write") {
+    slow.fill(owned, 2);
+    CHECK(holds_only(other, upper(), 2));
+  }
+  SECTION("the owner's read follows a write") {
+    slow.fill(upper(), 2);
+    CHECK(holds_only(other, owned.sliced(0, 400, 1000), 2));
+  }
+  SECTION("a read follows a write, however many others came between") {
+    slow.fill(lower(), 2);
+    for (std::uint64_t at = 600; at < 1000; at += 2) wrapped(device, owned.sliced(0, at, at + 1));
+    CHECK(holds_only(other, upper().sliced(0, 0, 200), 2));
+  }
+  SECTION("a write follows a read") {
+    slow.copy(seen, lower());
+    other.fill(upper(), 2);
+    CHECK(holds_only(other, seen, 1));
+  }
+  SECTION("an upload follows a write") {
+    slow.fill(lower(), 2);
+    other.upload_into(upper(), std::as_bytes(std::span<const float>{std::vector<float>(600, 3)}));
+    CHECK(holds_only(slow, owned.sliced(0, 400, 1000), 3));
+  }
+}
+
+DEVICE_TEST_CASE("a pool's memory is not reused under the work of a buffer that wrapped it",
+                 "[interop][streams]") {
+  need_native_handles(device);
+  const Stream slow = device.create_stream();
+  const Stream other = device.create_stream();
+  const Delay delay{slow};
+  const Tensor seen = filled(slow, {1000}, 0);
+  Tensor owned = filled(other, {1000}, 1);
+  delay.queue();
+  slow.copy(seen, wrapped(device, owned));
+  owned = {};
+  CHECK(holds_only(other, filled(other, {1000}, 2), 2));
+  CHECK(holds_only(slow, seen, 1));
+}
+
+DEVICE_TEST_CASE("a host that runs ahead keeps few large loans", "[interop][streams]") {
+  need_native_handles(device);
+  const Stream stream = device.create_stream();
+  const Delay delay{stream};
+  const Tensor owned = stream.allocate(DType::F32, {4 * mib});
+  delay.queue();
+  int loans = 0;
+  int most = 0;
+  for (int call = 0; call < 100; ++call) {
+    stream.fill(wrapped(device, owned, [&] { --loans; }).sliced(0, 0, 1), call);
+    most = std::max(most, ++loans);
+  }
+  device.synchronize();
+  CHECK(most <= 33);
+  CHECK(loans == 0);
+}
+
 DEVICE_TEST_CASE("native work on the host waits for the buffers that it names",
                  "[interop][streams]") {
   need_native_handles(device);

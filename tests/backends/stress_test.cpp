@@ -5,10 +5,11 @@
 
 #include <fmt/format.h>
 #include <malloc.h>
-#include <sys/resource.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <deque>
+#include <fstream>
 #include <future>
 #include <mutex>
 #include <random>
@@ -130,10 +131,15 @@ class Worker {
   std::deque<std::pair<PendingDownload, std::vector<float>>> checks_;
 };
 
-std::uint64_t peak_resident_size() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return static_cast<std::uint64_t>(usage.ru_maxrss) * 1024;
+/// What is left once the pools and the C library have returned what they only cache.
+std::uint64_t resident_size_after_trim(const Device& device) {
+  device.synchronize();
+  device.trim();
+  malloc_trim(0);
+  std::uint64_t mapped = 0;
+  std::uint64_t resident = 0;
+  std::ifstream{"/proc/self/statm"} >> mapped >> resident;
+  return resident * static_cast<std::uint64_t>(getpagesize());
 }
 
 /// Left alone, glibc moves ever larger blocks into its arenas, where any small block that lives
@@ -175,8 +181,8 @@ DEVICE_TEST_CASE("eight threads do everything at once under a tight limit", "[st
     }
     CHECK(results > 0);
     all_refusals += refusals;
-    resident.push_back(peak_resident_size());
-    fmt::print("{} results, {} refusals; peaks of {} MiB resident and {} MiB pinned\n", results,
+    resident.push_back(resident_size_after_trim(own));
+    fmt::print("{} results, {} refusals; {} MiB resident, a peak of {} MiB pinned\n", results,
                refusals, resident.back() / mib,
                own.memory_usage().staging.peak_bytes_reserved / mib);
   }

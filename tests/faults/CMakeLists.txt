@@ -3,7 +3,7 @@ target_link_libraries(fixture_wrapper PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(fixture_wrapper PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/cubedock-wrapper)
 
-cubedock_add_test_program(faults sweep_test.cpp)
+cubedock_add_test_program(faults failed_work_test.cpp sweep_test.cpp)
 target_link_libraries(test_faults PRIVATE cubedock::cubedock)
 add_dependencies(test_faults fixture_wrapper cubedock_cpu)
 add_test(NAME faults COMMAND test_faults)

@@ -17,16 +17,16 @@ using namespace detail;
 
 namespace {
 
-NativeBuffer native_part(const Block* block, std::uint64_t offset, std::uint64_t size) {
+NativeBuffer native_part(Block* block, std::uint64_t offset, std::uint64_t size) {
   check_not_forked();
   if (size == 0) return {};
   const std::shared_ptr<DeviceContext> device = DeviceContext::owner_of(*block);
-  const auto& native = device->driver.require(device->driver.native_handles, "native handles");
-  device->note_shared_memory();
+  device->driver.require(device->driver.native_handles, "native handles");
+  device->share(*block);
 
   const RawMemory& page = block->page->memory;
   offset += block->offset;
-  NativeBuffer result{.size = size, .object = native.memory_object(page.handle)};
+  NativeBuffer result{.size = size, .object = page.object};
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the ABI passes addresses as numbers.
   if (page.address != 0) result.pointer = reinterpret_cast<void*>(page.address + offset);
   if (result.object != 0) result.offset = offset;

@@ -59,8 +59,7 @@ bool may_meet(const DeviceContext& device, const View& destination, const View& 
   if (device.owns(*source.block)) return true;
   if (has_host_address(destination) && has_host_address(source)) return true;
   const auto& native = device.driver.native_handles;
-  return native && native->wrap_memory != nullptr &&
-         native->memory_object(destination.block->page->memory.handle) == 0 &&
+  return native && native->wrap_memory != nullptr && destination.block->page->memory.object == 0 &&
          DeviceContext::owner_of(*source.block)->driver.id == device.driver.id;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "execution/ordering.hpp"
-#include "execution/queue.hpp"
+#include "execution/queue_pool.hpp"
 #include "execution/retirement.hpp"
 #include "execution/tracer.hpp"
 #include "loader/driver.hpp"
@@ -11,14 +11,11 @@
 #include <cubedock/config.hpp>
 
 #include <atomic>
-#include <deque>
 #include <functional>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <set>
 #include <string>
-#include <vector>
 
 namespace cubedock::detail {
 
@@ -44,14 +41,6 @@ class DeviceContext {
   static void watch_over(const std::shared_ptr<DeviceContext>& device);
   [[nodiscard]] static std::shared_ptr<DeviceContext> owner_of(const Block& block);
 
-  /// Queues last as long as the device, since memory refers to their positions. One that is given
-  /// back is lent again once it is idle.
-  [[nodiscard]] Queue& borrow_queue();
-  /// One whose commands go to someone else's stream.
-  [[nodiscard]] Queue& borrow_queue_over(void* native);
-  void give_back(Queue& queue) noexcept;
-  [[nodiscard]] bool has_several_streams();
-
   void synchronize();
   void trim();
   /// Attends to what was waiting for work that has now finished.
@@ -67,7 +56,8 @@ class DeviceContext {
   void check_is(const DeviceContext& other, std::string_view role) const;
   /// Whether other code has ever been given some of its memory, or lent it some.
   [[nodiscard]] bool shares_memory() const { return shares_memory_; }
-  void note_shared_memory() { shares_memory_ = true; }
+  /// For a block that is so given or lent.
+  void share(Block& block);
 
   /// Whether a trace or the log wants to hear of each command.
   [[nodiscard]] bool is_watched() const { return tracer || settings.log.wants(LogLevel::Debug); }
@@ -87,17 +77,12 @@ class DeviceContext {
   MemoryManager staging;
   Ordering ordering;
   Retirement retirement;
+  QueuePool queues;
 
  private:
-  [[nodiscard]] std::vector<Queue*> queues();
-  [[nodiscard]] Queue& add_queue(Owned<cubedock_stream> stream);
   void finish() noexcept;
 
   std::mutex mutex_;
-  std::deque<Queue> queues_;
-  std::deque<Queue*> spare_queues_;
-  std::map<const Queue*, void*> foreign_streams_;
-  std::deque<Queue*> spare_foreign_queues_;
   std::set<std::string> names_;
   std::atomic<bool> shares_memory_{false};
   const std::function<void()> at_exit_ = [this] { finish(); };

@@ -39,7 +39,7 @@ class Loan {
 struct WrappedBlock final : ForeignBlock {
   void release() noexcept override {
     writes.add(reads);
-    device->retirement.add(writes, std::move(loan));
+    device->retirement.add(writes, std::move(loan), size);
     delete this;
   }
 
@@ -67,12 +67,13 @@ Buffer wrap_memory(const std::shared_ptr<DeviceContext>& device, const NativeBuf
   const std::uint64_t size = saturating_add(offset, memory.size);
   if (size > max_size) reject("wrap_buffer: {} bytes are too many: the limit is 2^60", memory.size);
 
-  device->retirement.poll();
+  device->retirement.keep_pace();
   auto block = std::make_unique<WrappedBlock>();
   RawMemory& raw = block->whole.memory;
   driver.call("wrap memory", native.wrap_memory, driver.device(),
               memory.object != 0 ? 0 : address - offset, memory.object, size, &raw.handle);
   raw.address = native.memory_address(raw.handle);
+  raw.object = native.memory_object(raw.handle);
   if (driver.native_device().api == "host") {
     raw.host_pointer = static_cast<std::byte*>(memory.pointer) - offset;
   }
@@ -84,7 +85,7 @@ Buffer wrap_memory(const std::shared_ptr<DeviceContext>& device, const NativeBuf
   block->size = block->requested = memory.size;
   block->manager = &device->memory;
   block->references = 1;
-  device->note_shared_memory();
+  device->share(*block);
   return Access::make<Buffer>(static_cast<Block*>(block.release()));
 }
 

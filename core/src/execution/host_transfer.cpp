@@ -44,7 +44,7 @@ void write_staged(StreamState& stream, std::span<const Piece> pieces, const View
   });
   // Uploads are what streams most often share. A fence made only when another stream first reads
   // this one would also cover the readers that were queued here in the meantime.
-  if (stream.device().has_several_streams()) queue.mark_end();
+  if (stream.device().queues.has_lent_several()) queue.mark_end();
 }
 
 /// Whether the host can copy a collapsed view in runs of bytes.
@@ -76,6 +76,13 @@ bool shares_memory(std::span<const std::byte> data, const View& view) {
   const std::byte* start = view.block->page->memory.host_pointer + view.address().offset;
   return std::less{}(data.data(), start + view.span()) &&
          std::less{}(start, data.data() + data.size());
+}
+
+/// Waits for the stream and for all that wrote the view, and throws if any of that failed.
+void finish_writes(StreamState& stream, const View& view) {
+  const std::uint64_t position =
+      stream.begin({}, std::array{BlockAccess{view.block, false}}).position;
+  stream.queue("a download").finish(position);
 }
 
 void check_host_size(std::string_view operation, const View& view, std::size_t size) {
@@ -131,12 +138,9 @@ void read(StreamState& stream, std::span<std::byte> destination, const View& sou
   const auto take = [&](std::span<std::byte> stretch, std::uint64_t offset) {
     std::memcpy(&destination[offset], stretch.data(), stretch.size());
   };
-  if (is_in_reach(view)) {
-    const std::uint64_t position =
-        stream.begin({}, std::array{BlockAccess{view.block, false}}).position;
-    queue.finish(position);
-    if (try_in_place(stream.device(), pieces, view, false, take)) return;
-  }
+  // Between the pieces, a failure of earlier work could be taken for a lack of staging memory.
+  if (is_in_reach(view) || pieces.size() > 1) finish_writes(stream, view);
+  if (is_in_reach(view) && try_in_place(stream.device(), pieces, view, false, take)) return;
   for_each_piece(pieces, [&](const Piece& piece) {
     const Staged staged{stream.device(), piece.of(view)};
     queue.finish(issue_copy(stream, staged.view, piece.of(view), "download"));
@@ -148,6 +152,7 @@ void copy_from_other_device(StreamState& stream, View destination, View source) 
   static_cast<void>(stream.queue("a copy from another device"));
   StreamState reader{DeviceContext::owner_of(*source.block), StreamState::Mode::Run};
   const std::vector<Piece> pieces = cut(std::array{&destination, &source});
+  if (pieces.size() > 1) finish_writes(reader, source);
   write_staged(stream, pieces, destination, source,
                [&](auto bytes, const Piece& piece) { read(reader, bytes, piece.of(source)); });
 }

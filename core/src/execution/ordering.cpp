@@ -21,7 +21,7 @@ void Ordering::follow(Queue& queue, Use use) {
   if (use.timeline == &queue) return;
   auto& other = static_cast<Queue&>(*use.timeline);
   const std::scoped_lock both{queue.mutex_, other.mutex_};
-  if (!queue.follows(use)) queue.wait_on_device(other, use.position);
+  if (!queue.follows(use)) queue.follow(other, use.position);
 }
 
 bool Ordering::try_on_host(BlockAccess access, const std::function<void()>& touch) {
@@ -30,6 +30,7 @@ bool Ordering::try_on_host(BlockAccess access, const std::function<void()>& touc
     Uses unfinished;
     unfinished.add(block.writes);
     if (access.writes) unfinished.add(block.reads);
+    if (block.shared != nullptr) unfinished.add(shared_.conflicts(block, access.writes));
     return unfinished;
   };
   std::unique_lock lock{uses_};
@@ -50,6 +51,11 @@ bool Ordering::try_on_host(BlockAccess access, const std::function<void()>& touc
   return true;
 }
 
+void Ordering::share(Block& block) {
+  const std::scoped_lock lock{uses_};
+  shared_.add(block);
+}
+
 /// A queue stays locked once followed, so that it adds no new use and the loop ends. Queues are
 /// always locked in the order of their lanes.
 std::unique_lock<std::mutex> Ordering::claim_across_queues(Queue& queue,
@@ -63,7 +69,7 @@ std::unique_lock<std::mutex> Ordering::claim_across_queues(Queue& queue,
       locks.try_emplace(other.lane(), other.mutex_, std::defer_lock);
       for (auto& [lane, lock] : locks) lock.lock();
     }
-    if (!queue.follows(*use)) queue.wait_on_device(other, use->position);
+    if (!queue.follows(*use)) queue.follow(other, use->position);
   }
   return std::move(locks.at(queue.lane()));
 }
@@ -80,6 +86,11 @@ std::optional<Use> Ordering::claim(Queue& queue, std::span<const BlockAccess> ac
     for (const Use& use : block->writes) {
       if (!queue.follows(use)) return use;
     }
+    if (block->shared != nullptr) [[unlikely]] {
+      for (const Use& use : shared_.conflicts(*block, writes)) {
+        if (!queue.follows(use)) return use;
+      }
+    }
     if (!writes) continue;
     for (const Use& use : block->reads) {
       if (!queue.follows(use)) return use;
@@ -94,7 +105,9 @@ std::optional<Use> Ordering::claim(Queue& queue, std::span<const BlockAccess> ac
       block->reads.clear();
     }
     (writes ? block->writes : block->reads).add(own);
-    block->lane = queue.lane();
+    if (block->shared != nullptr) [[unlikely]] {
+      shared_.note(*block, own, writes);
+    }
   }
   return std::nullopt;
 }

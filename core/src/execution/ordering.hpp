@@ -2,6 +2,7 @@
 
 #include "execution/queue.hpp"
 #include "memory/block.hpp"
+#include "memory/shared_bytes.hpp"
 #include "support/spin_lock.hpp"
 
 #include <functional>
@@ -28,6 +29,8 @@ class Ordering {
   void follow(Queue& queue, Use use);
   /// Calls `touch`, unless a conflicting use is unfinished. Commands on the block wait meanwhile.
   [[nodiscard]] bool try_on_host(BlockAccess access, const std::function<void()>& touch);
+  /// Orders the block with all others that are shared and stand for some of the same bytes.
+  void share(Block& block);
 
  private:
   /// Notes the accesses, or changes nothing and gives a use that the queue does not yet follow.
@@ -37,6 +40,7 @@ class Ordering {
 
   /// Guards the uses of live blocks.
   SpinLock uses_;
+  SharedBytes shared_;
 };
 
 }  // namespace cubedock::detail

@@ -32,9 +32,9 @@ bool Queue::poll(std::uint64_t position) {
 
 bool Queue::has_finished(std::uint64_t position) {
   check_not_forked();
-  const bool is_reached = poll(position);
-  report_failure();
-  return is_reached;
+  const bool has_reached = poll(position);
+  report_failure(position);
+  return has_reached;
 }
 
 void Queue::finish(std::uint64_t position) {
@@ -42,10 +42,10 @@ void Queue::finish(std::uint64_t position) {
   try {
     wait(position);
   } catch (const Error&) {
-    report_failure();
+    report_failure(position);
     throw;
   }
-  report_failure();
+  report_failure(position);
 }
 
 void Queue::wait(std::uint64_t position) {
@@ -54,13 +54,20 @@ void Queue::wait(std::uint64_t position) {
   std::unique_lock lock{mutex_};
   if (known_reached(position)) return;
   const Mark mark = mark_covering(position);
+  const std::uint64_t after = reached();
+  const std::uint64_t failures_before = failures_seen_;
   lock.unlock();
   CallError error;
-  if (const cubedock_status status = driver_.table.wait_for_fence(mark.fence.get(), &error)) {
-    lock.lock();
-    fail_late(status, error, mark.position);
-  }
-  note_reached(mark.position);
+  const cubedock_status status = driver_.table.wait_for_fence(mark.fence.get(), &error);
+  // A thread that was told of a failure meanwhile holds the lock until it has kept it.
+  lock.lock();
+  if (status == CUBEDOCK_OK) return note_reached(mark.position);
+
+  // The fences, asked in turn, say more closely what has failed, and whether it has ended.
+  retire_marks();
+  const Error failure = late_failure(status, error, after, mark.position);
+  if (failures_seen_ == failures_before) keep_failure(after, mark.position, failure);
+  if (!known_reached(position)) throw Error{failure};
 }
 
 std::uint64_t Queue::mark_end() {
@@ -94,6 +101,19 @@ void Queue::move_to(Owned<cubedock_stream> stream) {
   stream_ = std::move(stream);
 }
 
+void Queue::start_afresh() {
+  drain_drops();
+  const std::scoped_lock lock{mutex_};
+  waited_for_ = {};
+}
+
+std::shared_ptr<cubedock_stream> Queue::close() {
+  start_afresh();
+  const std::scoped_lock lock{mutex_};
+  marks_.clear();
+  return std::move(stream_);
+}
+
 void Queue::drop_later(Buffer buffer) {
   const std::scoped_lock lock{drops_mutex_};
   const std::uint64_t size = buffer.size();
@@ -123,28 +143,35 @@ Queue::Mark Queue::mark_covering(std::uint64_t position) {
 }
 
 void Queue::retire_marks() {
-  for (; !marks_.empty(); marks_.pop_front()) {
-    const Mark& mark = marks_.front();
-    std::uint32_t reached = known_reached(mark.position) ? 1 : 0;
-    if (reached == 0) {
-      CallError error;
-      const cubedock_status status = driver_.table.query_fence(mark.fence.get(), &reached, &error);
-      if (status != CUBEDOCK_OK) fail_late(status, error, mark.position);
-    }
-    if (reached == 0) return;
-    note_reached(mark.position);
+  for (; !marks_.empty() && is_reached(marks_.front()); marks_.pop_front()) {
+    note_reached(marks_.front().position);
+  }
+}
+
+/// A plugin that can go on after a failure answers when it is asked again.
+bool Queue::is_reached(const Mark& mark) {
+  if (known_reached(mark.position)) return true;
+  for (bool is_again = false;; is_again = true) {
+    std::uint32_t answer = 0;
+    CallError error;
+    const cubedock_status status = driver_.table.query_fence(mark.fence.get(), &answer, &error);
+    if (status == CUBEDOCK_OK) return answer != 0;
+    const Error failure = late_failure(status, error, reached(), mark.position);
+    keep_failure(reached(), mark.position, failure);
+    if (is_again) throw Error{failure};
   }
 }
 
 /// A driver does not say which command failed, so this names those that were not seen to finish.
-void Queue::fail_late(cubedock_status status, const CallError& error, std::uint64_t position) {
+Error Queue::late_failure(cubedock_status status, const CallError& error, std::uint64_t after,
+                          std::uint64_t until) const {
   std::vector<std::string_view> names;
-  if (named_ > recent_.size() && !known_reached(recent_[named_ % recent_.size()].position - 1)) {
+  if (named_ > recent_.size() && recent_[named_ % recent_.size()].position > after + 1) {
     names.emplace_back("...");
   }
   for (std::size_t age = 0; age < recent_.size(); ++age) {
     const Named& command = recent_[(named_ + age) % recent_.size()];
-    if (known_reached(command.position) || command.position > position) continue;
+    if (command.position <= after || command.position > until) continue;
     if (names.empty() || names.back() != command.name) names.push_back(command.name);
   }
   try {
@@ -152,30 +179,45 @@ void Queue::fail_late(cubedock_status status, const CallError& error, std::uint6
                 names.empty() ? "finish queued work"
                               : fmt::format("finish queued work ({})", fmt::join(names, ", ")));
   } catch (const Error& failure) {
-    if (!has_failed_.exchange(true)) failure_ = failure;
-    throw;
+    return failure;
   }
 }
 
-void Queue::report_failure() {
-  if (!has_failed_) return;
+void Queue::keep_failure(std::uint64_t after, std::uint64_t until, const Error& failure) {
+  failures_.add(after, until, failure);
+  ++failures_seen_;
+  set_failed(true);
+}
+
+void Queue::report_failure(std::uint64_t position) {
+  if (!has_failed()) return;
   const std::scoped_lock lock{mutex_};
-  if (has_failed_.exchange(false) && failure_) throw Error{*failure_};
+  const std::optional<Error> failure = failures_.first_up_to(position);
+  failures_.forget_up_to(position);
+  set_failed(!failures_.empty());
+  if (failure) throw Error{*failure};
 }
 
 bool Queue::follows(Use use) const {
   const Lane other = use.timeline->lane();
-  return use.timeline == this || use.known_reached() ||
+  return use.timeline == this || (use.known_reached() && !use.timeline->has_failed()) ||
          (other < waited_for_.size() && waited_for_[other] >= use.position);
 }
 
-void Queue::wait_on_device(Queue& other, std::uint64_t position) {
-  const Mark mark = other.mark_covering(position);
-  driver_.call("wait for another stream", driver_.table.stream_wait, stream_.get(),
-               mark.fence.get());
+void Queue::follow(Queue& other, std::uint64_t position) {
+  if (!other.known_reached(position)) {
+    const Mark mark = other.mark_covering(position);
+    driver_.call("wait for another stream", driver_.table.stream_wait, stream_.get(),
+                 mark.fence.get());
+    position = mark.position;
+  }
   issued_.store(issued() + 1, std::memory_order_relaxed);
+  // The plugin passes on only the failures that it has not yet told of.
+  if (const std::optional<Error> failure = other.failures_.first_up_to(position)) {
+    keep_failure(issued() - 1, issued(), *failure);
+  }
   if (other.lane() >= waited_for_.size()) waited_for_.resize(other.lane() + 1);
-  waited_for_[other.lane()] = mark.position;
+  waited_for_[other.lane()] = position;
 }
 
 }  // namespace cubedock::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "execution/failures.hpp"
 #include "loader/driver.hpp"
 #include "memory/block.hpp"
 #include "memory/timeline.hpp"
@@ -19,14 +20,17 @@ namespace cubedock::detail {
 
 /// A plugin's stream, whose commands are numbered from 1. A fence is made only when someone asks
 /// about a position, so work that stays on one stream pays for none.
+///
+/// A failure of queued work is kept until the stream's own user has been told. Until then, each
+/// stream that follows the work inherits it.
 class Queue final : public Timeline {
  public:
   Queue(const Driver& driver, Lane lane, FlushingPolicy policy, Owned<cubedock_stream> stream);
 
-  /// A failure of queued work that these two come upon is kept for the stream's own user.
+  /// These two throw no failure of work that has finished.
   [[nodiscard]] bool poll(std::uint64_t position) override;
   void wait(std::uint64_t position) override;
-  /// These two are that user's, and throw such a failure once.
+  /// These two are for the stream's user, and throw a failure up to `position`, once.
   [[nodiscard]] bool has_finished(std::uint64_t position);
   void finish(std::uint64_t position);
 
@@ -34,7 +38,7 @@ class Queue final : public Timeline {
   [[nodiscard]] std::uint64_t issued() const { return issued_.load(std::memory_order_relaxed); }
   /// Has a fence mark the present end of the stream, and gives its position.
   std::uint64_t mark_end();
-  [[nodiscard]] bool is_idle() { return !is_shared_ && poll(issued()) && !has_failed_; }
+  [[nodiscard]] bool is_idle() { return !is_shared_ && poll(issued()) && !has_failed(); }
   void synchronize();
 
   /// Whether other code may queue work on the native stream.
@@ -43,6 +47,10 @@ class Queue final : public Timeline {
   void count_foreign_work();
   /// Goes on in another stream, after all earlier commands. A fence must mark the present end.
   void move_to(Owned<cubedock_stream> stream);
+  /// These two are for a queue whose work has finished. It forgets its last user, and in closing
+  /// also gives up its stream, until `move_to` brings another.
+  void start_afresh();
+  [[nodiscard]] std::shared_ptr<cubedock_stream> close();
 
   /// The caller of these three holds the lock from `Ordering::begin`.
   [[nodiscard]] cubedock_stream* stream() const { return stream_.get(); }
@@ -86,15 +94,17 @@ class Queue final : public Timeline {
     [[nodiscard]] bool reached() const { return queue->poll(value); }
   };
 
-  // The caller of these holds `mutex_`, and for `wait_on_device` that of the other queue too.
+  // The caller of these holds `mutex_`, and for `follow` that of the other queue too.
   [[nodiscard]] Mark mark_covering(std::uint64_t position);
   void retire_marks();
-  [[noreturn]] void fail_late(cubedock_status status, const CallError& error,
-                              std::uint64_t position);
+  [[nodiscard]] bool is_reached(const Mark& mark);
+  [[nodiscard]] Error late_failure(cubedock_status status, const CallError& error,
+                                   std::uint64_t after, std::uint64_t until) const;
+  void keep_failure(std::uint64_t after, std::uint64_t until, const Error& failure);
   [[nodiscard]] bool follows(Use use) const;
-  void wait_on_device(Queue& other, std::uint64_t position);
+  void follow(Queue& other, std::uint64_t position);
 
-  void report_failure();
+  void report_failure(std::uint64_t position);
 
   const Driver& driver_;
 
@@ -102,8 +112,8 @@ class Queue final : public Timeline {
   std::shared_ptr<cubedock_stream> stream_;
   std::atomic<std::uint64_t> issued_{0};
   std::atomic<bool> is_shared_{false};
-  std::atomic<bool> has_failed_{false};
-  std::optional<Error> failure_;
+  Failures failures_;
+  std::uint64_t failures_seen_ = 0;
   std::array<Named, 16> recent_{};
   std::uint64_t named_ = 0;
   std::deque<Mark> marks_;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "memory/timeline.hpp"
+#include "memory/backlog.hpp"
 
-#include <deque>
+#include <cstdint>
 #include <memory>
 #include <mutex>
 
@@ -12,21 +12,18 @@ namespace cubedock::detail {
 /// Objects are destroyed outside every lock, since that may run the program's own code.
 class Retirement {
  public:
-  /// Destroys `object` once `uses` have finished, which may be now.
-  void add(const Uses& uses, std::shared_ptr<void> object) noexcept;
-  /// Destroys the oldest objects, as far as their uses have finished. Never waits.
+  /// Destroys `object`, which holds `size` bytes, once `uses` have finished, which may be now.
+  void add(const Uses& uses, std::shared_ptr<void> object, std::uint64_t size = 0) noexcept;
+  /// Destroys the objects whose uses have finished. Never waits.
   void poll() noexcept;
+  /// Does so too, and waits while the host is so far ahead that many objects hold much memory.
+  void keep_pace();
 
  private:
-  struct Entry {
-    Uses uses;
-    std::shared_ptr<void> object;
-  };
-
   [[nodiscard]] std::shared_ptr<void> take_finished();
 
   std::mutex mutex_;
-  std::deque<Entry> entries_;
+  Backlog<std::shared_ptr<void>> backlog_;
 };
 
 }  // namespace cubedock::detail

@@ -34,7 +34,7 @@ void Command::withdraw() {
 StreamState::StreamState(std::shared_ptr<DeviceContext> device, Mode mode)
     : device_(std::move(device)) {
   if (mode == Mode::Run) {
-    queue_ = &device_->borrow_queue();
+    queue_ = &device_->queues.borrow();
     lane_ = queue_->lane();
     return;
   }
@@ -46,11 +46,11 @@ StreamState::StreamState(std::shared_ptr<DeviceContext> device, Mode mode)
 
 StreamState::StreamState(std::shared_ptr<DeviceContext> device, void* native)
     : device_(std::move(device)),
-      queue_(&device_->borrow_queue_over(native)),
+      queue_(&device_->queues.borrow_over(native)),
       lane_(queue_->lane()) {}
 
 StreamState::~StreamState() {
-  if (queue_ != nullptr) device_->give_back(*queue_);
+  if (queue_ != nullptr) device_->queues.give_back(*queue_);
 }
 
 Queue& StreamState::queue(std::string_view operation) const {
