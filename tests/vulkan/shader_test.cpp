@@ -51,6 +51,14 @@ void main() {
   CHECK(stream.download<float>(result) == Floats{-1, 5.5, 23, 7 + 10 * length});
 }
 
+DEVICE_TEST_CASE("a kernel goes by the name of its code, if that has one", "[kernel]") {
+  const Stream stream = device.create_stream();
+  CHECK_THROWS_WITH(launch(stream, compile(device, "void main() {}"), {}, 1),
+                    ContainsSubstring("launch test.comp"));
+  const Kernel nameless = Module{device, {"glsl", "#version 460\nvoid main() {}"}}.kernel("main");
+  CHECK_THROWS_WITH(launch(stream, nameless, {}, 1), ContainsSubstring("launch main"));
+}
+
 DEVICE_TEST_CASE("a shader without bindings takes addresses, at any offset", "[kernel]") {
   const Kernel kernel = compile(device, R"(
 #extension GL_EXT_buffer_reference : require

@@ -78,7 +78,9 @@ std::vector<std::pair<std::string, bool>> code_formats(const Driver& driver) {
 }
 
 ModuleState::ModuleState(std::shared_ptr<DeviceContext> device, const Code& given)
-    : device_(std::move(device)), name_(given.name.empty() ? "the module" : given.name) {
+    : device_(std::move(device)),
+      name_(given.name.empty() ? "the module" : given.name),
+      is_named_(!given.name.empty()) {
   check_not_forked();
   const Driver& driver = device_->driver;
   if (given.format == callable_format) reject("a callable is given to Kernel's constructor");
@@ -120,8 +122,10 @@ std::shared_ptr<KernelState> ModuleState::kernel(const std::string& name) {
     Owned<cubedock_kernel> handle = driver.create(
         fmt::format("find the kernel '{}' in {}", name, name_), driver.modules->destroy_kernel,
         driver.modules->create_kernel, loaded_->handle.get(), name.c_str());
+    // Every GLSL kernel is called that, so its code's name says more.
+    const std::string& label = name == "main" && is_named_ ? name_ : name;
     entry = loaded_->kernels
-                .emplace(name, KernelState{*device_, device_->intern(name), std::move(handle)})
+                .emplace(name, KernelState{*device_, device_->intern(label), std::move(handle)})
                 .first;
   }
   return {shared_from_this(), &entry->second};

@@ -17,7 +17,7 @@ namespace cubedock::detail {
 /// The state behind a `Kernel`. It is a part of its module, and shares its ownership.
 struct KernelState {
   const DeviceContext& device;
-  const std::string& name;  ///< Lasts as long as the device.
+  const std::string& name;  ///< For messages and traces. Lasts as long as the device.
   Owned<cubedock_kernel> handle;
   /// Of a callable. A plugin checks the arguments of other kernels.
   std::optional<std::vector<CallableParameter>> parameters{};
@@ -47,6 +47,7 @@ class ModuleState : public std::enable_shared_from_this<ModuleState> {
 
   std::shared_ptr<DeviceContext> device_;
   std::string name_;
+  bool is_named_ = true;
   std::mutex mutex_;
   std::shared_ptr<Loaded> loaded_ = std::make_shared<Loaded>();
 };
