@@ -39,9 +39,9 @@ endforeach()
 configure_file(shaders.cpp.in shaders.cpp @ONLY)
 
 cubedock_add_plugin(cubedock_vulkan
-  adapter.cpp api.cpp commands.cpp compiler.cpp context.cpp descriptors.cpp device.cpp features.cpp
-  graph.cpp instance.cpp memory.cpp module.cpp pipelines.cpp plugin.cpp signature.cpp spirv.cpp
-  stream.cpp timeline.cpp transform.cpp
+  adapter.cpp api.cpp command_list.cpp command_sink.cpp compiler.cpp context.cpp descriptors.cpp
+  device.cpp features.cpp instance.cpp memory.cpp module.cpp pipelines.cpp plugin.cpp scheduler.cpp
+  signature.cpp spirv.cpp stream.cpp submissions.cpp timeline.cpp transform.cpp
   matmul/coopmat.cpp matmul/coopmat2.cpp matmul/cost.cpp matmul/few_rows.cpp matmul/kernel.cpp
   matmul/passes.cpp matmul/plan.cpp matmul/tiled.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/shaders.cpp ${shaders})

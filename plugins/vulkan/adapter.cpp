@@ -101,6 +101,30 @@ bool has_unified_type(const DeviceInfo& info, const VkPhysicalDeviceMemoryProper
          std::any_of(memory.memoryTypes, memory.memoryTypes + memory.memoryTypeCount, is_unified);
 }
 
+std::vector<spirv::FloatMode> find_float_modes(const VkPhysicalDeviceVulkan12Properties& has) {
+  std::vector<spirv::FloatMode> modes;
+  const auto add = [&](spirv::FloatControl control, const std::array<VkBool32, 3>& by_width) {
+    for (std::uint32_t i = 0; i < by_width.size(); ++i) {
+      if (by_width[i] != VK_FALSE) modes.push_back({control, 16U << i});
+    }
+  };
+  add(spirv::keep_infinities,
+      {has.shaderSignedZeroInfNanPreserveFloat16, has.shaderSignedZeroInfNanPreserveFloat32,
+       has.shaderSignedZeroInfNanPreserveFloat64});
+
+  std::array keeps{has.shaderDenormPreserveFloat16, has.shaderDenormPreserveFloat32,
+                   has.shaderDenormPreserveFloat64};
+  // A device may have one switch for several widths.
+  if (has.denormBehaviorIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL) {
+    keeps[0] = keeps[2] = keeps[0] & keeps[2];
+  }
+  if (has.denormBehaviorIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE) {
+    keeps.fill(keeps[0] & keeps[1]);
+  }
+  add(spirv::keep_subnormals, keeps);
+  return modes;
+}
+
 /// The input type of a listed multiply-add, if it is one that the shaders use.
 template <class Listed>
 std::optional<DType> input_of(const Listed& listed, const Features& features) {
@@ -187,6 +211,7 @@ Adapter::Adapter(const Instance& instance, VkPhysicalDevice device, bool may_uni
   limits = survey.core.properties.limits;
   family = choose_family(device);
   has_f64 = features.core.features.shaderFloat64 != VK_FALSE;
+  float_modes = find_float_modes(survey.v12);
   missing_features = features.missing();
   is_unified = may_unify && has_unified_type(info, memory);
   // The host cannot map a sparse buffer.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api.hpp"
+#include "spirv.hpp"
 
 #include <cubedock/vocabulary.hpp>
 
@@ -32,6 +33,10 @@ constexpr VkMemoryPropertyFlags unified_memory =
     VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT |
     VK_MEMORY_PROPERTY_HOST_COHERENT_BIT | VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
 
+/// Vulkan reports neither clocks nor bandwidths, so estimates go by a typical multiprocessor.
+constexpr double cycles_per_second = 1.75e9;
+constexpr double memory_rate = 17;  ///< In bytes a cycle.
+
 struct QueueFamily {
   std::uint32_t index = 0;
   VkQueueFamilyProperties properties{};
@@ -41,6 +46,12 @@ struct Adapter {
   /// Throws `ErrorCode::Unavailable` with what the device lacks.
   Adapter(const Instance& instance, VkPhysicalDevice device, bool may_unify);
 
+  /// An estimate for reading or writing so much memory.
+  [[nodiscard]] double seconds_for_bytes(std::uint64_t bytes) const {
+    return static_cast<double>(bytes) / static_cast<double>(info.multiprocessor_count) /
+           (memory_rate * cycles_per_second);
+  }
+
   VkInstance instance;
   VkPhysicalDevice handle;
   std::uint32_t version = 0;  ///< Of Vulkan, as far as the plugin uses it.
@@ -49,6 +60,8 @@ struct Adapter {
   VkPhysicalDeviceMemoryProperties memory{};
   QueueFamily family;
   bool has_f64 = false;
+  /// All that it has for keeping subnormal numbers, infinities and NaN.
+  std::vector<spirv::FloatMode> float_modes;
   std::map<std::uint32_t, const char*> missing_features;  ///< See `Features::missing`.
   bool is_unified = false;            ///< Device memory is `unified_memory`, and mapped.
   std::uint64_t max_sparse_size = 0;  ///< Of one buffer; zero where they are not used.

@@ -49,9 +49,9 @@ Context::~Context() {
   vkDestroyDevice(device_, nullptr);
 }
 
-Queue& Context::queue_for_new_stream() {
-  if (queues_.size() < 3) return queues_[0];
-  return queues_[1 + stream_count_++ % (queues_.size() - 2)];
+std::span<Queue> Context::stream_queues() {
+  const std::span all{queues_};
+  return all.size() < 3 ? all.first(1) : all.subspan(1, all.size() - 2);
 }
 
 void Context::check_or_lose(VkResult result, std::string_view action) {
@@ -64,7 +64,7 @@ void Context::check_or_lose(VkResult result, std::string_view action) {
   throw_if_lost();
 }
 
-void Context::lose(const Error& cause) {
+void Context::lose(const std::exception& cause) {
   std::vector<std::unique_lock<std::mutex>> locks;
   for (Queue& queue : queues_) locks.emplace_back(queue.mutex);
   if (!is_lost_) {

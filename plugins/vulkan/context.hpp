@@ -6,12 +6,14 @@
 #include <cubedock/error.hpp>
 
 #include <atomic>
-#include <deque>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 #include <type_traits>
+#include <vector>
 
 namespace cubedock::vulkan {
 
@@ -36,13 +38,13 @@ class Context {
   [[nodiscard]] const Adapter& adapter() const { return adapter_; }
   [[nodiscard]] VkDevice device() const { return device_; }
 
-  /// Streams share the queues in turn. Of three or more, the first is left to the program.
-  [[nodiscard]] Queue& queue_for_new_stream();
+  /// Of three queues or more, the first is left to the program.
+  [[nodiscard]] std::span<Queue> stream_queues();
   /// One that no stream uses, where the device has several.
   [[nodiscard]] Queue& binding_queue() { return queues_.back(); }
 
   /// Ends the device, and throws `ErrorCode::DeviceLost`. Call it with no queue locked.
-  [[noreturn]] void lose(const Error& cause);
+  [[noreturn]] void lose(const std::exception& cause);
   void throw_if_lost() const;
   /// For the result of a wait. A driver need report a loss only once, and may then pretend that all
   /// work has finished, so this remembers it.
@@ -63,8 +65,7 @@ class Context {
  private:
   Adapter adapter_;
   VkDevice device_;
-  std::deque<Queue> queues_;
-  std::atomic<std::size_t> stream_count_ = 0;
+  std::vector<Queue> queues_;
   std::string cause_of_loss_;
   std::atomic<bool> is_lost_ = false;
 };

@@ -7,12 +7,17 @@
 
 namespace cubedock::vulkan {
 
+Device::Device(const Adapter& adapter) : context_(adapter) {
+  for (Queue& queue : context_.stream_queues()) schedulers_.emplace_back(context_, queue);
+}
+
 std::unique_ptr<sdk::Memory> Device::allocate(sdk::MemoryKind kind, std::uint64_t size) {
   return std::make_unique<PlainMemory>(heap_, kind, size);
 }
 
 std::unique_ptr<sdk::Stream> Device::create_stream() {
-  return std::make_unique<Stream>(context_, pipelines_);
+  Scheduler& scheduler = schedulers_[stream_count_++ % schedulers_.size()];
+  return std::make_unique<Stream>(context_, pipelines_, scheduler);
 }
 
 sdk::Extensions Device::extensions() const {

@@ -3,14 +3,18 @@
 #include "context.hpp"
 #include "memory.hpp"
 #include "pipelines.hpp"
+#include "scheduler.hpp"
 
 #include <cubedock/sdk/backend.hpp>
+
+#include <atomic>
+#include <deque>
 
 namespace cubedock::vulkan {
 
 class Device final : public sdk::Device {
  public:
-  explicit Device(const Adapter& adapter) : context_(adapter) {}
+  explicit Device(const Adapter& adapter);
 
   std::unique_ptr<sdk::Memory> allocate(sdk::MemoryKind kind, std::uint64_t size) override;
   std::unique_ptr<sdk::Stream> create_stream() override;
@@ -27,6 +31,8 @@ class Device final : public sdk::Device {
   Context context_;
   Heap heap_{context_};
   Pipelines pipelines_{context_};
+  std::deque<Scheduler> schedulers_;  ///< Streams share them in turn.
+  std::atomic<std::size_t> stream_count_ = 0;
 };
 
 }  // namespace cubedock::vulkan

@@ -1,6 +1,6 @@
 #include "module.hpp"
 
-#include "commands.hpp"
+#include "command_sink.hpp"
 #include "compiler.hpp"
 #include "signature.hpp"
 
@@ -15,12 +15,22 @@
 namespace cubedock::vulkan {
 namespace {
 
+/// Nothing says how long a user's kernel runs. This has each unit do thousands of operations.
+double guess_seconds(const Adapter& adapter, const sdk::Launch& launch) {
+  constexpr double cycles_per_unit = 32;
+  const auto volume = [](const auto& sides) { return 1.0 * sides.x * sides.y * sides.z; };
+  return volume(launch.cube_count) * volume(launch.cube_size) * cycles_per_unit /
+         cycles_per_second / static_cast<double>(adapter.info.multiprocessor_count);
+}
+
 class Kernel final : public sdk::Kernel {
  public:
-  Kernel(ModuleLoader& loader, const spirv::Binary& binary, const std::string& name)
+  Kernel(ModuleLoader& loader, const spirv::Binary& binary, const std::string& name,
+         const std::string& code_name)
       : loader_(loader),
         binary_(binary),
         name_(name),
+        code_name_(code_name),
         signature_(loader.context().adapter(), binary, name),
         set_layout_(Descriptors::create_layout(loader.context(), signature_.binding_count())),
         layout_(create_pipeline_layout(loader.context(), signature_.push_constant_size(),
@@ -44,12 +54,13 @@ class Kernel final : public sdk::Kernel {
         ++member;
       }
     }
-    static_cast<CommandSink&>(stream).dispatch({{pipeline_for(launch), layout_.get()},
-                                                launch.cube_count,
-                                                constants,
-                                                accesses,
-                                                set_layout_.get(),
-                                                bindings});
+    static_cast<CommandSink&>(stream).add(
+        Dispatch{.pipeline = {pipeline_for(launch), layout_.get()},
+                 .arguments = std::move(constants),
+                 .cubes = launch.cube_count,
+                 .set_layout = set_layout_.get(),
+                 .bindings = std::move(bindings)},
+        accesses, guess_seconds(loader_.context().adapter(), launch));
   }
 
  private:
@@ -65,7 +76,7 @@ class Kernel final : public sdk::Kernel {
     if (const auto built = pipelines_.find(key); built != pipelines_.end()) {
       return built->second.get();
     }
-    auto pipeline = build_pipeline(loader_.context(), {.name = name_,
+    auto pipeline = build_pipeline(loader_.context(), {.name = code_name_,
                                                        .code = binary_.words(),
                                                        .entry_point = name_.c_str(),
                                                        .constants = signature_.specialize(launch),
@@ -75,7 +86,7 @@ class Kernel final : public sdk::Kernel {
 
   ModuleLoader& loader_;
   const spirv::Binary& binary_;
-  std::string name_;
+  std::string name_, code_name_;
   Signature signature_;
   Owned<VkDescriptorSetLayout> set_layout_;
   Owned<VkPipelineLayout> layout_;
@@ -87,7 +98,8 @@ class Kernel final : public sdk::Kernel {
 
 class Module final : public sdk::Module {
  public:
-  Module(ModuleLoader& loader, std::string_view content) : loader_(loader), binary_(content) {
+  Module(ModuleLoader& loader, const sdk::Code& code)
+      : loader_(loader), name_(code.name), binary_(code.content) {
     // What a driver does with code that is beyond it is undefined.
     const Adapter& adapter = loader.context().adapter();
     const std::uint32_t newest = adapter.version >= VK_API_VERSION_1_3 ? 6 : 5;
@@ -105,11 +117,12 @@ class Module final : public sdk::Module {
   }
 
   std::unique_ptr<sdk::Kernel> create_kernel(const std::string& name) override {
-    return std::make_unique<Kernel>(loader_, binary_, name);
+    return std::make_unique<Kernel>(loader_, binary_, name, name_);
   }
 
  private:
   ModuleLoader& loader_;
+  std::string name_;
   spirv::Binary binary_;
 };
 
@@ -122,7 +135,7 @@ sdk::Binary ModuleLoader::compile(const sdk::Code& source) {
 }
 
 std::unique_ptr<sdk::Module> ModuleLoader::load(const sdk::Code& binary) {
-  return std::make_unique<Module>(*this, binary.content);
+  return std::make_unique<Module>(*this, binary);
 }
 
 VkBuffer ModuleLoader::placeholder() {

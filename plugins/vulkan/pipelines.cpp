@@ -26,6 +26,7 @@ Owned<VkPipeline> build_pipeline(const Context& context, const PipelineRecipe& r
                                             places.data(), 4 * values.size(), values.data()};
   VkComputePipelineCreateInfo info{
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+      .flags = recipe.flags,
       .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                 .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                 .module = module.get(),
@@ -64,10 +65,12 @@ Pipeline Pipelines::get(const std::string& shader, std::span<const std::uint32_t
   // A build is slow, so it holds back only the threads that want the same pipeline.
   const std::scoped_lock one{entry.mutex};
   if (!entry.pipeline) {
+    const auto code = spirv::with_modes(find_shader(shader), context_.adapter().float_modes);
     PipelineRecipe recipe{.name = shader,
-                          .code = find_shader(shader),
+                          .code = code,
                           .layout = layout_.get(),
-                          .plane_size = plane_size};
+                          .plane_size = plane_size,
+                          .flags = VK_PIPELINE_CREATE_DISPATCH_BASE_BIT};
     for (std::uint32_t id = 0; id < constants.size(); ++id) recipe.constants[id] = constants[id];
     entry.pipeline = build_pipeline(context_, recipe);
   }

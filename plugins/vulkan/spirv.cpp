@@ -32,6 +32,27 @@ void check_functions(const std::vector<Instruction>& instructions) {
 
 }  // namespace
 
+std::vector<std::uint32_t> with_modes(std::span<const std::uint32_t> words,
+                                      std::span<const FloatMode> modes) {
+  auto entry_point = words.begin() + header_length;
+  while (Op{*entry_point & 0xffff} != Op::EntryPoint) entry_point += *entry_point >> 16;
+  const auto rest = entry_point + (*entry_point >> 16);
+
+  std::vector result(words.begin(), words.begin() + header_length);
+  const auto emit = [&](Op op, std::initializer_list<std::uint32_t> operands) {
+    const auto length = static_cast<std::uint32_t>(operands.size() + 1);
+    result.push_back(length << 16 | static_cast<std::uint32_t>(op));
+    result.insert(result.end(), operands);
+  };
+  for (const auto& [control, width] : modes) emit(Op::Capability, {control.capability});
+  result.insert(result.end(), words.begin() + header_length, rest);
+  for (const auto& [control, width] : modes) {
+    emit(Op::ExecutionMode, {entry_point[2], control.mode, width});
+  }
+  result.insert(result.end(), rest, words.end());
+  return result;
+}
+
 std::uint32_t Instruction::operator[](std::size_t index) const {
   require_whole(index < operands.size());
   return operands[index];

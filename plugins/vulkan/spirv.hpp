@@ -1,4 +1,5 @@
-// Just enough of SPIR-V to learn what a shader takes. The numbers are those of its specification.
+// Just enough of SPIR-V to learn what a shader takes, and to set how it treats floats. The numbers
+// are those of its specification.
 #pragma once
 
 #include <cstdint>
@@ -38,6 +39,22 @@ struct Instruction {
   [[nodiscard]] std::uint32_t operator[](std::size_t index) const;
   [[nodiscard]] std::string text_at(std::size_t index) const;
 };
+
+/// An execution mode, and the capability that it needs.
+struct FloatControl {
+  std::uint32_t mode, capability;
+};
+constexpr FloatControl keep_subnormals{4459, 4464};
+constexpr FloatControl keep_infinities{4461, 4466};  ///< And NaN, and the sign of zero.
+
+struct FloatMode {
+  FloatControl control;
+  std::uint32_t width;  ///< Of the type, in bits.
+};
+
+/// `words` is valid SPIR-V 1.4 or later, with one entry point and none of these modes.
+[[nodiscard]] std::vector<std::uint32_t> with_modes(std::span<const std::uint32_t> words,
+                                                    std::span<const FloatMode> modes);
 
 /// Values of specialization constants, by their ids.
 using Specialization = std::map<std::uint32_t, std::uint32_t>;

@@ -5,30 +5,37 @@ namespace cubedock::vulkan {
 Timeline::Timeline(Context& context) : context_(context) {
   const VkSemaphoreTypeCreateInfo type{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO,
                                        .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
-  semaphore_ = context.create(vkCreateSemaphore, vkDestroySemaphore,
-                              {VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type}, "create a stream");
+  semaphore_ =
+      context.create(vkCreateSemaphore, vkDestroySemaphore,
+                     {VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type}, "create a semaphore");
 }
 
-bool Timeline::reaches(std::uint64_t batch, std::uint64_t nanoseconds) const {
+bool Timeline::reaches(std::uint64_t number, std::uint64_t nanoseconds) const {
   context_.throw_if_lost();
   VkSemaphore handle = semaphore();
   const VkSemaphoreWaitInfo info{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,
                                  .semaphoreCount = 1,
                                  .pSemaphores = &handle,
-                                 .pValues = &batch};
+                                 .pValues = &number};
   const VkResult result = vkWaitSemaphores(context_.device(), &info, nanoseconds);
-  context_.check_or_lose(result, "finish a stream's work");
+  try {
+    check(result, "finish a stream's work");
+  } catch (const Error& failure) {
+    // The waiter may be the thread that submits all later work.
+    context_.lose(failure);
+  }
+  context_.throw_if_lost();
   return result == VK_SUCCESS;
 }
 
-void Timeline::wait(std::uint64_t batch) const {
+void Timeline::wait(std::uint64_t number) const {
   // In slices, to notice a submission that fails meanwhile.
-  while (!reaches(batch, 200'000'000)) {
+  while (!reaches(number, 200'000'000)) {
   }
 }
 
 std::uint64_t Timestamp::ticks() const {
-  position_.timeline->wait(position_.batch);
+  position_.wait();
   Context& context = position_.timeline->context();
   std::uint64_t value = 0;
   context.check_or_lose(

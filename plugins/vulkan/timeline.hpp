@@ -1,49 +1,42 @@
-// Positions in a stream, as the host sees them.
+// Positions in a queue, as the host sees them.
 #pragma once
 
 #include "context.hpp"
 
 #include <cubedock/sdk/backend.hpp>
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <utility>
 
 namespace cubedock::vulkan {
 
-/// A semaphore that counts a stream's finished batches. Thread-safe.
+/// A semaphore that counts a queue's finished submissions. Thread-safe.
 class Timeline {
  public:
   explicit Timeline(Context& context);
 
   [[nodiscard]] Context& context() const { return context_; }
   [[nodiscard]] VkSemaphore semaphore() const { return semaphore_.get(); }
+  [[nodiscard]] std::uint64_t submitted() const { return submitted_; }
+  void count_submission() { ++submitted_; }
 
-  /// Whether the batch has finished, or does so in time. Throws if it never will.
-  [[nodiscard]] bool reaches(std::uint64_t batch, std::uint64_t nanoseconds = 0) const;
-  void wait(std::uint64_t batch) const;
+  /// Whether that submission has finished, or does so in time. Throws if it never will.
+  [[nodiscard]] bool reaches(std::uint64_t number, std::uint64_t nanoseconds = 0) const;
+  void wait(std::uint64_t number) const;
 
  private:
   Context& context_;
   Owned<VkSemaphore> semaphore_;
+  std::atomic<std::uint64_t> submitted_ = 0;
 };
 
 struct Position {
+  void wait() const { timeline->wait(number); }
+
   std::shared_ptr<const Timeline> timeline;
-  std::uint64_t batch;
-};
-
-/// Its batch has been submitted, so a queue that waits for it never waits for a later entry.
-class Fence final : public sdk::Fence {
- public:
-  explicit Fence(Position position) : position_(std::move(position)) {}
-
-  [[nodiscard]] const Position& position() const { return position_; }
-  bool reached() override { return position_.timeline->reaches(position_.batch); }
-  void wait() override { position_.timeline->wait(position_.batch); }
-
- private:
-  Position position_;
+  std::uint64_t number;
 };
 
 class Timestamp final : public sdk::Timestamp {

@@ -78,11 +78,11 @@ void record_transform(CommandSink& sink, const Adapter& adapter, Pipelines& pipe
   const std::array accesses{
       Access{arguments.destination, written * size_of(destination.dtype), true},
       Access{device_address(source.address), read * size_of(source_type), false}};
-  const CubeCountSelection cubes{
-      divide_up(arguments.count, std::uint64_t{units} * elements_per_unit),
-      adapter.info.max_cube_count};
-  sink.dispatch({pipelines.get("transform", constants), cubes,
-                 std::as_bytes(std::span{&arguments, 1}), accesses});
+  // Where the two sides run along different axes, each element takes a line of the cache.
+  const Pass pass{pipelines.get("transform", constants),
+                  divide_up(arguments.count, std::uint64_t{units} * elements_per_unit),
+                  adapter.seconds_for_bytes(std::uint64_t{32} * arguments.count)};
+  sink.run(pass, std::as_bytes(std::span{&arguments, 1}), accesses);
 }
 
 }  // namespace cubedock::vulkan

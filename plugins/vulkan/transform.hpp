@@ -1,6 +1,6 @@
 #pragma once
 
-#include "commands.hpp"
+#include "command_sink.hpp"
 
 namespace cubedock::vulkan {
 

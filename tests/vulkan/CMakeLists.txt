@@ -8,9 +8,11 @@ add_custom_command(OUTPUT scale.inc
 
 cubedock_add_test_program(vulkan
   ../backends/support/devices.cpp ../backends/support/main.cpp
-  native_test.cpp shader_test.cpp scale.inc)
+  ../backends/matmul/trial.cpp
+  backlog_test.cpp native_test.cpp shader_test.cpp subnormals_test.cpp scale.inc)
 target_include_directories(test_vulkan PRIVATE ../backends ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(test_vulkan PRIVATE cubedock::cubedock Vulkan::Vulkan ${CMAKE_DL_LIBS})
+target_link_libraries(test_vulkan
+  PRIVATE cubedock::cubedock cubedock_reference Vulkan::Vulkan ${CMAKE_DL_LIBS})
 target_compile_options(test_vulkan PRIVATE -Wno-missing-field-initializers)
 add_dependencies(test_vulkan cubedock_vulkan)
 

@@ -171,6 +171,28 @@ DEVICE_TEST_CASE("unified memory is reached with no command", "[transfer]") {
   }
 }
 
+DEVICE_TEST_CASE("long work is cut into several submissions", "[matmul]") {
+  need_vulkan(device);
+  const bool is_software = device.info().kind == DeviceKind::Software;
+  const std::uint64_t side = is_software ? 1000 : 16000, k = is_software ? 4000 : 8000;
+  const Stream stream = device.create_stream();
+  const Tensor a = stream.allocate(DType::F32, {side, k});
+  const Tensor d = stream.allocate(DType::F32, {side, side});
+  stream.fill(a, 1);
+  stream.fill(d, 0);
+  const auto add = [&](const Stream& on) { matmul_into(on, d, a, a.transposed(), {.c = d}); };
+  const Graph graph = device.record(add);
+  for (const bool replays : {false, true}) {
+    stream.synchronize();
+    submission_fault.calls_left = 0;
+    replays ? stream.replay(graph) : add(stream);
+    stream.synchronize();
+    CHECK(submission_fault.calls_left < -1);
+  }
+  const Floats sums = stream.download<float>(d);
+  CHECK(std::ranges::count(sums, static_cast<float>(2 * k)) == std::ssize(sums));
+}
+
 /// Two streams that wait for each other, with a graph, timers and new memory.
 Floats busy_work(const Device& device) {
   const Stream first = device.create_stream(), second = device.create_stream();

@@ -4,6 +4,8 @@
 
 #include <cubedock/device.hpp>
 
+#include <malloc.h>
+
 namespace cubedock {
 
 using detail::Access;
@@ -52,6 +54,9 @@ MemoryUsage Device::memory_usage() const {
   return usage;
 }
 
-void Device::trim() const { held(state_)->trim(); }
+void Device::trim() const {
+  held(state_)->trim();
+  malloc_trim(0);  // What a plugin or its driver has freed stays resident until then.
+}
 
 }  // namespace cubedock

@@ -16,6 +16,15 @@ void main() {
   const uint64_t first = packUint2x32(arguments.a.address) + batch * arguments.k * part_size +
                          uint64_t(quad) * 4 * input_size;
   Quad total = Part(first).sums;
-  for (uint part = 1; part < arguments.k; ++part) total += Part(first + part * part_size).sums;
+  // Four loads are in flight at once, and the loop stays within a driver's cap on its turns.
+  for (uint part = 1; part < arguments.k; part += 4) {
+    Quad next[4];
+    [[unroll]] for (uint i = 0; i < 4; ++i) {
+      next[i] = Part(first + min(part + i, arguments.k - 1) * part_size).sums;
+    }
+    [[unroll]] for (uint i = 0; i < 4; ++i) {
+      if (part + i < arguments.k) total += next[i];
+    }
+  }
   store_quad(batch, quad / per_row, quad % per_row * 4, total);
 }

@@ -7,9 +7,7 @@ namespace cubedock::vulkan {
 namespace {
 
 // A typical multiprocessor. Times are in cycles, and rates in bytes a cycle.
-constexpr double cycles_per_second = 1.75e9;
 constexpr double register_file = 65536;
-constexpr double memory_rate = 17;
 constexpr double cache_rate = 32;
 constexpr double shared_rate = 140;
 constexpr double load_latency = 640;

@@ -1,11 +1,12 @@
 #pragma once
 
+#include "adapter.hpp"
 #include "matmul/passes.hpp"
 
 namespace cubedock::vulkan {
 
-/// The time of all the passes. Vulkan reports neither clocks nor bandwidths, so this scales a
-/// typical multiprocessor by the device's count of them: good for ranking, rough as a forecast.
+/// The time of all the passes. It scales a typical multiprocessor by the device's count of them:
+/// good for ranking, rough as a forecast.
 double estimate_seconds(const DeviceInfo& device, const Passes& passes, const Tiling& tiling,
                         const Cube& cube);
 

@@ -77,7 +77,7 @@ std::vector<sdk::MatmulVariant> Kernel::variants(const Problem& given,
   std::string reason;
   for (Tiling tiling : candidates(problem, fixed)) {
     try {
-      const Passes passes{problem, tiling};
+      const Passes passes{adapter_.info, problem, tiling};
       const Cube cube = checked_design(passes.product, tiling);
       if (std::ranges::count(seen, tiling) != 0) continue;
       seen.push_back(tiling);
@@ -96,7 +96,7 @@ std::unique_ptr<sdk::MatmulPlan> Kernel::create_plan(const Problem& given,
   const bool transposed = transposes(given);
   const Problem problem = transposed ? given.transposed() : given;
   Tiling tiling = overridden({}, parameters);
-  const Cube cube = checked_design(Passes{problem, tiling}.product, tiling);
+  const Cube cube = checked_design(Passes{adapter_.info, problem, tiling}.product, tiling);
   return std::make_unique<Plan>(adapter_, pipelines_, problem, transposed, tiling, cube);
 }
 

@@ -8,6 +8,9 @@ namespace {
 
 /// Leaves room to round up in 32 bits.
 constexpr std::uint64_t max_count = 2'000'000'000;
+/// Mesa 22's lavapipe silently leaves a unit's loops once they have made 65,535 turns in all. No
+/// kernel makes more than two for each k, and the reduction makes one for four parts.
+constexpr std::uint64_t max_software_depth = 16384;
 
 void check_count(std::uint64_t value, const char* what, std::uint64_t limit = max_count) {
   if (value <= limit) return;
@@ -17,10 +20,13 @@ void check_count(std::uint64_t value, const char* what, std::uint64_t limit = ma
 
 }  // namespace
 
-Passes::Passes(const Problem& problem, const Tiling& tiling) : whole(problem) {
+Passes::Passes(const DeviceInfo& device, const Problem& problem, const Tiling& tiling)
+    : whole(problem) {
   check_count(std::max({whole.batch, whole.m, whole.n, whole.k}), "an extent");
   product = whole;
-  k_per_split = round_up(divide_up(whole.k, tiling.split_k), tiling.k);
+  const std::uint64_t deepest = device.kind == DeviceKind::Software ? max_software_depth : whole.k;
+  const std::uint64_t parts = std::max<std::uint64_t>(tiling.split_k, divide_up(whole.k, deepest));
+  k_per_split = round_up(divide_up(whole.k, parts), tiling.k);
   splits = divide_up(whole.k, k_per_split);
   cubes = whole.batch * splits * divide_up(whole.m, tiling.m) * divide_up(whole.n, tiling.n);
   check_count(cubes, "the number of tiles");

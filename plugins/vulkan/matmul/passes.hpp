@@ -17,7 +17,7 @@ struct Repack {
 /// and under split-K the reduction of its partial sums, which lie at the start of the scratch.
 struct Passes {
   /// Refuses a problem whose sizes pass what the shaders count in 32 bits.
-  Passes(const Problem& problem, const Tiling& tiling);
+  Passes(const DeviceInfo& device, const Problem& problem, const Tiling& tiling);
 
   Problem whole;
   std::optional<Repack> repack_a, repack_b;

@@ -1,6 +1,6 @@
 #include "matmul/plan.hpp"
 
-#include "commands.hpp"
+#include "matmul/cost.hpp"
 #include "memory.hpp"
 
 #include <algorithm>
@@ -80,6 +80,7 @@ class Plan::Builder {
     step.arguments.k = narrow(problem.k);
     step.arguments.k_per_split = narrow(passes_.k_per_split);
     launch(step, cube.shader, constants, passes_.cubes, cube.plane_size);
+    step.pass.seconds = estimate_seconds(adapter_.info, passes_, tiling, cube);
     return step;
   }
 
@@ -147,9 +148,9 @@ class Plan::Builder {
 
   void launch(Step& step, const std::string& shader, const Constants& constants,
               std::uint64_t cubes, std::uint32_t plane_size = 0) const {
-    step.cubes = CubeCountSelection{cubes, adapter_.info.max_cube_count};
     const auto words = std::bit_cast<std::array<std::uint32_t, sizeof constants / 4>>(constants);
-    step.pipeline = pipelines_.get(shader, words, plane_size);
+    step.pass = {pipelines_.get(shader, words, plane_size), cubes,
+                 adapter_.seconds_for_bytes(step.a.size + step.d.size)};
   }
 
   const Adapter& adapter_;
@@ -161,7 +162,7 @@ class Plan::Builder {
 Plan::Plan(const Adapter& adapter, Pipelines& pipelines, const Problem& problem, bool transposed,
            const Tiling& tiling, const Cube& cube)
     : sum_type_(sum_type(problem.input)), transposed_(transposed) {
-  const Passes passes{problem, tiling};
+  const Passes passes{adapter.info, problem, tiling};
   const Builder builder{adapter, pipelines, passes};
   if (passes.repack_a) steps_.push_back(builder.repack(*passes.repack_a, builder.a()));
   if (passes.repack_b) steps_.push_back(builder.repack(*passes.repack_b, builder.b()));
@@ -185,8 +186,8 @@ void Plan::run(sdk::Stream& stream, const Given& given) const {
                               bind(step.c, arguments.c.address),
                               bind(step.bias, arguments.bias.address),
                               bind(step.d, arguments.d.address, true)};
-    static_cast<CommandSink&>(stream).dispatch(
-        {step.pipeline, step.cubes, std::as_bytes(std::span{&arguments, 1}), accesses});
+    static_cast<CommandSink&>(stream).run(step.pass, std::as_bytes(std::span{&arguments, 1}),
+                                          accesses);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "adapter.hpp"
+#include "command_sink.hpp"
 #include "matmul/passes.hpp"
 
 #include <array>
@@ -25,8 +26,7 @@ class Plan final : public sdk::MatmulPlan {
   };
 
   struct Step {
-    Pipeline pipeline;
-    CubeCount cubes;
+    Pass pass;
     Arguments arguments{};
     Binding a, b, c, d, bias;
     bool applies_epilogue = false;

@@ -85,6 +85,17 @@ DEVICE_TEST_CASE("vulkan: every kernel rounds its output to nearest even", "[mat
   }
 }
 
+DEVICE_TEST_CASE("vulkan: a unit's loops stay short under any parameters", "[matmul][vulkan]") {
+  require_kernel(device, "tiled");
+  Trial trial{device, {.m = 2, .n = 3, .k = 300'001, .b = by_columns, .values = Values::Positive}};
+  for (const char* kernel : {"tiled", "few_rows"}) {
+    for (const char* split_k : {"1", "16384"}) {
+      trial.check(
+          {kernel, {{"tile_m", "4"}, {"tile_n", "4"}, {"tile_k", "4"}, {"split_k", split_k}}});
+    }
+  }
+}
+
 // Most values are near those that work, so that many requests pass the first checks.
 Parameters random_parameters(const MatmulKernelInfo& kernel, std::mt19937& random) {
   Parameters values;

@@ -183,12 +183,39 @@ void many_batches(Subject& subject) {
                       .d = dense});
 }
 
+/// Some drivers end a shader's loops after 65,535 turns. A variant with the least scratch memory
+/// leaves the most of K to one cube.
+void long_sums(Subject& subject) {
+  const Sample& sample = subject.sample;
+  Trials trials{subject};
+  for (const cubedock_matmul_kernel& kernel : list_kernels(subject)) {
+    if (!sample.kernel.empty() && sample.kernel != kernel.name) continue;
+    for (const DType dtype : all_dtypes) {
+      if (!takes(kernel, dtype)) continue;
+      const Problem problem{.dtype = dtype,
+                            .out_dtype = accumulator_of(dtype),
+                            .m = 4,
+                            .n = 8,
+                            .k = 200'000,
+                            .b = by_columns,
+                            .values = Values::Positive};
+      const Variants variants = variants_of(subject, problem, {kernel.name, sample.params});
+      if (variants.empty()) continue;
+      trials.add(problem, {std::ranges::min(variants, {}, &Variant::scratch_size)});
+      if (!sample.all_variants) break;
+    }
+  }
+  if (trials.empty()) throw Skip{"no variant takes it"};
+  trials.run();
+}
+
 }  // namespace
 
 Cases variant_cases() {
   Cases cases{{"matmul.each_kernel", result_rule, each_kernel},
               {"matmul.wrapping", "With i8, sums wrap.", wrapping},
-              {"matmul.many_batches", result_rule, many_batches}};
+              {"matmul.many_batches", result_rule, many_batches},
+              {"matmul.long_sums", result_rule, long_sums}};
   for (const DType dtype : all_dtypes) {
     if (dtype == DType::I32) continue;
     for (const Family& family : families) {
