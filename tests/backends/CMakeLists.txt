@@ -3,7 +3,7 @@ cubedock_add_test_program(backends
   matmul/trial.cpp
   matmul/refusal_test.cpp matmul/semantics_test.cpp matmul/sizes_test.cpp matmul/strides_test.cpp
   matmul/reference_test.cpp matmul/variants_test.cpp matmul/cpu_test.cpp matmul/vulkan_test.cpp
-  matmul/cuda_test.cpp matmul/subnormals_test.cpp)
+  matmul/cuda_test.cpp matmul/extremes_test.cpp matmul/subnormals_test.cpp)
 set_source_files_properties(matmul/cuda_test.cpp
   PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/plugins)
 if(NOT TARGET cubedock_reference)

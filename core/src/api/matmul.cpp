@@ -18,7 +18,7 @@ MatmulSelection select_for_layouts(const DeviceState& device, const TensorLayout
                                    const MatmulOptions& options, const Select& select) {
   const MatmulCall call = make_call(device, view_of(d), view_of(a), view_of(b), options);
   if (call.is_empty) return {.reason = "D has no element"};
-  return select(call.problem);
+  return select(call);
 }
 
 }  // namespace
@@ -51,16 +51,16 @@ TensorLayout product_layout(const TensorLayout& a, const TensorLayout& b,
 MatmulSelection explain_matmul(const Device& device, const TensorLayout& d, const TensorLayout& a,
                                const TensorLayout& b, const MatmulOptions& options) {
   DeviceState& state = *Access::state(device);
-  return select_for_layouts(state, d, a, b, options, [&](const auto& problem) {
-    return state.matmul.explain(problem, options);
+  return select_for_layouts(state, d, a, b, options, [&](const MatmulCall& call) {
+    return state.matmul.explain(call, options);
   });
 }
 
 MatmulSelection tune_matmul(const Device& device, const TensorLayout& d, const TensorLayout& a,
                             const TensorLayout& b, const MatmulOptions& options) {
   const std::shared_ptr<DeviceState>& state = Access::state(device);
-  return select_for_layouts(*state, d, a, b, options, [&](const auto& problem) {
-    return state->matmul.tune(state, problem);
+  return select_for_layouts(*state, d, a, b, options, [&](const MatmulCall& call) {
+    return state->matmul.tune(state, call.problem);
   });
 }
 

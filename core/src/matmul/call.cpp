@@ -88,10 +88,14 @@ class CallBuilder {
     }
   }
 
-  /// Makes the sum over no terms the product of two zeros, which every kernel can do.
+  /// Makes the sum over no terms the product of two zeros, which every kernel can do. It has no
+  /// factors, since one that is not finite would make it NaN.
   void substitute_zeros() {
     call_.has_no_terms = true;
+    call_.alpha = 1;
     problem_.k = 1;
+    const auto is_scale = [](Operand operand) { return operand == ScaleA || operand == ScaleB; };
+    present_.erase(std::ranges::find_if(present_, is_scale), present_.end());
     for (const Operand operand : {A, B}) {
       call_.operands[operand].offset = 0;
       call_.operands[operand].strides = {};
@@ -204,7 +208,7 @@ MatmulCall make_call(const DeviceContext& device, const View& d, const View& a, 
   builder.check_memory(device);
   call.is_empty = d.element_count() == 0;
   if (call.is_empty) return call;
-  if (call.problem.k == 0) builder.substitute_zeros();
+  if (call.problem.k == 0 || call.alpha == 0) builder.substitute_zeros();
   builder.take_matrix_axes();
   builder.fold_batches_into_rows();
   builder.take_largest_batch_axis();

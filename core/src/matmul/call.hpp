@@ -42,7 +42,7 @@ struct MatmulCall {
   std::array<View, operand_count> operands;
   /// D has no element, and nothing runs.
   bool is_empty = false;
-  /// K is zero. The problem has k = 1, and A and B must be pointed at a zero.
+  /// K or alpha is zero. The problem has k = 1, and A and B must be pointed at a zero.
   bool has_no_terms = false;
   bool is_transposed = false;
 

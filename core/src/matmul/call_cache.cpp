@@ -47,7 +47,7 @@ inline void CallCache::Key::add(std::uint64_t word) {
 bool CallCache::try_issue(StreamState& stream, const Operands& operands,
                           const MatmulOptions& options) {
   check_not_forked();
-  if (!options.kernel.empty() || !options.params.empty()) return false;
+  if (!options.kernel.empty() || !options.params.empty() || options.alpha == 0) return false;
   const auto [plan, is_transposed] = find({operands, options});
   if (!plan) return false;
   if (operands[A]->dtype == DType::I8) check_integer_epilogue(options);

@@ -64,8 +64,7 @@ std::vector<MatmulVariant> Kernels::variants(const cubedock_matmul_problem& prob
   return ask(problem, nullptr);
 }
 
-std::vector<MatmulVariant> Kernels::variants(const cubedock_matmul_problem& problem,
-                                             const std::string& kernel,
+const MatmulKernelInfo& Kernels::check_names(const std::string& kernel,
                                              const Parameters& params) const {
   driver_.require(driver_.matmul, "matmul");
   std::vector<std::string> names;
@@ -80,7 +79,13 @@ std::vector<MatmulVariant> Kernels::variants(const cubedock_matmul_problem& prob
     if (info->params.contains(name)) continue;
     reject("{}: kernel '{}': {}", driver_.id, info->name, unknown_word("parameter", name, names));
   }
-  const Request request{info->name, params};
+  return *info;
+}
+
+std::vector<MatmulVariant> Kernels::variants(const cubedock_matmul_problem& problem,
+                                             const std::string& kernel,
+                                             const Parameters& params) const {
+  const Request request{check_names(kernel, params).name, params};
   return ask(problem, &request.abi);
 }
 

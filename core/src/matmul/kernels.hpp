@@ -18,6 +18,9 @@ class Kernels {
   /// Throws, naming the supported ones, where no kernel takes the type.
   void check_supports(DType dtype) const;
 
+  /// The kernel of that name. Throws where there is none, or it lacks one of the parameters.
+  const MatmulKernelInfo& check_names(const std::string& kernel, const Parameters& params) const;
+
   /// Cheapest first, and never empty: the plugin's reason is thrown.
   [[nodiscard]] std::vector<MatmulVariant> variants(const cubedock_matmul_problem& problem) const;
   /// Those of one kernel that agree with `params`. Names are checked.

@@ -54,6 +54,7 @@ void MatmulPlanner::check_and_run(StreamState& stream, const Operands& operands,
                                   const MatmulOptions& options) {
   MatmulCall call = make_call(device_, *operands[D], *operands[A], *operands[B], options);
   if (call.is_empty) return kernels_.check_supports(DType{call.problem.input_dtype});
+  if (!options.kernel.empty()) kernels_.check_names(options.kernel, options.params);
 
   // With no terms the problem is a stand-in, which no rule or named kernel was meant for.
   std::shared_ptr<const MatmulPlan> plan =
@@ -72,9 +73,14 @@ void MatmulPlanner::check_and_run(StreamState& stream, const Operands& operands,
   issue(stream, call, plan->handle.get(), scratch, plan->description);
 }
 
-MatmulSelection MatmulPlanner::explain(const cubedock_matmul_problem& problem,
-                                       const MatmulOptions& options) {
-  std::optional<Choice> choice = find_choice({problem, options.kernel, options.params});
+MatmulSelection MatmulPlanner::explain(const MatmulCall& call, const MatmulOptions& options) {
+  const cubedock_matmul_problem& problem = call.problem;
+  std::optional<Choice> choice;
+  if (const auto frugal = call.has_no_terms ? frugal_variant(problem) : std::nullopt) {
+    choice = {*frugal, "the product has no terms, so only the rest is computed", false};
+  } else {
+    choice = find_choice({problem, options.kernel, options.params});
+  }
   std::vector<MatmulVariant> candidates = kernels_.variants(problem);
   if (!choice) {
     choice = {candidates.front(), by_cost_model, false};
@@ -163,12 +169,17 @@ std::shared_ptr<const MatmulPlan> MatmulPlanner::plan_for(const StreamState& str
   return plans_.try_emplace(key, std::move(plan)).first->second;
 }
 
-std::shared_ptr<const MatmulPlan> MatmulPlanner::frugal_plan(
-    const StreamState& stream, const cubedock_matmul_problem& problem) {
+std::optional<MatmulVariant> MatmulPlanner::frugal_variant(
+    const cubedock_matmul_problem& problem) const {
   const std::vector<MatmulVariant> all = kernels_.variants(problem);
   const auto variant = std::ranges::find(all, 0U, &MatmulVariant::scratch_size);
-  if (variant == all.end()) return nullptr;
-  return plan_for(stream, {problem, variant->kernel, variant->params});
+  return variant != all.end() ? std::optional{*variant} : std::nullopt;
+}
+
+std::shared_ptr<const MatmulPlan> MatmulPlanner::frugal_plan(
+    const StreamState& stream, const cubedock_matmul_problem& problem) {
+  const std::optional<MatmulVariant> variant = frugal_variant(problem);
+  return variant ? plan_for(stream, {problem, variant->kernel, variant->params}) : nullptr;
 }
 
 }  // namespace cubedock::detail

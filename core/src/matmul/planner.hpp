@@ -27,8 +27,7 @@ class MatmulPlanner {
   void run(StreamState& stream, const Operands& operands, const MatmulOptions& options) {
     if (!calls_.try_issue(stream, operands, options)) check_and_run(stream, operands, options);
   }
-  [[nodiscard]] MatmulSelection explain(const cubedock_matmul_problem& problem,
-                                        const MatmulOptions& options);
+  [[nodiscard]] MatmulSelection explain(const MatmulCall& call, const MatmulOptions& options);
   [[nodiscard]] MatmulSelection tune(const std::shared_ptr<DeviceContext>& device,
                                      const cubedock_matmul_problem& problem);
 
@@ -57,7 +56,9 @@ class MatmulPlanner {
   [[nodiscard]] Choice choose(const std::shared_ptr<DeviceContext>& device, const Key& key);
   [[nodiscard]] std::shared_ptr<const MatmulPlan> plan_for(const StreamState& stream,
                                                            const Key& key);
-  /// The cheapest variant that needs no scratch memory, or null.
+  /// The cheapest variant that needs no scratch memory, if there is one, and its plan or null.
+  [[nodiscard]] std::optional<MatmulVariant> frugal_variant(
+      const cubedock_matmul_problem& problem) const;
   [[nodiscard]] std::shared_ptr<const MatmulPlan> frugal_plan(
       const StreamState& stream, const cubedock_matmul_problem& problem);
 

@@ -2,56 +2,6 @@
 
 namespace cubedock::cpu::HWY_NAMESPACE {
 
-/// The exponential never sees a positive argument, so it cannot overflow.
-template <class T>
-HWY_INLINE Vector<T> sigmoid(Vector<T> x) {
-  const Tag<T> d;
-  const Vector<T> one = hn::Set(d, 1);
-  const Vector<T> small = hn::CallExp(d, hn::Neg(hn::Abs(x)));
-  return hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(d)), small, one), hn::Add(one, small));
-}
-
-/// The standard normal distribution function, within 1e-7: Abramowitz and Stegun's 26.2.17.
-HWY_INLINE Vector<float> normal_cdf(Vector<float> x) {
-  const Tag<float> d;
-  const Vector<float> one = hn::Set(d, 1);
-  const Vector<float> t = hn::Div(one, hn::MulAdd(hn::Abs(x), hn::Set(d, 0.2316419F), one));
-  Vector<float> series = hn::Zero(d);
-  for (const float term : {1.330274429F, -1.821255978F, 1.781477937F, -0.356563782F, 0.31938153F}) {
-    series = hn::Mul(hn::Add(series, hn::Set(d, term)), t);
-  }
-  const Vector<float> density =
-      hn::Mul(hn::CallExp(d, hn::Mul(hn::Mul(x, x), hn::Set(d, -0.5F))),
-              hn::Set(d, std::numbers::inv_sqrtpi_v<float> / std::numbers::sqrt2_v<float>));
-  const Vector<float> tail = hn::Mul(density, series);
-  return hn::IfThenElse(hn::Lt(x, hn::Zero(d)), tail, hn::Sub(one, tail));
-}
-
-HWY_INLINE Vector<double> normal_cdf(Vector<double> x) {
-  double values[lanes<double>];
-  store<double>(x, values);
-  for (double& value : values) value = std::erfc(-value / std::numbers::sqrt2) / 2;
-  return load<double>(values);
-}
-
-template <class T>
-HWY_INLINE Vector<T> activate(Activation activation, Vector<T> x) {
-  const Tag<T> d;
-  if (activation == Activation::Relu) return hn::IfThenZeroElse(hn::Lt(x, hn::Zero(d)), x);
-  if constexpr (std::is_floating_point_v<T>) {
-    if (activation == Activation::Gelu) return hn::Mul(x, normal_cdf(x));
-    if (activation == Activation::Silu) return hn::Mul(x, sigmoid<T>(x));
-    if (activation == Activation::GeluTanh) {
-      // (1 + tanh(u)) / 2 is sigmoid(2u).
-      constexpr T scale = 2 * std::numbers::sqrt2_v<T> * std::numbers::inv_sqrtpi_v<T>;
-      const Vector<T> slope =
-          hn::MulAdd(hn::Mul(x, x), hn::Set(d, scale * T{0.044715}), hn::Set(d, scale));
-      return hn::Mul(x, sigmoid<T>(hn::Mul(x, slope)));
-    }
-  }
-  return x;
-}
-
 /// Alpha or beta. Whole numbers wrap, as the sums do.
 template <class Sum>
 HWY_INLINE Vector<Sum> factor(double value) {

@@ -2,9 +2,11 @@
 #include "cpu/kernels/routines.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <numbers>
 #include <type_traits>
 #include <utility>
@@ -27,6 +29,7 @@ HWY_BEFORE_NAMESPACE();
 #include "cpu/kernels/pack-inl.hpp"
 #include "cpu/kernels/multiply-inl.hpp"
 #include "cpu/kernels/dot-inl.hpp"
+#include "cpu/kernels/activation-inl.hpp"
 #include "cpu/kernels/epilogue-inl.hpp"
 // clang-format on
 

@@ -19,6 +19,19 @@ using SumOf = std::conditional_t<std::is_integral_v<T>, std::int32_t, OperandOf<
 template <class T>
 using HalfOf = std::conditional_t<std::is_same_v<T, Float16>, hwy::float16_t, hwy::bfloat16_t>;
 
+template <class T, class Bits>
+HWY_INLINE Vector<float> widen_half(Bits bits) {
+  const Tag<float> wide;
+  const auto values = hn::PromoteTo(wide, hn::BitCast(hn::Rebind<HalfOf<T>, Tag<float>>{}, bits));
+  if constexpr (std::is_same_v<T, Float16> && HWY_TARGET != HWY_AVX2 && HWY_TARGET != HWY_AVX3) {
+    // Where no instruction converts, Highway reads infinity and NaN as numbers from 2^16 up.
+    const auto is_special = hn::Ge(hn::Abs(values), hn::Set(wide, 0x1p16F));
+    const auto infinity = hn::Set(wide, std::numeric_limits<float>::infinity());
+    return hn::Or(values, hn::IfThenElseZero(is_special, infinity));
+  }
+  return values;
+}
+
 /// In an f16's fields an e4m3 is 256 times too small, subnormals included.
 HWY_INLINE Vector<float> load_e4m3(const Float8E4M3* source) {
   const Tag<float> wide;
@@ -28,9 +41,7 @@ HWY_INLINE Vector<float> load_e4m3(const Float8E4M3* source) {
   const auto magnitude = hn::ShiftLeft<7>(hn::And(bits, hn::Set(half, 0x7f)));
   const auto sign = hn::ShiftLeft<15>(hn::ShiftRight<7>(bits));
   const auto nan = hn::VecFromMask(half, hn::Eq(magnitude, hn::Set(half, 0x7f << 7)));
-  const auto f16 =
-      hn::BitCast(hn::Rebind<hwy::float16_t, Tag<float>>{}, hn::Or3(sign, magnitude, nan));
-  return hn::Mul(hn::PromoteTo(wide, f16), hn::Set(wide, 256));
+  return hn::Mul(widen_half<Float16>(hn::Or3(sign, magnitude, nan)), hn::Set(wide, 256));
 }
 
 template <class Wide, class T>
@@ -44,8 +55,7 @@ HWY_INLINE Vector<Wide> load(const T* source) {
   } else if constexpr (std::is_same_v<T, Float8E4M3>) {
     return load_e4m3(source);
   } else {
-    const auto bits = hn::LoadU(hn::Rebind<std::uint16_t, Tag<Wide>>{}, &source->bits);
-    return hn::PromoteTo(wide, hn::BitCast(hn::Rebind<HalfOf<T>, Tag<Wide>>{}, bits));
+    return widen_half<T>(hn::LoadU(hn::Rebind<std::uint16_t, Tag<Wide>>{}, &source->bits));
   }
 }
 
