@@ -9,14 +9,19 @@
 namespace cubedock::cpu {
 
 struct Arena::Scheduler {
+  explicit Scheduler(int concurrency) : arena(concurrency) {}
+
   tbb::task_arena arena;
 };
 
 std::size_t Arena::available_threads() { return tbb::info::default_concurrency(); }
 
-Arena::Arena(std::size_t threads) : threads_(threads), scheduler_(std::make_unique<Scheduler>()) {
+Arena::Arena(std::size_t threads) : threads_(threads) {
   // Asked for more than the process may run, oneTBB would print a warning and give no more.
-  scheduler_->arena.initialize(static_cast<int>(std::min(threads, available_threads())));
+  const auto concurrency = static_cast<int>(std::min(threads, available_threads()));
+  // It is left for a stream's thread to initialize. oneTBB signs off the exiting thread, if it
+  // knows it, under a lock that in a forked child may belong to a thread that is gone.
+  scheduler_ = std::make_unique<Scheduler>(concurrency);
 }
 
 Arena::~Arena() = default;

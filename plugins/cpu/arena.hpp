@@ -17,7 +17,7 @@ class Arena {
   [[nodiscard]] std::size_t threads() const { return threads_; }
 
   /// Calls `body(context, lane)` once for each lane, and returns when all have. Lanes may run one
-  /// after another, so none may wait for another to start. Any thread may call this.
+  /// after another, so none may wait for another to start. For the streams' threads only.
   void fork_and_join(std::size_t lanes, void (*body)(void*, std::size_t), void* context);
 
  private:

@@ -1,14 +1,13 @@
 #include "cpu/module.hpp"
 
 #include "cpu/launch.hpp"
+#include "cpu/library_copy.hpp"
 
 #include <dlfcn.h>
 #include <fmt/format.h>
 #include <link.h>
 
 #include <cstring>
-#include <filesystem>
-#include <fstream>
 #include <utility>
 
 namespace cubedock::cpu {
@@ -47,35 +46,13 @@ class Callable final : public sdk::Module {
   cubedock_callable callable_{};
 };
 
-/// The system's loader checks everything else, but crashes on a file that ends within a segment.
-void check_is_whole(const std::string& path) {
-  std::ifstream file{path, std::ios::binary};
-  const auto read = [&](auto& record, std::uint64_t offset) {
-    file.seekg(static_cast<std::streamoff>(offset));
-    return static_cast<bool>(file.read(reinterpret_cast<char*>(&record), sizeof record));
-  };
-  ElfW(Ehdr) header{};
-  ElfW(Phdr) segment{};
-  if (!read(header, 0) || header.e_phentsize != sizeof segment) return;
-  const std::uint64_t size = std::filesystem::file_size(path);
-  for (std::uint64_t i = 0; i < header.e_phnum; ++i) {
-    if (!read(segment, header.e_phoff + i * sizeof segment)) return;
-    if (segment.p_type == PT_LOAD && segment.p_offset + segment.p_filesz > size) {
-      refuse(fmt::format("{} is cut short: it ends after {} bytes", path, size));
-    }
-  }
-}
-
 class SharedObject final : public sdk::Module {
  public:
   explicit SharedObject(std::string path) : path_(std::move(path)) {
     if (!path_.starts_with('/') || path_.find('\0') != std::string::npos) {
       refuse("a shared object is given by its absolute path");
     }
-    check_is_whole(path_);
-    // Binding now turns a missing symbol into an error here, and not a crash later.
-    library_.reset(dlopen(path_.c_str(), RTLD_NOW | RTLD_LOCAL));
-    if (!library_) refuse(dlerror());
+    library_ = load_library_copy(path_);
   }
 
   std::unique_ptr<sdk::Kernel> create_kernel(const std::string& name) override {
@@ -105,7 +82,7 @@ class SharedObject final : public sdk::Module {
   }
 
   std::string path_;
-  std::unique_ptr<void, int (*)(void*)> library_{nullptr, dlclose};
+  Library library_{nullptr, dlclose};
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
 // Shared objects, and kernels that throw.
+#include "runtime/support.hpp"
 #include "support/devices.hpp"
 
 #include <catch2/matchers/catch_matchers_string.hpp>
@@ -10,9 +11,6 @@
 
 namespace cubedock::test {
 namespace {
-
-namespace fs = std::filesystem;
-using Catch::Matchers::ContainsSubstring;
 
 fs::path shared_object(const Device& device) {
   if (device.backend() != "cpu") SKIP("it is about the cpu backend");
@@ -47,6 +45,28 @@ DEVICE_TEST_CASE("cpu: a shared object that is cut short is refused", "[kernel][
                       ContainsSubstring(part.filename().string()));
   }
   fs::remove(part);
+}
+
+DEVICE_TEST_CASE("cpu: a rebuilt shared object runs its new code, beside the old",
+                 "[kernel][cpu]") {
+  const fs::path built = shared_object(device).parent_path();
+  const TemporaryFolder folder;
+  fs::copy(built / "libcpu_beside.so", folder);
+  const Stream stream = device.create_stream();
+  const Tensor numbers = stream.allocate(DType::I32, {3});
+
+  std::vector<std::pair<Kernel, int>> builds;
+  for (const int number : {1, 2, 1, 2}) {
+    // A linker makes a new file, and `cp` writes into the old one.
+    if (builds.size() == 1) fs::remove(folder / "kernel.so");
+    fs::copy(built / ("cpu_rebuilt_" + std::to_string(number) + ".so"), folder / "kernel.so",
+             fs::copy_options::overwrite_existing);
+    builds.emplace_back(Module{device, Code::load(folder / "kernel.so")}.kernel("tell"), number);
+    for (const auto& [kernel, own] : builds) {
+      launch(stream, kernel, {}, writes(numbers));
+      CHECK(stream.download<std::int32_t>(numbers) == std::vector{own, own, 9});
+    }
+  }
 }
 
 DEVICE_TEST_CASE("cpu: a kernel's failure reaches each stream that depends on it, once",

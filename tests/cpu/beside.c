@@ -1,0 +1,1 @@
+__attribute__((visibility("default"))) int number_beside(void) { return 9; }
