@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <shaderc/shaderc.h>
 
+#include <filesystem>
 #include <memory>
 #include <string_view>
 
@@ -30,6 +31,12 @@ class Shaderc {
     void* address = dlsym(library_.get(), name);
     if (address == nullptr) throw Error(ErrorCode::Unavailable, dlerror());
     return reinterpret_cast<Function*>(address);
+  }
+
+  [[nodiscard]] std::string file() const {
+    Dl_info info{};
+    dladdr(find<void>("shaderc_compile_into_spv"), &info);
+    return std::filesystem::absolute(info.dli_fname);
   }
 
  private:
@@ -64,6 +71,7 @@ shaderc_include_result* find_header(void* source, const char* name, int /*type*/
 }  // namespace
 
 std::string compile_glsl(const sdk::Code& source, std::uint32_t vulkan_version) {
+  if (source.content.empty()) return Shaderc{}.file();
   // Without one, the compiler may print all its built-in functions to standard output.
   if (source.content.find("version") == std::string_view::npos) {
     reject("GLSL must start with a line such as '#version 460'");

@@ -167,8 +167,6 @@ TEST_CASE("a tuning file reads back whole, or not at all") {
   CHECK((parse_tuning_file("\xEF\xBB\xBFtuning_version: 1\r\nentries:\r\n"
                            "- {problem: a, kernel: b}\r\n...\r\n\r\n") ==
          detail::TuningEntries{{"a", {"b", {}}}}));
-  CHECK_THROWS_WITH(detail::format_tuning_file({{std::string(1 << 20, 'k'), {"tiled", {}}}}),
-                    ContainsSubstring("it is full"));
 
   // The last line break alone may be lost.
   for (std::size_t size = 0; size + 1 < text.size(); ++size) {

@@ -222,12 +222,33 @@ TEST_CASE("a bad setting is refused with its position and the cause") {
            {"log: {level: debug", "not valid YAML"},
            {"memory:\n  trace: '/a\nlog: {}\n",
             ":2:10: not valid YAML: this quote is never closed"},
+           {"device: cpu", "unknown key 'device' (valid: "},
+           {"cache: off", "unknown key 'cache' (valid: "},
+           {"lgo: {}", "did you mean 'log'?"},
            {"log:\n\tlevel: info", "line 2 is indented with a tab"},
            {"version:\u00a01\nlog: {}", "line 1 has a no-break space"},
            {",", "not valid YAML"},
        }) {
     CAPTURE(text);
     CHECK_THROWS_WITH(Config::parse(text), ContainsSubstring(message));
+  }
+}
+
+TEST_CASE("a tab may stand in a blank line, and before a comment") {
+  for (const std::string gap : {"\t", "  \t", "\t# note", " \t\t# note"}) {
+    for (const std::string ending : {"\n", "\r\n", "\r"}) {
+      std::string text, wide = "\xFF\xFE";
+      for (const char* line : {"log:", "  level: info", "backends:", "  - cpu", "version: 1"}) {
+        text += gap + ending + line + ending;
+      }
+      text += gap;
+      for (const char letter : text) wide += {letter, '\0'};
+      CAPTURE(text);
+      for (const Config& config : {Config::parse(text), Config::parse(wide)}) {
+        CHECK(config.log.level == LogLevel::Info);
+        CHECK(config.backends.at(0).name == "cpu");
+      }
+    }
   }
 }
 

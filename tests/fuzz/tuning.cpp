@@ -1,5 +1,6 @@
 // A tuning file that loads keeps its entries when it is written again.
 #include "config/tuning_file.hpp"
+#include "config/yaml_tree.hpp"
 #include "fuzz/target.hpp"
 
 namespace cubedock::fuzz {
@@ -9,9 +10,9 @@ void check(std::string_view input) {
   const auto entries =
       unless_refused(ErrorCode::InvalidConfig, [&] { return parse_tuning_file(input); });
   if (!entries) return;
-  const auto written =
-      unless_refused(ErrorCode::InvalidArgument, [&] { return format_tuning_file(*entries); });
-  expect(!written || parse_tuning_file(*written) == *entries, "entries read back as written");
+  const std::string written = format_tuning_file(*entries);
+  if (written.size() > detail::max_yaml_size) return;  // Its aliases have been spelled out.
+  expect(parse_tuning_file(written) == *entries, "entries read back as written");
 }
 
 }  // namespace cubedock::fuzz

@@ -47,6 +47,22 @@ TEST_CASE("a good plugin loads among broken ones, and each has its reason", "[lo
   check(folder / "missing", PluginStatus::Failed, "No such file or directory");
 }
 
+TEST_CASE("a plugin that does not load is not called unknown", "[loader]") {
+  std::string log;
+  Config config = with_fixtures({{"lacks_dependency"}, {"cpu"}});
+  config.log.sink = [&](LogLevel, std::string_view message) { log += message; };
+  CHECK(Runtime{config}.device().id() == "cpu:0");
+  CHECK(log.empty());
+  CHECK_THROWS_WITH(Runtime{config}.device("lacks_dependency"),
+                    Catch::Matchers::StartsWith("lacks_dependency: cannot load") &&
+                        ContainsSubstring("libabsent.so.7") &&
+                        Catch::Matchers::EndsWith("No such file or directory"));
+
+  config.backends[0].name = "metal";
+  CHECK(Runtime{config}.device().id() == "cpu:0");
+  CHECK_THAT(log, ContainsSubstring("unknown backend 'metal' (valid: "));
+}
+
 TEST_CASE("a plugin that was cut short is refused", "[loader]") {
   const TemporaryFolder folder;
   fs::copy(fixture("plain"), folder / "cut.so");

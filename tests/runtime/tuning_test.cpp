@@ -108,6 +108,46 @@ TEST_CASE_METHOD(Rivals, "a damaged cache is a warning and a miss", "[tuning]") 
   CHECK(flaw_chosen(4) == "none");
 }
 
+TEST_CASE_METHOD(Rivals, "tuning adds to the cache without reading it", "[tuning]") {
+  static_cast<void>(tune(4));
+  std::fstream{cache_file()}.seekp(31) << "damaged";
+  const std::uintmax_t size = fs::file_size(cache_file());
+  static_cast<void>(tune(5));
+  CHECK(fs::file_size(cache_file()) > size);
+  CHECK_THAT(log, !ContainsSubstring("ignoring"));
+
+  check_product(open());
+  CHECK_THAT(log, ContainsSubstring("ignoring the tuning cache"));
+  CHECK(flaw_chosen(4) == "none");
+}
+
+TEST_CASE_METHOD(Rivals, "a full cache drops its oldest entries, and old caches go", "[tuning]") {
+  static_cast<void>(tune(4));
+  const fs::path file = cache_file();
+  constexpr std::uintmax_t limit = 1 << 20;
+  fs::resize_file(file, fs::file_size(file) - 4);
+  for (std::ofstream entries{file, std::ios::app}; fs::file_size(file) < limit - 200;) {
+    const auto length = std::min<std::uintmax_t>(limit - 150 - fs::file_size(file), 10'000) - 30;
+    entries << "  - {problem: " << std::string(length, 'p') << ", kernel: naive}" << std::endl;
+  }
+  std::ofstream{file, std::ios::app} << "...\n";
+  CHECK(flaw_chosen(4) == "none");
+  for (const std::uint64_t side : {5, 6, 7}) static_cast<void>(tune(side));
+  CHECK(fs::file_size(file) < limit * 2 / 3);
+  CHECK(flaw_chosen(4) == "greedy");
+  for (const std::uint64_t side : {5, 6, 7}) CHECK(flaw_chosen(side) == "none");
+
+  fs::remove(file);
+  for (int i = 0; i < 50; ++i) {
+    const fs::path old = file.parent_path() / ("tuning-old-" + std::to_string(i));
+    std::ofstream{old}.close();
+    fs::last_write_time(old, fs::last_write_time(old) - std::chrono::hours{1});
+  }
+  static_cast<void>(tune(4));
+  CHECK(std::distance(fs::directory_iterator{file.parent_path()}, {}) == 32);
+  CHECK(flaw_chosen(4) == "none");
+}
+
 TEST_CASE_METHOD(Rivals, "a cache that cannot be written is a warning", "[tuning]") {
   std::ofstream{folder / "cubedock"} << "a file where the folder should be";
   check_product(open());

@@ -25,6 +25,10 @@ std::shared_ptr<const Backend> BackendRegistry::start(const std::string& name) {
     for (const Plugin& plugin : discovery_.plugins) names.emplace_back(plugin.table.name);
     const auto found = std::ranges::find(names, name);
     if (found == names.end()) {
+      if (const PluginReport* failed = discovery_.failed_file_of(name)) {
+        fail(ErrorCode::Unavailable, "{}: cannot load {}: {}", name, failed->path.string(),
+             failed->reason);
+      }
       fail(ErrorCode::Unavailable, "{}\n{}", unknown_word("backend", name, names),
            describe_search());
     }

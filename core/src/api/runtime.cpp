@@ -61,7 +61,8 @@ std::vector<std::string> backends_to_try(const BackendRegistry& registry) {
   std::vector<std::string> names;
   for (const BackendConfig& backend : listed) {
     // The search passes over it, and it may be a slip of the pen.
-    if (listed.size() > 1 && std::ranges::count(present, backend.name) == 0) {
+    if (listed.size() > 1 && std::ranges::count(present, backend.name) == 0 &&
+        registry.discovery().failed_file_of(backend.name) == nullptr) {
       registry.log()(LogLevel::Warning, "{}", unknown_word("backend", backend.name, present));
     }
     names.push_back(backend.name);

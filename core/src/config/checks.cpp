@@ -1,6 +1,7 @@
 #include "config/checks.hpp"
 
 #include "support/fail.hpp"
+#include "support/paths.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -93,6 +94,26 @@ void check_backend_name(std::string_view name, std::span<const BackendConfig> ea
           "the backend '{:.80}' is listed twice", name);
 }
 
+void check_outputs(const Config& config) {
+  std::vector<std::filesystem::path> traces{config.memory.trace}, timelines{config.log.timeline};
+  for (const BackendConfig& backend : config.backends) {
+    if (backend.memory) traces.push_back(backend.memory->trace);
+    if (backend.log) timelines.push_back(backend.log->timeline);
+  }
+  const auto keep_apart = [](std::string_view setting, const auto& outputs, const auto& others,
+                             std::string_view role) {
+    for (const std::filesystem::path& output : outputs) {
+      for (const std::filesystem::path& other : others) {
+        require(!same_file(output, other), setting, "cannot write {}: it is {}", output.string(),
+                role);
+      }
+    }
+  };
+  keep_apart("memory.trace", traces, config.files, "a file of the config");
+  keep_apart("log.timeline", timelines, config.files, "a file of the config");
+  keep_apart("memory.trace", traces, timelines, "the file of log.timeline too");
+}
+
 }  // namespace detail
 
 void Config::validate() const {
@@ -109,6 +130,7 @@ void Config::validate() const {
   for (const std::filesystem::path& path : plugins.search_paths) {
     detail::require(!path.empty(), "config", "plugins.search_paths holds an empty path");
   }
+  detail::check_outputs(*this);
 }
 
 }  // namespace cubedock

@@ -1,5 +1,5 @@
 // Rules on values, for settings from a file and from C++ alike. Each throws
-// `ErrorCode::InvalidConfig` with a message that starts with `where`.
+// `ErrorCode::InvalidConfig` with a message that starts with any `where`.
 #pragma once
 
 #include <cubedock/config.hpp>
@@ -16,5 +16,7 @@ void check_backend_count(std::size_t count, std::string_view where);
 /// Checks the name of a backend that follows `earlier` in the list.
 void check_backend_name(std::string_view name, std::span<const BackendConfig> earlier,
                         std::string_view where);
+/// No trace or timeline may lead to a file of the config, nor one to the other.
+void check_outputs(const Config& config);
 
 }  // namespace cubedock::detail

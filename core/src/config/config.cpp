@@ -1,4 +1,5 @@
 // Finds a config's files and follows their includes.
+#include "config/checks.hpp"
 #include "config/reader.hpp"
 #include "config/value.hpp"
 #include "support/fail.hpp"
@@ -84,7 +85,12 @@ class DocumentList {
     documents_.push_back(std::move(document));
   }
 
-  [[nodiscard]] Config read() const { return read_config(documents_); }
+  [[nodiscard]] Config read() const {
+    Config config = read_config(documents_);
+    config.files.assign(applied_.begin(), applied_.end());
+    check_outputs(config);
+    return config;
+  }
 
  private:
   std::vector<YamlDocument> documents_;

@@ -8,6 +8,7 @@ namespace cubedock::detail {
 namespace {
 
 constexpr std::uint64_t tuning_version = 1;
+constexpr std::string_view entry_opening = "\n  - ";
 
 // Most prefixes of a YAML file are valid YAML, so only its end marker shows that it is whole.
 bool ends_with_marker(std::string_view text) {
@@ -62,9 +63,18 @@ std::string format_tuning_file(const TuningEntries& entries) {
     out << YAML::EndMap;
   }
   out << YAML::EndSeq << YAML::EndMap;
-  std::string text = fmt::format("{}\n...\n", out.c_str());
-  if (text.size() > max_yaml_size) reject("it is full at 1 MiB; delete it to make room");
-  return text;
+  return fmt::format("{}{}", out.c_str(), tuning_file_ending);
+}
+
+std::string format_tuning_addition(const std::string& problem, const TunedEntry& entry) {
+  const std::string file = format_tuning_file({{problem, entry}});
+  return file.substr(file.find(entry_opening));
+}
+
+std::string later_half_of_tuning_file(std::string_view text) {
+  const std::size_t cut = text.find(entry_opening, text.size() / 2);
+  if (cut == std::string_view::npos) return {};
+  return fmt::format("{}{}", tuning_file_opening, text.substr(cut + entry_opening.size()));
 }
 
 }  // namespace cubedock::detail

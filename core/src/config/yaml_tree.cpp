@@ -208,11 +208,30 @@ bool ends_inside_quote(const std::string& text) {
   }
 }
 
-// A lone CR is a line break in YAML, but not to yaml-cpp.
-std::string with_plain_line_breaks(std::string text) {
-  if (text.find('\0') != std::string::npos) return text;  // In UTF-16 that byte may be anything.
+// The parser reads UTF-16 too, but `respelled` does not.
+std::string as_utf8(std::string_view text) {
+  const bool is_big_endian = text.starts_with("\xFE\xFF");
+  if (!is_big_endian && !text.starts_with("\xFF\xFE")) return std::string{text};
+  std::u16string units;
+  for (std::size_t at = 2; at + 1 < text.size(); at += 2) {
+    const auto byte = [&](bool second) { return static_cast<unsigned char>(text[at + second]); };
+    units += static_cast<char16_t>(byte(!is_big_endian) << 8 | byte(is_big_endian));
+  }
+  if (units.starts_with(u'\0')) return std::string{text};  // UTF-32's mark starts alike.
+  return boost::locale::conv::utf_to_utf<char>(units);
+}
+
+// Valid YAML that yaml-cpp does not take: a lone CR as a line break, and tabs in a line that holds
+// at most a comment.
+std::string respelled(std::string text) {
+  if (text.find('\0') != std::string::npos) return text;  // In wider text a byte may be anything.
   for (std::size_t at = 0; at < text.size(); ++at) {
     if (text[at] == '\r' && text[at + 1] != '\n') text[at] = '\n';
+    if (text[at] != '\n') continue;
+    const std::size_t end = std::min(text.find_first_not_of(" \t", at + 1), text.size());
+    if (end == text.size() || text[end] == '#' || text[end] == '\r' || text[end] == '\n') {
+      std::fill(&text[at + 1], &text[end], ' ');
+    }
   }
   return text;
 }
@@ -254,7 +273,7 @@ YamlDocument parse_yaml(std::string_view text, YamlUsage& usage, std::string nam
                         std::filesystem::path folder) {
   check_size(text, usage, name);
   YamlDocument document{std::move(name), std::move(folder), std::make_shared<YamlNode>()};
-  const std::string source = with_plain_line_breaks(std::string{text});
+  const std::string source = respelled(as_utf8(text));
   try {
     const YamlNode::Pointer last = TreeBuilder{document, usage}.build(source);
     if (last && last->quoted && ends_inside_quote(source)) {

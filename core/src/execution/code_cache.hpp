@@ -9,9 +9,14 @@
 
 namespace cubedock::detail {
 
-/// What `compile` makes of `source` on this device, driver and plugin build, kept in the XDG cache
-/// folder. A file that cannot be read or written costs a warning and nothing else.
+using Compile = std::function<Code(const Code& source)>;
+
+/// What `compile` makes of `source` on this device, driver, plugin build and compiler, kept in the
+/// XDG cache folder. A file that cannot be read or written costs a warning and nothing else.
+///
+/// Compilers are told apart by what they make of an empty source. A plugin that loads its compiler
+/// at run time answers that with the path of the library.
 [[nodiscard]] Code compile_once(const Driver& driver, const Log& log, const Code& source,
-                                const std::function<Code()>& compile);
+                                const Compile& compile);
 
 }  // namespace cubedock::detail

@@ -1,19 +1,14 @@
 #include "execution/trace_file.hpp"
 
-#include "support/arithmetic.hpp"
-#include "support/fail.hpp"
-
 #include <nlohmann/json.hpp>
 
-#include <cerrno>
 #include <cmath>
-#include <system_error>
 #include <utility>
 
 namespace cubedock::detail {
 namespace {
 
-constexpr std::string_view ending = "\n]\n";
+constexpr RunRecord::Format timeline_format{"log.timeline", "[\n{\"ph\":\"M\",", "\n]\n"};
 
 std::string quoted(std::string_view text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
@@ -24,26 +19,21 @@ double microseconds(double seconds) { return std::round(seconds * 1e9) / 1e3; }
 
 }  // namespace
 
-TraceFile::TraceFile(std::filesystem::path path, Log log)
-    : path_(std::move(path)), log_(std::move(log)), file_(path_) {
-  if (!file_.is_open()) {
-    fail(ErrorCode::InvalidConfig, "log.timeline: cannot create {}: {}", path_.string(),
-         std::generic_category().message(errno));
-  }
-  write_out();
-}
+TraceFile::TraceFile(const std::filesystem::path& path, Log log)
+    : file_(path, timeline_format, std::move(log)) {}
 
 double TraceFile::now() const {
   return std::chrono::duration<double>{std::chrono::steady_clock::now() - origin_}.count();
 }
 
 std::uint32_t TraceFile::add_device(std::string_view name) {
-  std::unique_lock lock{mutex_};
-  const std::uint32_t device = ++devices_;
-  lock.unlock();
-  add(fmt::format(R"({{"ph":"M","name":"process_name","pid":{},"args":{{"name":{}}}}})", device,
-                  quoted(name)));
-  return device;
+  const std::scoped_lock lock{mutex_};
+  // A device is the first event of all.
+  const char* const before = devices_++ == 0 ? "[\n" : ",\n";
+  file_.add(fmt::format(R"({}{{"ph":"M","name":"process_name","pid":{},"args":{{"name":{}}}}})",
+                        before, devices_, quoted(name)));
+  file_.flush();
+  return devices_;
 }
 
 void TraceFile::add_stream(Track track) {
@@ -68,21 +58,12 @@ void TraceFile::add_memory(std::uint32_t device, const MemoryCounters& counters)
 
 void TraceFile::flush() {
   const std::scoped_lock lock{mutex_};
-  write_out();
+  file_.flush();
 }
 
 void TraceFile::add(const std::string& event) {
   const std::scoped_lock lock{mutex_};
-  unwritten_ += std::exchange(has_events_, true) ? ",\n" : "\n";
-  unwritten_ += event;
-  if (unwritten_.size() >= mib) write_out();
-}
-
-void TraceFile::write_out() {
-  if (file_ && !(file_ << unwritten_ << ending).flush().seekp(-std::ssize(ending), std::ios::cur)) {
-    log_(LogLevel::Warning, "could not write all of {}", path_.string());
-  }
-  unwritten_.clear();
+  file_.add(",\n" + event);
 }
 
 }  // namespace cubedock::detail

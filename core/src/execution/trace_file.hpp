@@ -1,13 +1,13 @@
 #pragma once
 
 #include "support/log.hpp"
+#include "support/run_record.hpp"
 
 #include <cubedock/buffer.hpp>
 
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
-#include <fstream>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -24,7 +24,7 @@ class TraceFile {
   };
 
   /// Throws where the file cannot be created.
-  TraceFile(std::filesystem::path path, Log log);
+  TraceFile(const std::filesystem::path& path, Log log);
 
   /// Times are seconds on this clock.
   [[nodiscard]] double now() const;
@@ -38,16 +38,11 @@ class TraceFile {
 
  private:
   void add(const std::string& event);
-  void write_out();
 
-  const std::filesystem::path path_;
-  const Log log_;
   const std::chrono::steady_clock::time_point origin_ = std::chrono::steady_clock::now();
 
   std::mutex mutex_;
-  std::ofstream file_;
-  std::string unwritten_ = "[";
-  bool has_events_ = false;
+  RunRecord file_;
   std::uint32_t devices_ = 0;
 };
 

@@ -47,6 +47,14 @@ void consider(const fs::path& file, Discovery& found, const Log& log) {
 
 }  // namespace
 
+const PluginReport* Discovery::failed_file_of(std::string_view backend) const {
+  const auto report = std::ranges::find_if(rejected, [&](const PluginReport& other) {
+    const std::string file = '_' + other.name;
+    return other.status == PluginStatus::Failed && file.ends_with(fmt::format("_{}.so", backend));
+  });
+  return report != rejected.end() ? &*report : nullptr;
+}
+
 Discovery discover_plugins(std::vector<fs::path> search_paths, const Log& log,
                            const fs::path& core_folder) {
   append_environment_paths(search_paths);

@@ -6,6 +6,7 @@
 #include <cubedock/runtime.hpp>
 
 #include <filesystem>
+#include <string_view>
 #include <vector>
 
 namespace cubedock::detail {
@@ -14,6 +15,10 @@ struct Discovery {
   std::vector<std::filesystem::path> searched;
   std::vector<Plugin> plugins;  ///< One for each name, the highest priority first.
   std::vector<PluginReport> rejected;
+
+  /// The file that did not load and that is named for this backend, as `cubedock_NAME.so` or
+  /// `NAME.so` is. Null if there is none.
+  [[nodiscard]] const PluginReport* failed_file_of(std::string_view backend) const;
 };
 
 /// Loads every `.so` in `search_paths`, `CUBEDOCK_PLUGIN_PATH` and the folder `cubedock` beside the

@@ -6,7 +6,6 @@
 
 #include <boost/dll/library_info.hpp>
 #include <boost/dll/runtime_symbol_info.hpp>
-#include <boost/dll/shared_library.hpp>
 #include <dlfcn.h>
 
 #include <algorithm>
@@ -41,20 +40,14 @@ void check_exports_entry(const std::filesystem::path& file) {
   }
 }
 
-dll::shared_library open_library(const std::filesystem::path& file) {
+/// The library is never closed. Boost's own loading would add a stale `errno` to the reason.
+auto find_entry(const std::filesystem::path& file) {
   // Binding now turns a missing symbol into a reason here, and not a crash later.
-  const auto mode = static_cast<dll::load_mode::type>(RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-  try {
-    return dll::shared_library{std::filesystem::absolute(file), mode};
-  } catch (const std::system_error& error) {
-    // Boost wraps the system loader's message as "... (dlerror: MESSAGE): ERRNO".
-    std::string_view message = error.what();
-    constexpr std::string_view opening = "(dlerror: ";
-    if (const auto start = message.find(opening); start != std::string_view::npos) {
-      message = message.substr(0, message.rfind(')')).substr(start + opening.size());
-    }
-    fail(ErrorCode::Unavailable, "{}", message);
-  }
+  void* const library = dlopen(std::filesystem::absolute(file).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) fail(ErrorCode::Unavailable, "{}", dlerror());
+  void* const entry = dlsym(library, entry_name);
+  if (entry == nullptr) fail(ErrorCode::Unavailable, "it does not export {}", entry_name);
+  return reinterpret_cast<decltype(&cubedock_plugin_entry)>(entry);
 }
 
 void check_table(const cubedock_plugin& table) {
@@ -103,11 +96,8 @@ HostServices::HostServices(std::string source, Log log)
 
 Plugin load_plugin(const std::filesystem::path& file, const Log& log) {
   check_exports_entry(file);
-  const dll::shared_library library = open_library(file);
-  if (!library.has(entry_name)) fail(ErrorCode::Unavailable, "it does not export {}", entry_name);
-
   const HostServices host{file.filename().string(), log};
-  const cubedock_plugin* given = library.get<decltype(cubedock_plugin_entry)>(entry_name)(&host);
+  const cubedock_plugin* given = find_entry(file)(&host);
   if (given == nullptr) fail(ErrorCode::Unavailable, "its {} gave no table", entry_name);
 
   cubedock_plugin table = sdk::detail::current(given);

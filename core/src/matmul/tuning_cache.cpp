@@ -3,28 +3,49 @@
 #include "config/yaml_tree.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
+#include "support/open_file.hpp"
 #include "support/text.hpp"
 
-#include <sys/file.h>
+#include <fcntl.h>
 
-#include <cstdio>
-#include <memory>
 #include <utility>
 
 namespace cubedock::detail {
+namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view tuning_prefix = "tuning-";
+/// Each new driver and build of a plugin starts a file, and leaves one behind.
+constexpr std::size_t max_tuning_files = 32;
+/// A program that tunes more problems than this keeps only what the file does.
+constexpr std::size_t max_tuned_entries = 16384;
+
+bool takes_additions(const OpenFile& file) {
+  const auto has = [&](std::uint64_t offset, std::string_view text) {
+    return file.read_at(offset, text.size()) == text;
+  };
+  return has(0, tuning_file_opening) && file.size() <= max_yaml_size &&
+         has(file.size() - tuning_file_ending.size(), tuning_file_ending);
+}
+
+}  // namespace
+
 std::optional<TunedEntry> TuningCache::find(const std::string& key) {
   const std::scoped_lock lock{mutex_};
-  open();
+  find_file();
+  if (!std::exchange(has_read_file_, true) && !file_.empty()) read_file();
   const auto entry = entries_.find(key);
   return entry != entries_.end() ? std::optional{entry->second} : std::nullopt;
 }
 
 void TuningCache::store(const std::string& key, const TunedEntry& entry) {
   const std::scoped_lock lock{mutex_};
-  open();
+  find_file();
+  if (entries_.size() >= max_tuned_entries) {
+    entries_.clear();
+    has_read_file_ = false;
+  }
   entries_[key] = entry;
   if (file_.empty()) return;
   try {
@@ -35,42 +56,52 @@ void TuningCache::store(const std::string& key, const TunedEntry& entry) {
   }
 }
 
-void TuningCache::open() {
-  if (std::exchange(is_open_, true)) return;
+void TuningCache::find_file() {
+  if (std::exchange(has_sought_file_, true)) return;
   try {
-    file_ = cache_folder() /
-            fmt::format("tuning-{}-{:016x}.yaml", driver_.backend_name, driver_.fingerprint());
+    file_ = cache_folder() / fmt::format("{}{}-{:016x}.yaml", tuning_prefix, driver_.backend_name,
+                                         driver_.fingerprint());
   } catch (const std::exception& failure) {
     log_(LogLevel::Warning, "there is no tuning cache: {}", failure.what());
-    return;
   }
-  entries_ = read_file();
 }
 
-TuningEntries TuningCache::read_file() {
+void TuningCache::read_file() {
+  bool looks_whole = false;
   try {
-    if (!fs::exists(file_)) return {};
-    if (fs::file_size(file_) > max_yaml_size) reject("it is over {}", format_size(max_yaml_size));
-    return parse_tuning_file(detail::read_file(file_));
+    if (!fs::exists(file_)) return;
+    OpenFile file{file_, O_RDONLY};
+    file.lock_shared();
+    if (file.size() > max_yaml_size) reject("it is over {}", format_size(max_yaml_size));
+    looks_whole = takes_additions(file);
+    entries_.merge(parse_tuning_file(file.read_at(0, file.size())));
+    mark_used(file_);
   } catch (const std::exception& failure) {
-    if (!std::exchange(has_warned_of_damage_, true)) {
-      log_(LogLevel::Warning, "ignoring the tuning cache {}: {}", file_.string(), failure.what());
-    }
-    return {};
+    hides_damage_ = looks_whole;
+    log_(LogLevel::Warning, "ignoring the tuning cache {}: {}", file_.string(), failure.what());
   }
 }
 
 void TuningCache::write_file(const std::string& key, const TunedEntry& entry) {
   fs::create_directories(file_.parent_path());
-  const fs::path lock_path = fs::path{file_} += ".lock";
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> lock{std::fopen(lock_path.c_str(), "ae"),
-                                                             std::fclose};
-  if (!lock || flock(fileno(lock.get()), LOCK_EX) != 0) fail_with_errno(lock_path);
-
-  TuningEntries merged = read_file();
-  merged[key] = entry;
-  replace_file(file_, format_tuning_file(merged));
-  entries_.merge(merged);
+  OpenFile file{file_, O_RDWR | O_CREAT};
+  file.lock();
+  const auto rewrite = [&](const std::string& text) {
+    file.clear();
+    file.write(text);
+  };
+  const std::string addition = format_tuning_addition(key, entry);
+  if (takes_additions(file) && file.size() + addition.size() > max_yaml_size) {
+    rewrite(later_half_of_tuning_file(file.read_at(0, file.size())));
+  }
+  if (std::exchange(hides_damage_, false) || !takes_additions(file)) {
+    rewrite(format_tuning_file({{key, entry}}));
+    prune_cache(file_.parent_path(), tuning_prefix, max_tuning_files,
+                max_tuning_files * max_yaml_size);
+    return;
+  }
+  file.back_up(tuning_file_ending.size());
+  file.write(addition);
 }
 
 }  // namespace cubedock::detail

@@ -18,19 +18,20 @@ class TuningCache {
   TuningCache(const Driver& driver, const Log& log) : driver_(driver), log_(log) {}
 
   [[nodiscard]] std::optional<TunedEntry> find(const std::string& key);
-  /// Merges the entry into what the file holds by then, and replaces the file in one step.
+  /// Adds the entry to the file, without reading the others. A full file loses its older half.
   void store(const std::string& key, const TunedEntry& entry);
 
  private:
-  void open();
-  [[nodiscard]] TuningEntries read_file();
+  void find_file();
+  void read_file();
   void write_file(const std::string& key, const TunedEntry& entry);
 
   const Driver& driver_;
   const Log& log_;
   std::mutex mutex_;
-  bool is_open_ = false;
-  bool has_warned_of_damage_ = false;
+  bool has_sought_file_ = false;
+  bool has_read_file_ = false;
+  bool hides_damage_ = false;   ///< Both ends of the file are right, and yet it cannot be read.
   std::filesystem::path file_;  ///< Empty where results are kept in memory alone.
   TuningEntries entries_;
 };

@@ -2,10 +2,11 @@
 
 #include "memory/block.hpp"
 #include "support/log.hpp"
+#include "support/run_record.hpp"
 
 #include <cstdint>
 #include <filesystem>
-#include <fstream>
+#include <optional>
 #include <unordered_map>
 
 namespace cubedock::detail {
@@ -34,7 +35,7 @@ class TraceRecorder {
 
   std::filesystem::path path_;
   Log log_;
-  std::ofstream file_;
+  std::optional<RunRecord> file_;
   std::unordered_map<const Block*, Row> live_;
   std::uint64_t next_id_ = 0;
   std::uint64_t time_ = 0;

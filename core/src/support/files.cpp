@@ -2,13 +2,20 @@
 
 #include "support/fail.hpp"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <fstream>
+#include <functional>
 #include <random>
 #include <sstream>
 #include <system_error>
+#include <tuple>
 #include <utility>
+#include <vector>
 
 namespace cubedock::detail {
 
@@ -42,6 +49,28 @@ void replace_file(const fs::path& file, std::string_view contents) {
     throw;
   }
 }
+
+void prune_cache(const fs::path& folder, std::string_view prefix, std::size_t max_count,
+                 std::uint64_t max_size) {
+  std::vector<std::tuple<fs::file_time_type, std::uint64_t, fs::path>> files;
+  std::error_code error;  // Other processes prune too.
+  for (const fs::directory_entry& entry : fs::directory_iterator{folder, error}) {
+    if (!entry.path().filename().string().starts_with(prefix)) continue;
+    const std::uint64_t size = entry.file_size(error);
+    if (!error) files.emplace_back(entry.last_write_time(error), size, entry.path());
+  }
+  std::ranges::sort(files, std::greater{});
+  for (const auto& [used, size, file] : files) {
+    if (max_count == 0 || size > max_size) {
+      fs::remove(file, error);
+    } else {
+      --max_count;
+      max_size -= size;
+    }
+  }
+}
+
+void mark_used(const fs::path& file) { utimensat(AT_FDCWD, file.c_str(), nullptr, 0); }
 
 void fail_with_errno(const fs::path& file) {
   throw std::system_error{errno, std::generic_category(), file.string()};

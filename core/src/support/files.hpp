@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -13,6 +14,13 @@ namespace cubedock::detail {
 [[nodiscard]] std::string read_file(const std::filesystem::path& file);
 /// Readers see the old contents or the new, whoever else writes. Creates the folder.
 void replace_file(const std::filesystem::path& file, std::string_view contents);
+
+/// Deletes the least recently used of a cache's files whose names start with `prefix`, until the
+/// rest are within both bounds. What cannot be deleted stays.
+void prune_cache(const std::filesystem::path& folder, std::string_view prefix,
+                 std::size_t max_count, std::uint64_t max_size);
+/// Counts as a use for `prune_cache`, as writing does.
+void mark_used(const std::filesystem::path& file);
 
 [[noreturn]] void fail_with_errno(const std::filesystem::path& file);
 

@@ -23,14 +23,18 @@ std::string fold(std::string_view word) {
   return folded;
 }
 
+/// Letters added, dropped or replaced, and neighbours swapped.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> row(b.size() + 1);
+  std::vector<std::size_t> older, old, row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t j = 1; j < row.size(); ++j) {
-      const std::size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
-      diagonal = std::exchange(row[j], std::min({replaced, row[j] + 1, row[j - 1] + 1}));
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    older = std::exchange(old, row);
+    row[0] = i + 1;
+    for (std::size_t j = 0; j < b.size(); ++j) {
+      row[j + 1] = std::min({old[j] + (a[i] == b[j] ? 0 : 1), old[j + 1] + 1, row[j] + 1});
+      if (i > 0 && j > 0 && a[i] == b[j - 1] && a[i - 1] == b[j]) {
+        row[j + 1] = std::min(row[j + 1], older[j - 1] + 1);
+      }
     }
   }
   return row.back();
@@ -44,10 +48,14 @@ std::string unknown_word(std::string_view what, std::string_view word,
                          std::span<const std::string> valid) {
   word = word.substr(0, longest_quoted_word);
   if (valid.empty()) return fmt::format("unknown {} '{}'; there are none", what, word);
-  const auto nearest = std::ranges::min_element(valid, {}, [&](const std::string& candidate) {
-    return edit_distance(fold(word), fold(candidate));
-  });
-  return fmt::format("unknown {} '{}'; did you mean '{}'? (valid: {})", what, word, *nearest,
+  const auto distance = [&](const std::string& other) {
+    return edit_distance(fold(word), fold(other));
+  };
+  const std::string& nearest = *std::ranges::min_element(valid, {}, distance);
+  // A slip of the pen leaves most of a word as it was.
+  const bool is_near = 3 * distance(nearest) <= std::max(fold(word).size(), fold(nearest).size());
+  return fmt::format("unknown {} '{}'{} (valid: {})", what, word,
+                     is_near ? fmt::format("; did you mean '{}'?", nearest) : "",
                      fmt::join(valid, ", "));
 }
 

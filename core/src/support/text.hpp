@@ -12,6 +12,7 @@ namespace cubedock::detail {
 [[nodiscard]] bool same_word(std::string_view a, std::string_view b);
 
 /// "unknown kernel 'tield'; did you mean 'tiled'? (valid: tiled, coopmat)"
+/// It suggests a word only where one is near.
 [[nodiscard]] std::string unknown_word(std::string_view what, std::string_view word,
                                        std::span<const std::string> valid);
 

@@ -139,12 +139,13 @@ std::string compile_with_nvrtc(const sdk::Code& source, int major_version, unsig
   std::vector<fs::path> toolkits = toolkit_folders({"CUDA_HOME", "CUDA_PATH"}, "/usr/local/cuda");
   const Library library{"NVRTC, the compiler of CUDA source",
                         places_of("libnvrtc.so." + std::to_string(major_version), toolkits)};
+  const fs::path file = fs::weakly_canonical(library.file_of("nvrtcVersion"));
+  if (source.content.empty()) return file;
   // The result is for one card, so it may use the instructions that only that card has.
   std::vector<std::string> options{
       "--gpu-architecture=sm_" + std::to_string(architecture) + (architecture >= 90 ? "a" : ""),
       "--no-source-include"};
 
-  const fs::path file = fs::canonical(library.file_of("nvrtcVersion"));
   toolkits.insert(toolkits.begin(), file.parent_path().parent_path());
   for (const fs::path& toolkit : toolkits) {
     std::error_code unreadable;
@@ -167,6 +168,7 @@ std::string compile_with_hiprtc(const sdk::Code& source, int major_version,
   const Library library{"hipRTC, the compiler of HIP source",
                         places_of("libhiprtc.so." + std::to_string(major_version),
                                   toolkit_folders({"ROCM_PATH"}, "/opt/rocm"))};
+  if (source.content.empty()) return fs::absolute(library.file_of("hiprtcVersion"));
   std::vector<std::string> options;
   if (!target.empty()) options.push_back("--offload-arch=" + target);
   return Compiler{library, "hiprtc", "Code"}.compile(

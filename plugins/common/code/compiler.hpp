@@ -3,7 +3,8 @@
 //
 // A faulty source throws `ErrorCode::InvalidArgument` with the compiler's log, and a missing
 // compiler `ErrorCode::Unavailable`. A source may include the headers that come with it and the
-// toolkit's, and no other file.
+// toolkit's, and no other file. An empty source gives the path of the compiler's library, by which
+// the host keys its cache.
 #pragma once
 
 #include <cubedock/sdk/modules.hpp>

@@ -1,0 +1,71 @@
+// The folder of compiled kernels: what tells its entries apart, and how large it gets.
+#include "runtime/support.hpp"
+
+#include <chrono>
+#include <fstream>
+#include <utility>
+
+namespace cubedock::test {
+namespace {
+
+struct CodeCache {
+  CodeCache() { std::ofstream{folder / "compiler.so"} << "version 1"; }
+
+  /// A process asks each plugin file for its compiler once, so a new link stands for a new process.
+  [[nodiscard]] bool compiles(const std::string& source) {
+    const fs::path plugin = folder / (std::to_string(++runs) + ".so");
+    fs::create_symlink(fixture("compiler"), plugin);
+    std::string log;
+    const Config config{
+        .plugins = {{plugin}},
+        .backends = {{"compiler", {{"compiler", folder / "compiler.so"}}}},
+        .log = {LogLevel::Debug, [&](LogLevel, std::string_view text) { log += text; }}};
+    const Module module{Runtime{config}.device("compiler"), {"text", source}};
+    return ContainsSubstring("compiling").match(log);
+  }
+
+  /// As if an hour had passed.
+  void age() const {
+    for (const auto& entry : fs::directory_iterator{kernels}) {
+      fs::last_write_time(entry, entry.last_write_time() - std::chrono::hours{1});
+    }
+  }
+
+  TemporaryFolder folder;
+  const fs::path kernels = folder / "cubedock/kernels";
+  ScopedVariable cache_home{"XDG_CACHE_HOME", folder};
+  int runs = 0;
+};
+
+TEST_CASE_METHOD(CodeCache, "another compiler compiles again", "[kernel]") {
+  CHECK(compiles("10"));
+  CHECK_FALSE(compiles("10"));
+  std::ofstream{folder / "compiler.so"} << "version 1.1";
+  CHECK(compiles("10"));
+  CHECK_FALSE(compiles("10"));
+}
+
+TEST_CASE_METHOD(CodeCache, "the kernel cache drops what was used longest ago", "[kernel]") {
+  CHECK(compiles("10"));
+  age();
+  for (const char* name : {"older", "newer"}) {
+    std::ofstream{kernels / name}.close();
+    fs::resize_file(kernels / name, std::uint64_t{200} << 20);
+    age();
+  }
+  CHECK_FALSE(compiles("10"));
+  CHECK(compiles("20"));
+  CHECK(fs::exists(kernels / "newer"));
+  CHECK_FALSE(fs::exists(kernels / "older"));
+
+  for (int i = 0; i < 4200; ++i) std::ofstream{kernels / std::to_string(i)}.close();
+  age();
+  CHECK_FALSE(compiles("10"));
+  CHECK(compiles("30"));
+  CHECK(std::distance(fs::directory_iterator{kernels}, {}) == 4096);
+  CHECK_FALSE(compiles("10"));
+  CHECK(compiles("20"));
+}
+
+}  // namespace
+}  // namespace cubedock::test
