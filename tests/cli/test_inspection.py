@@ -3,6 +3,7 @@
 import json
 import os
 
+import numpy as np
 import pytest
 
 
@@ -78,6 +79,47 @@ def test_config_check_gives_the_place_of_a_mistake(tool):
 def test_config_check_asks_the_plugin_about_its_options(tool):
     config = tool.write("config.yaml", "backends: [{name: cpu, options: {thraeds: 2}}]")
     tool.refuses("config", "check", config, "--device", "cpu", saying="thraeds")
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        ("{kernel: tild}", "did you mean 'tiled'"),
+        ("{kernel: tiled, params: {tile_q: 3}}", "unknown parameter 'tile_q'"),
+        ("{kernel: tiled, params: {tile_m: many}, when: {m: 3}}", "not 'many'"),
+        ("{kernel: tiled, when: {dtype: i32}}", "does not take i32"),
+        ("{kernel: tiled, when: {backend: vulcan}}", "did you mean 'vulkan'"),
+    ],
+)
+def test_config_check_judges_the_rules_for_a_device(tool, rule, message):
+    for text in "matmul: {rules: [%s]}", "backends: [{name: cpu, matmul: {rules: [%s]}}]":
+        config = tool.write("config.yaml", text % rule)
+        for saying in message, "config.yaml:1:":
+            tool.refuses("config", "check", config, "--device", "cpu", saying=saying)
+
+
+def test_config_check_leaves_other_devices_their_rules(tool):
+    rules = "{kernel: wgmma, when: {backend: cuda}}, {kernel: x, when: {device: H100}}, kernel: dot"
+    config = tool.write("config.yaml", f"backends: [hip, cpu]\nmatmul: {{rules: [{rules}]}}")
+    assert tool.json("config", "check", config, "--device", "cpu")["valid"]
+    tool.write(config, "backends: [cdua, cpu]")
+    tool.refuses("config", "check", config, "--device", "cpu", saying="did you mean 'cuda'")
+
+
+@pytest.mark.parametrize("memory", ["", "layout: contiguous", "layout: pitched"])
+@pytest.mark.parametrize("layout", ["NN", "TT"])
+def test_a_tuned_rule_matches_a_program_with_that_config(tool, memory, layout):
+    tool.write("base.yaml", f"backends: [{{name: cpu, memory: {{{memory}}}}}]")
+    shapes = tool.write("shapes.csv", f"m,n,k,layout,dtype\n74,270,90,{layout},f32\n")
+    tool.run("tune", shapes, "-o", "tuned.yaml", "--config", "base.yaml")
+
+    config = "--config", tool.write("config.yaml", "include: [base.yaml, tuned.yaml]")
+    order = "C" if layout == "NN" else "F"
+    a, b = np.ones((74, 90), np.float32, order), np.ones((90, 270), np.float32, order)
+    product = "matmul", tool.save("a.npy", a), tool.save("b.npy", b), "-o", "d.npy"
+    assert "tuned.yaml" in tool.json(*product, *config)["reason"]
+    problem = "--shape", "74x270x90", "--layout", layout, "--dtype", "f32"
+    assert "tuned.yaml" in tool.json("kernels", *problem, *config)["reason"]
 
 
 def test_config_show_prints_a_file_with_the_same_settings(tool):

@@ -107,11 +107,35 @@ def test_the_whole_epilogue(tool, backend, random, activation):
     assert_close(d, ACTIVATIONS[activation](0.25 * product - 0.5 * c + bias), 1e-5)
 
 
-def test_c_alone_is_added_and_may_be_the_output(tool):
-    ones = tool.save("ones.npy", np.ones((3, 3)))
-    tool.save("d.npy", np.full((3, 3), 10.0))
-    tool.run("matmul", ones, ones, "--c", "d.npy", "-o", "d.npy", "--device", "cpu")
-    np.testing.assert_array_equal(tool.load("d.npy"), np.full((3, 3), 13.0), strict=True)
+def test_c_alone_is_added(tool):
+    ones = np.ones((3, 3))
+    d = multiply(tool, "cpu", ones, ones, "--c", tool.save("c.npy", 10 * ones))
+    np.testing.assert_array_equal(d, 13 * ones, strict=True)
+
+
+def test_a_zero_alpha_leaves_c(tool, backend):
+    nans = np.full((3, 3), np.nan, np.float32)
+    c = tool.save("c.npy", np.full((3, 3), 7, np.float32))
+    d = multiply(tool, backend, nans, nans, "--alpha", "0", "--c", c, "--kernel", "tiled")
+    np.testing.assert_array_equal(d, tool.load(c), strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["e4m3", "bf16", "f16"])
+@pytest.mark.parametrize("order", "CF")
+def test_the_checked_error_is_against_the_files(tool, random, dtype, order):
+    a, b = random.normal(size=(2, 40, 9)).copy(order), random.normal(size=(40, 7)).copy(order)
+    c, bias = random.normal(size=(9, 1)), random.normal(size=7)
+    files = tool.save("a.npy", a), tool.save("b.npy", b), "-o", "d.npy", "--transpose-a"
+    addends = "--c", tool.save("c.npy", c), "--bias", tool.save("bias.npy", bias)
+    report = tool.json("matmul", *files, *addends, "--dtype", dtype, "--check", "--device", "cpu")
+    error = np.abs(tool.load("d.npy") - (a.swapaxes(1, 2) @ b + c + bias)).max()
+    assert report["check"]["max_error"] == pytest.approx(error)
+
+
+def test_a_long_integer_is_rounded_once(tool):
+    a = np.array([[2**60 + 2**36 + 1], [-(2**60) - 3 * 2**36 + 1]])
+    d = multiply(tool, "cpu", a, np.ones((1, 1)), "--dtype", "f32")
+    assert d.ravel().tolist() == [2**60 + 2**37, -(2**60) - 2**37]
 
 
 def test_yaml_alone_chooses_backend_kernel_and_parameters(tool, backend, random):

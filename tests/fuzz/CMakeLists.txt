@@ -20,7 +20,7 @@ cubedock_add_fuzzer(config cubedock_config cubedock_support)
 cubedock_add_fuzzer(tuning cubedock_config cubedock_support)
 if(CUBEDOCK_BUILD_TOOL)
   foreach(name npy shapes trace)
-    cubedock_add_fuzzer(${name} cubedock_tool_readers)
+    cubedock_add_fuzzer(${name} cubedock_tool_readers cubedock_support)
   endforeach()
 endif()
 

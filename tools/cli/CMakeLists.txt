@@ -5,7 +5,7 @@ find_package(nlohmann_json REQUIRED)
 add_library(cubedock_tool_readers OBJECT
   bench/shape_list.cpp io/csv.cpp io/npy.cpp io/output_file.cpp io/text.cpp replay/trace.cpp)
 target_include_directories(cubedock_tool_readers PUBLIC . ..)
-target_link_libraries(cubedock_tool_readers PUBLIC cubedock::sdk fmt::fmt)
+target_link_libraries(cubedock_tool_readers PUBLIC cubedock::sdk cubedock_support fmt::fmt)
 
 add_executable(cubedock_tool
   main.cpp
@@ -20,12 +20,14 @@ add_executable(cubedock_tool
   bench/workload.cpp
   commands/bench.cpp
   commands/config.cpp
+  commands/config_names.cpp
   commands/conform.cpp
   commands/devices.cpp
   commands/kernels.cpp
   commands/matmul.cpp
   commands/replay.cpp
   commands/tune.cpp
+  io/files_in_use.cpp
   io/progress.cpp
   io/svg.cpp
   matmul/check.cpp
@@ -33,7 +35,7 @@ add_executable(cubedock_tool
   replay/replay_plot.cpp)
 set_target_properties(cubedock_tool PROPERTIES OUTPUT_NAME cubedock)
 target_link_libraries(cubedock_tool PRIVATE
-  cubedock::cubedock cubedock_conform cubedock_tool_readers CLI11::CLI11
+  cubedock::cubedock cubedock_conform cubedock_support cubedock_tool_readers CLI11::CLI11
   nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
 # Optimising CLI11 and nlohmann_json takes longer than they will ever run.

@@ -7,9 +7,7 @@
 #include "io/text.hpp"
 
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
-#include <cstring>
 #include <numeric>
 
 namespace cubedock::tool {
@@ -148,13 +146,14 @@ void BenchReport::write_csv_row(const BenchResult& result) {
                     : value.is_null() ? ""
                                       : value.dump());
   }
-  // Opened this late, a file outlives any refusal of the input.
-  if (results_.empty()) {
-    csv_.open(flags_.csv, std::ios::binary);
-    csv_ << format_csv_row(names);
+  std::fflush(stdout);  // The file may be that stream.
+  try {
+    // Opened this late, a file outlives any refusal of the input.
+    if (!csv_) csv_.emplace(detail::OpenFile::for_output(flags_.csv)).write(format_csv_row(names));
+    csv_->write(format_csv_row(cells));
+  } catch (const std::system_error& failure) {
+    refuse("cannot write {}", failure.what());
   }
-  csv_ << format_csv_row(cells) << std::flush;
-  if (!csv_) refuse("cannot write {}: {}", flags_.csv, std::strerror(errno));
 }
 
 /// What a call costs the host in bare launches, where both were measured.

@@ -2,8 +2,9 @@
 
 #include "bench/bench_result.hpp"
 #include "commands/commands.hpp"
+#include "support/open_file.hpp"
 
-#include <fstream>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -31,7 +32,7 @@ class BenchReport {
   bool json_;
   const ShapeList& list_;
   BenchSetting setting_;
-  std::ofstream csv_;
+  std::optional<detail::OpenFile> csv_;
   std::vector<BenchResult> results_;
 };
 

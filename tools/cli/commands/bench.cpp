@@ -5,7 +5,7 @@
 #include "bench/own_side.hpp"
 #include "bench/workload.hpp"
 #include "commands/commands.hpp"
-#include "io/output_file.hpp"
+#include "io/files_in_use.hpp"
 #include "io/progress.hpp"
 #include "io/text.hpp"
 #include "peer_loader.hpp"
@@ -170,9 +170,8 @@ void require_a_runnable_shape(const Device& device, const ShapeList& list,
 
 int run_bench(const CommonFlags& common, const BenchFlags& flags) {
   const ShapeList list = read_shape_list(flags.shapes);
-  require_writable(flags.csv, {flags.shapes.file, common.config_file()});
-  require_writable(flags.plot, {flags.shapes.file, common.config_file(), flags.csv});
   const Runtime runtime{common.load_config()};
+  check_files(runtime, {.inputs = {flags.shapes.file}, .outputs = {flags.csv, flags.plot}});
   const Device device = common.open_device(runtime);
   require_a_runnable_shape(device, list, flags);
 

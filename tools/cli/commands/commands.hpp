@@ -3,6 +3,7 @@
 
 #include <cubedock/cubedock.hpp>
 
+#include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -21,10 +22,6 @@ struct CommonFlags {
   std::string device{};
   bool json = false;
 
-  /// Empty where no file is in use.
-  [[nodiscard]] std::filesystem::path config_file() const {
-    return config.empty() ? Config::default_path().value_or("") : std::filesystem::path{config};
-  }
   [[nodiscard]] Config load_config() const {
     return config.empty() ? Config::load_default() : Config::load(config);
   }
@@ -41,6 +38,15 @@ struct CommonFlags {
     if (backend.log) backend.log->timeline.clear();
   }
   return config;
+}
+
+/// The backend's own section of a config, or else the common one.
+template <class Section>
+[[nodiscard]] Section section_for(const Device& device, const Config& config,
+                                  std::optional<Section> BackendConfig::* own,
+                                  const Section& common) {
+  const auto backend = std::ranges::find(config.backends, device.backend(), &BackendConfig::name);
+  return backend != config.backends.end() ? ((*backend).*own).value_or(common) : common;
 }
 
 struct TypeFlags {

@@ -1,4 +1,5 @@
 #include "commands/commands.hpp"
+#include "commands/config_names.hpp"
 #include "io/json.hpp"
 #include "io/text.hpp"
 
@@ -23,7 +24,8 @@ LoadedConfig load(const CommonFlags& common, const std::string& argument) {
   if (loaded.file) loaded.config = Config::load(*loaded.file);
   // Only a plugin can judge its options and the kernels that rules name.
   if (!common.device.empty()) {
-    static_cast<void>(Runtime{without_traces(loaded.config)}.device(common.device));
+    const Runtime runtime{without_traces(loaded.config)};
+    check_config_names(runtime, runtime.device(common.device));
   }
   return loaded;
 }

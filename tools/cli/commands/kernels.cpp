@@ -1,6 +1,6 @@
 #include "bench/describe.hpp"
+#include "bench/program_layouts.hpp"
 #include "bench/shape_list.hpp"
-#include "bench/workload.hpp"
 #include "commands/commands.hpp"
 #include "io/json.hpp"
 #include "io/text.hpp"
@@ -71,7 +71,7 @@ int run_kernels(const CommonFlags& common, const KernelsFlags& flags) {
     problem = parse_shape(flags.shape);
     set_layout(problem, flags.layout);
     set_types(problem, flags.types);
-    const auto [a, b, d] = layouts_of(problem);
+    const auto [a, b, d] = program_layouts(problem, runtime.config(), device);
     selection = explain_matmul(device, d, a, b, options_for(problem, flags.choice));
   }
 

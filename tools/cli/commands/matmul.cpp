@@ -1,7 +1,7 @@
 #include "commands/commands.hpp"
+#include "io/files_in_use.hpp"
 #include "io/json.hpp"
 #include "io/npy.hpp"
-#include "io/output_file.hpp"
 #include "io/progress.hpp"
 #include "io/text.hpp"
 #include "matmul/check.hpp"
@@ -66,19 +66,12 @@ Tensor upload(const Stream& stream, const NpyArray& array, DType dtype) {
   return tensor.permuted(axes);
 }
 
-struct Files {
-  NpyArray a, b;
-  std::optional<NpyArray> c, bias;
-  DType dtype;
-};
-
-Files read_files(const MatmulFlags& flags) {
+MatmulFiles read_files(const MatmulFlags& flags) {
   const auto read_optional = [](const std::string& file) {
     return file.empty() ? std::nullopt : std::optional{read_npy(file)};
   };
-  NpyArray a = read_npy(flags.a), b = read_npy(flags.b);
-  const DType dtype = flags.types.dtype ? *flags.types.dtype : common_dtype(a, b);
-  return {std::move(a), std::move(b), read_optional(flags.c), read_optional(flags.bias), dtype};
+  return {read_npy(flags.a),         read_npy(flags.b), read_optional(flags.c),
+          read_optional(flags.bias), flags.transpose_a, flags.transpose_b};
 }
 
 struct Operands {
@@ -86,20 +79,20 @@ struct Operands {
   MatmulOptions options;
 };
 
-Operands upload_operands(const Stream& stream, const Files& files, const MatmulFlags& flags) {
-  const auto& [a, b, c, bias, dtype] = files;
+Operands upload_operands(const Stream& stream, const MatmulFiles& files, DType dtype,
+                         const MatmulFlags& flags) {
   const DType out_dtype = flags.types.out_dtype_for(dtype);
   require_dtype(stream.device(), dtype);
 
   const auto upload_optional = [&](const std::optional<NpyArray>& array) {
     return array ? upload(stream, *array, out_dtype) : Tensor{};
   };
-  Operands operands{.a = upload(stream, a, dtype),
-                    .b = upload(stream, b, dtype),
+  Operands operands{.a = upload(stream, files.a, dtype),
+                    .b = upload(stream, files.b, dtype),
                     .options = {.alpha = flags.alpha,
                                 .beta = flags.beta,
-                                .c = upload_optional(c),
-                                .bias = upload_optional(bias),
+                                .c = upload_optional(files.c),
+                                .bias = upload_optional(files.bias),
                                 .activation = flags.activation,
                                 .out_dtype = out_dtype,
                                 .precision = flags.types.precision,
@@ -114,19 +107,21 @@ Operands upload_operands(const Stream& stream, const Files& files, const MatmulF
 }  // namespace
 
 int run_matmul(const CommonFlags& common, const MatmulFlags& flags) {
-  require_writable(flags.output, {common.config_file()});
-  const Config config = common.load_config();
+  const Runtime runtime{common.load_config()};
+  check_files(runtime,
+              {.inputs = {flags.a, flags.b, flags.c, flags.bias}, .outputs = {flags.output}});
   Progress progress(4);
 
   // A bad file need not wait for a driver to start.
   progress.show(0, "reading");
-  Files files = read_files(flags);
+  MatmulFiles files = read_files(flags);
+  const DType dtype = flags.types.dtype ? *flags.types.dtype : common_dtype(files.a, files.b);
   progress.erase();
-  const Runtime runtime{config};
   const Device device = common.open_device(runtime);
   const Stream stream = device.create_stream();
   progress.show(0, "uploading");
-  const Operands operands = upload_operands(stream, std::exchange(files, {}), flags);
+  const Operands operands = upload_operands(stream, files, dtype, flags);
+  if (!flags.check) files = {};
   const auto& [a, b, options] = operands;
 
   progress.show(1, "multiplying");
@@ -143,7 +138,8 @@ int run_matmul(const CommonFlags& common, const MatmulFlags& flags) {
 
   progress.show(2, "checking");
   std::optional<CheckResult> check;
-  if (flags.check) check = check_product(stream, d, a, b, options);
+  if (flags.check) check = check_product(stream, d, a, b, options, files);
+  files = {};
 
   progress.show(3, "writing");
   std::vector<std::byte> bytes(d.element_count() * size_of(d.dtype()));
@@ -168,8 +164,9 @@ int run_matmul(const CommonFlags& common, const MatmulFlags& flags) {
              fmt::join(d.shape(), ", "), format_duration(seconds), device.id(),
              format_variant(selection.chosen));
   if (check) {
-    fmt::print("Checked {} elements against f64: the largest error is {:.3g}.\n", check->elements,
-               check->max_error);
+    fmt::print(
+        "Checked {} elements against f64 on the files' values: the largest error is {:.3g}.\n",
+        check->elements, check->max_error);
   }
   return exit_done;
 }

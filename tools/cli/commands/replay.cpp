@@ -1,5 +1,6 @@
 #include "commands/commands.hpp"
 #include "io/csv.hpp"
+#include "io/files_in_use.hpp"
 #include "io/json.hpp"
 #include "io/output_file.hpp"
 #include "io/text.hpp"
@@ -44,9 +45,7 @@ Config config_for(const CommonFlags& common, const ReplayFlags& flags) {
 }
 
 std::string pools_of(const Config& config, const Device& device) {
-  const auto backend = std::ranges::find(config.backends, device.backend(), &BackendConfig::name);
-  const MemoryConfig memory =
-      backend != config.backends.end() ? backend->memory.value_or(config.memory) : config.memory;
+  const MemoryConfig memory = section_for(device, config, &BackendConfig::memory, config.memory);
   const auto* const preset = std::get_if<MemoryPoolsPreset>(&memory.pools);
   return std::string{preset != nullptr ? to_string(*preset) : "custom"};
 }
@@ -84,9 +83,8 @@ void print_figures(const Figures& figures, const Trace& trace) {
 
 int run_replay(const CommonFlags& common, const ReplayFlags& flags) {
   const Trace trace = read_trace(flags.trace);
-  require_writable(flags.placements, {flags.trace, common.config_file()});
-  require_writable(flags.plot, {flags.trace, common.config_file(), flags.placements});
   const Runtime runtime{config_for(common, flags)};
+  check_files(runtime, {.inputs = {flags.trace}, .outputs = {flags.placements, flags.plot}});
   const Device device = common.open_device(runtime);
   const Stream stream = device.create_stream();
   const auto peer = flags.peer.empty()

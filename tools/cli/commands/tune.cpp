@@ -1,8 +1,9 @@
 #include "bench/describe.hpp"
 #include "bench/nvidia_card.hpp"
+#include "bench/program_layouts.hpp"
 #include "bench/shape_list.hpp"
-#include "bench/workload.hpp"
 #include "commands/commands.hpp"
+#include "io/files_in_use.hpp"
 #include "io/json.hpp"
 #include "io/output_file.hpp"
 #include "io/progress.hpp"
@@ -16,7 +17,6 @@ constexpr std::size_t max_shapes = 2000;
 
 int run_tune(const CommonFlags& common, const TuneFlags& flags) {
   const ShapeList list = read_shape_list(flags.shapes);
-  require_writable(flags.output, {flags.shapes.file, common.config_file()});
   std::vector<Problem> problems;
   for (const ShapeRow& row : list.rows) {
     if (std::ranges::count(problems, row.problem) == 0) problems.push_back(row.problem);
@@ -26,6 +26,7 @@ int run_tune(const CommonFlags& common, const TuneFlags& flags) {
   }
 
   const Runtime runtime{common.load_config()};
+  check_files(runtime, {.inputs = {flags.shapes.file}, .outputs = {flags.output}});
   const Device device = common.open_device(runtime);
   const NvidiaCard card(describe_for_peer(runtime, device));
 
@@ -37,7 +38,7 @@ int run_tune(const CommonFlags& common, const TuneFlags& flags) {
     const Problem& problem = problems[index];
     const std::string shape = format_shape(problem);
     progress.show(index, shape);
-    const auto [a, b, d] = layouts_of(problem);
+    const auto [a, b, d] = program_layouts(problem, runtime.config(), device);
     MatmulSelection tuned;
     try {
       tuned = tune_matmul(device, d, a, b, options_for(problem));

@@ -19,7 +19,7 @@ namespace cubedock::tool {
 }
 
 /// `value` as it would be after a store in `dtype`.
-[[nodiscard]] inline double rounded_to(DType dtype, double value) {
+[[nodiscard]] inline double rounded_to(DType dtype, auto value) {
   return visit_dtype(dtype,
                      [&]<class T>(T) { return static_cast<double>(element_cast<T>(value)); });
 }

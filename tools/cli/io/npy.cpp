@@ -25,16 +25,12 @@ struct ElementType {
   std::string_view name;
   std::optional<DType> dtype;
   std::size_t size;
-  double (*load)(const std::byte*);
+  ElementLoader load;
 };
 
 template <class T>
 constexpr ElementType element_type(std::string_view name, std::optional<DType> dtype = {}) {
-  return {name, dtype, sizeof(T), [](const std::byte* source) {
-            T value;
-            std::memcpy(&value, source, sizeof value);
-            return static_cast<double>(value);
-          }};
+  return {name, dtype, sizeof(T), load_element<T>};
 }
 
 constexpr std::array element_types{
@@ -157,12 +153,16 @@ NpyArray read_array(const std::filesystem::path& file) {
 
 std::optional<DType> NpyArray::dtype() const { return find_type(type).dtype; }
 
+ElementLoader NpyArray::loader() const { return find_type(type).load; }
+
+std::size_t NpyArray::element_size() const { return find_type(type).size; }
+
 std::vector<std::byte> NpyArray::converted(DType target) const {
   const ElementType& source = find_type(type);
   const bool integer = target == DType::I8 || target == DType::I32;
   return make_elements(target, data.size() / source.size, [&](std::size_t index) {
-    const double value = source.load(data.data() + index * source.size);
-    const double rounded = rounded_to(target, value);
+    const long double exact = source.load(data.data() + index * source.size);
+    const double value = static_cast<double>(exact), rounded = rounded_to(target, exact);
     if (!fits(value, rounded, integer)) {
       refuse("{}: it holds {}, which does not fit in {}", file, value, to_string(target));
     }

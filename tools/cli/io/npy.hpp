@@ -4,6 +4,7 @@
 #include <cubedock/tensor.hpp>
 
 #include <cstddef>
+#include <cstring>
 #include <filesystem>
 #include <optional>
 #include <span>
@@ -11,6 +12,15 @@
 #include <vector>
 
 namespace cubedock::tool {
+
+using ElementLoader = long double (*)(const std::byte*);
+
+template <class T>
+long double load_element(const std::byte* source) {
+  T value;
+  std::memcpy(&value, source, sizeof value);
+  return value;
+}
 
 struct NpyArray {
   std::string file{};
@@ -21,6 +31,9 @@ struct NpyArray {
 
   /// The type that holds the elements as they are, if there is one.
   [[nodiscard]] std::optional<DType> dtype() const;
+  /// Reads an element of `data`, given its address. No integer is rounded.
+  [[nodiscard]] ElementLoader loader() const;
+  [[nodiscard]] std::size_t element_size() const;
   /// Rounds the elements to `target`. Throws where one does not fit.
   [[nodiscard]] std::vector<std::byte> converted(DType target) const;
 };

@@ -1,12 +1,11 @@
 #include "io/output_file.hpp"
 
-#include "io/text.hpp"
+#include "support/open_file.hpp"
+#include "support/paths.hpp"
 
-#include <unistd.h>
+#include <fmt/format.h>
 
-#include <cerrno>
-#include <cstring>
-#include <fstream>
+#include <cstdio>
 #include <random>
 
 namespace cubedock::tool {
@@ -15,10 +14,10 @@ namespace {
 namespace fs = std::filesystem;
 
 void write_in_place(const fs::path& file, std::initializer_list<std::string_view> parts) {
-  std::ofstream stream(file, std::ios::binary);
-  for (const std::string_view part : parts) stream << part;
-  stream.close();
-  if (!stream) throw std::system_error(errno, std::generic_category());
+  std::fflush(stdout);  // The file may be that stream.
+  auto output = detail::OpenFile::for_output(file);
+  for (const std::string_view part : parts) output.write(part);
+  output.close();
 }
 
 void replace(const fs::path& file, std::initializer_list<std::string_view> parts) {
@@ -36,31 +35,13 @@ void replace(const fs::path& file, std::initializer_list<std::string_view> parts
 
 }  // namespace
 
-void require_writable(const fs::path& file, std::initializer_list<fs::path> others) {
-  if (file.empty()) return;
-  const auto resolved = [](const fs::path& path) {
-    return fs::weakly_canonical(fs::absolute(path));
-  };
-  for (const fs::path& other : others) {
-    if (!other.empty() && !fs::is_other(other) && !fs::is_other(file) &&
-        resolved(other) == resolved(file)) {
-      refuse("cannot write {}: this command uses it as another file too", file.string());
-    }
-  }
-  if (fs::is_directory(file)) refuse("cannot write {}: it is a folder", file.string());
-  const fs::path judged = fs::exists(file) ? file : fs::absolute(file).parent_path();
-  if (access(judged.c_str(), W_OK) != 0) {
-    refuse("cannot write {}: {}", file.string(), std::strerror(errno));
-  }
-}
-
 void write_file(const fs::path& file, std::initializer_list<std::string_view> parts) {
   try {
-    // A pipe or a device cannot be replaced, and a link should go on pointing at the result.
-    if (fs::exists(file) && !fs::is_regular_file(file)) {
+    // A stream or a device cannot be replaced, and a link should go on pointing at the result.
+    if (detail::descriptor_behind(file) || fs::is_other(file)) {
       write_in_place(file, parts);
     } else {
-      replace(fs::weakly_canonical(fs::absolute(file)), parts);
+      replace(detail::destination_of(file), parts);
     }
   } catch (const std::system_error& error) {
     throw std::runtime_error(

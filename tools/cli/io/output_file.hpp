@@ -6,12 +6,8 @@
 
 namespace cubedock::tool {
 
-/// Refuses a path that cannot be written, before any long work. An empty path passes.
-/// It must also be none of `others`: the inputs and other outputs that it would replace.
-void require_writable(const std::filesystem::path& file,
-                      std::initializer_list<std::filesystem::path> others = {});
-
-/// Writes the parts one after another. After any error an existing file is as it was.
+/// Writes the parts one after another. After any error an existing file is as it was. A stream,
+/// such as `/dev/stdout`, gets them after what it has had so far.
 void write_file(const std::filesystem::path& file, std::initializer_list<std::string_view> parts);
 
 }  // namespace cubedock::tool

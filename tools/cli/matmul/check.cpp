@@ -8,6 +8,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <numeric>
 #include <random>
 
 namespace cubedock::tool {
@@ -15,36 +16,92 @@ namespace {
 
 constexpr std::uint64_t multiplication_budget = 30'000'000;
 
-/// A tensor's elements on the host.
+/// An operand's elements on the host: a file's, or a copy of a tensor's. One that is absent is
+/// zero.
 class HostTensor {
  public:
+  HostTensor() = default;
+
   HostTensor(const Stream& stream, const Tensor& tensor) {
     if (!tensor) return;
-    dtype_ = tensor.dtype();
-    shape_ = tensor.shape();
-    bytes_.resize(tensor.element_count() * size_of(dtype_));
-    stream.download_into(bytes_, tensor);
+    copy_.resize(tensor.element_count() * size_of(tensor.dtype()));
+    stream.download_into(copy_, tensor);
+    data_ = copy_.data();
+    load_ =
+        visit_dtype(tensor.dtype(), []<class T>(T) -> ElementLoader { return load_element<T>; });
+    lay_out(tensor.shape(), size_of(tensor.dtype()), false);
   }
 
-  /// The position of an element, broadcast by NumPy's rules.
-  [[nodiscard]] std::uint64_t position(const Shape& index) const {
-    std::uint64_t position = 0;
-    for (std::size_t axis = 0; axis < shape_.size(); ++axis) {
-      const std::uint64_t extent = shape_[axis];
-      position = position * extent + (extent == 1 ? 0 : index[index.size() - shape_.size() + axis]);
-    }
-    return position;
+  /// The array must outlive it.
+  explicit HostTensor(const NpyArray& array, bool is_transposed = false)
+      : data_(array.data.data()), load_(array.loader()) {
+    lay_out(array.shape, array.element_size(), array.fortran_order);
+    if (is_transposed) std::swap(strides_.end()[-1], strides_.end()[-2]);
   }
 
-  /// An absent tensor is all zeros.
-  double operator[](std::uint64_t position) const {
-    return bytes_.empty() ? 0 : element_at(dtype_, bytes_, position);
+  HostTensor(const HostTensor&) = delete;
+
+  [[nodiscard]] std::size_t rank() const { return strides_.size(); }
+  /// In bytes, along the axis that is so far from the end.
+  [[nodiscard]] std::uint64_t stride(std::size_t back) const { return strides_[rank() - back]; }
+
+  /// Of an element, broadcast by NumPy's rules.
+  [[nodiscard]] std::uint64_t offset(const Shape& index) const {
+    return std::inner_product(strides_.rbegin(), strides_.rend(), index.rbegin(), std::uint64_t{0});
+  }
+
+  double operator[](std::uint64_t offset) const {
+    return data_ == nullptr ? 0 : static_cast<double>(load_(data_ + offset));
   }
 
  private:
-  DType dtype_ = DType::F32;
-  Shape shape_;
-  std::vector<std::byte> bytes_;
+  void lay_out(const Shape& shape, std::uint64_t stride, bool is_first_axis_fastest) {
+    strides_.resize(shape.size());
+    for (std::size_t step = 0; step < shape.size(); ++step) {
+      const std::size_t axis = is_first_axis_fastest ? step : shape.size() - 1 - step;
+      strides_[axis] = shape[axis] == 1 ? 0 : stride;
+      stride *= shape[axis];
+    }
+  }
+
+  std::vector<std::byte> copy_;
+  const std::byte* data_ = nullptr;
+  ElementLoader load_ = nullptr;
+  Strides strides_;
+};
+
+/// What an element of D is made of, before the activation.
+struct Terms {
+  double sum = 0, magnitude = 0, addend = 0, shift = 0;
+
+  [[nodiscard]] double total() const { return sum + addend + shift; }
+};
+
+struct HostOperands {
+  HostTensor a, b, c, bias;
+
+  [[nodiscard]] Terms terms_at(const Shape& index, std::uint64_t k,
+                               const MatmulOptions& options) const {
+    // D lacks the axis that a vector operand lacks.
+    Shape in_a = index;
+    if (b.rank() == 1) in_a.push_back(0);
+    if (a.rank() == 1) in_a.insert(in_a.end() - 1, 0);
+    Shape in_b = in_a;
+    in_a.back() = in_b.end()[-2] = 0;
+    const std::uint64_t row = a.offset(in_a), column = b.offset(in_b);
+    const std::uint64_t along = a.stride(1), down = b.stride(b.rank() == 1 ? 1 : 2);
+
+    Terms terms{.shift = bias[bias.offset(index)]};
+    if (const double beta = detail::beta_of(options); beta != 0) {
+      terms.addend = beta * c[c.offset(index)];
+    }
+    for (std::uint64_t step = 0; step < k && options.alpha != 0; ++step) {
+      const double product = options.alpha * (a[row + step * along] * b[column + step * down]);
+      terms.sum += product;
+      terms.magnitude += std::abs(product);
+    }
+    return terms;
+  }
 };
 
 double activate(Activation activation, double x) {
@@ -53,7 +110,7 @@ double activate(Activation activation, double x) {
     case Activation::Relu: return std::max(x, 0.0);
     case Activation::Gelu: return x / 2 * std::erfc(-x / std::numbers::sqrt2);
     case Activation::GeluTanh:
-      return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+      return x / (1 + std::exp(-std::sqrt(8 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
     case Activation::Silu: return x / (1 + std::exp(-x));
   }
   return x;
@@ -77,11 +134,16 @@ Shape unravel(std::uint64_t position, const Shape& shape) {
 }  // namespace
 
 CheckResult check_product(const Stream& stream, const Tensor& d, const Tensor& a, const Tensor& b,
-                          const MatmulOptions& options) {
-  const HostTensor left(stream, a), right(stream, b), result(stream, d);
-  const HostTensor c(stream, detail::beta_of(options) != 0 ? options.c : Tensor{}),
-      bias(stream, options.bias);
-  const std::uint64_t k = a.shape().back(), n = b.rank() > 1 ? b.shape().back() : 1;
+                          const MatmulOptions& options, const MatmulFiles& files) {
+  const auto optional = [](const std::optional<NpyArray>& array) {
+    return array ? HostTensor{*array} : HostTensor{};
+  };
+  const HostOperands given{HostTensor{files.a, files.transpose_a},
+                           HostTensor{files.b, files.transpose_b}, optional(files.c),
+                           optional(files.bias)};
+  const HostOperands rounded{{stream, a}, {stream, b}, {stream, options.c}, {stream, options.bias}};
+  const HostTensor result{stream, d};
+  const std::uint64_t k = a.shape().back();
   const std::uint64_t count = d.element_count();
 
   CheckResult check{.elements = std::min(count, multiplication_budget / (k + 32) + 2)};
@@ -91,36 +153,21 @@ CheckResult check_product(const Stream& stream, const Tensor& d, const Tensor& a
     if (check.elements < count && sample > 0) position = sample == 1 ? count - 1 : random() % count;
     const Shape index = unravel(position, d.shape());
 
-    // D lacks the axis that a vector operand lacks.
-    Shape full = index;
-    if (b.rank() == 1) full.push_back(0);
-    if (a.rank() == 1) full.insert(full.end() - 1, 0);
-    const std::uint64_t column = std::exchange(full.back(), 0);
-    const std::uint64_t row_start = left.position(full);
-    full.end()[-2] = 0;
-    const std::uint64_t column_start = right.position(full) + column;
-
-    double sum = 0, magnitude = 0;
-    for (std::uint64_t step = 0; step < k; ++step) {
-      const double product = left[row_start + step] * right[column_start + step * n];
-      sum += options.alpha * product;
-      magnitude += std::abs(options.alpha * product);
-    }
-    const double addend = detail::beta_of(options) * c[c.position(index)],
-                 shift = bias[bias.position(index)];
+    const auto [sum, magnitude, addend, shift] = rounded.terms_at(index, k, options);
     const double expected = activate(options.activation, sum + addend + shift);
     // No activation has a slope above 1.2.
     const double tolerance =
         1.2 * magnitude * accumulation_tolerance(a.dtype(), options.precision, k) +
         (std::abs(sum) + std::abs(addend) + std::abs(shift)) *
             epilogue_tolerance(d.dtype(), options);
-    const double actual = result[position];
+    const double actual = result[result.offset(index)];
     if (!std::isfinite(sum + addend + shift)) continue;
     if (!rounds_from_within(d.dtype(), actual, expected, tolerance)) {
       throw std::runtime_error(fmt::format("the check failed: D[{}] is {:.9g}, not {:.9g}",
                                            fmt::join(index, ", "), actual, expected));
     }
-    check.max_error = std::max(check.max_error, std::abs(actual - expected));
+    const double ideal = activate(options.activation, given.terms_at(index, k, options).total());
+    check.max_error = std::max(check.max_error, std::abs(actual - ideal));
   }
   return check;
 }

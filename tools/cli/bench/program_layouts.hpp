@@ -1,0 +1,32 @@
+#pragma once
+
+#include "bench/workload.hpp"
+#include "commands/commands.hpp"
+
+#include <cubedock/layout_policy.hpp>
+
+#include <utility>
+
+namespace cubedock::tool {
+
+/// The operands as a program under this config would allocate them.
+[[nodiscard]] inline OperandLayouts program_layouts(const Problem& problem, const Config& config,
+                                                    const Device& device) {
+  OperandLayouts layouts = layouts_of(problem);
+  const MemoryConfig memory = section_for(device, config, &BackendConfig::memory, config.memory);
+  if (memory.layout != MemoryLayout::Pitched) return layouts;
+
+  const auto pad = [&](TensorLayout& layout, bool is_transposed) {
+    Shape stored = layout.shape;
+    if (is_transposed) std::swap(stored[1], stored[2]);
+    layout.strides =
+        PitchedMemoryLayoutPolicy{device.info().alignment}.strides({layout.dtype, stored});
+    if (is_transposed) std::swap(layout.strides[1], layout.strides[2]);
+  };
+  pad(layouts.a, problem.transpose_a);
+  pad(layouts.b, problem.transpose_b);
+  pad(layouts.d, false);
+  return layouts;
+}
+
+}  // namespace cubedock::tool
