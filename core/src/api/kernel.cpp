@@ -2,6 +2,7 @@
 #include "execution/launch.hpp"
 #include "execution/module.hpp"
 #include "support/access.hpp"
+#include "support/errand.hpp"
 
 #include <cubedock/kernel.hpp>
 
@@ -12,10 +13,13 @@ namespace cubedock {
 using namespace detail;
 
 Module::Module(const Device& device, const Code& code)
-    : state_(std::make_shared<ModuleState>(Access::state(device), code)) {}
+    : state_(run_interruptibly([owner = Access::state(device), code] {
+        return std::make_shared<ModuleState>(owner, code);
+      })) {}
 
 Kernel Module::kernel(const std::string& name) const {
-  return Access::make<Kernel>(held(state_)->kernel(name));
+  return Access::make<Kernel>(
+      run_interruptibly([module = held(state_), name] { return module->kernel(name); }));
 }
 
 const std::string& Kernel::name() const { return held(state_)->name; }

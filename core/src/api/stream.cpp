@@ -2,6 +2,7 @@
 #include "execution/copy.hpp"
 #include "execution/host_transfer.hpp"
 #include "support/access.hpp"
+#include "support/errand.hpp"
 #include "support/fail.hpp"
 
 #include <cubedock/device.hpp>
@@ -52,8 +53,10 @@ void Event::wait() const {
 double Timestamp::seconds_since(const Timestamp& start) const {
   if (held(start.state_)->device != held(state_)->device)
     reject("the timestamps are of different devices");
-  return seconds_between(state_->device->driver, start.state_->timestamp.get(),
-                         state_->timestamp.get());
+  // A fence to poll would cover later work too, and one made with each reading would disturb it.
+  return run_interruptibly([from = start.state_, to = state_] {
+    return seconds_between(to->device->driver, from->timestamp.get(), to->timestamp.get());
+  });
 }
 
 bool PendingDownload::ready() const { return held(state_)->ready(); }

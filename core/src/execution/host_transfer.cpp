@@ -5,6 +5,8 @@
 #include "support/access.hpp"
 #include "support/fail.hpp"
 
+#include <cubedock/interrupt.hpp>
+
 #include <array>
 #include <cstring>
 #include <functional>
@@ -56,6 +58,7 @@ bool is_in_reach(const View& view) {
 bool try_in_place(DeviceContext& device, std::span<const Piece> pieces, const View& view,
                   bool writes, const DenseSource& touch) {
   std::byte* start = view.block->page->memory.host_pointer + view.block->offset;
+  const InterruptScope unchecked{nullptr};  // A check that used the memory would wait for itself.
   return device.ordering.try_on_host({view.block, writes}, [&] {
     for_each_piece(pieces, [&](const Piece& piece) {
       const View part = piece.of(view);

@@ -1,12 +1,13 @@
 #include "execution/pieces.hpp"
 
 #include "support/arithmetic.hpp"
+#include "support/errand.hpp"
 
 #include <cubedock/error.hpp>
 
 #include <algorithm>
 #include <atomic>
-#include <future>
+#include <deque>
 #include <thread>
 
 namespace cubedock::detail {
@@ -69,13 +70,13 @@ void for_each_piece(std::span<const Piece> pieces, const std::function<void(cons
   };
 
   if (threads > 1) {
-    // Where the system has no thread to give, a helper's share is deferred to this one.
-    std::vector<std::future<const Piece*>> helpers;
+    std::vector<const Piece*> refused(threads);
+    std::deque<Errand> helpers;
     while (--threads > 0) {
-      helpers.push_back(std::async(std::launch::async | std::launch::deferred, work_until_refused));
+      helpers.emplace_back([&, slot = &refused[threads]] { *slot = work_until_refused(); });
     }
-    std::vector<const Piece*> refused{work_until_refused()};
-    for (auto& helper : helpers) refused.push_back(helper.get());
+    refused.front() = work_until_refused();
+    for (Errand& helper : helpers) helper.wait();
     for (const Piece* piece : refused) {
       if (piece != nullptr) move(*piece);
     }

@@ -1,5 +1,7 @@
 #include "execution/queue.hpp"
 
+#include "loader/fence.hpp"
+
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -58,7 +60,7 @@ void Queue::wait(std::uint64_t position) {
   const std::uint64_t failures_before = failures_seen_;
   lock.unlock();
   CallError error;
-  const cubedock_status status = driver_.table.wait_for_fence(mark.fence.get(), &error);
+  const cubedock_status status = wait_for_fence(driver_.table, mark.fence.get(), error);
   // A thread that was told of a failure meanwhile holds the lock until it has kept it.
   lock.lock();
   if (status == CUBEDOCK_OK) return note_reached(mark.position);
@@ -115,15 +117,32 @@ std::shared_ptr<cubedock_stream> Queue::close() {
 }
 
 void Queue::drop_later(Buffer buffer) {
-  const std::scoped_lock lock{drops_mutex_};
+  std::unique_lock lock{drops_mutex_};
   const std::uint64_t size = buffer.size();
   drops_.push(std::move(buffer), size);
-  if (drops_.should_flush()) drops_.flush([&] { return Position{this, mark_end()}; });
+  while (drops_.should_flush()) {
+    if (!await_pending_drops(lock)) continue;
+    return drops_.flush([&] { return Position{this, drops_pending_until_ = mark_end()}; });
+  }
 }
 
 void Queue::drain_drops() {
-  const std::scoped_lock lock{drops_mutex_};
-  drops_.drain([&] { return Position{this, issued()}; });
+  std::unique_lock lock{drops_mutex_};
+  if (await_pending_drops(lock) && drops_.staged_count() > 0) {
+    drops_.flush([&] { return Position{this, drops_pending_until_ = issued()}; });
+  }
+  await_pending_drops(lock);
+  drops_.poll();
+}
+
+/// Without the lock, so that an interrupt's check can use this stream.
+bool Queue::await_pending_drops(std::unique_lock<std::mutex>& lock) {
+  const std::uint64_t position = drops_pending_until_;
+  if (known_reached(position)) return true;
+  lock.unlock();
+  wait(position);
+  lock.lock();
+  return position == drops_pending_until_;
 }
 
 void Queue::poll_drops() {

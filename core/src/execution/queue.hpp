@@ -106,6 +106,9 @@ class Queue final : public Timeline {
 
   void report_failure(std::uint64_t position);
 
+  /// False if another thread has flushed meanwhile.
+  bool await_pending_drops(std::unique_lock<std::mutex>& lock);
+
   const Driver& driver_;
 
   std::mutex mutex_;  ///< Held while a command is issued.
@@ -121,6 +124,7 @@ class Queue final : public Timeline {
 
   std::mutex drops_mutex_;
   PendingDropQueue<Buffer, Position> drops_;
+  std::uint64_t drops_pending_until_ = 0;
 };
 
 }  // namespace cubedock::detail

@@ -30,6 +30,7 @@ Queue& QueuePool::borrow() {
     if (Queue* queue = try_borrow()) return *queue;
     InterruptScope::poll();
     std::this_thread::sleep_for(pause_between_looks);
+    InterruptScope::poll();
   }
 }
 

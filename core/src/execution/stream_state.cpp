@@ -3,10 +3,24 @@
 #include "support/access.hpp"
 #include "support/fail.hpp"
 
+#include <cubedock/interrupt.hpp>
+
 #include <utility>
 
 namespace cubedock::detail {
 namespace {
+
+/// Under what any plugin or driver takes before it blocks: CUDA's queue has about 1024 launches.
+constexpr std::uint64_t max_commands_ahead = 512;
+
+/// A plugin whose queue is full blocks where nothing can interrupt it, so the wait is made here.
+void keep_pace(Queue& queue) {
+  InterruptScope::poll();
+  const std::uint64_t end = queue.issued();
+  // To ask about a position puts a fence at the end. That is the one to wait for, a window later.
+  if (end <= max_commands_ahead / 2 || queue.poll(end - max_commands_ahead / 2)) return;
+  if (end > max_commands_ahead) queue.wait(end - max_commands_ahead);
+}
 
 Buffer share(Block* block) {
   block->references.fetch_add(1, std::memory_order_relaxed);
@@ -71,6 +85,7 @@ Buffer StreamState::allocate_scratch(std::uint64_t size) {
 Command StreamState::begin(const CommandLabel& label, std::span<const BlockAccess> accesses) {
   check_not_forked();
   if (queue_ != nullptr) {
+    if (!label.name.empty() && InterruptScope::is_active()) keep_pace(*queue_);
     Tracer* tracer = device_->tracer.get();
     if (tracer != nullptr) [[unlikely]] {
       tracer->collect_if_many();

@@ -4,6 +4,7 @@
 #include "matmul/rules.hpp"
 #include "matmul/tuner.hpp"
 #include "support/access.hpp"
+#include "support/errand.hpp"
 #include "support/fail.hpp"
 
 #include <algorithm>
@@ -94,10 +95,13 @@ MatmulSelection MatmulPlanner::explain(const MatmulCall& call, const MatmulOptio
 
 MatmulSelection MatmulPlanner::tune(const std::shared_ptr<DeviceContext>& device,
                                     const cubedock_matmul_problem& problem) {
-  const std::scoped_lock lock{tuning_mutex_};
-  std::vector<MatmulVariant> timed = time_variants(device, kernels_, problem);
+  std::vector<MatmulVariant> timed = run_interruptibly([this, device, problem] {
+    const std::scoped_lock lock{tuning_mutex_};
+    std::vector<MatmulVariant> variants = time_variants(device, kernels_, problem);
+    tuning_cache_.store(tuning_key(problem), {variants.front().kernel, variants.front().params});
+    return variants;
+  });
   MatmulVariant best = timed.front();
-  tuning_cache_.store(tuning_key(problem), {best.kernel, best.params});
   return {std::move(best), "it was timed fastest", std::move(timed),
           condition_of(device_.driver, problem)};
 }
@@ -161,9 +165,12 @@ std::shared_ptr<const MatmulPlan> MatmulPlanner::plan_for(const StreamState& str
     device_.settings.log(LogLevel::Debug, "{}: matmul of {}: {}", device_.driver.id, description,
                          choice.reason);
   }
-  auto plan = std::make_shared<const MatmulPlan>(
-      MatmulPlan{kernels_.create_plan(key.problem, choice.variant), choice.variant.scratch_size,
-                 choice.is_binding, std::move(description)});
+  // A driver may compile for seconds. The job keeps the device, and with it this planner.
+  auto handle = run_interruptibly([this, device = stream.shared_device(), key, choice] {
+    return kernels_.create_plan(key.problem, choice.variant);
+  });
+  auto plan = std::make_shared<const MatmulPlan>(MatmulPlan{
+      std::move(handle), choice.variant.scratch_size, choice.is_binding, std::move(description)});
   lock.lock();
   if (plans_.size() >= max_plans) plans_.clear();
   return plans_.try_emplace(key, std::move(plan)).first->second;

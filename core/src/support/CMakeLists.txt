@@ -1,2 +1,3 @@
 cubedock_add_layer(support
-  files.cpp interrupt.cpp log.cpp open_file.cpp paths.cpp process.cpp run_record.cpp text.cpp)
+  errand.cpp files.cpp interrupt.cpp log.cpp open_file.cpp paths.cpp process.cpp run_record.cpp
+  text.cpp)
