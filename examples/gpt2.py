@@ -15,7 +15,6 @@ from huggingface_hub import snapshot_download
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer
-from tokenizers.decoders import DecodeStream
 
 import cubedock
 
@@ -102,16 +101,22 @@ def main() -> None:
     folder = find_model(arguments.model)
     model = GPT2(folder, device)
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    if hasattr(tokenizer, "compile"):  # From tokenizers 1.0, which transformers 5 does not take.
+        tokenizer = tokenizer.compile()
     prompt = tokenizer.encode(arguments.prompt).ids or [model.config["bos_token_id"]]
     room = model.config["n_positions"] - len(prompt)
     if not 0 <= arguments.tokens <= room:
         parser.error(f"the prompt has {len(prompt)} tokens, which leaves room for {max(room, 0)}")
 
     print(arguments.prompt, end="", flush=True)
-    decoder = DecodeStream(skip_special_tokens=False)
+    unprinted: list[int] = []
     for token in itertools.islice(model.generate(prompt), arguments.tokens):
-        print(decoder.step(tokenizer, token) or "", end="", flush=True)
-    print()
+        unprinted.append(token)
+        text = tokenizer.decode(unprinted, skip_special_tokens=False)
+        if not text.endswith("\N{REPLACEMENT CHARACTER}"):  # A character may take several tokens.
+            print(text, end="", flush=True)
+            unprinted.clear()
+    print(tokenizer.decode(unprinted))
 
 
 if __name__ == "__main__":
