@@ -9,6 +9,7 @@ nanobind_add_module(cubedock_python
   STABLE_ABI NB_DOMAIN cubedock NB_SUPPRESS_WARNINGS NOMINSIZE PROTECT_STACK
   native/compute.cpp
   native/exchange.cpp
+  native/gil.cpp
   native/interop.cpp
   native/memory.cpp
   native/module.cpp
@@ -22,7 +23,7 @@ set_target_properties(cubedock_python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
 file(MAKE_DIRECTORY ${package})
 file(GLOB sources CONFIGURE_DEPENDS cubedock/*.py cubedock/*.pyi cubedock/py.typed)
-foreach(source IN LISTS sources CMAKE_RUNTIME_OUTPUT_DIRECTORY)
+foreach(source IN ITEMS ${sources} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${PROJECT_SOURCE_DIR}/core/include)
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
 endforeach()
@@ -35,4 +36,6 @@ add_custom_target(cubedock_python_stub
 # In a wheel, the package's folder is the prefix.
 if(SKBUILD)
   cubedock_install(cubedock_python COMPONENT cubedock_python DESTINATION .)
+  install(FILES ${PROJECT_SOURCE_DIR}/core/include/cubedock/cube.h
+          DESTINATION include/cubedock COMPONENT cubedock_python)
 endif()

@@ -15,9 +15,9 @@ from ._errors import (
     UnsupportedError,
 )
 from ._interop import asarray, from_dlpack
-from ._kernel import Code, CubeCountSelection, Module, launch
+from ._kernel import Code, CubeCountSelection, Module, get_include, launch
 from ._matmul import MatmulOptions, explain_matmul, matmul, tune_matmul
-from ._native import Event, Graph, Kernel, Timestamp
+from ._native import Event, Kernel, Timestamp
 from ._policies import (
     ContiguousMemoryLayoutPolicy,
     FlushingPolicy,
@@ -51,7 +51,7 @@ from ._records import (
     TensorLayout,
 )
 from ._runtime import Device, Runtime, default_runtime, device
-from ._stream import PendingDownload, Stream
+from ._stream import Graph, PendingDownload, Stream
 from ._tensor import Buffer, BufferAccess, Tensor, reads, writes
 from ._torch import install_torch_allocator
 
@@ -113,6 +113,7 @@ __all__ = [
     "device",
     "explain_matmul",
     "from_dlpack",
+    "get_include",
     "install_torch_allocator",
     "launch",
     "matmul",

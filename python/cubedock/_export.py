@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _native
+from ._current import running_stream
 from ._dtypes import ELEMENTS
 from ._errors import Error
 from ._foreign import BACKENDS, HOST, ForeignArray
@@ -20,20 +20,20 @@ if TYPE_CHECKING:
 
 
 class _Loan:
-    """A tensor that a consumer uses on a stream, until it drops this object."""
+    """A tensor that a consumer uses, on a stream or on the host, until it drops this object."""
 
-    def __init__(self, tensor: Tensor, stream: Stream) -> None:
-        self._stream = stream
-        self._accesses = [(reads if tensor.read_only else writes)(tensor)._packed()]
-        self._touch()
-
-    def _touch(self) -> None:
-        _native.touch(self._stream._handle, self._accesses)
+    def __init__(self, tensor: Tensor, stream: Stream | None) -> None:
+        self._stream, self._borrowers = stream, tensor._sharing.borrowers
+        self._access = (reads if tensor.read_only else writes)(tensor)
+        self._borrowers.append(stream)
+        (stream or running_stream(tensor.device))._touch(self._access)
 
     def __del__(self) -> None:
-        # The consumer's work may only be queued yet. No one reuses the memory before it is done.
-        try:  # noqa: SIM105
-            self._touch()
+        self._borrowers.remove(self._stream)
+        try:
+            # The consumer's work may only be queued yet. No one reuses the memory before its end.
+            if self._stream is not None:
+                self._stream._touch(self._access)
         except Error:
             pass  # The device is lost or the process forked, and nothing more will run.
 
@@ -47,11 +47,14 @@ def export(
     """Under the rules of `__dlpack__`: the consumer may use the result on `stream` at once."""
     device = tensor.device
     own = device._place
-    place = own if place is None else (int(place[0]), int(place[1]))
+    if place is None:
+        # Memory that no other library can use goes to the host. PyTorch never asks for a place.
+        place = own if own[0] in BACKENDS or copy is False else HOST
+    place = int(place[0]), int(place[1])
     if place == HOST and stream not in (None, -1):
         raise BufferError(f"host memory takes no stream, and {stream} was given")
-    if place == HOST != own and copy is not False:
-        return dataclasses.replace(device.default_stream._read(tensor), is_copy=True)
+    if place == HOST and (copy or (own != HOST and copy is None)):
+        return dataclasses.replace(device.current_stream._read(tensor), is_copy=True)
     if place != own or own[0] not in BACKENDS:
         raise BufferError(
             f"a tensor on {device.id} cannot be shared with DLPack's device {place}; "
@@ -61,23 +64,23 @@ def export(
     if copy:
         tensor = tensor._dense_copy()
     owner: object = tensor
-    if stream == -1:
-        pass  # The consumer sees to the order itself.
-    elif own == HOST:
-        device.default_stream._touch((reads if tensor.read_only else writes)(tensor))
-    else:
-        owner = _Loan(tensor, wrap_foreign_stream(device, stream or 0))
+    if stream != -1:  # Otherwise the consumer sees to the order itself.
+        owner = _Loan(tensor, None if own == HOST else wrap_foreign_stream(device, stream or 0))
     dtype, shape, strides, _ = tensor.layout
     pointer = tensor.native.pointer if tensor.size else 0
     return ForeignArray(pointer, dtype, shape, strides, own, owner, tensor.read_only, bool(copy))
 
 
+def is_in_numpys_reach(tensor: Tensor) -> bool:
+    return tensor.device._place == HOST and ELEMENTS[tensor.dtype].is_in_numpy
+
+
 def to_numpy(
     tensor: Tensor, dtype: DTypeLike | None = None, copy: bool | None = None
 ) -> NDArray[Any]:
-    """Under the rules of `__array__`."""
-    shares = tensor.device._place == HOST and ELEMENTS[tensor.dtype].is_in_numpy
-    values = np.asarray(export(tensor)) if shares and not copy else None
+    """Under the rules of `__array__`. It shares on request, or memory that is shared already."""
+    is_wanted = copy is False or (copy is None and tensor._sharing.lender is not None)
+    values = np.asarray(export(tensor)) if is_wanted and is_in_numpys_reach(tensor) else None
     if copy is False and (values is None or (dtype is not None and values.dtype != dtype)):
         raise ValueError(f"NumPy cannot have {tensor} without a copy")
     return np.asarray(tensor.numpy() if values is None else values, dtype)

@@ -11,6 +11,8 @@ import numpy.typing as npt
 from . import _native
 from ._dtypes import ELEMENTS, FROM_NUMPY
 from ._errors import UnsupportedError
+from ._libraries import check_meaning, resolved
+from ._numbers import as_doubles, holds_numbers, without_rounding
 from ._records import DType
 
 if TYPE_CHECKING:
@@ -73,19 +75,24 @@ class ForeignArray:
         if hasattr(source, "__dlpack__") and not isinstance(source, np.ndarray):
             return cls.of_producer(source, HOST)
         # NumPy's own DLPack has no bf16, fp8, swapped bytes or, before 2.1, read-only arrays.
-        values = given = np.asarray(source)
-        is_typed = isinstance(source, np.ndarray) or hasattr(source, "__array__")
-        if values.dtype.kind in "biuf":
-            if dtype is None and not is_typed:
-                values = values.astype(np.float32)
-            elif dtype is not None and values.dtype.name not in FROM_NUMPY:
-                values = values.astype(np.float64)
+        values = np.asanyarray(source)
+        check_meaning(values)
+        values = given = np.asarray(values)
+        is_typed = hasattr(source, "__array__")
+        if not is_typed:
+            values = without_rounding(source, values)
+        if dtype is None and not is_typed and holds_numbers(values):
+            values = as_doubles(values, "f32").astype(np.float32)
+        elif dtype is not None and values.dtype.name not in FROM_NUMPY and holds_numbers(values):
+            values = as_doubles(values, dtype)
         own = FROM_NUMPY.get(values.dtype.name)
         if own is None:
             raise _refuse_type(values.dtype.name)
         if not (values.dtype.isnative and values.flags.aligned):
             values = values.astype(values.dtype.newbyteorder("="))
-        return cls.of_numpy(values, own, is_copy=values is not given or not is_typed)
+        # What another object's `__array__` gives may be a copy, where a write would be lost.
+        is_copy = values is not given or not isinstance(source, np.ndarray)
+        return cls.of_numpy(values, own, is_copy)
 
     @classmethod
     def of_numpy(
@@ -101,6 +108,7 @@ class ForeignArray:
         cls, source: Any, place: tuple[int, int], stream: int | None = None
     ) -> ForeignArray:
         """A producer on a GPU makes `stream` wait for the array."""
+        given, source = source, resolved(source)
         try:
             sealed = source.__dlpack__(stream=stream, max_version=(1, 1))
         except TypeError:
@@ -110,11 +118,14 @@ class ForeignArray:
         if dtype is None:
             raise _refuse_type(str(getattr(source, "dtype", "this type")))
         shape = tuple(capsule.shape)
+        if not capsule.pointer and 0 not in shape:
+            raise UnsupportedError(f"this {type(source).__name__} has no memory behind its values")
         # CuPy divides a negative stride in bytes as if it were unsigned.
         half = (1 << 63) // ELEMENTS[dtype].size
-        given = capsule.strides or _native.contiguous_strides(1, dtype, shape)
-        strides = tuple((stride + half) % (2 * half) - half for stride in given)
-        flags = bool(capsule.flags & _READ_ONLY), bool(capsule.flags & _IS_COPIED)
+        steps = capsule.strides or _native.contiguous_strides(1, dtype, shape)
+        strides = tuple((stride + half) % (2 * half) - half for stride in steps)
+        is_copy = source is not given or bool(capsule.flags & _IS_COPIED)
+        flags = bool(capsule.flags & _READ_ONLY), is_copy
         return cls(capsule.pointer, dtype, shape, strides, place, capsule.owner, *flags)
 
     @property

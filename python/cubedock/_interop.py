@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ._current import entered, running_stream
 from ._dtypes import ELEMENTS, DTypeLike, dtype_from
+from ._errors import UnsupportedError
 from ._foreign import CUDA, HOST, ArrayLike, ForeignArray, SupportsDLPack
 from ._records import NativeBuffer
 from ._source import Source, choose_stream
@@ -26,12 +28,15 @@ def asarray(
     stream: Stream | None = None,
     copy: bool | None = None,
 ) -> Tensor:
-    """A tensor that shares the array's memory where it can, and otherwise holds a copy.
+    """A tensor that holds a copy of the values. The caller may change them at once.
 
-    Unless told otherwise, it stays on the array's GPU, and host values go to the best device.
-    Plain Python numbers become f32. With `copy=False`, a copy that is needed raises BufferError.
+    Unless told otherwise, it is on the array's GPU, and host values go to the best device. Plain
+    Python numbers become f32. A `Tensor` that has the type and the device is returned as it is.
+    With `copy=False` the tensor shares the array's memory, or else BufferError is raised.
     """
     source = Source(values)
+    if copy is None and source.tensor is None:
+        copy = True
     return bring(source, choose_stream([source], device, stream), dtype=dtype, copy=copy)
 
 
@@ -42,12 +47,17 @@ def from_dlpack(
     stream: Stream | None = None,
     copy: bool | None = None,
 ) -> Tensor:
-    """Like `asarray`, but unless told otherwise a host array stays on the host."""
+    """A tensor that shares the array's memory where it can, and otherwise holds a copy.
+
+    Unless told otherwise, it is where the array is. With `copy=False`, a copy that is needed raises
+    BufferError.
+    """
     if not hasattr(array, "__dlpack__"):
         raise TypeError(f"a {type(array).__name__} has no __dlpack__")
     source = Source(array)
     if device is None and stream is None:
-        device = source.device()
+        here = (s.device for s in reversed(entered.streams) if s.device._place == source.place)
+        device = (source.tensor is None and next(here, None)) or source.device()
     return bring(source, choose_stream([source], device, stream), copy=copy)
 
 
@@ -65,50 +75,54 @@ def bring(
     if source.tensor is not None:
         tensor = source.tensor
     elif not source.is_on_host:
-        near = stream if source.place == device._place else choose_stream([source])
-        tensor = _share_from_gpu(source, near, copy)
+        tensor = _share_from_gpu(source, stream, copy)
     else:
-        array = ForeignArray.of_host(source.array, dtype)
+        array = source.described if dtype is None else ForeignArray.of_host(source.array, dtype)
         obstacle = _obstacle(array) if device._place == HOST else f"{device.id} is not the host"
-        _check_copy(copy, obstacle or (array.is_copy and "it had to be converted"))
+        _check_copy(copy, obstacle)
         if copy or obstacle:
-            tensor = _upload(array, stream, persistent and dtype in (None, array.dtype))
+            is_last = dtype in (None, array.dtype)
+            # In place of shared memory, or on the way to another type, any order of axes will do.
+            ordered = _upload if copy and is_last else _upload_as_stored
+            tensor = ordered(array, stream, persistent and is_last)
             return bring(Source(tensor), stream, dtype=dtype, persistent=persistent)
-        tensor = _share(array, stream)
+        tensor = _share(array, stream, source)
 
     if not copy and tensor.device is device and dtype in (None, tensor.dtype):
         return tensor
     _check_copy(copy, f"it is {tensor.dtype} on {tensor.device.id}")
     result = stream.allocate(dtype or tensor.dtype, tensor.shape, persistent=persistent)
     stream.copy(result, tensor)
-    source.hand_back(stream)
     return result
 
 
 def upload_into(stream: Stream, destination: Tensor, source: Source) -> None:
     if not source.is_on_host:
         stream.copy(destination, bring(source, stream))
-        source.hand_back(stream)
         return
     array = ForeignArray.of_host(source.array, destination.dtype)
     if (array.dtype, array.shape) == (destination.dtype, destination.shape):
-        stream._handle.upload_into(destination._writable(), np.ascontiguousarray(array))
+        target = destination._writable()
+        with stream._using(writes=[destination._sharing]):
+            stream._handle.upload_into(target, np.ascontiguousarray(array))
     else:
-        stream.copy(destination, _upload(array, stream))
+        stream.copy(destination, _upload_as_stored(array, stream))
 
 
-def _check_copy(copy: bool | None, cause: str | bool | None) -> None:
+def _check_copy(copy: bool | None, cause: str | None) -> None:
     if copy is False and cause:
         raise BufferError(f"the array cannot be used without a copy: {cause}")
 
 
 def _obstacle(array: ForeignArray) -> str | None:
+    if array.is_copy:
+        return "it had to be converted"
     if array.reversed_axes:
         return "it has a negative stride"
     return "it is not aligned" if array.pointer % ELEMENTS[array.dtype].size else None
 
 
-def _share(array: ForeignArray, stream: Stream) -> Tensor:
+def _share(array: ForeignArray, stream: Stream, lender: Source) -> Tensor:
     if 0 in array.shape:
         return stream.allocate(array.dtype, array.shape)
     strides = [abs(stride) for stride in array.strides]
@@ -119,10 +133,16 @@ def _share(array: ForeignArray, stream: Stream) -> Tensor:
         # Only this stream waits for the producer, so the others must wait for this stream.
         stream._touch(writes(buffer))
     buffer.read_only = array.read_only
+    buffer._sharing.lender = None if array.is_copy else lender
     return Tensor(buffer, array.dtype, array.shape, strides)
 
 
 def _share_from_gpu(source: Source, stream: Stream, copy: bool | None) -> Tensor:
+    """The tensor is on the array's own GPU, which need not be the stream's."""
+    is_recorded = stream._graph is not None
+    if is_recorded or source.place != stream.device._place:
+        device = stream.device if source.place == stream.device._place else source.device()
+        stream = source.stream_on(device) or running_stream(device)
     if source.stream_on(stream.device) == stream:
         waiting = -1  # It is the producer's own stream, so there is nothing to wait for.
     else:
@@ -130,22 +150,29 @@ def _share_from_gpu(source: Source, stream: Stream, copy: bool | None) -> Tensor
     array = ForeignArray.of_producer(source.array, source.place, waiting)
     _check_copy(copy, _obstacle(array))
     if not (axes := array.reversed_axes):
-        return _share(array, stream)
+        return _share(array, stream, source)
+    if is_recorded:
+        raise UnsupportedError("an array with a negative stride cannot be recorded in a graph")
     # No command walks an axis backwards, so the host turns the values round.
     back = sum((array.shape[axis] - 1) * array.strides[axis] for axis in axes)
     lowest = array.pointer + back * ELEMENTS[array.dtype].size
-    forwards = stream._read(_share(dataclasses.replace(array, pointer=lowest), stream))
+    forwards = stream._read(_share(dataclasses.replace(array, pointer=lowest), stream, source))
     backwards = np.flip(np.asarray(forwards), axes)
     return _upload(ForeignArray.of_numpy(backwards, array.dtype), stream)
 
 
 def _upload(array: ForeignArray, stream: Stream, persistent: bool = False) -> Tensor:
+    tensor = stream.allocate(array.dtype, array.shape, persistent=persistent)
+    stream._handle.upload_into(tensor._handle, np.ascontiguousarray(array))
+    return tensor
+
+
+def _upload_as_stored(array: ForeignArray, stream: Stream, persistent: bool = False) -> Tensor:
     """An array that is dense in some order of its axes, such as Fortran's, keeps that order."""
     values = np.asarray(array)
     order = sorted(range(values.ndim), key=lambda axis: -values.strides[axis])
     if values.flags.c_contiguous or not values.transpose(order).flags.c_contiguous:
-        order.sort()
-    values = values.transpose(order)
-    tensor = stream.allocate(array.dtype, values.shape, persistent=persistent)
-    stream._handle.upload_into(tensor._handle, np.ascontiguousarray(values))
-    return tensor.permuted([order.index(axis) for axis in range(values.ndim)])
+        return _upload(array, stream, persistent)
+    stored = ForeignArray.of_numpy(values.transpose(order), array.dtype)
+    axes = [order.index(axis) for axis in range(values.ndim)]
+    return _upload(stored, stream, persistent).permuted(axes)

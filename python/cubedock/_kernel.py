@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import math
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from . import _native
 from ._dtypes import ShapeLike, extents, unsigned
 from ._errors import InvalidArgumentError, expect
+from ._libraries import check_meaning
 from ._matmul import text_of
 from ._records import CubeCount
 from ._tensor import BufferAccess
@@ -18,6 +21,11 @@ from ._tensor import BufferAccess
 if TYPE_CHECKING:
     from ._runtime import Device
     from ._stream import Stream
+
+
+def get_include() -> str:
+    """The folder to give a C compiler, with `-I`, for <cubedock/cube.h>."""
+    return str(Path(__file__).with_name("include"))
 
 
 @dataclass
@@ -83,6 +91,7 @@ class CubeCountSelection:
 def _pack(position: int, argument: Any) -> bytes | tuple[_native.Buffer, int, bool]:
     if isinstance(argument, BufferAccess):
         return argument._packed()
+    check_meaning(argument)
     try:
         view = memoryview(argument)
     except TypeError:
@@ -92,6 +101,8 @@ def _pack(position: int, argument: Any) -> bytes | tuple[_native.Buffer, int, bo
             f"argument {position} is a {type(argument).__name__}; pass reads(x), writes(x), "
             "or a scalar of a fixed size, such as numpy.float32(2)"
         )
+    if ">" in re.sub(":.*?:", "", view.format):  # Between colons are the names of fields.
+        raise InvalidArgumentError(f"argument {position} is big-endian, which no device is")
     return view.tobytes()
 
 
@@ -110,11 +121,13 @@ def launch(
     """
     if isinstance(cube_count, CubeCountSelection):
         cube_count = cube_count.cube_count
-    _native.launch(
-        stream._handle,
-        expect(_native.Kernel, kernel),
-        _three_axes(cube_count, "cube_count"),
-        _three_axes(cube_size, "cube_size"),
-        unsigned(shared_memory_size),
-        [_pack(position, argument) for position, argument in enumerate(arguments, 1)],
-    )
+    packed = [_pack(position, argument) for position, argument in enumerate(arguments, 1)]
+    with stream._accessing([x for x in arguments if isinstance(x, BufferAccess)]):
+        _native.launch(
+            stream._handle,
+            expect(_native.Kernel, kernel),
+            _three_axes(cube_count, "cube_count"),
+            _three_axes(cube_size, "cube_size"),
+            unsigned(shared_memory_size),
+            packed,
+        )

@@ -8,12 +8,15 @@ from typing import TYPE_CHECKING, Any, SupportsFloat, TypedDict, TypeVar, overlo
 import numpy as np
 
 from . import _native
+from ._current import entered
 from ._dtypes import DTypeLike, dtype_from
-from ._errors import InvalidArgumentError
-from ._export import export, to_numpy
-from ._foreign import HOST, ArrayLike, ForeignArray, SupportsDLPack
+from ._export import export, is_in_numpys_reach
+from ._foreign import HOST, ArrayLike, SupportsDLPack
 from ._interop import bring
+from ._libraries import are_plain, note_write
+from ._output import check_output
 from ._records import Activation, MatmulSelection, Precision
+from ._sharing import Sharing
 from ._source import Source, choose_stream, device_at, foremost, wrap_foreign_stream
 from ._tensor import Tensor
 
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
     from ._stream import Stream
 
 _Array = TypeVar("_Array", bound=SupportsDLPack)
+_NAMES = "A", "B", "C", "the bias", "scale_a", "scale_b"
 _KINDS: dict[str, tuple[Any, str]] = {
     "alpha": (SupportsFloat, "a number"),
     "beta": ((SupportsFloat, type(None)), "a number"),
@@ -95,12 +99,17 @@ def _convert(
 
 def _multiply_directly(a: Any, b: Any, out: Any, options: MatmulOptions) -> Any:
     """The short way for one library's GPU arrays, by DLPack's C API. None where it is closed."""
-    if options.get("stream") or options.get("device") or not (found := _native.find_gpu_stream(a)):
+    if options.get("stream") or options.get("device") or entered.streams:
+        return None
+    arrays = a, b, out, *_arrays_in(options)
+    if not are_plain(arrays) or not (found := _native.find_gpu_stream(a)):
         return None
     place, native = found
     stream = wrap_foreign_stream(device_at(place), native)
-    arrays = a, b, out, *_arrays_in(options)
-    return _native.exchange_matmul(stream._handle, stream, place, arrays, _convert(options))
+    result = _native.exchange_matmul(stream._handle, stream, place, arrays, _convert(options))
+    if out is not None and result is out:
+        note_write(out)
+    return result
 
 
 class _Call:
@@ -116,12 +125,20 @@ class _Call:
         self.stream = choose_stream(
             list(self.sources.values()), options.get("device"), options.get("stream")
         )
-        self.host_out: ForeignArray | None = None
-        d = None if out is None else self._output(out)
+        self.out = None if out is None else self.sources[id(out)]
+        if self.out and self.out.tensor is None:
+            operands = dict(zip(_NAMES, (a, b, *extras), strict=True))
+            if options.get("beta") == 0:
+                del operands["C"]
+            read = {name: self.sources[id(x)] for name, x in operands.items() if x is not None}
+            check_output(self.out, read)
+        self._is_in_place = True
+        d = self.out and self._output(self.out)
         self.a, self.b = self._tensor(a), self._tensor(b)
         self.d = d or self._allocate_output(_convert(options))
         c, bias, *scales = extras
         tensors = self._addend(c), self._addend(bias), *map(self._optional, scales)
+        self._reads = [t._sharing for t in (self.a, self.b, *tensors) if t is not None]
         self.options = _convert(options, *(t if t is None else t._handle for t in tensors))
 
     def _optional(self, array: Any) -> Tensor | None:
@@ -136,24 +153,35 @@ class _Call:
     def _tensor(self, array: Any, copy: bool | None = None) -> Tensor:
         key, source = id(array), self.sources[id(array)]
         if key not in self._tensors:
+            if source.is_on_host and self.stream._graph is not None:
+                copy = True  # Which is refused, as it is where the device is not the host.
             self._tensors[key] = source.tensor or bring(source, self.stream, copy=copy)
         return self._tensors[key]
 
-    def _output(self, out: Any) -> Tensor:
+    def _output(self, out: Source) -> Tensor:
         try:
-            return self._tensor(out, copy=False)
+            return self._tensor(out.array, copy=False)
         except BufferError:
-            if not self.sources[id(out)].is_on_host:
-                raise
-        self.host_out = ForeignArray.of_host(out)
-        if self.host_out.read_only or self.host_out.is_copy:
-            raise InvalidArgumentError("out must be a writable, aligned array in native byte order")
-        return self.stream.allocate(self.host_out.dtype, self.host_out.shape)
+            self._is_in_place = False
+        return self.stream.allocate(out.described.dtype, out.described.shape)
 
     def _allocate_output(self, options: _native.MatmulOptions) -> Tensor:
         operands, contiguous = (self.a._handle, self.b._handle), self.model.tensor is None
         handle = _native.allocate_product(self.stream._handle, *operands, options, contiguous)
-        return Tensor._of(handle, self.stream.device)
+        return Tensor._of(handle, Sharing(self.stream.device))
+
+    def run(self) -> None:
+        stream, d = self.stream, self.d._writable()
+        with stream._using(self._reads, [self.d._sharing]):
+            _native.matmul_into(stream._handle, d, self.a._handle, self.b._handle, self.options)
+        if self.out is None or self._is_in_place:
+            return
+        if self.out.is_on_host:
+            np.asarray(self.out.described)[...] = stream._read(self.d)
+            note_write(self.out.array)
+        else:
+            there = choose_stream([self.out], self.out.device())
+            there.copy(bring(self.out, there, copy=False), self.d)
 
     def select(self, function: Any) -> MatmulSelection:
         tensors = self.d._handle, self.a._handle, self.b._handle
@@ -176,7 +204,8 @@ def matmul(a: Any, b: Any, *, out: Any = None, **options: Unpack[MatmulOptions])
 
     The result is a `Tensor` if `a` or `b` is, and otherwise an array of their library, where they
     are. It runs on the operands' device, or on the best one if all are host arrays. PyTorch's and
-    CuPy's GPU arrays are multiplied on that library's current stream.
+    CuPy's GPU arrays are multiplied on that library's current stream. Inside `with stream:` and
+    `Device.record`, it runs there instead.
 
     out: takes the result, and is returned. It may be `c`, but overlaps no other operand.
     alpha, beta: by default 1, and 1 where there is a `c`. With beta = 0, `c` is not read.
@@ -193,24 +222,22 @@ def matmul(a: Any, b: Any, *, out: Any = None, **options: Unpack[MatmulOptions])
         if result is not None:
             return result
     call = _Call(a, b, out, options)
-    stream, d = call.stream, call.d
-    _native.matmul_into(stream._handle, d._writable(), call.a._handle, call.b._handle, call.options)
-    for source in call.sources.values():
-        source.hand_back(stream)
-    if call.host_out is not None:
-        np.asarray(call.host_out)[...] = stream._read(d)
-    return _result_like(call.model, d) if out is None else out
+    call.run()
+    return _result_like(call.model, call.d, call.stream) if out is None else out
 
 
-def _result_like(model: Source, d: Tensor) -> Any:
+def _result_like(model: Source, d: Tensor, stream: Stream) -> Any:
+    """No one else has `d`, so the result may take over its memory."""
     if model.library is None:
         return d
-    if model.library is np:
-        return to_numpy(d) if d.ndim else to_numpy(d)[()]
     if model.is_on_host:
-        return model.library.from_dlpack(export(d, place=HOST))
+        with stream:
+            if model.library is not np:
+                return model.library.from_dlpack(export(d, place=HOST))
+            values = np.asarray(export(d)) if is_in_numpys_reach(d) else d.numpy()
+        return values if d.ndim else values[()]
     if model.place != d.device._place:
-        there = choose_stream([model])
+        there = choose_stream([model], model.device())
         d = bring(Source(d), there).contiguous(stream=there)
     return model.library.from_dlpack(d)
 

@@ -45,6 +45,9 @@ class Device:
 
     def trim(self) -> None: ...
 
+class DeviceCloser:
+    def __init__(self, arg0: Runtime, arg1: Device, /) -> None: ...
+
 class Runtime:
     def __init__(self, arg: Config, /) -> None: ...
 
@@ -95,7 +98,7 @@ class Timestamp:
         """Blocks until both are reached."""
 
 class Graph:
-    """Commands from `Device.record`."""
+    pass
 
 class PendingDownload:
     def ready(self) -> bool: ...

@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 from . import _native
 from ._config import Config
+from ._current import entered_stream
 from ._dtypes import extents, unsigned
 from ._errors import expect
 from ._foreign import place_of_device
@@ -22,15 +23,17 @@ from ._records import (
     NativeDevice,
     PluginReport,
 )
-from ._stream import Stream
+from ._sharing import Sharing
+from ._stream import Graph, Stream
 from ._tensor import Buffer
 
 
 class Device:
     """An open device, from `Runtime.device`. It stays open while anything made on it lives."""
 
-    def __init__(self, handle: _native.Device) -> None:
+    def __init__(self, runtime: _native.Runtime, handle: _native.Device) -> None:
         self._handle = handle
+        self._closer = _native.DeviceCloser(runtime, handle)
         self._wrapped_streams = weakref.WeakValueDictionary[int, Stream]()
         self.id: str = handle.id()
         self.backend: str = handle.backend()
@@ -64,15 +67,32 @@ class Device:
 
     @property
     def default_stream(self) -> Stream:
-        """Takes the commands that name no stream."""
+        """Takes the commands that name no stream, outside `with stream:` and `record`."""
         return Stream(self._default_stream, self)
+
+    @property
+    def current_stream(self) -> Stream:
+        """Takes this thread's commands that name no stream, here and now."""
+        return entered_stream(self) or self.default_stream
 
     def create_stream(self) -> Stream:
         return Stream(self._handle.create_stream(), self)
 
-    def record(self, commands: Callable[[Stream], object]) -> _native.Graph:
-        """Records, without running them, what `commands` issues on the stream that it is given."""
-        return self._handle.record(lambda handle: commands(Stream(handle, self)))
+    def record(self, commands: Callable[[Stream], object]) -> Graph:
+        """Records, without running them, the commands that `commands` issues.
+
+        Those are the ones on the stream that it is given, and this thread's that name no stream.
+        """
+        graph = Graph()
+
+        def issue(handle: _native.Stream) -> None:
+            recorder = Stream(handle, self)
+            recorder._graph = graph
+            with recorder:
+                commands(recorder)
+
+        graph._handle = self._handle.record(issue)
+        return graph
 
     def synchronize(self) -> None:
         """Waits for every stream."""
@@ -90,7 +110,7 @@ class Device:
         fields = extents(dataclasses.astuple(expect(NativeBuffer, memory)), "a NativeBuffer")
         pointer, size, holder, offset = fields
         handle = _native.wrap_buffer(self._handle, pointer, size, holder, offset, (owner,))
-        return Buffer(handle, self)
+        return Buffer(handle, Sharing(self))
 
     def wrap_stream(self, native: int, owner: object = None) -> Stream:
         """A stream whose commands go to a CUstream or hipStream_t, which must outlive it.
@@ -118,7 +138,8 @@ class Runtime:
         """The best device, the best of "BACKEND", or "BACKEND:INDEX"."""
         if id not in self._opened:
             handle = self._handle.best_device() if id is None else self._handle.device(id)
-            self._opened[id] = self._opened.setdefault(handle.id(), Device(handle))
+            opened = self._opened.get(handle.id()) or Device(self._handle, handle)
+            self._opened[id] = self._opened.setdefault(handle.id(), opened)
         return self._opened[id]
 
     def devices(self, backend: str | None = None) -> list[DeviceDescription]:

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ._current import entered, entered_stream
 from ._errors import InvalidArgumentError, UnsupportedError, expect
-from ._foreign import BACKENDS, HOST, place_of
+from ._foreign import BACKENDS, HOST, ForeignArray, place_of
+from ._libraries import check_meaning, current_stream_of
 from ._tensor import Tensor
 
 if TYPE_CHECKING:
@@ -18,11 +20,13 @@ if TYPE_CHECKING:
 
 
 class Source:
-    """Any array, for the length of one call. It asks the array's library each question once."""
+    """Any array that a caller passed."""
 
     def __init__(self, array: Any) -> None:
         self.array = array
         self.tensor = array if isinstance(array, Tensor) else None
+        if self.tensor is None:
+            check_meaning(array)
         self.place = place_of(array)
         self.is_on_host = self.tensor is None and self.place == HOST
 
@@ -39,28 +43,24 @@ class Source:
         return next((m for m in map(sys.modules.get, names) if hasattr(m, "from_dlpack")), None)
 
     @functools.cached_property
-    def _current(self) -> int | None:
-        """The handle of the stream that the library queues its work on, where it has one."""
-        name = getattr(self.library, "__name__", None)
-        if name == "torch":
-            return int(self.library.cuda.current_stream(self.place[1]).cuda_stream)
-        return self.library.cuda.get_current_stream(self.place[1]).ptr if name == "cupy" else None
+    def described(self) -> ForeignArray:
+        """Another library's array in its own type. A GPU's values may not be there yet."""
+        if self.is_on_host:
+            return ForeignArray.of_host(self.array)
+        # Only libraries with a current stream are known to take -1, which asks for no wait.
+        stream = None if current_stream_of(self.library, self.place[1]) is None else -1
+        return ForeignArray.of_producer(self.array, self.place, stream)
 
     def device(self) -> Device:
+        """The device that can use it as it is."""
         return self.tensor.device if self.tensor else device_at(self.place)
 
     def stream_on(self, device: Device) -> Stream | None:
         """The stream on which the array's library works now, if it is known and on this GPU."""
-        if self.place == HOST or self.place != device._place or self._current is None:
+        if self.place == HOST or self.place != device._place:
             return None
-        return wrap_foreign_stream(device, self._current)
-
-    def hand_back(self, stream: Stream) -> None:
-        """Lets the owner change the array, which the stream's commands so far may share."""
-        if self.is_on_host and stream.device._place == HOST:
-            stream.synchronize()
-        elif (current := self.stream_on(stream.device)) and current != stream:
-            current.wait(stream.create_event())
+        native = current_stream_of(self.library, self.place[1])
+        return None if native is None else wrap_foreign_stream(device, native)
 
 
 @functools.cache
@@ -86,7 +86,7 @@ def wrap_foreign_stream(device: Device, native: int) -> Stream:
 def choose_stream(
     sources: list[Source], device: Device | str | None = None, stream: Stream | None = None
 ) -> Stream:
-    """What the caller named, or else what suits the arrays."""
+    """What the caller named, or else the thread entered, or else what suits the arrays."""
     from . import _runtime, _stream
 
     if isinstance(device, str):
@@ -100,7 +100,11 @@ def choose_stream(
         return stream
     if device is None:
         leader = foremost(sources)
+        if leader.tensor is None and entered.streams:
+            return entered.streams[-1]
         device = _runtime.default_runtime().device() if leader.is_on_host else leader.device()
+    if stream := entered_stream(device):
+        return stream
     current = filter(None, (source.stream_on(device) for source in sources))
     return next(current, None) or device.default_stream
 

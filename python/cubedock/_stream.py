@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
+from ._current import entered
 from ._dtypes import ELEMENTS, DTypeLike, ShapeLike, dtype_from, extents, unsigned
 from ._errors import InvalidArgumentError, expect
 from ._foreign import ArrayLike, ForeignArray
 from ._interop import bring, upload_into
+from ._libraries import check_meaning
+from ._numbers import as_double
+from ._sharing import Sharing, any_shared, in_turn
 from ._source import Source
 from ._tensor import Buffer, BufferAccess, Tensor
 
@@ -21,6 +25,24 @@ if TYPE_CHECKING:
     from typing_extensions import Buffer as BytesLike
 
     from ._runtime import Device
+
+_NOTHING_TO_DO = contextlib.nullcontext()
+
+
+class Graph:
+    """Commands from `Device.record`. It keeps their buffers, scratch memory and kernels alive."""
+
+    _handle: _native.Graph
+
+    def __init__(self) -> None:
+        self._reads: set[Sharing] = set()
+        self._writes: set[Sharing] = set()
+
+    @contextlib.contextmanager
+    def _noting(self, reads: Collection[Sharing], writes: Collection[Sharing]) -> Iterator[None]:
+        yield
+        self._reads.update(reads)
+        self._writes.update(writes)
 
 
 class PendingDownload:
@@ -49,7 +71,11 @@ class Stream:
 
     Commands on different streams that touch one buffer run in the order in which they were issued,
     unless both only read it. `persistent` keeps long-lived data, such as weights, apart.
+
+    Inside `with stream:`, it takes this thread's commands that name no stream.
     """
+
+    _graph: Graph | None = None  # What it records.
 
     def __init__(
         self, handle: _native.Stream, device: Device, owners: dict[int, object] | None = None
@@ -67,6 +93,15 @@ class Stream:
     def __hash__(self) -> int:
         return hash(self._handle)
 
+    def __enter__(self) -> Stream:
+        entered.streams.append(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # The blocks of generators and coroutines need not end in order.
+        streams = entered.streams
+        del streams[~streams[::-1].index(self)]
+
     def allocate(
         self,
         dtype: DTypeLike,
@@ -75,15 +110,16 @@ class Stream:
         contiguous: bool = False,
         persistent: bool = False,
     ) -> Tensor:
-        """A tensor of arbitrary values. Unless `contiguous`, `memory.layout` may pad its rows."""
+        """A tensor of arbitrary values. With `contiguous`, `memory.layout: pitched` is ignored."""
         dtype, sizes = dtype_from(dtype), extents(shape)
         if not contiguous:
-            return Tensor._of(self._handle.allocate(dtype, sizes, persistent), self.device)
+            return Tensor._of(self._handle.allocate(dtype, sizes, persistent), Sharing(self.device))
         plan = _native.plan_memory(1, [(dtype, sizes)], [()])
         return Tensor(self.allocate_buffer(plan.size, persistent=persistent), dtype, sizes)
 
     def allocate_buffer(self, size: int, *, persistent: bool = False) -> Buffer:
-        return Buffer(self._handle.allocate_buffer(unsigned(size), persistent), self.device)
+        handle = self._handle.allocate_buffer(unsigned(size), persistent)
+        return Buffer(handle, Sharing(self.device))
 
     def upload(
         self, values: ArrayLike, dtype: DTypeLike | None = None, *, persistent: bool = False
@@ -102,12 +138,15 @@ class Stream:
     def download_async(self, source: Tensor) -> PendingDownload:
         """The values that the tensor has at this point in the stream."""
         source = self._for_numpy(source)
-        return PendingDownload(self._handle.download_async(source._handle), source)
+        with self._using(reads=[source._sharing]):
+            return PendingDownload(self._handle.download_async(source._handle), source)
 
     def upload_bytes(self, destination: Buffer, source: BytesLike, offset: int = 0) -> None:
         """The caller may change the source at once."""
         buffer = expect(Buffer, destination)._writable()
-        self._handle.upload_bytes(buffer, source, unsigned(offset, "an offset"))
+        check_meaning(source)
+        with self._using(writes=[destination._sharing]):
+            self._handle.upload_bytes(buffer, source, unsigned(offset, "an offset"))
 
     def download_bytes(self, source: Buffer, size: int | None = None, offset: int = 0) -> bytearray:
         """Waits for the bytes. Without a size, it takes those up to the buffer's end."""
@@ -118,18 +157,23 @@ class Stream:
                 f"{size} bytes from offset {offset} do not fit a buffer of {source.size} bytes"
             )
         result = bytearray(size)
-        self._handle.download_into(result, Tensor(source, "i8", size, offset=offset)._handle)
+        self._download_into(result, Tensor(source, "i8", size, offset=offset))
         return result
 
     def copy(self, destination: Tensor, source: Tensor) -> None:
         """Broadcasts the source and converts its type. It may be on any device."""
-        self._handle.copy(expect(Tensor, destination)._writable(), expect(Tensor, source)._handle)
+        target = expect(Tensor, destination)._writable()
+        with self._using([expect(Tensor, source)._sharing], [destination._sharing]):
+            self._handle.copy(target, source._handle)
 
     def fill(self, destination: Tensor, value: float) -> None:
-        self._handle.fill(expect(Tensor, destination)._writable(), value)
+        target = expect(Tensor, destination)._writable()
+        with self._using(writes=[destination._sharing]):
+            self._handle.fill(target, as_double(value, destination.dtype))
 
-    def replay(self, graph: _native.Graph) -> None:
-        self._handle.replay(graph)
+    def replay(self, graph: Graph) -> None:
+        with self._using(expect(Graph, graph)._reads, graph._writes):
+            self._handle.replay(graph._handle)
 
     def create_event(self) -> _native.Event:
         return self._handle.create_event()
@@ -155,20 +199,44 @@ class Stream:
 
         On the host it waits for the stream and gives 0, and the block must finish its work.
         """
-        native = self._touch(*accesses)
-        try:
-            yield native
-        finally:
-            self._touch(*accesses)
+        with self._accessing(accesses):
+            native = self._touch(*accesses)
+            try:
+                yield native
+            finally:
+                self._touch(*accesses)
+
+    def _using(
+        self, reads: Collection[Sharing] = (), writes: Collection[Sharing] = ()
+    ) -> contextlib.AbstractContextManager[None]:
+        """Every command is issued inside this, which sees to memory that others have a hand in."""
+        if self._graph is not None:
+            return self._graph._noting(reads, writes)
+        if any_shared(reads) or any_shared(writes):
+            return in_turn(self, reads, writes)
+        return _NOTHING_TO_DO
+
+    def _accessing(
+        self, accesses: Sequence[BufferAccess]
+    ) -> contextlib.AbstractContextManager[None]:
+        return self._using(
+            [access.buffer._sharing for access in accesses if not access.writes],
+            [access.buffer._sharing for access in accesses if access.writes],
+        )
 
     def _touch(self, *accesses: BufferAccess) -> int:
         return _native.touch(self._handle, [access._packed() for access in accesses])
 
     def _read(self, source: Tensor) -> ForeignArray:
         values = np.empty(source.shape, ELEMENTS[source.dtype].storage)
-        self._handle.download_into(values, source._handle)
+        self._download_into(values, source)
         return ForeignArray.of_numpy(values, source.dtype)
+
+    def _download_into(self, destination: object, source: Tensor) -> None:
+        with self._using(reads=[source._sharing]):
+            self._handle.download_into(destination, source._handle)
 
     def _for_numpy(self, source: Tensor) -> Tensor:
         is_in_numpy = ELEMENTS[expect(Tensor, source).dtype].is_in_numpy
-        return source if is_in_numpy else source.astype("f32", stream=self)
+        # A recording refuses the download, and must not be left with its conversion.
+        return source if is_in_numpy or self._graph else source.astype("f32", stream=self)

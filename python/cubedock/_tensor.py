@@ -14,10 +14,10 @@ from ._dtypes import DTypeLike, ShapeLike, dtype_from, extents, unsigned
 from ._errors import InvalidArgumentError, expect
 from ._foreign import ArrayLike
 from ._records import DType, NativeBuffer, Placement, TensorLayout
+from ._sharing import Sharing
 from ._views import Index, axes_from, indexed, shape_from
 
 if TYPE_CHECKING:
-    from ._runtime import Device
     from ._stream import Stream
 
 
@@ -29,9 +29,10 @@ def _check_writable(memory: Buffer | Tensor) -> None:
 class Buffer:
     """Device memory, from `Stream.allocate_buffer`. Dropping it is safe while streams use it."""
 
-    def __init__(self, handle: _native.Buffer, device: Device, read_only: bool = False) -> None:
+    def __init__(self, handle: _native.Buffer, sharing: Sharing, read_only: bool = False) -> None:
         self._handle = handle
-        self.device = device
+        self._sharing = sharing
+        self.device = sharing.device
         self.read_only = read_only
 
     def __repr__(self) -> str:
@@ -78,17 +79,19 @@ class Tensor:
         """Without strides it is contiguous. The offset is in bytes."""
         layout = extents(shape), extents(strides, "a stride"), unsigned(offset, "an offset")
         self._handle = _native.Tensor(expect(Buffer, buffer)._handle, dtype_from(dtype), *layout)
+        self._sharing = buffer._sharing
         self.device = buffer.device
         self.read_only = buffer.read_only
 
     @classmethod
-    def _of(cls, handle: _native.Tensor, device: Device, read_only: bool = False) -> Tensor:
+    def _of(cls, handle: _native.Tensor, sharing: Sharing, read_only: bool = False) -> Tensor:
         tensor = cls.__new__(cls)
-        tensor._handle, tensor.device, tensor.read_only = handle, device, read_only
+        tensor._handle, tensor._sharing = handle, sharing
+        tensor.device, tensor.read_only = sharing.device, read_only
         return tensor
 
     def _view(self, handle: _native.Tensor) -> Tensor:
-        return Tensor._of(handle, self.device, self.read_only)
+        return Tensor._of(handle, self._sharing, self.read_only)
 
     def _writable(self) -> _native.Tensor:
         _check_writable(self)
@@ -99,7 +102,7 @@ class Tensor:
 
     @property
     def buffer(self) -> Buffer:
-        return Buffer(self._handle.buffer(), self.device, self.read_only)
+        return Buffer(self._handle.buffer(), self._sharing, self.read_only)
 
     @functools.cached_property
     def layout(self) -> TensorLayout:
@@ -161,22 +164,22 @@ class Tensor:
         return Tensor(self.buffer, *indexed(self.layout, index))
 
     def astype(self, dtype: DTypeLike, *, stream: Stream | None = None) -> Tensor:
-        """A copy. Floats round to nearest even; integers truncate and saturate."""
-        return (stream or self.device.default_stream).upload(self, dtype)
+        """A copy. Floats round once, to nearest even; integers truncate and saturate."""
+        return (stream or self.device.current_stream).upload(self, dtype)
 
     def contiguous(self, *, stream: Stream | None = None) -> Tensor:
         """The tensor itself if it is contiguous, or else a copy that is."""
         return self if self.is_contiguous else self._dense_copy(stream)
 
     def _dense_copy(self, stream: Stream | None = None) -> Tensor:
-        stream = stream or self.device.default_stream
+        stream = stream or self.device.current_stream
         result = stream.allocate(self.dtype, self.shape, contiguous=True)
         stream.copy(result, self)
         return result
 
     def numpy(self) -> npt.NDArray[Any]:
         """A copy, as from `Stream.download`."""
-        return self.device.default_stream.download(self)
+        return self.device.current_stream.download(self)
 
     def __matmul__(self, other: ArrayLike) -> Tensor:
         from ._matmul import matmul

@@ -2,6 +2,7 @@
 // source gives it defaults, arrays and documentation.
 #pragma once
 
+#include "gil.hpp"
 #include "owner.hpp"
 
 #include <cubedock/cubedock.hpp>

@@ -82,7 +82,7 @@ void bind_streams(nb::module_& module) {
       .def("seconds_since", &Timestamp::seconds_since, "start"_a, without_gil,
            "Blocks until both are reached.");
 
-  const nb::class_<Graph> graph{module, "Graph", "Commands from `Device.record`."};
+  const nb::class_<Graph> graph{module, "Graph"};
 
   nb::class_<PendingDownload>(module, "PendingDownload")
       .def("ready", &PendingDownload::ready, without_gil)

@@ -94,6 +94,8 @@ void bind_runtime(nb::module_& module) {
       .def("memory_usage", &memory_usage)
       .def("trim", &Device::trim, without_gil);
 
+  nb::class_<DeviceCloser>(module, "DeviceCloser").def(nb::init<const Runtime&, Device>());
+
   nb::class_<Runtime>(module, "Runtime")
       .def(nb::init<Config>())
       .def("best_device", nb::overload_cast<>(&Runtime::device, nb::const_), without_gil)
@@ -108,7 +110,10 @@ NB_MODULE(_native, module) {
   using namespace cubedock::python;
   nb::set_leak_warnings(false);  // `abandon_owners` leaks on purpose.
   nb::register_exception_translator(&translate_error);
-  nb::module_::import_("atexit").attr("register")(nb::cpp_function(&abandon_owners));
+  nb::module_::import_("atexit").attr("register")(nb::cpp_function([] {
+    abandon_owners();
+    DeviceCloser::note_exit();
+  }));
   bind_runtime(module);
   bind_memory(module);
   bind_compute(module);

@@ -1,7 +1,5 @@
 #include "owner.hpp"
 
-#include <unistd.h>
-
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -64,15 +62,5 @@ Owner share(PyObject* object) {
 void release_dropped_owners() { DroppedObjects::instance().release(); }
 
 void abandon_owners() { DroppedObjects::instance().close(); }
-
-ReleasedGil::~ReleasedGil() {
-  try {
-    PyEval_RestoreThread(thread_);
-    release_dropped_owners();
-  } catch (...) {
-    // At exit, Python before 3.14 ends a daemon thread by unwinding it, which would abort here.
-    for (;;) pause();
-  }
-}
 
 }  // namespace cubedock::python

@@ -18,16 +18,4 @@ void release_dropped_owners();
 /// that a device still uses stays valid.
 void abandon_owners();
 
-/// Lets other threads run Python while it lives.
-class ReleasedGil {
- public:
-  ReleasedGil() : thread_(PyEval_SaveThread()) {}
-  ReleasedGil(const ReleasedGil&) = delete;
-  ReleasedGil& operator=(const ReleasedGil&) = delete;
-  ~ReleasedGil();
-
- private:
-  PyThreadState* thread_;
-};
-
 }  // namespace cubedock::python

@@ -48,6 +48,11 @@ def cuda():
 
 
 @pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
+
+
+@pytest.fixture
 def stream(device):
     return device.create_stream()
 

@@ -1,7 +1,6 @@
 import ctypes
 import os
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +9,7 @@ from numpy.testing import assert_array_equal
 import cubedock
 from cubedock import reads, writes
 
-INCLUDE = Path(__file__).resolve().parents[2] / "core/include"
+INCLUDE = cubedock.get_include()
 SOURCES = {
     "cuda": """
         extern "C" __global__ void axpy(float* y, const float* x, float a, unsigned n) {
@@ -47,15 +46,17 @@ def compile_source(device, **definitions):
     pytest.skip(f"{device.id} compiles no source")
 
 
+def build_for_the_host(device, folder):
+    library = folder / "axpy.so"
+    compiler = [os.environ.get("CC", "cc"), "-shared", "-fPIC", f"-I{INCLUDE}", "-DSHIFT=1"]
+    subprocess.run([*compiler, "-xc", "-", "-o", library], input=C_SOURCE, text=True, check=True)
+    return cubedock.Module(device, cubedock.Code.load(library)).kernel("axpy")
+
+
 @pytest.fixture
 def axpy(device, tmp_path):
     if device.backend == "cpu":
-        library = tmp_path / "axpy.so"
-        compiler = [os.environ.get("CC", "cc"), "-shared", "-fPIC", f"-I{INCLUDE}", "-DSHIFT=1"]
-        subprocess.run(
-            [*compiler, "-xc", "-", "-o", library], input=C_SOURCE, text=True, check=True
-        )
-        return cubedock.Module(device, cubedock.Code.load(library)).kernel("axpy")
+        return build_for_the_host(device, tmp_path)
     return compile_source(device, SHIFT=1)
 
 
@@ -72,6 +73,35 @@ def test_a_kernel_takes_views_and_scalars(stream, axpy, ints):
             cubedock.launch(stream, axpy, writes(y), reads(x), wrong, np.uint32(100))
     with pytest.raises(ValueError, match="cube_count takes numbers"):
         cubedock.launch(stream, axpy, *arguments, cube_count=(1, 2**32))
+
+
+@pytest.mark.parametrize("shape", [(3, 5), (100, 10), (8, 1001)])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_flat_kernel_covers_a_new_tensor(stream, axpy, ints, shape, order):
+    values = np.asarray(ints(*shape), order=order)
+    x, y = stream.upload(values), stream.upload(np.zeros(shape, np.float32))
+    arguments = writes(y), reads(x), np.float32(2), np.uint32(y.size)
+    cubedock.launch(stream, axpy, *arguments, cube_count=-(-y.size // 64), cube_size=64)
+    assert_array_equal(y.numpy(), 2 * values + 1)
+
+
+def test_a_launch_ends_its_write_and_makes_it_known(torch, cpu, tmp_path, keep_busy):
+    x, y, axpy = np.ones(4, np.float32), torch.zeros(4), build_for_the_host(cpu, tmp_path)
+    memory = writes(cubedock.from_dlpack(y)), reads(cubedock.from_dlpack(x))
+    version = y._version
+    keep_busy(cpu.default_stream)
+    cubedock.launch(cpu.default_stream, axpy, *memory, np.float32(2), np.uint32(4), cube_size=4)
+    assert (y.tolist(), y._version) == ([3] * 4, version + 1)
+
+
+@pytest.mark.parametrize(
+    ("scalar", "saying"),
+    [(np.array(2, ">f4"), "big-endian"), (np.ma.masked_array(np.float32(2), True), "masked")],
+)
+def test_a_scalar_is_its_bytes_or_is_refused(stream, axpy, scalar, saying):
+    y = stream.upload([0])
+    with pytest.raises(cubedock.Error, match=saying):
+        cubedock.launch(stream, axpy, writes(y), reads(y), scalar, np.uint32(1))
 
 
 def test_a_compile_error_carries_the_log(device):

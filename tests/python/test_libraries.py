@@ -12,11 +12,6 @@ SLEEP_CYCLES = 200_000_000  # About 100 ms
 
 
 @pytest.fixture
-def torch():
-    return pytest.importorskip("torch")
-
-
-@pytest.fixture
 def cupy(cuda):
     return pytest.importorskip("cupy")
 
@@ -73,6 +68,111 @@ def test_every_option_takes_torch_tensors(torch, place, ints):
         cubedock.matmul(a.long(), b.T.long())
     with pytest.raises(ValueError, match="5 columns and B has 9 rows"):
         cubedock.matmul(a, b)
+
+
+def test_any_devices_tensor_reaches_torch_on_the_host(torch, stream, ints):
+    values = ints(3, 5)
+    if stream.device.backend in ("cuda", "hip") and not getattr(
+        torch.version, stream.device.backend
+    ):
+        pytest.skip(f"this PyTorch has no {stream.device.backend}")
+    back = torch.from_dlpack(stream.upload(values, "bf16").T, device="cpu")
+    assert (back.dtype, back.tolist()) == (torch.bfloat16, values.T.tolist())
+
+
+def test_a_sign_that_is_only_a_flag_is_honoured(torch, place, device):
+    z = torch.full((2, 3), 1j, device=place)
+    negative, ones = z.conj().imag, torch.ones(3, 3, device=place)
+    assert negative.is_neg()
+    for options in {}, {"device": device}:
+        assert cubedock.matmul(negative, ones, **options).tolist() == [[-3] * 3] * 2
+        assert cubedock.matmul(ones, ones, bias=negative[0], **options).tolist() == [[2] * 3] * 3
+        with pytest.raises(cubedock.InvalidArgumentError, match="sign"):
+            cubedock.matmul(ones[:2], ones, out=negative, **options)
+    for convert in cubedock.asarray, cubedock.from_dlpack:
+        assert convert(negative, device=device).numpy().tolist() == [[-1] * 3] * 2
+        with pytest.raises(BufferError, match="without a copy"):
+            convert(negative, copy=False)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_what_else_torch_keeps_apart_is_refused(torch, place, device):
+    ones = torch.ones(2, 2, device=place)
+    with torch.autograd.forward_ad.dual_level():
+        for array in (
+            torch.autograd.forward_ad.make_dual(ones, ones),
+            torch.masked.masked_tensor(ones, ones < 0),
+            torch._efficientzerotensor((2, 2), device=place),
+            ones.to_sparse(),
+            torch.complex(ones, ones).conj(),
+        ):
+            for options in {}, {"device": device}:
+                with pytest.raises((cubedock.Error, BufferError, RuntimeError)):
+                    cubedock.matmul(array, ones, **options)
+
+
+def test_autograd_hears_of_a_write(torch, place, device):
+    ones = torch.ones(2, 2, device=place)
+    stream = cubedock.from_dlpack(ones).device.default_stream
+
+    def replay(x):
+        shared = cubedock.from_dlpack(x)
+        graph = stream.device.record(lambda recorder: recorder.fill(shared, 2))
+        saved = (weights * x).sum()
+        stream.replay(graph)
+        return saved
+
+    for write in (
+        lambda x: cubedock.matmul(ones, ones, out=x),
+        lambda x: cubedock.matmul(ones, ones, out=x, device=device),
+        lambda x: stream.fill(cubedock.from_dlpack(x).T, 2),
+        lambda x: stream.upload_into(cubedock.from_dlpack(x), np.full((2, 2), 2, np.float32)),
+        replay,
+    ):
+        weights, x = ones.clone().requires_grad_(), ones.clone()
+        loss = (weights * x).sum()
+        later = write(x)
+        assert x.tolist() == [[2, 2], [2, 2]]
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            (later if write is replay else loss).backward()
+
+    version = ones._version
+    cubedock.matmul(ones, ones, c=ones, device=device)
+    assert ones._version == version
+    with torch.inference_mode():
+        assert cubedock.matmul(ones, ones, out=torch.empty_like(ones)).sum() == 8
+
+
+def test_shared_memory_is_used_in_the_programs_order(torch, cuda, side_stream, keep_busy):
+    stream = cuda.create_stream()
+    lent = torch.zeros(1 << 20, device="cuda")
+    own, seen = stream.allocate("f32", 1 << 20), stream.allocate("f32", 1 << 20)
+    pairs = (lent, cubedock.from_dlpack(lent)), (torch.from_dlpack(own), own)
+
+    def scenario(array, tensor):
+        torch.cuda._sleep(SLEEP_CYCLES)
+        array.fill_(1)
+        stream.copy(seen, tensor)
+        after_torch = stream.download(seen).min()
+        keep_busy(stream)
+        stream.copy(seen, tensor)
+        array.fill_(2)
+        before_torch = stream.download(seen).max()
+        keep_busy(stream)
+        stream.fill(tensor, 3)
+        return after_torch, before_torch, array.min().item()
+
+    assert [scenario(*pair) for pair in pairs * 2] == [(1, 1, 3)] * 4
+
+
+def test_torchs_tensors_are_recorded(torch, cuda, side_stream):
+    x, made = torch.ones(64, 64, device="cuda"), []
+    graph = cuda.record(lambda _: made.append(cubedock.matmul(x, x)))
+    for value in 2, 3:
+        torch.cuda._sleep(SLEEP_CYCLES)
+        x.fill_(value)
+        cuda.default_stream.replay(graph)
+        assert made[0].unique().tolist() == [64 * value**2]
 
 
 class Unordered:

@@ -123,10 +123,45 @@ def test_a_read_only_array_takes_no_result(device, ints):
     assert not out.any()
 
 
-def test_an_output_that_shares_an_operands_memory_is_refused(cpu, ints):
-    a = ints(5, 4)
-    with pytest.raises(cubedock.InvalidArgumentError, match="overlap"):
-        cubedock.matmul(a[:4], ints(4, 4), out=a[1:], device=cpu)
+def strided(array, *strides):
+    return np.lib.stride_tricks.as_strided(array, (4, 4), [4 * stride for stride in strides])
+
+
+@pytest.mark.parametrize(
+    ("choose", "saying"),
+    [
+        (lambda x: {"a": x[:4], "out": x[1:5]}, "A overlaps D"),
+        (lambda x: dict.fromkeys(["a", "out"], x[:4]), "A overlaps D"),
+        (lambda x: {"b": x[:4].T, "out": x[:4]}, "B overlaps D"),
+        (lambda x: {"b": x[3::-1], "out": x[:4]}, "B overlaps D"),
+        (lambda x: {"c": x[:4].T, "out": x[:4]}, "C overlaps D"),
+        (lambda x: {"c": x[0], "out": x[:4]}, "C overlaps D"),
+        (lambda x: {"bias": x[3], "out": x[3::-1]}, "the bias overlaps D"),
+        (lambda x: {"out": strided(x, 0, 1)}, "overlaps itself"),
+        (lambda x: {"out": strided(x, 2, 1)}, "overlaps itself"),
+        (lambda x: {"out": strided(x, 3, 4)}, "overlaps itself"),
+        (lambda x: {"out": x[:4].view(">f4")}, "swapped bytes"),
+        (lambda x: {"out": x[:4].tolist()}, "writable"),
+        (lambda x: {"a": x[0], "b": x[1], "out": np.float32(0)}, "writable"),
+        (lambda x: {"out": x[:3]}, "D has shape"),
+        (lambda x: {"a": x[:0], "out": np.broadcast_to(x[0], (0, 4))}, "read-only"),
+    ],
+)
+def test_every_backend_refuses_the_same_outputs(device, ints, choose, saying):
+    memory = ints(8, 4)
+    before = memory.copy()
+    with pytest.raises(cubedock.InvalidArgumentError, match=saying):
+        cubedock.matmul(**{"a": ints(4, 4), "b": ints(4, 4), **choose(memory)}, device=device)
+    assert_array_equal(memory, before)
+
+
+def test_every_backend_takes_an_output_that_only_comes_near(device, ints):
+    x, b = ints(4, 8), ints(4, 4)
+    expected = x[:, :4] @ b + x[:, 4:]
+    cubedock.matmul(x[:, :4], b, c=x[:, 4:], out=x[:, 4:], device=device)
+    assert_array_equal(x[:, 4:], expected)
+    cubedock.matmul(b, b, c=x[0, 4:], beta=0, out=x[:, 4:], device=device)
+    assert_array_equal(x[:, 4:], b @ b)
 
 
 @pytest.mark.parametrize(

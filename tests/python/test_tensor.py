@@ -58,6 +58,24 @@ def test_types_that_numpy_lacks_arrive_as_f32(stream, dtype, rounded):
         assert_array_equal(values, np.float32([rounded]), strict=True)
 
 
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_new_tensors_are_dense(stream, order):
+    values = np.asarray(VALUES[0], order=order)
+    tensor = cubedock.asarray(values, stream=stream)
+    assert stream.download_bytes(tensor.buffer) == values.tobytes()
+    stream.upload_bytes(tensor.buffer, (values + 1).tobytes())
+    assert_array_equal(tensor.reshaped(-1).numpy(), values.ravel() + 1)
+    others = stream.upload(values, "f16"), tensor.T @ tensor, tensor.T.astype("i8")
+    assert all(other.is_contiguous for other in others)
+
+
+def test_pitched_rows_are_a_choice(device):
+    runtime = cubedock.Runtime(cubedock.Config(memory={"layout": "pitched"}))
+    tensor = runtime.device(device.id).default_stream.upload(VALUES)
+    assert tensor.strides[1] > VALUES.shape[2]
+    assert_array_equal(tensor.contiguous().reshaped(-1).numpy(), VALUES.ravel())
+
+
 def test_a_buffer_holds_bytes(stream):
     buffer = stream.allocate_buffer(8)
     stream.upload_bytes(buffer, b"abcd")

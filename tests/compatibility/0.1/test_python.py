@@ -315,7 +315,7 @@ def test_a_call_names_its_kernel():
 def test_arrays_pass_both_ways(device, stream):
     values = A.copy()
     shared = [
-        cubedock.asarray(values),
+        cubedock.asarray(values, copy=False),
         cubedock.asarray(values=values, dtype="f32", device=device, stream=stream, copy=False),
         cubedock.from_dlpack(values),
         cubedock.from_dlpack(array=values, device=device, stream=stream, copy=False),
@@ -331,7 +331,7 @@ def test_arrays_pass_both_ways(device, stream):
     with pytest.raises(BufferError):
         cubedock.asarray(values, "f16", copy=False)
     values.flags.writeable = False
-    assert cubedock.asarray(values).read_only
+    assert cubedock.asarray(values, copy=False).read_only
 
 
 def test_native_handles(device, stream):

@@ -17,6 +17,7 @@ ctypes.CDLL("libstdc++.so.6", ctypes.RTLD_GLOBAL)  # The system's comes first, a
 import numpy as np, cubedock
 a = np.arange(6, dtype=np.float32).reshape(2, 3)
 assert cubedock.matmul(a, a.T).tolist() == [[5, 14], [14, 50]]
+assert open(cubedock.get_include() + "/cubedock/cube.h").read()
 print(*(plugin.path.stem for plugin in cubedock.default_runtime().plugins()))
 print(open("/proc/self/maps").read())
 """

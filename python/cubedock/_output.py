@@ -1,0 +1,60 @@
+"""The checks on another library's array that takes a product.
+
+The core sees such arrays only where the device can use them in place, and otherwise sees copies.
+These are its rules, applied to the arrays themselves, so that every backend refuses the same calls.
+"""
+
+import numpy as np
+
+from ._errors import InvalidArgumentError
+from ._foreign import ForeignArray
+from ._libraries import is_immutable
+from ._source import Source
+
+_MOST_WORK = 1_000_000
+
+
+def check_output(out: Source, operands: dict[str, Source]) -> None:
+    """`operands` are those that the product reads, by the names that messages give them."""
+    d = out.described
+    if d.read_only or is_immutable(out.library):
+        raise InvalidArgumentError("cannot write to the memory of a read-only array")
+    if d.is_copy:
+        raise InvalidArgumentError(
+            "out must be a writable, aligned array that holds its values as they are, "
+            "not with swapped bytes or a sign apart"
+        )
+    if 0 in d.shape:
+        return
+    if _overlaps_itself(d):
+        raise InvalidArgumentError("matmul: D overlaps itself")
+    for name, source in operands.items():
+        if source.tensor is not None or source.place != out.place:
+            continue
+        operand = source.described
+        if not (name == "C" and _steps(operand) == _steps(d)) and _overlap(operand, d):
+            raise InvalidArgumentError(f"matmul: {name} overlaps D")
+
+
+def _steps(array: ForeignArray) -> tuple[int, list[tuple[int, int, int]]]:
+    """What tells which element each index gives, with the axes counted from the end."""
+    axes = enumerate(zip(array.shape[::-1], array.strides[::-1], strict=True))
+    return array.pointer, [(axis, extent, stride) for axis, (extent, stride) in axes if extent > 1]
+
+
+def _overlaps_itself(array: ForeignArray) -> bool:
+    """It is enough that each axis steps over all the axes with smaller strides."""
+    reach = 0
+    for stride, extent in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if extent > 1 and stride <= reach:
+            return True
+        reach += (extent - 1) * stride
+    return False
+
+
+def _overlap(a: ForeignArray, b: ForeignArray) -> bool:
+    # NumPy only works with the addresses, so they may be a GPU's.
+    try:
+        return np.shares_memory(np.asarray(a), np.asarray(b), max_work=_MOST_WORK)
+    except np.exceptions.TooHardError:
+        return True
