@@ -18,7 +18,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 runtime = cubedock.Runtime(cubedock.Config(memory={{"limit": "2 GiB"}}))
 device = runtime.device("{device}")
 stream = device.create_stream()
-side = {{"cpu": 1024, "software": 256}}.get(device.info.kind, 8192)
+side = {{"cpu": 1024, "software": 512}}.get(device.info.kind, 8192)
 a, d = stream.allocate("f32", (side, side)), stream.allocate("f32", (side, side))
 small = stream.upload([1, 2])
 stream.fill(a, 0)
@@ -48,9 +48,9 @@ def test_every_wait_is_interrupted(device):
     program = """
         large, values = stream.allocate("i8", 160 << 20), np.zeros(160 << 20, np.int8)
         stream.upload_into(large, values)
-        stream.download(large)
+        stream.download_async(large).wait()  # To make staging memory is no wait, but is slow.
         doomed = stream.allocate_buffer(1 << 30)
-        keep_busy(5)
+        keep_busy(60)
         stream.fill(large, 0)
         stream.fill(cubedock.Tensor(doomed, "i8", 1), 0)
         del doomed
@@ -100,7 +100,7 @@ def test_every_wait_is_interrupted(device):
         for name, answer in answers.items()
         if not (name in ("allocation", "tuning") and answer == "did not wait")
     }
-    assert all(x != "did not wait" and float(x) < PROMPTLY for x in waited.values()), answers
+    assert all(x != "did not wait" and float(x) < PROMPTLY for x in waited.values()), printed
 
 
 def test_a_handler_that_returns_lets_the_wait_go_on(device):
@@ -135,7 +135,7 @@ def test_a_handler_that_returns_lets_the_wait_go_on(device):
     ids=["in_a_wait", "at_exit", "as_the_device_closes"],
 )
 def test_one_ctrl_c_ends_the_process(device, ending):
-    with start(device, f"keep_busy(20); print(); {ending}") as process:
+    with start(device, f"keep_busy(60); print(); {ending}") as process:
         assert process.stdout.readline() == "\n", process.stderr.read()
         time.sleep(0.3)
         sent = time.monotonic()

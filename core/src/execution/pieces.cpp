@@ -75,8 +75,13 @@ void for_each_piece(std::span<const Piece> pieces, const std::function<void(cons
     while (--threads > 0) {
       helpers.emplace_back([&, slot = &refused[threads]] { *slot = work_until_refused(); });
     }
-    refused.front() = work_until_refused();
-    for (Errand& helper : helpers) helper.wait();
+    try {
+      refused.front() = work_until_refused();
+      for (Errand& helper : helpers) helper.wait();
+    } catch (...) {
+      next = pieces.size();  // The helpers must end before this call can.
+      throw;
+    }
     for (const Piece* piece : refused) {
       if (piece != nullptr) move(*piece);
     }
