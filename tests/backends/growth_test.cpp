@@ -122,6 +122,20 @@ DEVICE_TEST_CASE("streams that are gone leave no threads behind", "[streams][gro
   CHECK(holds_only(own.create_stream(), filled(own.create_stream(), {4}, 3), 3));
 }
 
+DEVICE_TEST_CASE("idle streams keep no staging memory", "[memory][growth]") {
+  const Device own = Runtime{base_config(device.backend())}.device(device.id());
+  const std::vector<float> ones(1000, 1);
+  std::vector<Stream> streams;
+  while (streams.size() < 4) {
+    const Stream& stream = streams.emplace_back(own.create_stream());
+    const Tensor column = stream.allocate(DType::F32, {1000, 2}).sliced(1, 0, 1);  // Always staged.
+    stream.upload_into(column, std::as_bytes(std::span{ones}));
+    stream.create_event().wait();
+  }
+  CHECK(own.memory_usage().staging.peak_allocations == 1);
+  CHECK(own.memory_usage().staging.allocations == 0);
+}
+
 DEVICE_TEST_CASE("a small buffer does not keep a large one's memory", "[memory][growth]") {
   Config config = base_config(device.backend());
   config.memory.pools = GENERATE(MemoryPoolsPreset::Elastic, MemoryPoolsPreset::SubSlices,

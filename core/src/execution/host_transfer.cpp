@@ -37,6 +37,9 @@ void write_staged(StreamState& stream, std::span<const Piece> pieces, const View
                   const View& source,
                   const std::function<void(std::span<std::byte>, const Piece&)>& produce) {
   Queue& queue = stream.queue("an upload");
+  const bool has_company = stream.device().queues.has_lent_several();
+  if (has_company)
+    static_cast<void>(queue.poll(queue.issued()));  // Frees the last upload's pieces.
   for_each_piece(pieces, [&](const Piece& piece) {
     queue.poll_drops();
     Staged staged{stream.device(), piece.of(source)};
@@ -46,7 +49,7 @@ void write_staged(StreamState& stream, std::span<const Piece> pieces, const View
   });
   // Uploads are what streams most often share. A fence made only when another stream first reads
   // this one would also cover the readers that were queued here in the meantime.
-  if (stream.device().queues.has_lent_several()) queue.mark_end();
+  if (has_company) queue.mark_end();
 }
 
 /// Whether the host can copy a collapsed view in runs of bytes.

@@ -47,6 +47,7 @@ void Queue::finish(std::uint64_t position) {
     report_failure(position);
     throw;
   }
+  poll_drops();
   report_failure(position);
 }
 
@@ -146,7 +147,13 @@ bool Queue::await_pending_drops(std::unique_lock<std::mutex>& lock) {
 }
 
 void Queue::poll_drops() {
-  if (const std::unique_lock lock{drops_mutex_, std::try_to_lock}) drops_.poll();
+  const std::unique_lock lock{drops_mutex_, std::try_to_lock};
+  if (!lock) return;
+  // Otherwise each of many idle streams would keep a batch that is not yet due for a flush.
+  if (const std::uint64_t end = issued(); known_reached(end)) {
+    drops_.drain([&] { return Position{this, end}; });
+  }
+  drops_.poll();
 }
 
 Queue::Mark Queue::mark_covering(std::uint64_t position) {

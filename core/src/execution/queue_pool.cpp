@@ -28,7 +28,6 @@ Queue& QueuePool::borrow() {
   // No plugin can wait for the first of several fences, and any one of them may be hours away.
   while (true) {
     if (Queue* queue = try_borrow()) return *queue;
-    InterruptScope::poll();
     std::this_thread::sleep_for(pause_between_looks);
     InterruptScope::poll();
   }
