@@ -97,7 +97,7 @@ void MemoryManager::release(Block& block) noexcept {
     if (trace_) trace_->released(block);
     if (observer_) observer_(total_);
   }
-  if (block.shared == nullptr && block.writes.empty() && block.reads.empty()) {
+  if (block.shared == nullptr && block.writes.size() + block.reads.size() == 0) [[likely]] {
     block.pool->release(block);
   } else {
     hold_or_give_back(block);

@@ -57,6 +57,7 @@ struct Use {
 class Uses {
  public:
   [[nodiscard]] bool empty() const { return uses_.empty(); }
+  [[nodiscard]] std::size_t size() const { return uses_.size(); }
   [[nodiscard]] auto begin() const { return uses_.begin(); }
   [[nodiscard]] auto end() const { return uses_.end(); }
   void clear() { uses_.clear(); }
