@@ -126,8 +126,6 @@ void in_parallel(std::size_t count, std::size_t threads,
   }
 }
 
-std::size_t core_count() { return std::max(std::thread::hardware_concurrency(), 1U); }
-
 void with_other_sizes(Subject& subject, const Action& body) {
   body();
   for (const Sizing sizing : {Sizing::Shorter, Sizing::Longer}) {

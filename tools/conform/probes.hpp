@@ -39,7 +39,6 @@ void expect_no_leak(std::string_view what, int count,
 /// Calls `task(i)` for each i below `count`, on up to so many threads at once.
 void in_parallel(std::size_t count, std::size_t threads,
                  const std::function<void(std::size_t)>& task);
-[[nodiscard]] std::size_t core_count();
 
 /// Calls `body` with shorter structs, and again with longer ones.
 void with_other_sizes(Subject& subject, const Action& body);

@@ -65,6 +65,7 @@ class Subject {
   const Target target;
   const Sample sample;
   Sizing sizing = Sizing::Exact;
+  std::size_t thread_count = 1;  ///< For slow work that a case can share out.
   HostServices host;
 
   const PluginSlots plugin;

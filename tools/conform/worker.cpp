@@ -9,11 +9,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
 #include <cstring>
 #include <system_error>
+#include <thread>
 #include <utility>
 
 namespace cubedock::conform {
@@ -48,6 +50,9 @@ Reply run_case(const Case& next, const Request& request, Trail& trail,
   trail.step.set("");
   if (!subject || subject->is_closed()) {
     subject.emplace(find_target(request), request.sample, trail);
+    // With more threads than cores, a slow call would take so long as to look like a hang.
+    subject->thread_count =
+        std::max<std::size_t>(std::thread::hardware_concurrency() / request.jobs, 1);
     check_sample(*subject);
     trail.file.set(subject->target.file);
     trail.device_name.set(subject->info.name != nullptr ? subject->info.name : "");

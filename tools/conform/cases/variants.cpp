@@ -87,7 +87,7 @@ class Trials {
       }
     }
     subject_.note("the creation of plans and operands, on several threads");
-    in_parallel(tasks.size(), core_count(), [&](std::size_t i) { tasks[i](); });
+    in_parallel(tasks.size(), subject_.thread_count, [&](std::size_t i) { tasks[i](); });
   }
 
   const Subject& subject_;
