@@ -36,6 +36,8 @@ foreach(input IN ITEMS f16 bf16 i8)
     embed_shader(${kernel}_${input} ${kernel} 1.3 -D${macro})
   endforeach()
 endforeach()
+embed_shader(streamed streamed 1.3)
+embed_shader(fragment_order fragment_order 1.3)
 configure_file(shaders.cpp.in shaders.cpp @ONLY)
 
 cubedock_add_plugin(cubedock_vulkan
@@ -43,7 +45,7 @@ cubedock_add_plugin(cubedock_vulkan
   device.cpp features.cpp instance.cpp memory.cpp module.cpp pipelines.cpp plugin.cpp scheduler.cpp
   signature.cpp spirv.cpp stream.cpp submissions.cpp timeline.cpp transform.cpp
   matmul/coopmat.cpp matmul/coopmat2.cpp matmul/cost.cpp matmul/few_rows.cpp matmul/kernel.cpp
-  matmul/passes.cpp matmul/plan.cpp matmul/tiled.cpp
+  matmul/passes.cpp matmul/plan.cpp matmul/streamed.cpp matmul/tiled.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/shaders.cpp ${shaders})
 target_include_directories(cubedock_vulkan PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(cubedock_vulkan SYSTEM PRIVATE ${CUBEDOCK_SHADERC_INCLUDE_DIR})

@@ -35,7 +35,7 @@ constexpr VkMemoryPropertyFlags unified_memory =
 
 /// Vulkan reports neither clocks nor bandwidths, so estimates go by a typical multiprocessor.
 constexpr double cycles_per_second = 1.75e9;
-constexpr double memory_rate = 17;  ///< In bytes a cycle.
+constexpr double memory_rate = 13;  ///< In bytes a cycle.
 
 struct QueueFamily {
   std::uint32_t index = 0;

@@ -46,9 +46,11 @@ std::unique_ptr<sdk::Stream> Device::create_recorder() {
 
 sdk::MatmulKernels Device::create_matmul_kernels() {
   const Adapter& adapter = context_.adapter();
+  Stream stream{context_, pipelines_, schedulers_.front()};
   sdk::MatmulKernels kernels{
       create_tiled(adapter, pipelines_), create_few_rows(adapter, pipelines_),
-      create_coopmat(adapter, pipelines_), create_coopmat2(adapter, pipelines_)};
+      create_coopmat(adapter, pipelines_), create_coopmat2(adapter, pipelines_),
+      create_streamed(heap_, pipelines_, stream)};
   std::erase(kernels, nullptr);
   return kernels;
 }

@@ -139,6 +139,11 @@ struct Block {
 // that run together share their operands in the cache.
 bool find_block(out Block block) {
   const uint tiles_m = divide_up(arguments.m, tile_m), tiles_n = divide_up(arguments.n, tile_n);
+  // A short product would notice the divisions below.
+  if (tiles_m == 1 && cube_index() < tiles_n) {
+    block = Block(0, 0, 0, cube_index() * tile_n, 0, min(arguments.k_per_split, arguments.k));
+    return true;
+  }
   const uint splits = divide_up(arguments.k, arguments.k_per_split);
   block.output_batch = cube_index() / (tiles_m * tiles_n);
   block.batch = block.output_batch / splits;

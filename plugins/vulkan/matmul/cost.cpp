@@ -10,14 +10,12 @@ namespace {
 constexpr double register_file = 65536;
 constexpr double cache_rate = 32;
 constexpr double shared_rate = 140;
-constexpr double load_latency = 640;
-constexpr double cube_latency = 1300;
-constexpr double dispatch_latency = 4700;
+constexpr double store_rate = 17;
+constexpr double dispatch_latency = 6000;
+constexpr double next_pass_latency = 4400;
 /// Every run of neighbouring bytes costs as if it were this much longer.
 constexpr double cache_run_overhead = 11;
 constexpr double memory_run_overhead = 25;
-/// The part of a step that a lone cube cannot do while it waits for its loads.
-constexpr double exposed_share = 0.68;
 
 double real(std::uint64_t value) { return static_cast<double>(value); }
 
@@ -56,16 +54,16 @@ double product_cycles(const DeviceInfo& device, const Passes& passes, const Tili
   const Problem& problem = passes.product;
   const Traffic left{problem, left_lines(problem, cube.left_follows_k), tiling.m, tiling.k};
   const Traffic right{problem, right_lines(problem), tiling.n, tiling.k};
+  const auto [cube_latency, load_latency, exposed_share, cache_weight] = cube.demand.pace;
   const double step = overlapped(
       overlapped(cube.demand.arithmetic_cycles, cube.demand.shared_traffic / shared_rate),
-      (left.step + right.step) / cache_rate);
+      cache_weight * (left.step + right.step) / cache_rate);
   const double steps = real(divide_up(passes.k_per_split, tiling.k));
   const double stored =
       real(std::min<std::uint64_t>(tiling.m, problem.m) *
            std::min<std::uint64_t>(tiling.n, problem.n) * size_of(problem.output));
-  const double finish =
-      cube.demand.finishing_cycles +
-      stored * (has_aligned_rows(problem.d, problem.output) ? 1 : 2) / memory_rate;
+  const double finish = cube.demand.finishing_cycles +
+                        stored * (has_aligned_rows(problem.d, problem.output) ? 1 : 2) / store_rate;
 
   const auto wave = [&](double cubes) {
     if (cubes == 0) return 0.0;
@@ -90,10 +88,10 @@ double estimate_seconds(const DeviceInfo& device, const Passes& passes, const Ti
   // Scratch is written once and read once. The product has paid for writing its partial sums.
   const double partial = real(passes.partial_sums_size);
   if (passes.splits > 1) {
-    cycles += dispatch_latency + cube_latency + 20 * real(passes.splits) + partial / rate;
+    cycles += next_pass_latency + 20 * real(passes.splits) + partial / rate;
   }
   if (passes.repack_a || passes.repack_b) {
-    cycles += dispatch_latency + 2 * (real(passes.scratch_size) - partial) / rate;
+    cycles += next_pass_latency + 2 * (real(passes.scratch_size) - partial) / rate;
   }
   return cycles / cycles_per_second;
 }

@@ -20,6 +20,15 @@ struct Tiling {
   friend bool operator==(const Tiling&, const Tiling&) = default;
 };
 
+/// How a kernel's cubes wait for memory. The defaults are those of one that stages both operands.
+struct Pace {
+  double cube_latency = 1300;  ///< Cycles that a cube takes besides its steps and stores.
+  double load_latency = 640;   ///< Cycles that a step waits at least.
+  /// The part of a step that a lone cube cannot do while it waits for its loads.
+  double exposed_share = 0.68;
+  double cache_weight = 1;  ///< Of each byte that it reads from the cache.
+};
+
 /// What one cube takes from its multiprocessor. A step is tile_k of the walk along K.
 struct Demand {
   std::uint64_t shared_bytes = 0;
@@ -27,6 +36,7 @@ struct Demand {
   double arithmetic_cycles = 0;  ///< For a step, on the multiprocessor's whole arithmetic.
   double shared_traffic = 0;     ///< Bytes that a step reads from shared memory.
   double finishing_cycles = 60;  ///< After the last step, besides the stores.
+  Pace pace{};
 };
 
 struct Cube {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "adapter.hpp"
+#include "command_sink.hpp"
+#include "memory.hpp"
 #include "pipelines.hpp"
 
 #include <cubedock/sdk/matmul.hpp>
@@ -14,5 +16,8 @@ std::shared_ptr<sdk::MatmulKernel> create_tiled(const Adapter& adapter, Pipeline
 std::shared_ptr<sdk::MatmulKernel> create_few_rows(const Adapter& adapter, Pipelines& pipelines);
 std::shared_ptr<sdk::MatmulKernel> create_coopmat(const Adapter& adapter, Pipelines& pipelines);
 std::shared_ptr<sdk::MatmulKernel> create_coopmat2(const Adapter& adapter, Pipelines& pipelines);
+/// It tries the device out on `stream`, and waits for that.
+std::shared_ptr<sdk::MatmulKernel> create_streamed(Heap& heap, Pipelines& pipelines,
+                                                   CommandSink& stream);
 
 }  // namespace cubedock::vulkan

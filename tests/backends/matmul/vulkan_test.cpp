@@ -55,6 +55,25 @@ DEVICE_TEST_CASE("vulkan: two stages sum as one does", "[matmul][vulkan]") {
   }
 }
 
+DEVICE_TEST_CASE("vulkan: every streamed variant is right on ragged linear layers",
+                 "[matmul][vulkan]") {
+  require_kernel(device, "streamed");
+  for (const std::uint64_t m : {5, 139}) {
+    const Problem problem{.dtype = DType::F16,
+                          .a_batch = {2},
+                          .b_batch = {2},
+                          .m = m,
+                          .n = 301,
+                          .k = 2056,
+                          .b = by_columns,
+                          .bias = Extent::Row};
+    Trial trial{device, problem};
+    for (const MatmulVariant& variant : explain(device, problem).candidates) {
+      if (variant.kernel == "streamed") trial.check(variant);
+    }
+  }
+}
+
 DEVICE_TEST_CASE("vulkan: a tile past a limit is refused with that limit", "[matmul][vulkan]") {
   require_kernel(device, "tiled");
   const TensorLayout matrix{DType::F32, {64, 64}};
@@ -75,7 +94,8 @@ DEVICE_TEST_CASE("vulkan: a tile past a limit is refused with that limit", "[mat
 DEVICE_TEST_CASE("vulkan: every kernel rounds its output to nearest even", "[matmul][vulkan]") {
   require_kernel(device, "tiled");
   for (const DType dtype : {DType::F16, DType::BF16}) {
-    const Problem problem{.dtype = dtype, .m = 16, .n = 32, .k = 2048, .values = Values::Positive};
+    const Problem problem{
+        .dtype = dtype, .m = 16, .n = 32, .k = 2048, .b = by_columns, .values = Values::Positive};
     Trial trial{device, problem};
     for (const MatmulKernelInfo& kernel : device.matmul_kernels()) {
       // With K in parts, the second pass would do the rounding.
@@ -132,14 +152,19 @@ DEVICE_TEST_CASE("vulkan: any parameters are refused, or run rightly", "[matmul]
     for (int attempt = 0; attempt < 2000; ++attempt) {
       const bool is_small = attempt % 2 == 0;
       const unsigned bits = is_small ? 8 : 24;
-      const Problem problem{.dtype = kernel.dtypes[random() % kernel.dtypes.size()],
-                            .a_batch = {up_to_bits(bits / 3)},
-                            .m = up_to_bits(bits),
-                            .n = up_to_bits(bits),
-                            .k = up_to_bits(bits + 2),
-                            .a = storage(),
-                            .b = storage(),
-                            .d = storage()};
+      Problem problem{.dtype = kernel.dtypes[random() % kernel.dtypes.size()],
+                      .a_batch = {up_to_bits(bits / 3)},
+                      .m = up_to_bits(bits),
+                      .n = up_to_bits(bits),
+                      .k = up_to_bits(bits + 2),
+                      .a = storage(),
+                      .b = storage(),
+                      .d = storage()};
+      if (kernel.name == "streamed") {  // It takes only what a linear layer has.
+        problem.k *= 8;
+        problem.a = by_rows;
+        problem.b = by_columns;
+      }
       const MatmulOptions forced{.kernel = kernel.name,
                                  .params = random_parameters(kernel, random)};
       INFO(problem.describe() << '\n' << describe({forced.kernel, forced.params}));
@@ -188,8 +213,8 @@ DEVICE_TEST_CASE("vulkan: strides of 2^32 elements and more", "[matmul][vulkan][
                               .bias = cube(dense, strides, 128),
                               .kernel = kernel.name};
         if (kernel.params.contains("repack")) options.params["repack"] = repack;
-        // It refuses tensors this large.
-        if (kernel.name == "coopmat2" && strides[0] != far) continue;
+        // One refuses tensors this large, and the other a K this short.
+        if ((kernel.name == "coopmat2" && strides[0] != far) || kernel.name == "streamed") continue;
         CAPTURE(strides, kernel.name, repack);
         const Tensor d{stream.allocate(2 * far + 1024), {DType::F16, {2, 2, 2}, strides}};
         matmul_into(stream, d, cube(dense, strides, 0), cube(dense, strides, 192), options);
