@@ -16,6 +16,10 @@ class ModuleLoader final : public sdk::ModuleLoader {
 
   [[nodiscard]] std::vector<sdk::CodeFormat> formats() const override { return code_formats(); }
 
+  [[nodiscard]] std::string find_compiler(const std::string& /*format*/) override {
+    return find_code_compiler(device_.context());
+  }
+
   [[nodiscard]] sdk::Binary compile(const sdk::Code& source) override {
     return compile_code(device_.context(), device_.figures(), source);
   }

@@ -35,8 +35,9 @@ class Module final : public sdk::Module {
   Owned<ModuleHandle> module_;
 };
 
-/// Each vendor defines these three. `figures` outlive a module.
+/// Each vendor defines these four. `figures` outlive a module.
 [[nodiscard]] std::vector<sdk::CodeFormat> code_formats();
+[[nodiscard]] std::string find_code_compiler(const Context& context);
 [[nodiscard]] sdk::Binary compile_code(const Context& context, const DeviceFigures& figures,
                                        const sdk::Code& source);
 [[nodiscard]] std::unique_ptr<Module> load_code(const Context& context,

@@ -34,6 +34,10 @@ void load_with_log(const Driver& driver, ModuleHandle* module, const char* image
 
 std::vector<sdk::CodeFormat> code_formats() { return {{"cuda", true}, {"ptx"}, {"cubin"}}; }
 
+std::string find_code_compiler(const Context& /*context*/) {
+  return find_nvrtc(CUDA_VERSION / 1000);
+}
+
 sdk::Binary compile_code(const Context& /*context*/, const DeviceFigures& figures,
                          const sdk::Code& source) {
   return {"cubin", compile_with_nvrtc(source, CUDA_VERSION / 1000, figures.architecture)};

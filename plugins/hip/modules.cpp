@@ -4,15 +4,26 @@
 #include "common/code/compiler.hpp"
 
 namespace cubedock::gpu {
+namespace {
+
+int major_version(const Context& context) {
+  int version = 0;
+  context.driver.get_version(&version);
+  return version / 10'000'000;
+}
+
+}  // namespace
 
 std::vector<sdk::CodeFormat> code_formats() { return {{"hip", true}, {"hsaco"}}; }
 
+std::string find_code_compiler(const Context& context) {
+  return find_hiprtc(major_version(context));
+}
+
 sdk::Binary compile_code(const Context& context, const DeviceFigures& /*figures*/,
                          const sdk::Code& source) {
-  int version = 0;
-  context.driver.get_version(&version);
   const Context::Scope scope{context};
-  return {"hsaco", compile_with_hiprtc(source, version / 10'000'000)};
+  return {"hsaco", compile_with_hiprtc(source, major_version(context))};
 }
 
 std::unique_ptr<Module> load_code(const Context& context, const DeviceFigures& figures,

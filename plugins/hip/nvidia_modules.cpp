@@ -7,6 +7,10 @@ namespace cubedock::gpu {
 
 std::vector<sdk::CodeFormat> code_formats() { return {{"hip", true}, {"cubin"}}; }
 
+std::string find_code_compiler(const Context& /*context*/) {
+  return find_nvrtc(CUDA_VERSION / 1000);
+}
+
 sdk::Binary compile_code(const Context& /*context*/, const DeviceFigures& figures,
                          const sdk::Code& source) {
   return {"cubin", compile_with_nvrtc(source, CUDA_VERSION / 1000, figures.architecture)};

@@ -70,8 +70,9 @@ shaderc_include_result* find_header(void* source, const char* name, int /*type*/
 
 }  // namespace
 
+std::string find_shaderc() { return Shaderc{}.file(); }
+
 std::string compile_glsl(const sdk::Code& source, std::uint32_t vulkan_version) {
-  if (source.content.empty()) return Shaderc{}.file();
   // Without one, the compiler may print all its built-in functions to standard output.
   if (source.content.find("version") == std::string_view::npos) {
     reject("GLSL must start with a line such as '#version 460'");

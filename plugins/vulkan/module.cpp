@@ -130,6 +130,8 @@ class Module final : public sdk::Module {
 
 std::vector<sdk::CodeFormat> ModuleLoader::formats() const { return {{"glsl", true}, {"spirv"}}; }
 
+std::string ModuleLoader::find_compiler(const std::string& /*format*/) { return find_shaderc(); }
+
 sdk::Binary ModuleLoader::compile(const sdk::Code& source) {
   return {"spirv", compile_glsl(source, context().adapter().version)};
 }

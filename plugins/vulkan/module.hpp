@@ -15,6 +15,7 @@ class ModuleLoader final : public sdk::ModuleLoader {
   explicit ModuleLoader(Heap& heap) : heap_(heap) {}
 
   [[nodiscard]] std::vector<sdk::CodeFormat> formats() const override;
+  std::string find_compiler(const std::string& format) override;
   sdk::Binary compile(const sdk::Code& source) override;
   std::unique_ptr<sdk::Module> load(const sdk::Code& binary) override;
 

@@ -121,7 +121,7 @@ TEST_CASE("what version 1.1 added keeps its offsets", "[abi]") {
                 &Q::shared_memory, &Q::arguments) == Offsets{0, 8, 16, 28, 40, 52, 56, 64});
   using M = cubedock_modules_extension;
   CHECK(are_words(&M::struct_size, &M::format, &M::compile, &M::load, &M::unload, &M::create_kernel,
-                  &M::destroy_kernel, &M::launch));
+                  &M::destroy_kernel, &M::launch, &M::find_compiler));
 
   using D = cubedock_native_device;
   CHECK(are_words(&D::struct_size, &D::api, &D::ordinal, &D::device, &D::physical_device,

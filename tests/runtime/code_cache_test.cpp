@@ -45,6 +45,13 @@ TEST_CASE_METHOD(CodeCache, "another compiler compiles again", "[kernel]") {
   CHECK_FALSE(compiles("10"));
 }
 
+TEST_CASE_METHOD(CodeCache, "what was compiled needs no compiler", "[kernel]") {
+  CHECK(compiles("10"));
+  fs::remove(folder / "compiler.so");
+  CHECK_FALSE(compiles("10"));
+  CHECK_THROWS_WITH(compiles("20"), ContainsSubstring("no compiler"));
+}
+
 TEST_CASE_METHOD(CodeCache, "the kernel cache drops what was used longest ago", "[kernel]") {
   CHECK(compiles("10"));
   age();

@@ -22,8 +22,8 @@ namespace detail {
 
 /// A type with values that a double cannot hold.
 template <class T>
-concept WiderThanDouble = std::is_arithmetic_v<T> &&
-                          std::numeric_limits<T>::digits > std::numeric_limits<double>::digits;
+concept WiderThanDouble =
+    std::is_arithmetic_v<T> && std::numeric_limits<T>::digits > std::numeric_limits<double>::digits;
 
 /// Of the two doubles around an inexact value, the odd one. That is never a tie or a whole number
 /// to a narrower type, so converting it gives what converting the value itself would.

@@ -44,7 +44,6 @@ CUBEDOCK_API void run_native(const Stream& stream, const std::vector<BufferAcces
 
 /// A buffer over someone else's memory, which is given by `pointer`, or by `object` and `offset`.
 /// The owner's work on it must have finished, or be queued on the stream that uses the buffer.
-/// Buffers that wrap the same bytes are not ordered between streams.
 ///
 /// Once the last handle is gone and the device has finished with the memory, `release` is called on
 /// some thread, at the latest by `Device::synchronize`. It is not called if this function throws.

@@ -29,7 +29,7 @@ extern "C" {
 #endif
 
 #define CUBEDOCK_ABI_MAJOR 1
-#define CUBEDOCK_ABI_MINOR 1
+#define CUBEDOCK_ABI_MINOR 2
 #define CUBEDOCK_MAX_RANK 8
 #define CUBEDOCK_PLUGIN_EXPORT __attribute__((visibility("default")))
 
@@ -434,9 +434,9 @@ typedef struct cubedock_modules_extension {
   /* [any] NULL past the last format. The result stays valid until the device closes. */
   const cubedock_code_format* (*format)(cubedock_device* device, uint64_t index);
   /* [any] Calls `give` once, with code for `load`. The host keeps that on disk for this source,
-   * device, driver and build of the plugin, so it must depend on no file of the user's. A faulty
-   * source is CUBEDOCK_INVALID_ARGUMENT with the compiler's log as the message, and a missing
-   * compiler CUBEDOCK_UNAVAILABLE. May be NULL where no format is a source. */
+   * device, driver, build of the plugin and compiler, so it must depend on no file of the user's. A
+   * faulty source is CUBEDOCK_INVALID_ARGUMENT with the compiler's log as the message, and a
+   * missing compiler CUBEDOCK_UNAVAILABLE. May be NULL where no format is a source. */
   cubedock_status (*compile)(cubedock_device* device, const cubedock_code* source,
                              void (*give)(void* context, const cubedock_code* binary),
                              void* context, cubedock_error* error);
@@ -453,6 +453,13 @@ typedef struct cubedock_modules_extension {
    * the code is known not to take and a launch past the kernel's own limits. */
   cubedock_status (*launch)(cubedock_stream* stream, cubedock_kernel* kernel,
                             const cubedock_launch* launch, cubedock_error* error);
+  /* [any] Calls `give` once, with the absolute path of the library or program that compiles this
+   * format. When that file changes, the host compiles again. A missing compiler is
+   * CUBEDOCK_UNAVAILABLE. May be NULL, or give "", where the compiler is part of the plugin or the
+   * driver. */
+  cubedock_status (*find_compiler)(cubedock_device* device, const char* format,
+                                   void (*give)(void* context, const char* path), void* context,
+                                   cubedock_error* error);
 } cubedock_modules_extension;
 
 /* ---- Native handles: sharing memory and streams with other code ---------------------------- */

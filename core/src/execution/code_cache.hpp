@@ -14,8 +14,7 @@ using Compile = std::function<Code(const Code& source)>;
 /// What `compile` makes of `source` on this device, driver, plugin build and compiler, kept in the
 /// XDG cache folder. A file that cannot be read or written costs a warning and nothing else.
 ///
-/// Compilers are told apart by what they make of an empty source. A plugin that loads its compiler
-/// at run time answers that with the path of the library.
+/// Where the compiler is missing, what any compiler made will do.
 [[nodiscard]] Code compile_once(const Driver& driver, const Log& log, const Code& source,
                                 const Compile& compile);
 

@@ -133,19 +133,40 @@ class Compiler {
   std::string result_;
 };
 
+std::vector<fs::path> cuda_toolkits() {
+  return toolkit_folders({"CUDA_HOME", "CUDA_PATH"}, "/usr/local/cuda");
+}
+
+Library open_nvrtc(int major_version) {
+  return Library{"NVRTC, the compiler of CUDA source",
+                 places_of("libnvrtc.so." + std::to_string(major_version), cuda_toolkits())};
+}
+
+Library open_hiprtc(int major_version) {
+  return Library{"hipRTC, the compiler of HIP source",
+                 places_of("libhiprtc.so." + std::to_string(major_version),
+                           toolkit_folders({"ROCM_PATH"}, "/opt/rocm"))};
+}
+
 }  // namespace
 
+std::string find_nvrtc(int major_version) {
+  return fs::canonical(open_nvrtc(major_version).file_of("nvrtcVersion"));
+}
+
+std::string find_hiprtc(int major_version) {
+  return fs::canonical(open_hiprtc(major_version).file_of("hiprtcVersion"));
+}
+
 std::string compile_with_nvrtc(const sdk::Code& source, int major_version, unsigned architecture) {
-  std::vector<fs::path> toolkits = toolkit_folders({"CUDA_HOME", "CUDA_PATH"}, "/usr/local/cuda");
-  const Library library{"NVRTC, the compiler of CUDA source",
-                        places_of("libnvrtc.so." + std::to_string(major_version), toolkits)};
-  const fs::path file = fs::weakly_canonical(library.file_of("nvrtcVersion"));
-  if (source.content.empty()) return file;
+  std::vector<fs::path> toolkits = cuda_toolkits();
+  const Library library = open_nvrtc(major_version);
   // The result is for one card, so it may use the instructions that only that card has.
   std::vector<std::string> options{
       "--gpu-architecture=sm_" + std::to_string(architecture) + (architecture >= 90 ? "a" : ""),
       "--no-source-include"};
 
+  const fs::path file = find_nvrtc(major_version);
   toolkits.insert(toolkits.begin(), file.parent_path().parent_path());
   for (const fs::path& toolkit : toolkits) {
     std::error_code unreadable;
@@ -165,10 +186,7 @@ std::string compile_with_nvrtc(const sdk::Code& source, int major_version, unsig
 
 std::string compile_with_hiprtc(const sdk::Code& source, int major_version,
                                 const std::string& target) {
-  const Library library{"hipRTC, the compiler of HIP source",
-                        places_of("libhiprtc.so." + std::to_string(major_version),
-                                  toolkit_folders({"ROCM_PATH"}, "/opt/rocm"))};
-  if (source.content.empty()) return fs::absolute(library.file_of("hiprtcVersion"));
+  const Library library = open_hiprtc(major_version);
   std::vector<std::string> options;
   if (!target.empty()) options.push_back("--offload-arch=" + target);
   return Compiler{library, "hiprtc", "Code"}.compile(

@@ -3,8 +3,7 @@
 //
 // A faulty source throws `ErrorCode::InvalidArgument` with the compiler's log, and a missing
 // compiler `ErrorCode::Unavailable`. A source may include the headers that come with it and the
-// toolkit's, and no other file. An empty source gives the path of the compiler's library, by which
-// the host keys its cache.
+// toolkit's, and no other file.
 #pragma once
 
 #include <cubedock/sdk/modules.hpp>
@@ -19,6 +18,10 @@ namespace cubedock::gpu {
   constexpr std::string_view mark = "\xef\xbb\xbf";
   return text.substr(text.starts_with(mark) ? mark.size() : 0);
 }
+
+/// The files of the compilers of that major version of CUDA, and of HIP.
+[[nodiscard]] std::string find_nvrtc(int major_version);
+[[nodiscard]] std::string find_hiprtc(int major_version);
 
 /// A cubin, for an architecture such as 90, from the NVRTC of that major version of CUDA.
 [[nodiscard]] std::string compile_with_nvrtc(const sdk::Code& source, int major_version,

@@ -85,6 +85,9 @@ class ModuleLoader : public Object {
   [[nodiscard]] virtual std::unique_ptr<Module> load(const Code& binary) = 0;
   /// Throws `ErrorCode::InvalidArgument` with the compiler's log.
   [[nodiscard]] virtual Binary compile(const Code& /*source*/) { not_implemented("compiling"); }
+  /// The absolute path of the compiler, unless that is part of the plugin or the driver. Throws
+  /// `ErrorCode::Unavailable` where it is missing.
+  [[nodiscard]] virtual std::string find_compiler(const std::string& /*format*/) { return {}; }
 };
 
 }  // namespace cubedock::sdk

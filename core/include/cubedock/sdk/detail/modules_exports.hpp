@@ -54,6 +54,12 @@ inline constexpr cubedock_modules_extension modules_table{
             as<Kernel>(kernel).launch(as<Stream>(stream), Launch{current(launch)});
           });
         },
+    .find_compiler =
+        [](auto* device, auto* format, auto give_path, void* context, auto* error) {
+          return guarded(error, [&] {
+            give_path(context, as<OpenDevice>(device).loader->find_compiler(format).c_str());
+          });
+        },
 };
 
 }  // namespace cubedock::sdk::detail
