@@ -1,6 +1,7 @@
 // From sums to D: scales, alpha, beta, bias, activation, conversion and the store.
 #pragma once
 
+#include "common/kernels/activation.cuh"
 #include "common/kernels/element.cuh"
 #include "common/kernels/index.cuh"
 #include "common/kernels/matmul_parameters.hpp"
@@ -44,12 +45,7 @@ template <class T>
 CUBEDOCK_DEVICE T activate(Activation activation, T x) {
   if (activation == Activation::Relu) return x < 0 ? 0 : x;
   if constexpr (std::is_floating_point_v<T>) {
-    if (activation == Activation::Gelu) return T(0.5) * x * erfc(x * T(-0.70710678118654752440));
-    // (1 + tanh(u)) / 2 is the logistic function of 2u.
-    const T argument = activation == Activation::Silu
-                           ? x
-                           : T(1.59576912160573071176) * x * (1 + T(0.044715) * x * x);
-    return x / (1 + exp(-argument));
+    return visit_smooth(activation, [&](auto function) { return function(x); });
   }
   return x;
 }
