@@ -7,7 +7,7 @@ include(../common/Common.cmake)
 include(Fatbin.cmake)
 
 cubedock_add_plugin(cubedock_cuda ${cubedock_common_sources}
-                    memory.cpp modules.cpp plugin.cpp vendor.cpp matmul/mma.cpp)
+                    memory.cpp modules.cpp plugin.cpp vendor.cpp matmul/catalog.cpp matmul/mma.cpp matmul/shallow.cpp)
 target_include_directories(cubedock_cuda PRIVATE .)
 target_include_directories(cubedock_cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(cubedock_cuda PRIVATE cubedock_gpu_code)
@@ -21,7 +21,7 @@ foreach(image IN LISTS cubedock_common_images)
   cubedock_add_fatbin(cubedock_cuda ${image} ../common/kernels/${image}.cu
                       ARCHITECTURES ${CUBEDOCK_CUDA_ARCHITECTURES})
 endforeach()
-foreach(image IN ITEMS mma tiny_mma)
+foreach(image IN ITEMS mma shallow tiny_mma)
   cubedock_add_fatbin(cubedock_cuda ${image} kernels/${image}.cu ARCHITECTURES ${tensor_core_cards})
 endforeach()
 

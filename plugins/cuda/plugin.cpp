@@ -1,8 +1,7 @@
 // The backend for NVIDIA cards. Streams, graphs and the portable kernels are in plugins/common.
 #include "common/backend.hpp"
 #include "common/device.hpp"
-#include "matmul/hopper.hpp"
-#include "matmul/mma.hpp"
+#include "matmul/catalog.hpp"
 #include "memory.hpp"
 
 #include <cubedock/plugin.hpp>
@@ -25,15 +24,7 @@ class CudaDevice final : public Device {
     return std::make_unique<AddressRange>(context(), size);
   }
 
-  [[nodiscard]] sdk::MatmulKernels create_matmul_kernels() override {
-    sdk::MatmulKernels kernels = Device::create_matmul_kernels();
-    if (figures().architecture >= 80) {
-      kernels.push_back(make_mma_kernel(*this));
-      kernels.push_back(make_tiny_mma_kernel(*this));
-    }
-    if (figures().architecture == 90) add_hopper_kernels(*this, kernels);
-    return kernels;
-  }
+  [[nodiscard]] sdk::MatmulKernels create_matmul_kernels() override { return make_kernels(*this); }
 };
 
 }  // namespace

@@ -106,10 +106,7 @@ MatmulParameters make_parameters(const sdk::MatmulProblem& problem, const TileSh
   return p;
 }
 
-void Plan::run(sdk::Stream& stream, const sdk::MatmulArguments& given) const {
-  auto& own_stream = static_cast<Stream&>(stream);
-  const sdk::MatmulArguments arguments = transposed_ ? given.transposed() : given;
-  MatmulParameters p = parameters_;
+void bind(MatmulParameters& p, const sdk::MatmulArguments& arguments) {
   p.a.data = pointer_to(arguments.a);
   p.b.data = pointer_to(arguments.b);
   p.c.data = arguments.beta != 0 ? pointer_to(arguments.c) : nullptr;
@@ -119,6 +116,13 @@ void Plan::run(sdk::Stream& stream, const sdk::MatmulArguments& given) const {
   p.scale_b.data = pointer_to(arguments.scale_b);
   p.alpha = coefficient_of(arguments.alpha, p.output);
   p.beta = coefficient_of(arguments.beta, p.output);
+}
+
+void Plan::run(sdk::Stream& stream, const sdk::MatmulArguments& given) const {
+  auto& own_stream = static_cast<Stream&>(stream);
+  const sdk::MatmulArguments arguments = transposed_ ? given.transposed() : given;
+  MatmulParameters p = parameters_;
+  bind(p, arguments);
   if (p.split_k.value > launch_.cluster_size) {
     p.counters = own_stream.counters();
     p.partial_sums = pointer_to(arguments.scratch);

@@ -27,6 +27,9 @@ void require_contiguous_lines(const sdk::MatmulProblem& problem);
 [[nodiscard]] MatmulParameters make_parameters(const sdk::MatmulProblem& problem,
                                                const TileShape& shape, std::uint64_t split_k = 1);
 
+/// Fills in the operands' addresses and the coefficients.
+void bind(MatmulParameters& p, const sdk::MatmulArguments& arguments);
+
 class Plan final : public sdk::MatmulPlan {
  public:
   /// With `transposed`, `parameters` describe the transposed problem.

@@ -1,8 +1,8 @@
 // Fills an operand's stages with cp.async, at any alignment.
 //
-// cp.async needs aligned addresses. A line of 16-bit elements that starts between them is copied
-// from the aligned address before it, running over into the stage's padding, and is shifted into
-// place once it has landed. So unaligned operands keep 16-byte reads and a deep pipeline.
+// cp.async needs aligned addresses. A line of 16-bit or 32-bit elements that starts between them is
+// copied from the aligned address before it, running over into the stage's padding, and is shifted
+// into place once it has landed. So unaligned operands keep 16-byte reads and a deep pipeline.
 #pragma once
 
 #include "common/kernels/tile.cuh"
@@ -79,7 +79,7 @@ class AsyncLoader {
     next_ = reinterpret_cast<const std::byte*>(
         element_at<Input>(factor, tile.origin.batch, x, tile.k_begin) +
         line() * factor.line_stride);
-    shift_ = size == 2 ? kept(reinterpret_cast<std::uintptr_t>(next_) % 16) : 0;
+    shift_ = shifts ? kept(reinterpret_cast<std::uintptr_t>(next_) % 16) : 0;
     next_ += start();
     destination_ = kept(stage + line() * by_layout(pitch) + 16 * chunk());
     destination_step_ =
@@ -90,7 +90,7 @@ class AsyncLoader {
     const int count = passes_over(lines);
     const bool is_last = chunk() == by_layout([](int chunks) { return chunks - 1; });
     count_ = kept(bytes > 0 ? count : 0);
-    second_count_ = kept(bytes > (size == 2 ? 16 : 8) && (size != 2 || is_last) ? count : 0);
+    second_count_ = kept(bytes > (shifts ? 16 : 8) && (!shifts || is_last) ? count : 0);
   }
 
   /// Asks the last-level cache for the first `k_count` positions. This is safe while an earlier
@@ -126,7 +126,7 @@ class AsyncLoader {
 
   /// Shifts a stage whose copies have landed. A line belongs to one plane, and all its lanes call.
   CUBEDOCK_DEVICE void realign(std::uint32_t slot) const {
-    if (size != 2 || factor_.alignment >= 16) return;
+    if (!shifts || factor_.alignment >= 16) return;
     const auto address = [&](int i) { return destination_ + slot + i * destination_step_; };
     uint4 moved[passes];
     __syncwarp();
@@ -141,9 +141,11 @@ class AsyncLoader {
 
  private:
   static constexpr int size = sizeof(Input);
+  static constexpr bool shifts = size < 8;
   static constexpr int passes = Extent * Depth * size / (16 * mma_units);
   static_assert(passes * 16 * mma_units == Extent * Depth * size);
-  static_assert(size != 2 || std::max(Extent, Depth) <= 256, "8 lines a pass, each in one plane");
+  static_assert(!shifts || std::max(Extent, Depth) * size <= 512,
+                "8 lines a pass, each in one plane");
 
   static constexpr int pitch(int chunks) { return line_pitch(16 * chunks / size, size); }
 
@@ -193,9 +195,9 @@ class AsyncLoader {
       }
     };
     constexpr std::integral_constant<int, 16> whole;
-    constexpr std::integral_constant<int, size == 2 ? 16 : 8> piece;
+    constexpr std::integral_constant<int, shifts ? 16 : 8> piece;
     const bool aligned = factor_.alignment >= 16;
-    if (size == 2 || aligned) {
+    if (shifts || aligned) {
       copy_pieces(count_, 0, whole);
     } else {
       copy_pieces(count_, 0, piece);

@@ -38,9 +38,9 @@ class PlanePartition {
       T* line = sums.values[slice()][row() + 8 * i + lane_group()];
 #pragma unroll
       for (int j = 0; j < 2 * tiles_n; ++j) {
-        const Quad<T>& own = sums_[i / 2][j];
+        const auto& own = sums_[i / 2][j];
         *reinterpret_cast<Pair*>(line + column() + 8 * j + 2 * lane_place()) = {
-            own[2 * (i % 2)], own[2 * (i % 2) + 1]};
+            static_cast<T>(own[2 * (i % 2)]), static_cast<T>(own[2 * (i % 2) + 1])};
       }
     }
   }
@@ -80,7 +80,7 @@ class PlanePartition {
   }
 
   std::uint32_t left_, right_;
-  Quad<T> sums_[tiles_m][2 * tiles_n]{};
+  Quad<typename Instruction::Sum> sums_[tiles_m][2 * tiles_n]{};
 };
 
 template <class Input, TileShape Shape, PartitionBuffering Buffering>

@@ -31,9 +31,22 @@ CUBEDOCK_DEVICE std::uint32_t transpose_8x8(std::uint32_t pair) {
   return pair;
 }
 
+/// Rounds two numbers to f16 or bf16, in one word.
+template <class T>
+CUBEDOCK_DEVICE std::uint32_t pack_pair(f32 low, f32 high) {
+  std::uint32_t word;
+  if constexpr (std::is_same_v<T, f16>) {
+    asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(word) : "f"(low), "f"(high));
+  } else {
+    asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(word) : "f"(low), "f"(high));
+  }
+  return word;
+}
+
 /// For f16 and bf16.
 template <class Input>
 struct MatrixInstruction {
+  using Sum = f32;
   static constexpr int depth = 16;
 
   /// Four blocks of 8 x 8. In a left fragment the halves along m alternate, in a right one those
@@ -85,6 +98,7 @@ struct MatrixInstruction {
 
 template <>
 struct MatrixInstruction<f64> {
+  using Sum = f64;
   static constexpr int depth = 8;
 
   /// Element [i][j] is at `group + 8 * i` along m or n, and `place + 4 * j` along k.
@@ -128,6 +142,33 @@ struct MatrixInstruction<f64> {
                    : "d"(a.elements[i % 2][i / 2]), "d"(b.elements[half][i / 2]));
     }
 #endif
+  }
+};
+
+/// f32 on the tensor cores for f64, which hold its products exactly. Where they are as fast as the
+/// plain units for f32, they get closer to their peak, since they need far fewer instructions.
+template <>
+struct MatrixInstruction<f32> : MatrixInstruction<f64> {
+  CUBEDOCK_DEVICE static unsigned lane_offset(bool /*right*/, bool k_major, unsigned pitch) {
+    return k_major ? MatrixInstruction<f16>::lane_offset(true, true, pitch)
+                   : lane_place() * pitch + 4 * lane_group();
+  }
+
+  template <bool KMajor, int Pitch>
+  CUBEDOCK_DEVICE static Fragment load(std::uint32_t address) {
+    MatrixInstruction<f16>::Fragment words;
+    if constexpr (KMajor) words = MatrixInstruction<f16>::load<true, Pitch>(address);
+    Fragment f;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      if constexpr (!KMajor) {
+        asm volatile("ld.shared.b32 %0, [%1];"
+                     : "=r"(words.blocks[i])
+                     : "r"(address + 4 * (i % 2) * Pitch + 4 * 8 * (i / 2)));
+      }
+      f.elements[i / 2][i % 2] = __uint_as_float(words.blocks[i]);
+    }
+    return f;
   }
 };
 

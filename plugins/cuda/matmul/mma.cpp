@@ -26,7 +26,7 @@ class MmaKernel final : public TileKernel {
                                    std::uint64_t stages) const override {
     const TileShape& shape = form.shape;
     const double rate =
-        problem.input == DType::F64 ? 2 * figures().f64_rate : figures().f16_matrix_rate;
+        size_of(problem.input) > 2 ? 2 * figures().f64_rate : figures().f16_matrix_rate;
     const auto staging = [&](const Factor& factor, std::uint64_t length, int extent) {
       const auto filled = static_cast<double>(std::min<std::uint64_t>(length, extent));
       return shape.k * (factor.alignment >= 16 ? 0.046 * extent : 0.085 * extent + 0.03 * filled);

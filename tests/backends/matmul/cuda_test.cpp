@@ -55,6 +55,8 @@ DEVICE_TEST_CASE("variants: every width of wgmma, in every type and layout", "[m
       {{"tile_m", "64"}, {"split_k", "1"}, {"multicast", "none"}, {"transpose", "false"}},
       {{"tile_m", "128"}, {"split_k", "1"}, {"multicast", "a"}, {"transpose", "true"}},
       {{"tile_m", "128"}, {"split_k", "1"}, {"multicast", "b"}, {"transpose", "false"}},
+      {{"tile_m", "64"}, {"split_k", "1"}, {"multicast", "a2b4"}, {"transpose", "false"}},
+      {{"tile_m", "128"}, {"split_k", "2"}, {"reduction", "cluster"}, {"multicast", "a3b1"}},
       {{"tile_m", "64"}, {"split_k", "2"}, {"reduction", "cluster"}, {"transpose", "true"}},
       {{"tile_m", "128"}, {"split_k", "3"}, {"reduction", "scratch"}, {"transpose", "false"}}};
   using enum DType;
@@ -72,6 +74,95 @@ DEVICE_TEST_CASE("variants: every width of wgmma, in every type and layout", "[m
         for (const int width : widths) {
           parameters["tile_n"] = to_string(width);
           trial.check({"wgmma", parameters});
+        }
+      }
+    }
+  }
+}
+
+DEVICE_TEST_CASE("variants: every tall tile of wgmma, and every tile of dmma",
+                 "[matmul][variants]") {
+  if (!has_kernel(device, "wgmma")) SKIP("it has no wgmma");
+#define CUBEDOCK_ITEM(width) to_string(width),
+  const std::vector tall{CUBEDOCK_TALL_WIDTHS(CUBEDOCK_ITEM)};
+  const std::vector tallest{CUBEDOCK_TALLEST_WIDTHS(CUBEDOCK_ITEM)};
+  const std::vector dmma{CUBEDOCK_DMMA_WIDTHS(CUBEDOCK_ITEM)};
+#undef CUBEDOCK_ITEM
+  const std::vector<Parameters> arrangements{
+      {{"split_k", "1"}, {"multicast", "none"}, {"transpose", "false"}},
+      {{"split_k", "1"}, {"multicast", "a2b2"}, {"transpose", "true"}},
+      {{"split_k", "3"}, {"multicast", "b"}, {"reduction", "cluster"}},
+      {{"split_k", "2"}, {"reduction", "scratch"}}};
+  for (const DType dtype : {DType::F16, DType::BF16, DType::F32}) {
+    const Precision precision = dtype == DType::F32 ? Precision::Tf32 : Precision::Full;
+    for (const Problem& problem :
+         in_each_layout({.dtype = dtype, .m = 280, .n = 296, .k = 400, .precision = precision})) {
+      Trial trial{device, problem};
+      for (Parameters parameters : arrangements) {
+        const auto check = [&](const char* height, const std::vector<std::string>& widths) {
+          parameters["tile_m"] = height;
+          for (const std::string& width : widths) {
+            parameters["tile_n"] = width;
+            trial.check({"wgmma", parameters});
+          }
+        };
+        check("192", tall);
+        if (parameters["split_k"] != "3") check("256", tallest);
+      }
+    }
+  }
+  for (const DType dtype : {DType::F32, DType::F64}) {
+    for (const Problem& problem : in_each_layout({.dtype = dtype, .m = 280, .n = 297, .k = 403})) {
+      Trial trial{device, problem};
+      for (const std::string& width : dmma) {
+        for (const char* split_k : {"1", "2", "5"})
+          trial.check({"dmma", {{"tile_n", width}, {"split_k", split_k}}});
+      }
+    }
+  }
+}
+
+DEVICE_TEST_CASE("variants: every tile of shallow, at every misalignment of D",
+                 "[matmul][variants]") {
+  if (!has_kernel(device, "shallow")) SKIP("it has no shallow");
+  for (const DType dtype : {DType::F16, DType::BF16}) {
+    for (const std::uint64_t n : {2, 5, 121, 122, 127, 128, 263}) {
+      for (const Problem& problem :
+           in_each_layout({.dtype = dtype, .m = 141, .n = n, .k = 1 + n % 128})) {
+        Trial trial{device, problem};
+#define CUBEDOCK_CHECK(width) trial.check({"shallow", {{"tile_n", #width}}});
+        CUBEDOCK_SHALLOW_WIDTHS(CUBEDOCK_CHECK)
+#undef CUBEDOCK_CHECK
+      }
+    }
+  }
+}
+
+DEVICE_TEST_CASE("variants: cubes of wgmma that run many jobs, with edges and an epilogue",
+                 "[matmul][variants]") {
+  if (!has_kernel(device, "wgmma")) SKIP("it has no wgmma");
+  // The deeper ring of each pair leaves a plane room for one piece of the output, not two.
+  const std::vector<std::array<const char*, 3>> tiles{{"128", "136", "5"}, {"128", "136", "6"},
+                                                      {"192", "120", "4"}, {"192", "120", "5"},
+                                                      {"256", "120", "4"}, {"256", "136", "4"}};
+  for (const DType output : {DType::BF16, DType::F32}) {
+    for (const Extent c : {Extent::Absent, Extent::Full}) {
+      Trial trial{device,
+                  {.dtype = DType::BF16,
+                   .out_dtype = output,
+                   .m = 2136,
+                   .n = 2200,
+                   .k = 264, .b = by_columns,
+                   .beta = c == Extent::Full ? 2.0 : 0.0,
+                   .c = c}};
+      for (const auto& [tile_m, tile_n, stages] : tiles) {
+        for (const auto& [multicast, transpose] : {std::pair{"none", "false"}, {"a3b2", "true"}}) {
+          trial.check({"wgmma",
+                       {{"tile_m", tile_m},
+                        {"tile_n", tile_n},
+                        {"stages", stages},
+                        {"multicast", multicast},
+                        {"transpose", transpose}}});
         }
       }
     }

@@ -21,6 +21,18 @@ __device__ inline bool is_elected() {
   return elected != 0;
 }
 
+__device__ inline unsigned cluster_rank() {
+  unsigned rank;
+  asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
+  return rank;
+}
+
+/// Until all units of the cluster have called this or ended. It orders no memory.
+__device__ inline void wait_for_cluster() {
+  asm volatile("barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::
+                   : "memory");
+}
+
 /// The same place in the shared memory of another cube of the cluster.
 __device__ inline SharedAddress in_cube(SharedAddress address, unsigned rank) {
   asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
@@ -61,10 +73,7 @@ struct Barrier {
 __device__ inline void publish_barriers(bool to_cluster) {
   asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
   __syncthreads();
-  if (to_cluster) {
-    asm volatile("barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::
-                     : "memory");
-  }
+  if (to_cluster) wait_for_cluster();
 }
 
 /// Until the stream's earlier kernels have finished and what they wrote is visible.

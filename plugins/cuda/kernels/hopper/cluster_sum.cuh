@@ -21,13 +21,16 @@ __device__ __forceinline__ bool sum_over_cluster(const MatmulArguments& argument
   const unsigned senders = arguments.schedule.slices.value - 1;
   std::uint32_t owned_before = plane;
   const unsigned owner = arguments.schedule.slices.take_from(owned_before);
+  // The cubes of one slice are a team, so those that hold this tile lie a team apart.
+  const Team& team = arguments.schedule.team;
+  const unsigned owner_rank = cluster_rank() + (owner - slice) * team.size.value;
   // The inbox is [owned band][sender][quad][lane], with four words each.
-  SharedAddress slot =
-      ring.inbox() + owned_before * senders * band_size + lane() * unsigned{sizeof(uint4)};
+  SharedAddress slot = ring.at(arguments.inbox_offset) + owned_before * senders * band_size +
+                       lane() * unsigned{sizeof(uint4)};
 
   if (slice != owner) {
-    slot = in_cube(slot + (slice < owner ? slice : slice - 1) * band_size, owner);
-    const Barrier arrival{in_cube(ring.received(plane).address, owner)};
+    slot = in_cube(slot + (slice < owner ? slice : slice - 1) * band_size, owner_rank);
+    const Barrier arrival{in_cube(ring.received(plane).address, owner_rank)};
 #pragma unroll
     for (unsigned quad = 0; quad < quads; ++quad) {
       send_words(slot + quad * quad_size, &sums[4 * quad], arrival);

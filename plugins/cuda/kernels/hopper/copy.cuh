@@ -36,16 +36,16 @@ __device__ inline void load_box(SharedAddress destination, const CUtensorMap& ma
       : "memory");
 }
 
-/// The box and its signal reach the same addresses in both cubes of a cluster of two.
-__device__ inline void load_box_for_pair(SharedAddress destination, const CUtensorMap& map,
-                                         Corner corner, Barrier arrival,
-                                         std::uint64_t cache_policy) {
+/// The box and its signal reach the same addresses in each cube whose rank is in the mask.
+__device__ inline void load_box_for(std::uint16_t mask, SharedAddress destination,
+                                    const CUtensorMap& map, Corner corner, Barrier arrival,
+                                    std::uint64_t cache_policy) {
   asm volatile(
       "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
       ".multicast::cluster.L2::cache_hint [%0], [%1, {%2, %3, %4}], [%5], %6, %7;" ::"r"(
           destination),
-      "l"(&map), "r"(corner.x), "r"(corner.y), "r"(corner.z), "r"(arrival.address),
-      "h"(std::uint16_t{0b11}), "l"(cache_policy)
+      "l"(&map), "r"(corner.x), "r"(corner.y), "r"(corner.z), "r"(arrival.address), "h"(mask),
+      "l"(cache_policy)
       : "memory");
 }
 

@@ -1,6 +1,7 @@
 // The arithmetic between a sum and an element of D.
 #pragma once
 
+#include "common/kernels/activation.cuh"
 #include "kernels/hopper/copy.cuh"
 #include "kernels/hopper/part.cuh"
 #include "kernels/hopper/values.cuh"
@@ -167,15 +168,8 @@ class Finisher {
       update<float>(values, [](float x, int) { return x < 0 ? 0 : x; });
     } else {
       change_in_parts(values, [&](auto& part, int) {
-        if (activation == Activation::Gelu) {
-          update<float>(part, [](float x, int) { return 0.5F * x * (1 + erff(x * 0.70710678F)); });
-          return;
-        }
-        // The others are x times a sigmoid: of x, or of twice the argument of gelu's tanh.
-        const bool is_silu = activation == Activation::Silu;
-        update<float>(part, [&](float x, int) {
-          const float argument = is_silu ? x : x * (1.59576912F + 0.07135482F * x * x);
-          return __fdividef(x, 1 + __expf(-argument));
+        visit_smooth(activation, [&](auto function) {
+          update<float>(part, [&](float x, int) { return function(x); });
         });
       });
     }

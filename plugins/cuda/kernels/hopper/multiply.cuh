@@ -8,9 +8,9 @@
 
 namespace cubedock::gpu::hopper {
 
-/// Starts the multiplies of one stage.
-template <unsigned Kind, int Count>
-__device__ void start_stage(std::uint32_t (&sums)[Count], Descriptor a, Descriptor b, bool add) {
+/// Starts the multiplies of one stage, for each layer of `sums`.
+template <unsigned Kind, class Tile>
+__device__ void start_stage(Accumulators<Tile::n>* sums, Descriptor a, Descriptor b, bool add) {
   constexpr unsigned depth = 32;  // Bytes of K in one instruction.
   constexpr unsigned panel_depth = depth / 2 * line_size;
   constexpr bool has_flags = Kind < multiply_tf32;
@@ -19,7 +19,11 @@ __device__ void start_stage(std::uint32_t (&sums)[Count], Descriptor a, Descript
   begin_multiplies();
 #pragma unroll
   for (unsigned i = 0; i < line_size / depth; ++i) {
-    wgmma<Kind>(sums, a + i * a_stride, b + i * b_stride, add || i > 0);
+#pragma unroll
+    for (int layer = 0; layer < Tile::layers; ++layer) {
+      wgmma<Kind>(sums[layer], a + (layer * Tile::layer_rows * line_size + i * a_stride),
+                  b + i * b_stride, add || i > 0);
+    }
   }
   commit_multiplies();
 }
@@ -37,7 +41,7 @@ struct Kinds {
   }
 };
 
-/// A warpgroup that multiplies its 64 rows of each stage.
+/// A warpgroup that multiplies its rows of each stage.
 template <class Tile>
 class Multiplier {
  public:
@@ -47,17 +51,16 @@ class Multiplier {
       : arguments_(arguments),
         ring_(ring),
         a_offset_(plane / 4 * group_rows * line_size),
-        // Plane r of the warpgroup reports to the producer of rank r.
-        reports_(lane() == 0 && plane % 4 < pair_size(arguments.schedule)),
-        to_producer_(pair_size(arguments.schedule) == 1
-                         ? 0
-                         : in_cube(ring.empty().address, plane % 2) - ring.empty().address) {}
+        releaser_(arguments.schedule.team, ring, plane % 4 + 4 * lane()) {}
 
-  /// Sets `sums` to the product over a job's blocks.
-  template <class Writer>
-  __device__ __forceinline__ void multiply(Sums& sums, std::uint32_t blocks, Writer& writer) {
+  /// Sets `sums` to the product over a job's blocks. `look_ahead` runs once, if it can while the
+  /// tensor cores are on the last step.
+  template <class Writer, class LookAhead>
+  __device__ __forceinline__ void multiply(Sums (&sums)[Tile::layers], std::uint32_t blocks,
+                                           Writer& writer, const LookAhead& look_ahead) {
     if constexpr (Tile::promotes) {
-      select([&](auto kind) { multiply_promoted(kind, sums, blocks); });
+      select([&](auto kind) { multiply_promoted(kind, sums[0], blocks); });
+      look_ahead();
     } else {
       // While the tensor cores are busy, the writer gets rid of what it holds of the job before.
       std::uint32_t block = 0;
@@ -70,8 +73,10 @@ class Multiplier {
 #pragma unroll 1
         for (; block < blocks; ++block) run_step(kind, sums, block > 0, block > 0);
       });
+      look_ahead();
       drain();
-      pin(sums);
+#pragma unroll
+      for (Sums& layer : sums) pin(layer);
     }
   }
 
@@ -89,7 +94,7 @@ class Multiplier {
     const auto run_block = [&](Sums& part, bool follows) {
 #pragma unroll
       for (unsigned step = 0; step < steps; ++step) {
-        run_step(kind, part, step > 0, follows || step > 0);
+        run_step(kind, &part, step > 0, follows || step > 0);
       }
     };
     const auto add = [&](Sums& part) {
@@ -122,30 +127,26 @@ class Multiplier {
 
   /// Starts a stage's multiplies. If it `follows` another, waits for that one and releases it.
   template <class Kind>
-  __device__ void run_step(Kind, Sums& sums, bool add, bool follows) {
+  __device__ void run_step(Kind, Sums* sums, bool add, bool follows) {
     const Descriptor stage = Descriptor::at(ring_.stage());
     ring_.wait_until_full();
-    start_stage<Kind::value>(sums, stage + a_offset_, stage + arguments_.sources[1].offset, add);
+    start_stage<Kind::value, Tile>(sums, stage + a_offset_, stage + arguments_.sources[1].offset,
+                                   add);
     wait_for_multiplies<1>();
-    if (follows) release(in_use_);
+    if (follows) releaser_.release(in_use_);
     in_use_ = ring_.empty();
     ring_.advance();
   }
 
   __device__ void drain() const {
     wait_for_multiplies<0>();
-    release(in_use_);
-  }
-
-  __device__ void release(Barrier empty) const {
-    if (reports_) Barrier{empty.address + to_producer_}.arrive();
+    releaser_.release(in_use_);
   }
 
   const MatmulArguments& arguments_;
   Ring ring_;
   unsigned a_offset_;
-  bool reports_;
-  std::uint32_t to_producer_;
+  Releaser releaser_;
   Barrier in_use_{};
 };
 

@@ -1,7 +1,9 @@
-// Copies operands that the copy engine cannot address, or `wgmma` cannot read, into aligned rows.
+// Copies operands that the copy engine cannot address, or a kernel cannot read, into aligned rows.
 #include "kernels/hopper/copy.cuh"
 
 #include <cuda_bf16.h>
+
+#include <type_traits>
 
 namespace cubedock::gpu::hopper {
 namespace {
@@ -34,14 +36,17 @@ __device__ uint4 load_unaligned(const std::byte* address, unsigned size) {
 
 template <class Element>
 __device__ uint4 load_strided(const Element* first, std::uint64_t stride, unsigned count) {
-  constexpr unsigned per_word = 4 / sizeof(Element);
-  std::uint32_t words[4]{};
+  using Word = std::conditional_t<sizeof(Element) == 8, std::uint64_t, std::uint32_t>;
+  constexpr unsigned per_word = sizeof(Word) / sizeof(Element);
+  struct {
+    Word words[chunk_size / sizeof(Word)];
+  } chunk{};
 #pragma unroll
-  for (unsigned i = 0; i < 4 * per_word; ++i) {
-    const std::uint32_t element = i < count ? __ldca(first + i * stride) : 0;
-    words[i / per_word] |= element << i % per_word * 8 * sizeof(Element);
+  for (unsigned i = 0; i < chunk_size / sizeof(Element); ++i) {
+    const Word element = i < count ? __ldca(first + i * stride) : 0;
+    chunk.words[i / per_word] |= element << i % per_word * 8 * sizeof(Element);
   }
-  return {words[0], words[1], words[2], words[3]};
+  return __builtin_bit_cast(uint4, chunk);
 }
 
 /// Up to 16 bytes of elements in one row of the source.
@@ -176,6 +181,7 @@ __device__ void repack_split(const Repacking& operand, std::uint32_t cube) {
 CUBEDOCK_REPACK_KERNEL(repack_1, repack<std::uint8_t>)
 CUBEDOCK_REPACK_KERNEL(repack_2, repack<std::uint16_t>)
 CUBEDOCK_REPACK_KERNEL(repack_4, repack<std::uint32_t>)
+CUBEDOCK_REPACK_KERNEL(repack_8, repack<std::uint64_t>)
 CUBEDOCK_REPACK_KERNEL(repack_terms, repack_split)
 
 }  // namespace cubedock::gpu::hopper

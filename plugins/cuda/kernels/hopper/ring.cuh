@@ -1,25 +1,24 @@
 // The ring of stages between the producers and the consumers.
 #pragma once
 
-#include "kernels/hopper/barrier.cuh"
+#include "kernels/hopper/scheduler.cuh"
 
 namespace cubedock::gpu::hopper {
 
 /// One role's place in the ring, which it keeps from job to job.
 class Ring {
  public:
-  __device__ Ring(const MatmulArguments& arguments, SharedAddress shared_memory)
+  __device__ Ring(const FeedArguments& arguments, SharedAddress shared_memory)
       : arguments_(arguments), base_(shared_memory) {}
 
-  /// Run by one unit of each consumer plane. A stage is empty once `readers` warpgroups have
-  /// released it.
+  /// Run by one unit of each consumer plane. A stage is empty once it has been released
+  /// `readers` times.
   __device__ void initialize(unsigned plane, unsigned planes, unsigned readers) const {
 #pragma unroll 1
     for (unsigned stage = plane; stage < arguments_.stages; stage += planes) {
       barrier(stage).initialize(producer_planes);
       barrier(max_stages + stage).initialize(readers);
     }
-    if (arguments_.sums_in_cluster) received(plane).initialize(1);
   }
 
   __device__ Barrier full() const { return barrier(stage_); }
@@ -33,10 +32,8 @@ class Ring {
   __device__ SharedAddress stage() const {
     return base_ + barriers_size + stage_ * arguments_.stage_size;
   }
-  __device__ SharedAddress staging(unsigned plane) const {
-    return base_ + arguments_.staging_offset + plane * staging_size_per_plane;
-  }
-  __device__ SharedAddress inbox() const { return base_ + arguments_.inbox_offset; }
+  /// Counted from the start of shared memory.
+  __device__ SharedAddress at(unsigned offset) const { return base_ + offset; }
 
   __device__ void advance() {
     if (++stage_ == arguments_.stages) {
@@ -48,10 +45,30 @@ class Ring {
  private:
   __device__ Barrier barrier(unsigned index) const { return {base_ + index * Barrier::size}; }
 
-  const MatmulArguments& arguments_;
+  const FeedArguments& arguments_;
   SharedAddress base_;
   unsigned stage_ = 0;
   unsigned parity_ = 0;
+};
+
+/// Tells the producers of one member of the team that a stage has been read. The units of a reader
+/// each take a member, and those that are left over do nothing.
+class Releaser {
+ public:
+  __device__ Releaser(const Team& team, const Ring& ring, unsigned member)
+      : has_member_(member < team.size.value) {
+    if (!has_member_ || team.size.value == 1) return;
+    const SharedAddress empty = ring.empty().address;
+    to_member_ = in_cube(empty, Member{team}.first_rank + member) - empty;
+  }
+
+  __device__ void release(Barrier empty) const {
+    if (has_member_) Barrier{empty.address + to_member_}.arrive();
+  }
+
+ private:
+  bool has_member_;
+  std::uint32_t to_member_ = 0;
 };
 
 }  // namespace cubedock::gpu::hopper

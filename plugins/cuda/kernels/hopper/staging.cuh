@@ -12,7 +12,7 @@ class PieceWriter {
   __device__ PieceWriter(const MatmulArguments& arguments, SharedAddress staging)
       : arguments_(arguments), buffers_(staging), buffer_(staging) {}
 
-  /// Writes the first `columns` columns of a piece, a multiple of 16. `words` are packed pairs
+  /// Writes the first `columns` columns of a piece, a multiple of 8. `words` are packed pairs
   /// where `Element` has 16 bits.
   template <class Element>
   __device__ __forceinline__ void write(const std::uint32_t* words, Position corner,
@@ -37,7 +37,8 @@ class PieceWriter {
                                                 unsigned columns) {
     const unsigned size = columns * sizeof(Element);
     const bool is_tail = size < line_size;
-    wait_for_stored_boxes<1>();
+    const bool has_two_buffers = arguments_.staging_size_per_plane > piece_size;
+    has_two_buffers ? wait_for_stored_boxes<1>() : wait_for_stored_boxes<0>();
     __syncwarp();
     if constexpr (How == Store::Bulk) {
       stage<Element>(words, size, is_tail);
@@ -49,7 +50,7 @@ class PieceWriter {
     const Corner box = How == Store::Bulk ? Corner{corner.column, corner.row, corner.batch}
                                           : Corner{corner.row, corner.column, corner.batch};
     if (is_elected()) store_box(arguments_.d_maps[is_tail ? 1 : 0], box, buffer_);
-    buffer_ = buffer_ == buffers_ ? buffers_ + piece_size : buffers_;
+    buffer_ = has_two_buffers && buffer_ == buffers_ ? buffers_ + piece_size : buffers_;
   }
 
   /// Shared memory must outlive the copy engine's reads.
@@ -70,7 +71,10 @@ class PieceWriter {
     for (unsigned byte = 0; byte < line_size; byte += 32, words += 4) {
       if (byte >= size) break;
       if constexpr (sizeof(Element) == 2) {
-        store_matrices(at(lane() % 16, byte + lane() / 16 * chunk_size), words);
+        // What lies past the end of a tail goes to the end of the buffer, which a tail leaves free.
+        const unsigned row = lane() % 16, chunk = byte + lane() / 16 * chunk_size;
+        const SharedAddress unused = buffer_ + piece_size - (row + 1) * chunk_size;
+        store_matrices(is_tail && chunk >= size ? unused : at(row, chunk), words);
       } else {
         shared_at<uint2>(at(lane() / 4, byte + lane() % 4 * 8)) = {words[0], words[1]};
         shared_at<uint2>(at(lane() / 4 + 8, byte + lane() % 4 * 8)) = {words[2], words[3]};

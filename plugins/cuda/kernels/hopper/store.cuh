@@ -17,8 +17,7 @@ class TileWriter {
       : epilogue_(arguments.epilogue),
         finisher_(arguments.epilogue),
         pieces_(arguments, staging),
-        is_plain_(finisher_.only_rounds() && is_bulk(arguments.store)),
-        is_transposed_(arguments.store == Store::BulkTransposed) {}
+        store_(arguments.store) {}
 
   /// Starts to fetch what the epilogue will read for the rows at `corner`.
   __device__ void prepare(Position corner) const { finisher_.prefetch(corner, Tile::n); }
@@ -28,12 +27,13 @@ class TileWriter {
                                         bool can_hold) {
     if constexpr (Tile::holds_results) write_held_pieces();
     finisher_.scale(sums);
+    if constexpr (Tile::n % 16 != 0) held_[Tile::n / 4] = held_[Tile::n / 4 + 1] = 0;
     // Holding gains nothing where the staging area has room for the whole result.
-    if (is_plain_ && (!can_hold || narrow_pieces <= 2)) {
+    if (finisher_.only_rounds() && is_bulk(store_) && (!can_hold || narrow_pieces <= 2)) {
       pack(held_, sums, epilogue_.output);
       if (corner.row >= epilogue_.m) return;
-      return is_transposed_ ? write_at_once<Store::BulkTransposed>(corner)
-                            : write_at_once<Store::Bulk>(corner);
+      return store_ == Store::BulkTransposed ? write_at_once<Store::BulkTransposed>(corner)
+                                             : write_at_once<Store::Bulk>(corner);
     }
 
     finisher_.finish(sums, first_of_unit(corner));
@@ -103,8 +103,8 @@ class TileWriter {
   const Epilogue& epilogue_;
   Finisher<typename Tile::Number, Tile::promotes> finisher_;
   PieceWriter pieces_;
-  bool is_plain_, is_transposed_;
-  std::uint32_t held_[Tile::n / 4];
+  const Store& store_;
+  std::uint32_t held_[(Tile::n + 8) / 16 * 4];  ///< They are staged four at a time.
   Position corner_{};
   int held_pieces_ = 0;
 };

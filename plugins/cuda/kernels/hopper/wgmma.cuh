@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/hopper/barrier.cuh"
+#include "kernels/hopper/wgmma_registers.hpp"
 
 namespace cubedock::gpu::hopper {
 
@@ -47,43 +48,7 @@ __device__ void pin(std::uint32_t (&words)[Count]) {
   for (std::uint32_t& word : words) asm volatile("" : "+r"(word)::"memory");
 }
 
-// Inline PTX takes no arrays, so each width spells out its registers.
 // clang-format off
-#define CUBEDOCK_NAMES_16 "%0, %1, %2, %3, %4, %5, %6, %7"
-#define CUBEDOCK_NAMES_32 CUBEDOCK_NAMES_16 ", %8, %9, %10, %11, %12, %13, %14, %15"
-#define CUBEDOCK_NAMES_48 CUBEDOCK_NAMES_32 ", %16, %17, %18, %19, %20, %21, %22, %23"
-#define CUBEDOCK_NAMES_64 CUBEDOCK_NAMES_48 ", %24, %25, %26, %27, %28, %29, %30, %31"
-#define CUBEDOCK_NAMES_80 CUBEDOCK_NAMES_64 ", %32, %33, %34, %35, %36, %37, %38, %39"
-#define CUBEDOCK_NAMES_96 CUBEDOCK_NAMES_80 ", %40, %41, %42, %43, %44, %45, %46, %47"
-#define CUBEDOCK_NAMES_112 CUBEDOCK_NAMES_96 ", %48, %49, %50, %51, %52, %53, %54, %55"
-#define CUBEDOCK_NAMES_128 CUBEDOCK_NAMES_112 ", %56, %57, %58, %59, %60, %61, %62, %63"
-#define CUBEDOCK_NAMES_144 CUBEDOCK_NAMES_128 ", %64, %65, %66, %67, %68, %69, %70, %71"
-#define CUBEDOCK_NAMES_160 CUBEDOCK_NAMES_144 ", %72, %73, %74, %75, %76, %77, %78, %79"
-#define CUBEDOCK_NAMES_176 CUBEDOCK_NAMES_160 ", %80, %81, %82, %83, %84, %85, %86, %87"
-#define CUBEDOCK_NAMES_192 CUBEDOCK_NAMES_176 ", %88, %89, %90, %91, %92, %93, %94, %95"
-#define CUBEDOCK_NAMES_208 CUBEDOCK_NAMES_192 ", %96, %97, %98, %99, %100, %101, %102, %103"
-#define CUBEDOCK_NAMES_224 CUBEDOCK_NAMES_208 ", %104, %105, %106, %107, %108, %109, %110, %111"
-#define CUBEDOCK_NAMES_240 CUBEDOCK_NAMES_224 ", %112, %113, %114, %115, %116, %117, %118, %119"
-#define CUBEDOCK_NAMES_256 CUBEDOCK_NAMES_240 ", %120, %121, %122, %123, %124, %125, %126, %127"
-#define CUBEDOCK_EIGHT(i) "+r"(d[i]), "+r"(d[i + 1]), "+r"(d[i + 2]), "+r"(d[i + 3]), \
-                          "+r"(d[i + 4]), "+r"(d[i + 5]), "+r"(d[i + 6]), "+r"(d[i + 7])
-#define CUBEDOCK_WORDS_16 CUBEDOCK_EIGHT(0)
-#define CUBEDOCK_WORDS_32 CUBEDOCK_WORDS_16, CUBEDOCK_EIGHT(8)
-#define CUBEDOCK_WORDS_48 CUBEDOCK_WORDS_32, CUBEDOCK_EIGHT(16)
-#define CUBEDOCK_WORDS_64 CUBEDOCK_WORDS_48, CUBEDOCK_EIGHT(24)
-#define CUBEDOCK_WORDS_80 CUBEDOCK_WORDS_64, CUBEDOCK_EIGHT(32)
-#define CUBEDOCK_WORDS_96 CUBEDOCK_WORDS_80, CUBEDOCK_EIGHT(40)
-#define CUBEDOCK_WORDS_112 CUBEDOCK_WORDS_96, CUBEDOCK_EIGHT(48)
-#define CUBEDOCK_WORDS_128 CUBEDOCK_WORDS_112, CUBEDOCK_EIGHT(56)
-#define CUBEDOCK_WORDS_144 CUBEDOCK_WORDS_128, CUBEDOCK_EIGHT(64)
-#define CUBEDOCK_WORDS_160 CUBEDOCK_WORDS_144, CUBEDOCK_EIGHT(72)
-#define CUBEDOCK_WORDS_176 CUBEDOCK_WORDS_160, CUBEDOCK_EIGHT(80)
-#define CUBEDOCK_WORDS_192 CUBEDOCK_WORDS_176, CUBEDOCK_EIGHT(88)
-#define CUBEDOCK_WORDS_208 CUBEDOCK_WORDS_192, CUBEDOCK_EIGHT(96)
-#define CUBEDOCK_WORDS_224 CUBEDOCK_WORDS_208, CUBEDOCK_EIGHT(104)
-#define CUBEDOCK_WORDS_240 CUBEDOCK_WORDS_224, CUBEDOCK_EIGHT(112)
-#define CUBEDOCK_WORDS_256 CUBEDOCK_WORDS_240, CUBEDOCK_EIGHT(120)
-
 // A, B, ADD, TA and TB are the positions of the operands that follow the registers.
 #define CUBEDOCK_ISSUE(N, TYPES, OPTIONS, A, B, ADD)                                   \
   asm volatile("{ .reg .pred add; setp.ne.u32 add, %" #ADD ", 0;\n"                    \
@@ -111,20 +76,6 @@ __device__ void pin(std::uint32_t (&words)[Count]) {
 // clang-format on
 
 /// `wgmma<Kind>(d, a, b, add)` starts d = a x b, or d += a x b, over 32 bytes of K.
-CUBEDOCK_DEFINE_WGMMA(16, 8, 9, 10, 11, 12)
-CUBEDOCK_DEFINE_WGMMA(32, 16, 17, 18, 19, 20)
-CUBEDOCK_DEFINE_WGMMA(48, 24, 25, 26, 27, 28)
-CUBEDOCK_DEFINE_WGMMA(64, 32, 33, 34, 35, 36)
-CUBEDOCK_DEFINE_WGMMA(80, 40, 41, 42, 43, 44)
-CUBEDOCK_DEFINE_WGMMA(96, 48, 49, 50, 51, 52)
-CUBEDOCK_DEFINE_WGMMA(112, 56, 57, 58, 59, 60)
-CUBEDOCK_DEFINE_WGMMA(128, 64, 65, 66, 67, 68)
-CUBEDOCK_DEFINE_WGMMA(144, 72, 73, 74, 75, 76)
-CUBEDOCK_DEFINE_WGMMA(160, 80, 81, 82, 83, 84)
-CUBEDOCK_DEFINE_WGMMA(176, 88, 89, 90, 91, 92)
-CUBEDOCK_DEFINE_WGMMA(192, 96, 97, 98, 99, 100)
-CUBEDOCK_DEFINE_WGMMA(208, 104, 105, 106, 107, 108)
-CUBEDOCK_DEFINE_WGMMA(224, 112, 113, 114, 115, 116)
-CUBEDOCK_DEFINE_WGMMA(256, 128, 129, 130, 131, 132)
+CUBEDOCK_WGMMA_WIDTHS(CUBEDOCK_DEFINE_WGMMA)
 
 }  // namespace cubedock::gpu::hopper

@@ -3,77 +3,109 @@
 #include <cubedock/sdk/parameters.hpp>
 
 #include <algorithm>
+#include <array>
 #include <string>
+#include <utility>
 
 namespace cubedock::gpu::hopper {
 namespace {
 
-/// The kernel counts jobs, elements and positions in 31 bits.
-constexpr std::uint64_t max_count = std::uint64_t{1} << 31;
-constexpr std::uint64_t max_extent = max_count / 4;
+/// The tiles that get a full estimate, and the best of those, which are then tried in every team.
+constexpr std::size_t estimated_tiles = 96;
+constexpr std::size_t tiles_in_teams = 16;
+constexpr std::uint64_t long_job = 48;  // In blocks of K.
 
-/// Why the reduction does not go with the other parameters, if it does not.
-const char* find_clash(const Tiling& tiling) {
-  if ((tiling.reduction == Reduction::None) != (tiling.split_k == 1)) {
-    return "reduction is none where split_k is 1, and only there";
-  }
-  if (tiling.reduction == Reduction::Cluster && tiling.multicast != Multicast::None) {
-    return "a cluster either adds slices or shares an operand, not both";
-  }
-  return nullptr;
+/// Others are seldom quicker, and strand more multiprocessors.
+constexpr std::array<Multicast, 9> useful_teams{
+    {{2, 1}, {1, 2}, {2, 2}, {3, 1}, {1, 3}, {4, 1}, {1, 4}, {4, 2}, {2, 4}}};
+
+void keep_cheapest(std::vector<Candidate>& candidates, std::size_t count) {
+  std::ranges::stable_sort(candidates, {}, &Candidate::seconds);
+  candidates.resize(std::min(candidates.size(), count));
 }
 
-/// Tries the values of one parameter after another. Those that are not fixed take only the values
-/// that could win.
+/// Thousands of tilings can run a problem, so the search narrows them in steps. A parameter that is
+/// not fixed takes only the values that could win.
 class Search {
  public:
-  Search(const Machine& machine, const FixedTiling& fixed) : machine_(machine), fixed_(fixed) {}
+  Search(const Machine& machine, const sdk::MatmulProblem& problem, const FixedTiling& fixed)
+      : machine_(machine), fixed_(fixed), products_{{{problem, false}, {problem, true}}} {}
 
-  void try_tiles(const Product& product, bool transpose) {
-    std::vector<unsigned> heights{group_rows};
-    if (product.problem.m > group_rows) heights.push_back(2 * group_rows);
-    for (const unsigned tile_m : sdk::fixed_or(fixed_.tile_m, heights)) {
-      for (const unsigned tile_n : widths_of(product.family)) {
-        if (fixed_.tile_n.value_or(tile_n) != tile_n) continue;
-        try_splits(product, {.tile_m = tile_m, .tile_n = tile_n, .transpose = transpose});
-        if (tile_n >= product.problem.n) break;
-      }
-    }
-  }
-
-  [[nodiscard]] std::vector<Candidate> finish() && {
+  [[nodiscard]] std::vector<Candidate> run() && {
+    // A tile's height is a multiple of 64, so only its width can fit a few rows closely.
+    const sdk::MatmulProblem& problem = products_[0].problem;
+    std::vector transposes{false};
+    if (problem.m > 1 || problem.n > 1) transposes.push_back(true);
+    for (const bool transpose : sdk::fixed_or(fixed_.transpose, transposes)) try_tiles(transpose);
     if (found_.empty()) sdk::refuse(obstacle_);
-    std::ranges::stable_sort(found_, {}, &Candidate::seconds);
-    return std::move(found_);
+
+    is_rough_ = false;
+    for (const Candidate& tile : take_cheapest(estimated_tiles)) try_stages(tile.tiling);
+    keep_cheapest(found_, found_.size());
+    if (!fixed_.multicast) {
+      const std::size_t count = std::min(found_.size(), tiles_in_teams);
+      for (std::size_t i = 0; i < count; ++i) try_teams(found_[i].tiling);
+    }
+    return take_cheapest(found_.size());
   }
 
  private:
-  void try_splits(const Product& product, Tiling tiling) {
-    const std::vector all{Reduction::None, Reduction::Cluster, Reduction::Scratch};
-    const std::uint64_t tiles = Geometry{product, tiling}.jobs;
-    tiling.multicast = fixed_.multicast.value_or(Multicast::None);
-    for (const Reduction reduction : sdk::fixed_or(fixed_.reduction, all)) {
-      tiling.reduction = reduction;
-      for (const unsigned split_k :
-           sdk::fixed_or(fixed_.split_k, splits(product, tiles, reduction))) {
-        tiling.split_k = split_k;
-        // A clash that nobody asked for must not hide the reason why the rest cannot run.
-        if (fixed_.reduction || find_clash(tiling) == nullptr) try_pairs(product, tiling);
+  [[nodiscard]] const Product& product_of(const Tiling& tiling) const {
+    return products_[tiling.transpose ? 1 : 0];
+  }
+
+  std::vector<Candidate> take_cheapest(std::size_t count) {
+    keep_cheapest(found_, count);
+    return std::exchange(found_, {});
+  }
+
+  void try_tiles(bool transpose) {
+    Tiling tiling{.multicast = fixed_.multicast.value_or(Multicast{}), .transpose = transpose};
+    const Product& product = product_of(tiling);
+    const std::uint64_t m = product.problem.m, n = product.problem.n;
+    std::vector heights{group_rows};
+    while (heights.back() < std::min<std::uint64_t>(m, max_tile_m)) {
+      heights.push_back(heights.back() + group_rows);
+    }
+    for (const unsigned tile_m : sdk::fixed_or(fixed_.tile_m, heights)) {
+      std::uint64_t columns = 0;
+      for (const unsigned tile_n : widths_of(product.family, tile_m)) {
+        if (fixed_.tile_n.value_or(tile_n) != tile_n) continue;
+        // A wider tile that saves no column of tiles gains only where it is made of whole panels.
+        const std::uint64_t before = std::exchange(columns, divide_up(n, tile_n));
+        if (columns == before && (tile_n % panel_side != 0 || columns == 1)) continue;
+        tiling.tile_m = tile_m;
+        tiling.tile_n = tile_n;
+        try_splits(tiling, product.problem.batch * divide_up(m, tile_m) * columns);
       }
     }
   }
 
-  [[nodiscard]] std::vector<unsigned> splits(const Product& product, std::uint64_t tiles,
-                                             Reduction reduction) const {
-    if (reduction == Reduction::None) return {1};
+  void try_splits(Tiling tiling, std::uint64_t tiles) {
+    for (const Reduction reduction : {Reduction::None, Reduction::Cluster, Reduction::Scratch}) {
+      if (fixed_.reduction.value_or(reduction) != reduction) continue;
+      tiling.reduction = reduction;
+      for (const unsigned split_k : sdk::fixed_or(fixed_.split_k, splits(tiling, tiles))) {
+        tiling.split_k = split_k;
+        if ((reduction == Reduction::None) == (split_k == 1)) {
+          try_stages(tiling);
+        } else if (fixed_.reduction) {
+          obstacle_ = "reduction is none where split_k is 1, and only there";
+        }
+      }
+    }
+  }
+
+  [[nodiscard]] std::vector<unsigned> splits(const Tiling& tiling, std::uint64_t tiles) const {
+    if (tiling.reduction == Reduction::None) return {1};
     const std::uint64_t multiprocessors = machine_.figures.info.multiprocessor_count;
     std::vector<unsigned> values;
     const auto add = [&](std::uint64_t value) {
-      if (value > (values.empty() ? 1 : values.back()) && value <= product.blocks) {
+      if (value > (values.empty() ? 1 : values.back()) && value <= product_of(tiling).blocks) {
         values.push_back(static_cast<unsigned>(value));
       }
     };
-    if (reduction == Reduction::Cluster) {
+    if (tiling.reduction == Reduction::Cluster) {
       for (unsigned size = 2; size <= max_cluster_size && tiles * size <= multiprocessors; ++size) {
         add(size);
       }
@@ -85,48 +117,58 @@ class Search {
     return values;
   }
 
-  void try_pairs(const Product& product, Tiling tiling) {
-    std::vector options{Multicast::None};
-    if (tiling.reduction != Reduction::Cluster) {
-      if (product.problem.n > tiling.tile_n) options.push_back(Multicast::A);
-      if (product.problem.m > tiling.tile_m) options.push_back(Multicast::B);
-    }
-    for (const Multicast multicast : sdk::fixed_or(fixed_.multicast, options)) {
-      tiling.multicast = multicast;
-      try_stages(product, tiling);
+  void try_teams(Tiling tiling) {
+    const sdk::MatmulProblem& problem = product_of(tiling).problem;
+    for (const Multicast team : useful_teams) {
+      tiling.multicast = team;
+      if (std::uint64_t{team.a - 1} * tiling.tile_n < problem.n &&
+          std::uint64_t{team.b - 1} * tiling.tile_m < problem.m) {
+        add(tiling, Geometry{product_of(tiling), tiling});
+      }
     }
   }
 
-  void try_stages(const Product& product, Tiling tiling) {
+  void try_stages(Tiling tiling) {
+    const Product& product = product_of(tiling);
     const Geometry geometry{product, tiling};
     const DeviceFigures& figures = machine_.figures;
     const std::uint64_t steps = divide_up(geometry.jobs, figures.info.multiprocessor_count) *
                                 divide_up(product.blocks, tiling.split_k) * product.steps_per_block;
     // A ring that is no deeper than the work leaves room for a cube of the next kernel.
-    const unsigned fitting = geometry.stages_within(figures.info.max_shared_memory_size);
-    const std::vector depths{
-        narrow(std::max<std::uint64_t>(std::min<std::uint64_t>(fitting, steps), 2))};
-    for (const unsigned stages : sdk::fixed_or(fixed_.stages, depths)) {
-      tiling.stages = stages;
-      if (const char* obstacle = find_obstacle(product, tiling, geometry)) {
-        obstacle_ = obstacle;
-      } else {
-        found_.push_back(
-            {tiling, estimate_seconds(machine_, product, tiling, geometry), geometry.scratch_size});
-      }
-    }
+    unsigned last = 0;
+    const auto try_within = [&](std::uint64_t size, unsigned pieces) {
+      const auto fitting = std::min<std::uint64_t>(geometry.stages_within(size, pieces), steps);
+      tiling.stages = fixed_.stages.value_or(std::max(narrow(fitting), 2U));
+      if (std::exchange(last, tiling.stages) != tiling.stages) add(tiling, geometry);
+    };
+    try_within(figures.info.max_shared_memory_size, 1);
+    if (is_rough_) return;
+    // Only short jobs wait for their output often enough to repay a second piece.
+    if (product.blocks < long_job) try_within(figures.info.max_shared_memory_size, 2);
+    if (geometry.can_share) try_within(half_of_shared_memory(figures), 1);
   }
 
-  [[nodiscard]] const char* find_obstacle(const Product& product, const Tiling& tiling,
-                                          const Geometry& geometry) const {
-    const sdk::MatmulProblem& problem = product.problem;
-    if (tiling.split_k > product.blocks) return "k is too short for that many slices";
-    if (const char* clash = find_clash(tiling)) return clash;
+  void add(const Tiling& tiling, const Geometry& geometry) {
+    if (const char* obstacle = find_obstacle(tiling, geometry)) {
+      obstacle_ = obstacle;
+      return;
+    }
+    const Estimate estimate{machine_, product_of(tiling), tiling, geometry};
+    found_.push_back(
+        {tiling, is_rough_ ? estimate.rough_seconds() : estimate.seconds(), geometry.scratch_size});
+  }
+
+  [[nodiscard]] const char* find_obstacle(const Tiling& tiling, const Geometry& geometry) const {
+    const sdk::MatmulProblem& problem = product_of(tiling).problem;
+    if (tiling.split_k > product_of(tiling).blocks) return "k is too short for that many slices";
+    if (tiling.reduction == Reduction::Cluster && tiling.tile_m == max_tile_m) {
+      return "a cluster does not add the slices of a tile with 256 rows";
+    }
     if (geometry.cluster_size > max_cluster_size ||
         machine_.usable_multiprocessors[geometry.cluster_size] == 0) {
       return "the device has no cluster of that size";
     }
-    if (tiling.stages > geometry.stages_within(machine_.figures.info.max_shared_memory_size)) {
+    if (tiling.stages > geometry.stages_within(machine_.figures.info.max_shared_memory_size, 1)) {
       return "the stages do not fit in shared memory";
     }
     if (geometry.jobs >= max_count) return "the output has 2^31 tiles or more";
@@ -139,37 +181,32 @@ class Search {
 
   const Machine& machine_;
   const FixedTiling& fixed_;
+  std::array<Product, 2> products_;  ///< As it is, and transposed.
   std::vector<Candidate> found_;
+  bool is_rough_ = true;
   const char* obstacle_ = "no tiling has these parameters";
 };
 
-void check_width(Family family, unsigned tile_n) {
-  const auto widths = widths_of(family);
-  if (std::ranges::find(widths, tile_n) != widths.end()) return;
+void check_width(Family family, unsigned tile_m, unsigned tile_n) {
+  const auto widths = widths_of(family, tile_m);
+  if (widths.empty() || std::ranges::find(widths, tile_n) != widths.end()) return;
   std::string offered;
-  for (const unsigned width : widths)
+  for (const unsigned width : widths) {
     offered += (offered.empty() ? "" : ", ") + std::to_string(width);
-  sdk::refuse("tile_n cannot be " + std::to_string(tile_n) + " for this type; it may be " +
-              offered);
+  }
+  sdk::refuse("tile_n cannot be " + std::to_string(tile_n) +
+              " for this type and tile_m; it may be " + offered);
 }
 
 }  // namespace
 
 std::vector<Candidate> find_candidates(const Machine& machine, const sdk::MatmulProblem& problem,
                                        const FixedTiling& fixed) {
-  if (std::max({problem.batch, problem.m, problem.n, problem.k}) > max_extent) {
-    sdk::refuse("an extent exceeds 2^29");
+  check_extents(problem);
+  if (fixed.tile_n) {
+    check_width(family_of(problem), fixed.tile_m.value_or(group_rows), *fixed.tile_n);
   }
-  if (fixed.tile_n) check_width(family_of(problem), *fixed.tile_n);
-  // A tile's height is a multiple of 64, so only its width can fit a few rows closely.
-  std::vector transposes{false};
-  if (problem.m > 1 || problem.n > 1) transposes.push_back(true);
-
-  Search search{machine, fixed};
-  for (const bool transpose : sdk::fixed_or(fixed.transpose, transposes)) {
-    search.try_tiles(Product{problem, transpose}, transpose);
-  }
-  return std::move(search).finish();
+  return Search{machine, problem, fixed}.run();
 }
 
 }  // namespace cubedock::gpu::hopper

@@ -1,8 +1,7 @@
 // The launches of one tiled product, worked out once but for the addresses.
 #pragma once
 
-#include "launch_sequence.hpp"
-#include "matmul/hopper/tiling.hpp"
+#include "matmul/hopper/feed.hpp"
 
 #include <cubedock/sdk/matmul.hpp>
 
@@ -11,21 +10,12 @@ namespace cubedock::gpu::hopper {
 /// Repacks the operands that need it, multiplies, and adds slices that went to scratch memory.
 class Plan final : public sdk::MatmulPlan {
  public:
-  Plan(Device& device, const sdk::MatmulProblem& problem, const Tiling& tiling);
+  Plan(Device& device, const Machine& machine, const sdk::MatmulProblem& problem,
+       const Tiling& tiling);
 
   void run(sdk::Stream& stream, const sdk::MatmulArguments& given) const override;
 
  private:
-  /// A kernel with its arguments, which lack their addresses.
-  template <class Arguments>
-  struct Step {
-    FunctionHandle function = nullptr;  ///< Null for a step that is not needed.
-    Launch shape;
-    Arguments arguments{};
-  };
-
-  void plan_repack();
-  void plan_loads();
   void plan_stores();
   void plan_sum();
   [[nodiscard]] Epilogue bind_epilogue(const sdk::MatmulArguments& arguments) const;
@@ -34,10 +24,9 @@ class Plan final : public sdk::MatmulPlan {
   Tiling tiling_;
   Product product_;
   Geometry geometry_;
-  Step<RepackArguments> repack_;
+  Feed feed_;
   Step<MatmulArguments> matmul_;
   Step<SumArguments> sum_;
-  mutable LaunchSequence launches_;
 };
 
 }  // namespace cubedock::gpu::hopper

@@ -7,6 +7,7 @@ namespace {
 
 CUtensorMapDataType plain_bits(DType dtype) {
   if (size_of(dtype) == 1) return CU_TENSOR_MAP_DATA_TYPE_UINT8;
+  if (size_of(dtype) == 8) return CU_TENSOR_MAP_DATA_TYPE_UINT64;
   return size_of(dtype) == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16 : CU_TENSOR_MAP_DATA_TYPE_UINT32;
 }
 
@@ -43,11 +44,14 @@ Tiled output_of(const sdk::MatmulProblem& problem, const Tiling& tiling, const G
 
 }  // namespace
 
-CUtensorMap operand_map(const Context& context, const Operand& operand, const StagePart& part) {
+CUtensorMap operand_map(const Context& context, const Operand& operand, const StagePart& part,
+                        Precision precision) {
   const DType dtype = operand.tiled.dtype;
   // The copy engine rounds to tf32, where the tensor cores would only cut.
-  const auto type = dtype == DType::F32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : plain_bits(dtype);
-  return encode(context, operand.tiled, type, part.own_lines(), elements_per_line(dtype));
+  const auto type = dtype == DType::F32 && precision == Precision::Tf32
+                        ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
+                        : plain_bits(dtype);
+  return encode(context, operand.tiled, type, part.box_lines, elements_per_line(dtype));
 }
 
 std::vector<CUtensorMap> output_maps(const Context& context, const Product& product,

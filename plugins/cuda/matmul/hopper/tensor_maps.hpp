@@ -10,7 +10,7 @@
 namespace cubedock::gpu::hopper {
 
 [[nodiscard]] CUtensorMap operand_map(const Context& context, const Operand& operand,
-                                      const StagePart& part);
+                                      const StagePart& part, Precision precision);
 
 /// One for a whole piece, and one for a tile's last piece if that is narrower. There are none
 /// where units store the output.

@@ -1,12 +1,14 @@
-// The kernels that need sm_90a.
 #pragma once
 
 #include "common/device.hpp"
 
 #include <cubedock/sdk/matmul.hpp>
 
+#include <memory>
+
 namespace cubedock::gpu {
 
-void add_hopper_kernels(Device& device, sdk::MatmulKernels& kernels);
+/// For sm_80 and later.
+[[nodiscard]] std::shared_ptr<sdk::MatmulKernel> make_shallow_kernel(Device& device);
 
 }  // namespace cubedock::gpu

@@ -1,4 +1,4 @@
-#include "matmul/hopper.hpp"
+#include "matmul/wgmma.hpp"
 
 #include "matmul/hopper/candidates.hpp"
 #include "matmul/hopper/plan.hpp"
@@ -11,18 +11,19 @@ namespace {
 
 class WgmmaKernel final : public sdk::MatmulKernel {
  public:
-  explicit WgmmaKernel(Device& device) : device_(device), machine_(hopper::Machine::of(device)) {}
+  WgmmaKernel(Device& device, const hopper::Machine& machine)
+      : device_(device), machine_(machine) {}
 
   [[nodiscard]] MatmulKernelInfo info() const override {
     return {"wgmma",
             "Hopper's warpgroup matrix instructions, fed by its copy engine",
             {DType::F16, DType::BF16, DType::F32, DType::E4M3, DType::I8},
-            {{"tile_m", "rows of a cube's tile: 64 or 128"},
-             {"tile_n", "columns of a cube's tile: a multiple of 16, up to 256"},
+            {{"tile_m", "rows of a cube's tile: 64, 128, 192 or 256"},
+             {"tile_n", "columns of a cube's tile: a multiple of 8, up to 256"},
              {"stages", "tiles of A and B that shared memory holds"},
              {"split_k", "slices of K that are summed apart"},
              {"reduction", "where slices are added: none, cluster or scratch"},
-             {"multicast", "the operand that two cubes load once for both: none, a or b"},
+             {"multicast", "cubes that share loads: none, a or b (a pair), or counts as in a4b2"},
              {"transpose", "whether it computes the transpose, so that few rows become columns"}}};
   }
 
@@ -41,7 +42,7 @@ class WgmmaKernel final : public sdk::MatmulKernel {
 
   [[nodiscard]] std::unique_ptr<sdk::MatmulPlan> create_plan(
       const sdk::MatmulProblem& problem, const Parameters& parameters) override {
-    return std::make_unique<hopper::Plan>(device_, problem,
+    return std::make_unique<hopper::Plan>(device_, machine_, problem,
                                           hopper::FixedTiling{parameters}.whole());
   }
 
@@ -55,8 +56,9 @@ class WgmmaKernel final : public sdk::MatmulKernel {
 
 }  // namespace
 
-void add_hopper_kernels(Device& device, sdk::MatmulKernels& kernels) {
-  kernels.push_back(std::make_shared<WgmmaKernel>(device));
+std::shared_ptr<sdk::MatmulKernel> make_wgmma_kernel(Device& device,
+                                                     const hopper::Machine& machine) {
+  return std::make_shared<WgmmaKernel>(device, machine);
 }
 
 }  // namespace cubedock::gpu

@@ -1,0 +1,15 @@
+// The matmul kernels that a card has.
+#pragma once
+
+#include "common/device.hpp"
+
+#include <cubedock/sdk/matmul.hpp>
+
+namespace cubedock::gpu {
+
+/// All but `wgmma`, with estimates that no fit has corrected.
+[[nodiscard]] sdk::MatmulKernels make_uncorrected_kernels(Device& device);
+
+[[nodiscard]] sdk::MatmulKernels make_kernels(Device& device);
+
+}  // namespace cubedock::gpu
