@@ -14,3 +14,7 @@ if(TARGET cubedock_cuda AND TARGET CUDA::cuda_driver)
   target_include_directories(bench_launch PRIVATE ../tools)
   target_link_libraries(bench_launch PRIVATE cubedock::cubedock fmt::fmt CUDA::cuda_driver)
 endif()
+
+if(CUBEDOCK_BUILD_TOOL)
+  add_subdirectory(cost_model)
+endif()

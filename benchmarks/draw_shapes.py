@@ -51,10 +51,13 @@ def draw_layers(generator: random.Random, count: int) -> list[Shape]:
 
 
 def draw_random(generator: random.Random, options: argparse.Namespace) -> Shape:
-    sides = (log_uniform(generator, options.low, options.high) for _ in range(3))
-    m, n, k = (-(-side // options.multiple) * options.multiple for side in sides)
-    batch = log_uniform(generator, 1, options.batch)
-    return Shape("random", batch, m, n, k, generator.choice(["NN", "NT", "TN", "TT"]))
+    for _ in range(10000):
+        sides = (log_uniform(generator, options.low, options.high) for _ in range(3))
+        m, n, k = (-(-side // options.multiple) * options.multiple for side in sides)
+        batch = log_uniform(generator, 1, options.batch)
+        if batch * (m * k + k * n + m * n) <= options.elements:
+            return Shape("random", batch, m, n, k, generator.choice(["NN", "NT", "TN", "TT"]))
+    sys.exit("hardly any product with such sides has so few elements; raise --elements")
 
 
 def main() -> None:
@@ -70,6 +73,7 @@ def main() -> None:
     parser.add_argument("--high", type=int, default=16384, help="the longest random side")
     parser.add_argument("--multiple", type=int, default=1, help="rounds random sides up")
     parser.add_argument("--batch", type=int, default=1, help="the largest random batch")
+    parser.add_argument("--elements", type=int, default=2**30, help="of A, B and D, at most")
     options = parser.parse_args()
     if min(options.count, options.low, options.multiple, options.batch) < 1:
         parser.error("--count, --low, --multiple and --batch must be at least 1")

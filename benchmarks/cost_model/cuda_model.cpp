@@ -1,0 +1,198 @@
+// The cuda plugin's side of a fit.
+//
+//   cubedock-cuda-model propose SHAPES.csv COUNT   on a card: about COUNT variants of each shape
+//   cubedock-cuda-model features TIMINGS.csv       anywhere: each row's rough estimate and features
+#include "bench/workload.hpp"
+#include "matmul/catalog.hpp"
+#include "matmul/fitted/corrected_kernel.hpp"
+#include "matmul/hopper/candidates.hpp"
+#include "variant_list.hpp"
+
+#include <cubedock/sdk/parameters.hpp>
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <random>
+#include <set>
+#include <sstream>
+
+namespace cubedock::tool {
+namespace {
+
+namespace hopper = gpu::hopper;
+
+/// As the core hands it to a plugin.
+sdk::MatmulProblem plugins_view_of(const Problem& problem) {
+  const auto matrix = [](const TensorLayout& layout) {
+    const auto stride = [&](int axis) { return layout.shape[axis] > 1 ? layout.strides[axis] : 0; };
+    return sdk::Matrix{stride(0), stride(1), stride(2), 16};
+  };
+  const auto [a, b, d] = layouts_of(problem);
+  return {problem.dtype,
+          problem.out_dtype,
+          problem.precision,
+          Activation::None,
+          problem.batch,
+          problem.m,
+          problem.n,
+          problem.k,
+          matrix(a),
+          matrix(b),
+          {},
+          matrix(d),
+          {},
+          {},
+          {}};
+}
+
+/// Calls `visit` on each figure that the features depend on.
+void for_each_figure(auto& machine, const auto& visit) {
+  auto& figures = machine.figures;
+  visit(figures.clock_rate);
+  visit(figures.memory_bandwidth);
+  visit(figures.f16_matrix_rate);
+  visit(figures.shared_memory_per_multiprocessor);
+  visit(figures.info.max_shared_memory_size);
+  visit(figures.info.cache_size);
+  visit(figures.info.multiprocessor_count);
+  for (auto& count : machine.usable_multiprocessors) visit(count);
+}
+
+/// Mostly what the model likes best, since that is where its errors cost. The rest is its choice
+/// among tilings of some random kind, so that it learns of those it has overlooked.
+class Proposer {
+ public:
+  Proposer(gpu::Device& device, std::size_t count)
+      : machine_(hopper::Machine::of(device)),
+        kernels_(gpu::make_uncorrected_kernels(device)),
+        count_(count),
+        random_(count) {
+    for_each_figure(machine_, [&](auto figure) { machine_text_ += fmt::format("{} ", figure); });
+    machine_text_.pop_back();
+  }
+
+  void print_for(const Problem& problem) {
+    problem_ = problem;
+    proposals_.clear();
+    seen_.clear();
+    for (const auto& kernel : kernels_) propose_from(*kernel);
+    propose_wgmma({}, count_);
+    std::ranges::stable_sort(proposals_, {}, &Proposal::seconds);
+    const double limit = 2 * proposals_.front().seconds;
+    proposals_.resize(std::min(proposals_.size(), count_ * 2 / 3));
+    for (const auto& kernel : kernels_) propose_from(*kernel, 1);
+    for (std::size_t i = 0; i < count_ / 3; ++i) propose_wgmma(random_kind(), 1);
+    for (const auto& [row, seconds] : proposals_) {
+      if (seconds <= limit && seen_.insert(format_cells(row)).second) {
+        fmt::print("{}\n", format_cells(row));
+      }
+    }
+  }
+
+ private:
+  struct Proposal {
+    VariantRow row;
+    double seconds;
+  };
+
+  void propose_from(const sdk::MatmulKernel& kernel, std::size_t count = SIZE_MAX) try {
+    const MatmulKernelInfo info = kernel.info();
+    if (std::ranges::count(info.dtypes, problem_.dtype) == 0) return;
+    const sdk::MatmulProblem problem = plugins_view_of(problem_);
+    std::vector<Proposal> own;
+    for (const sdk::MatmulVariant& variant : kernel.variants(problem, {})) {
+      // The features do not tell the two apart.
+      if (sdk::find_partition_buffering(variant.params) == PartitionBuffering::Single) continue;
+      const double rough = variant.estimated_seconds;
+      own.push_back(
+          {{problem_, info.name, variant.params, machine_text_, rough},
+           rough * gpu::correction_for(gpu::features_of(machine_, problem, info.name, variant))});
+    }
+    std::ranges::stable_sort(own, {}, &Proposal::seconds);
+    std::copy_n(own.begin(), std::min(own.size(), count), std::back_inserter(proposals_));
+  } catch (const Error& refusal) {
+    if (refusal.code() != ErrorCode::Unsupported) throw;
+  }
+
+  void propose_wgmma(const Parameters& fixed, std::size_t count) try {
+    const sdk::MatmulProblem problem = plugins_view_of(problem_);
+    if (hopper::family_of(problem) == hopper::Family::Double) return;
+    for (const auto& found : find_candidates(machine_, problem, hopper::FixedTiling{fixed})) {
+      if (count-- == 0) break;
+      proposals_.push_back(
+          {{problem_, "wgmma", found.tiling.to_parameters(), machine_text_}, found.seconds});
+    }
+  } catch (const Error& refusal) {
+    if (refusal.code() != ErrorCode::Unsupported) throw;
+  }
+
+  Parameters random_kind() {
+    Parameters fixed;
+    const auto perhaps = [&](const char* name, const std::vector<std::string>& values) {
+      if (random_() % 2 == 0) fixed[name] = values[random_() % values.size()];
+    };
+    perhaps("transpose", {"false", "true"});
+    perhaps("tile_m", {"64", "128", "192", "256"});
+    perhaps("split_k", {"1", "1", "2", "2", "3", "4", "8"});
+    perhaps("multicast",
+            {"none", "a", "b", "a2b2", "a3b1", "a1b3", "a4b1", "a1b4", "a4b2", "a2b4"});
+    if (random_() % 3 == 0) fixed["tile_n"] = std::to_string(8 + 8 * (random_() % 32));
+    return fixed;
+  }
+
+  hopper::Machine machine_;
+  std::string machine_text_;
+  sdk::MatmulKernels kernels_;
+  std::size_t count_;
+  std::mt19937_64 random_;
+  Problem problem_;
+  std::vector<Proposal> proposals_;
+  std::set<std::string> seen_;
+};
+
+void propose(const char* file, std::size_t count) {
+  const gpu::Driver driver{{}};
+  gpu::Device device{driver, driver.start().front()};
+  Proposer proposer{device, count};
+  fmt::print("{}\n", variant_columns);
+  for (const VariantRow& row : read_variant_list(file)) proposer.print_for(row.problem);
+}
+
+void print_features(const char* file) {
+  for (const VariantRow& row : read_variant_list(file)) {
+    hopper::Machine machine;
+    std::istringstream figures{row.machine};
+    for_each_figure(machine, [&](auto& figure) { figures >> figure; });
+    const sdk::MatmulProblem problem = plugins_view_of(row.problem);
+    if (row.kernel == "wgmma") {
+      const hopper::Tiling tiling = hopper::FixedTiling{row.params}.whole();
+      const hopper::Product product{problem, tiling.transpose};
+      const hopper::Geometry geometry{product, tiling};
+      const hopper::Estimate estimate{machine, product, tiling, geometry};
+      fmt::print("{} {}\n", 1e6 * estimate.rough_seconds(), fmt::join(estimate.features(), " "));
+    } else {
+      const sdk::MatmulVariant variant{row.params, row.rough_seconds};
+      fmt::print("{} {}\n", 1e6 * row.rough_seconds,
+                 fmt::join(gpu::features_of(machine, problem, row.kernel, variant), " "));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace cubedock::tool
+
+int main(int count, char** arguments) try {
+  const std::string_view command = count > 1 ? arguments[1] : "";
+  if (command == "propose" && count == 4) {
+    cubedock::tool::propose(arguments[2], std::max(std::stoul(arguments[3]), 3UL));
+  } else if (command == "features" && count == 3) {
+    cubedock::tool::print_features(arguments[2]);
+  } else {
+    throw std::invalid_argument(
+        "usage: cubedock-cuda-model propose SHAPES.csv COUNT | features TIMINGS.csv");
+  }
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}
