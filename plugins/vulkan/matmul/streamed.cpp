@@ -16,18 +16,17 @@ constexpr std::uint32_t run_length = 64;
 // Fitted to linear layers on an H100 and an H200, for cubes that stage A and for those that do not.
 constexpr Pace staged_pace{0, 1220, 0.64, 0};
 constexpr Pace direct_pace{0, 525, 2.2, 0.18};
-constexpr double bytes_multiplied_per_cycle = 1860;
+constexpr double bytes_multiplied_per_cycle = 1650;
 constexpr double traffic_per_byte_of_b = 3.1;  ///< Beside a staged A.
 constexpr double cycles_per_strip = 336;
 
 /// Each is m, n, k and planes. Those with a step of 256 or more share out only K among the planes.
-constexpr std::array<std::array<std::uint32_t, 4>, 27> tiles{
-    {{16, 8, 512, 4},   {16, 8, 1024, 8}, {16, 16, 512, 8},  {16, 16, 1024, 8}, {16, 32, 512, 8},
-     {32, 24, 512, 8},  {32, 32, 256, 4}, {32, 48, 512, 8},  {48, 32, 256, 4},  {48, 48, 256, 4},
-     {64, 32, 256, 4},  {64, 32, 512, 8}, {32, 128, 64, 4},  {48, 128, 64, 4},  {64, 128, 128, 8},
-     {64, 128, 64, 4},  {64, 192, 64, 4}, {64, 256, 64, 4},  {80, 128, 128, 8}, {80, 128, 64, 4},
-     {80, 192, 64, 4},  {96, 128, 64, 4}, {112, 128, 64, 4}, {128, 128, 64, 4}, {96, 256, 64, 8},
-     {112, 256, 64, 8}, {128, 256, 64, 8}}};
+constexpr std::array<std::array<std::uint32_t, 4>, 24> tiles{
+    {{16, 8, 512, 4},   {16, 8, 1024, 8},  {16, 16, 512, 8},  {16, 16, 1024, 8}, {16, 32, 512, 8},
+     {32, 24, 512, 8},  {32, 32, 256, 4},  {32, 48, 512, 8},  {48, 32, 256, 4},  {48, 48, 256, 4},
+     {64, 32, 256, 4},  {64, 32, 512, 8},  {32, 128, 64, 4},  {64, 128, 128, 8}, {64, 128, 64, 4},
+     {64, 192, 64, 4},  {80, 128, 128, 8}, {80, 128, 64, 4},  {80, 192, 64, 4},  {96, 128, 64, 4},
+     {112, 128, 64, 4}, {96, 256, 64, 8},  {112, 256, 64, 8}, {128, 256, 64, 8}}};
 
 /// Runs kernels/fragment_order.comp.
 bool has_expected_order(Heap& heap, Pipelines& pipelines, CommandSink& stream) {
