@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from ._current import running_stream
 from ._dtypes import ELEMENTS
-from ._errors import Error
+from ._errors import Error, UnsupportedError
 from ._foreign import BACKENDS, HOST, ForeignArray
 from ._source import wrap_foreign_stream
 from ._tensor import Tensor, reads, writes
@@ -47,6 +47,12 @@ def export(
     """Under the rules of `__dlpack__`: the consumer may use the result on `stream` at once."""
     device = tensor.device
     own = device._place
+    if copy is not False and device.current_stream._graph is not None:
+        # Some backends would share, but others must download.
+        raise UnsupportedError(
+            "giving a tensor to another library cannot be recorded in a graph; "
+            "do it before or after the recording"
+        )
     if place is None:
         # Memory that no other library can use goes to the host. PyTorch never asks for a place.
         place = own if own[0] in BACKENDS or copy is False else HOST
@@ -71,6 +77,20 @@ def export(
     return ForeignArray(pointer, dtype, shape, strides, own, owner, tensor.read_only, bool(copy))
 
 
+def to_capsule(
+    tensor: Tensor,
+    stream: int | None,
+    max_version: tuple[int, int] | None,
+    place: tuple[int, int] | None,
+    copy: bool | None,
+) -> Any:
+    array = export(tensor, stream, place, copy)
+    if array.is_copy and not copy and max_version is not None and max_version[0] >= 1:
+        # A write would be lost here, and reach the tensor on another backend.
+        array = dataclasses.replace(array, read_only=True)
+    return array.__dlpack__(max_version=max_version)
+
+
 def is_in_numpys_reach(tensor: Tensor) -> bool:
     return tensor.device._place == HOST and ELEMENTS[tensor.dtype].is_in_numpy
 
@@ -80,7 +100,21 @@ def to_numpy(
 ) -> NDArray[Any]:
     """Under the rules of `__array__`. It shares on request, or memory that is shared already."""
     is_wanted = copy is False or (copy is None and tensor._sharing.lender is not None)
-    values = np.asarray(export(tensor)) if is_wanted and is_in_numpys_reach(tensor) else None
+    is_shared = is_wanted and is_in_numpys_reach(tensor)
+    values = np.asarray(export(tensor, copy=copy)) if is_shared else None
     if copy is False and (values is None or (dtype is not None and values.dtype != dtype)):
         raise ValueError(f"NumPy cannot have {tensor} without a copy")
     return np.asarray(tensor.numpy() if values is None else values, dtype)
+
+
+def apply_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], **options: Any) -> Any:
+    """NumPy's own work, on the tensors' values. It writes to no tensor."""
+    written = inputs[:1] if method == "at" else options.get("out", ())
+    if any(isinstance(array, Tensor) for array in written):
+        return NotImplemented
+
+    def plain(value: Any) -> Any:
+        return to_numpy(value) if isinstance(value, Tensor) else value
+
+    options = {name: plain(value) for name, value in options.items()}
+    return getattr(ufunc, method)(*map(plain, inputs), **options)

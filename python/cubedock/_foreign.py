@@ -56,6 +56,14 @@ def _refuse_type(name: str) -> UnsupportedError:
     )
 
 
+def _through_numpy(source: Any, place: tuple[int, int]) -> npt.NDArray[Any] | None:
+    """None where NumPy lacks the type too, or the producer cannot copy to the host."""
+    try:
+        return np.from_dlpack(source) if place == HOST else np.from_dlpack(source, device="cpu")
+    except (BufferError, RuntimeError, TypeError):
+        return None
+
+
 @dataclass(frozen=True)
 class ForeignArray:
     """Memory that lives as long as `owner`. Strides count elements, and may be negative."""
@@ -73,7 +81,7 @@ class ForeignArray:
     def of_host(cls, source: Any, dtype: DType | None = None) -> ForeignArray:
         """`dtype` is what the values will become, if that is known."""
         if hasattr(source, "__dlpack__") and not isinstance(source, np.ndarray):
-            return cls.of_producer(source, HOST)
+            return cls.of_producer(source, HOST, wanted=dtype)
         # NumPy's own DLPack has no bf16, fp8, swapped bytes or, before 2.1, read-only arrays.
         values = np.asanyarray(source)
         check_meaning(values)
@@ -105,9 +113,16 @@ class ForeignArray:
 
     @classmethod
     def of_producer(
-        cls, source: Any, place: tuple[int, int], stream: int | None = None
+        cls,
+        source: Any,
+        place: tuple[int, int],
+        stream: int | None = None,
+        wanted: DType | None = None,
     ) -> ForeignArray:
-        """A producer on a GPU makes `stream` wait for the array."""
+        """A producer on a GPU makes `stream` wait for the array.
+
+        Numbers of a type that no tensor has come as a copy on the host, if a type is `wanted`.
+        """
         given, source = source, resolved(source)
         try:
             sealed = source.__dlpack__(stream=stream, max_version=(1, 1))
@@ -115,11 +130,13 @@ class ForeignArray:
             sealed = source.__dlpack__(stream=stream)
         capsule = _native.open_capsule(sealed)
         dtype = capsule.dtype
-        if dtype is None:
-            raise _refuse_type(str(getattr(source, "dtype", "this type")))
         shape = tuple(capsule.shape)
         if not capsule.pointer and 0 not in shape:
             raise UnsupportedError(f"this {type(source).__name__} has no memory behind its values")
+        if dtype is None:
+            if wanted is not None and (values := _through_numpy(source, place)) is not None:
+                return cls.of_host(values, wanted)
+            raise _refuse_type(str(getattr(source, "dtype", "this type")))
         # CuPy divides a negative stride in bytes as if it were unsigned.
         half = (1 << 63) // ELEMENTS[dtype].size
         steps = capsule.strides or _native.contiguous_strides(1, dtype, shape)

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ._current import entered, running_stream
+from ._current import entered_streams, running_stream
 from ._dtypes import ELEMENTS, DTypeLike, dtype_from
 from ._errors import UnsupportedError
 from ._foreign import CUDA, HOST, ArrayLike, ForeignArray, SupportsDLPack
-from ._records import NativeBuffer
+from ._records import DType, NativeBuffer
 from ._source import Source, choose_stream
 from ._tensor import Tensor, writes
 
@@ -31,11 +31,13 @@ def asarray(
     """A tensor that holds a copy of the values. The caller may change them at once.
 
     Unless told otherwise, it is on the array's GPU, and host values go to the best device. Plain
-    Python numbers become f32. A `Tensor` that has the type and the device is returned as it is.
-    With `copy=False` the tensor shares the array's memory, or else BufferError is raised.
+    Python numbers become f32. A `Tensor` that has the type and the device is returned as it is,
+    unless it came from `from_dlpack`. With `copy=False` the tensor shares the array's memory, or
+    else BufferError is raised.
     """
     source = Source(values)
-    if copy is None and source.tensor is None:
+    tensor = source.tensor
+    if copy is None and (tensor is None or tensor._sharing.lender or tensor.read_only):
         copy = True
     return bring(source, choose_stream([source], device, stream), dtype=dtype, copy=copy)
 
@@ -47,18 +49,21 @@ def from_dlpack(
     stream: Stream | None = None,
     copy: bool | None = None,
 ) -> Tensor:
-    """A tensor that shares the array's memory where it can, and otherwise holds a copy.
+    """A tensor that shares the array's memory where it can, and otherwise is a read-only copy.
 
     Unless told otherwise, it is where the array is. With `copy=False`, a copy that is needed raises
-    BufferError.
+    BufferError. With `copy=True` it is a copy that may be written.
     """
     if not hasattr(array, "__dlpack__"):
         raise TypeError(f"a {type(array).__name__} has no __dlpack__")
     source = Source(array)
     if device is None and stream is None:
-        here = (s.device for s in reversed(entered.streams) if s.device._place == source.place)
+        here = (s.device for s in entered_streams() if s.device._place == source.place)
         device = (source.tensor is None and next(here, None)) or source.device()
-    return bring(source, choose_stream([source], device, stream), copy=copy)
+    tensor = bring(source, choose_stream([source], device, stream), copy=copy)
+    if copy is None and tensor.size and tensor is not array and not tensor._sharing.lender:
+        tensor.read_only = True  # A write would be lost here, and reach the array elsewhere.
+    return tensor
 
 
 def bring(
@@ -75,9 +80,13 @@ def bring(
     if source.tensor is not None:
         tensor = source.tensor
     elif not source.is_on_host:
-        tensor = _share_from_gpu(source, stream, copy)
+        tensor = _share_from_gpu(source, stream, dtype, copy)
     else:
         array = source.described if dtype is None else ForeignArray.of_host(source.array, dtype)
+        if stream._graph is not None and copy is not False:
+            tensor = stream.allocate(dtype or array.dtype, array.shape, persistent=persistent)
+            upload_into(stream, tensor, source)
+            return tensor
         obstacle = _obstacle(array) if device._place == HOST else f"{device.id} is not the host"
         _check_copy(copy, obstacle)
         if copy or obstacle:
@@ -97,16 +106,31 @@ def bring(
 
 
 def upload_into(stream: Stream, destination: Tensor, source: Source) -> None:
-    if not source.is_on_host:
+    if source.tensor is not None:
         stream.copy(destination, bring(source, stream))
         return
+    if not source.is_on_host:
+        stream.copy(destination, _share_from_gpu(source, stream, destination.dtype))
+        return
     array = ForeignArray.of_host(source.array, destination.dtype)
-    if (array.dtype, array.shape) == (destination.dtype, destination.shape):
+    if stream._graph is not None:
+        check_recordable(source, "the source")
+        stream.fill(destination, source.array)
+    elif (array.dtype, array.shape) == (destination.dtype, destination.shape):
         target = destination._writable()
         with stream._using(writes=[destination._sharing]):
             stream._handle.upload_into(target, np.ascontiguousarray(array))
     else:
         stream.copy(destination, _upload_as_stored(array, stream))
+
+
+def check_recordable(source: Source, name: str) -> None:
+    """A number cannot change, so a fill stands for it. A graph has no other way to the host."""
+    if source.is_on_host and not source.is_number:
+        raise UnsupportedError(
+            f"{name} is a host array ({type(source.array).__name__}), which cannot be recorded in "
+            "a graph; make it a tensor before the recording"
+        )
 
 
 def _check_copy(copy: bool | None, cause: str | None) -> None:
@@ -137,7 +161,9 @@ def _share(array: ForeignArray, stream: Stream, lender: Source) -> Tensor:
     return Tensor(buffer, array.dtype, array.shape, strides)
 
 
-def _share_from_gpu(source: Source, stream: Stream, copy: bool | None) -> Tensor:
+def _share_from_gpu(
+    source: Source, stream: Stream, wanted: DType | None, copy: bool | None = None
+) -> Tensor:
     """The tensor is on the array's own GPU, which need not be the stream's."""
     is_recorded = stream._graph is not None
     if is_recorded or source.place != stream.device._place:
@@ -147,12 +173,15 @@ def _share_from_gpu(source: Source, stream: Stream, copy: bool | None) -> Tensor
         waiting = -1  # It is the producer's own stream, so there is nothing to wait for.
     else:
         waiting = stream.native or (1 if source.place[0] == CUDA else 0)
-    array = ForeignArray.of_producer(source.array, source.place, waiting)
-    _check_copy(copy, _obstacle(array))
-    if not (axes := array.reversed_axes):
+    array = ForeignArray.of_producer(source.array, source.place, waiting, wanted)
+    _check_copy(copy, obstacle := _obstacle(array))
+    axes = array.reversed_axes
+    if array.place != HOST and not axes:
         return _share(array, stream, source)
     if is_recorded:
-        raise UnsupportedError("an array with a negative stride cannot be recorded in a graph")
+        raise UnsupportedError(f"this array cannot be recorded in a graph: {obstacle}")
+    if array.place == HOST:
+        return _upload(array, stream)
     # No command walks an axis backwards, so the host turns the values round.
     back = sum((array.shape[axis] - 1) * array.strides[axis] for axis in axes)
     lowest = array.pointer + back * ELEMENTS[array.dtype].size

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, SupportsFloat, TypedDict, TypeVar, overlo
 import numpy as np
 
 from . import _native
-from ._current import entered
+from ._current import entered_streams, running_stream
 from ._dtypes import DTypeLike, dtype_from
 from ._export import export, is_in_numpys_reach
 from ._foreign import HOST, ArrayLike, SupportsDLPack
-from ._interop import bring
+from ._interop import bring, check_recordable
 from ._libraries import are_plain, note_write
 from ._output import check_output
 from ._records import Activation, MatmulSelection, Precision
@@ -99,7 +99,7 @@ def _convert(
 
 def _multiply_directly(a: Any, b: Any, out: Any, options: MatmulOptions) -> Any:
     """The short way for one library's GPU arrays, by DLPack's C API. None where it is closed."""
-    if options.get("stream") or options.get("device") or entered.streams:
+    if options.get("stream") or options.get("device") or entered_streams():
         return None
     arrays = a, b, out, *_arrays_in(options)
     if not are_plain(arrays) or not (found := _native.find_gpu_stream(a)):
@@ -126,16 +126,20 @@ class _Call:
             list(self.sources.values()), options.get("device"), options.get("stream")
         )
         self.out = None if out is None else self.sources[id(out)]
+        operands = dict(zip(_NAMES, (a, b, *extras), strict=True))
+        if self.stream._graph is not None:
+            for name, array in (*operands.items(), ("out", out)):
+                if array is not None:
+                    check_recordable(self.sources[id(array)], f"matmul: {name}")
         if self.out and self.out.tensor is None:
-            operands = dict(zip(_NAMES, (a, b, *extras), strict=True))
             if options.get("beta") == 0:
                 del operands["C"]
             read = {name: self.sources[id(x)] for name, x in operands.items() if x is not None}
             check_output(self.out, read)
         self._is_in_place = True
-        d = self.out and self._output(self.out)
+        d = None if self.out is None else self._output(self.out)
         self.a, self.b = self._tensor(a), self._tensor(b)
-        self.d = d or self._allocate_output(_convert(options))
+        self.d = self._allocate_output(_convert(options)) if d is None else d
         c, bias, *scales = extras
         tensors = self._addend(c), self._addend(bias), *map(self._optional, scales)
         self._reads = [t._sharing for t in (self.a, self.b, *tensors) if t is not None]
@@ -152,10 +156,10 @@ class _Call:
 
     def _tensor(self, array: Any, copy: bool | None = None) -> Tensor:
         key, source = id(array), self.sources[id(array)]
+        if source.tensor is not None:
+            return source.tensor
         if key not in self._tensors:
-            if source.is_on_host and self.stream._graph is not None:
-                copy = True  # Which is refused, as it is where the device is not the host.
-            self._tensors[key] = source.tensor or bring(source, self.stream, copy=copy)
+            self._tensors[key] = bring(source, self.stream, copy=copy)
         return self._tensors[key]
 
     def _output(self, out: Source) -> Tensor:
@@ -239,7 +243,11 @@ def _result_like(model: Source, d: Tensor, stream: Stream) -> Any:
     if model.place != d.device._place:
         there = choose_stream([model], model.device())
         d = bring(Source(d), there).contiguous(stream=there)
-    return model.library.from_dlpack(d)
+    with running_stream(d.device):
+        result = model.library.from_dlpack(d)
+    if stream._graph is not None:
+        stream._graph._results.append(result)
+    return result
 
 
 def explain_matmul(

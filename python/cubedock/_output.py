@@ -16,6 +16,10 @@ _MOST_WORK = 1_000_000
 
 def check_output(out: Source, operands: dict[str, Source]) -> None:
     """`operands` are those that the product reads, by the names that messages give them."""
+    if not hasattr(out.array, "__dlpack__"):
+        raise InvalidArgumentError(
+            f"out must be a tensor or an array, not a {type(out.array).__name__}"
+        )
     d = out.described
     if d.read_only or is_immutable(out.library):
         raise InvalidArgumentError("cannot write to the memory of a read-only array")

@@ -72,7 +72,7 @@ class Device:
 
     @property
     def current_stream(self) -> Stream:
-        """Takes this thread's commands that name no stream, here and now."""
+        """Takes the commands that name no stream, here and now."""
         return entered_stream(self) or self.default_stream
 
     def create_stream(self) -> Stream:

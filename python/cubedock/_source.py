@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._current import entered, entered_stream
+from ._current import entered_stream, entered_streams
 from ._errors import InvalidArgumentError, UnsupportedError, expect
 from ._foreign import BACKENDS, HOST, ForeignArray, place_of
 from ._libraries import check_meaning, current_stream_of
@@ -29,6 +29,7 @@ class Source:
             check_meaning(array)
         self.place = place_of(array)
         self.is_on_host = self.tensor is None and self.place == HOST
+        self.is_number = isinstance(array, (int, float, np.generic))
 
     @functools.cached_property
     def library(self) -> Any:
@@ -53,7 +54,7 @@ class Source:
 
     def device(self) -> Device:
         """The device that can use it as it is."""
-        return self.tensor.device if self.tensor else device_at(self.place)
+        return device_at(self.place) if self.tensor is None else self.tensor.device
 
     def stream_on(self, device: Device) -> Stream | None:
         """The stream on which the array's library works now, if it is known and on this GPU."""
@@ -100,8 +101,8 @@ def choose_stream(
         return stream
     if device is None:
         leader = foremost(sources)
-        if leader.tensor is None and entered.streams:
-            return entered.streams[-1]
+        if leader.tensor is None and (entered := entered_streams()):
+            return entered[0]
         device = _runtime.default_runtime().device() if leader.is_on_host else leader.device()
     if stream := entered_stream(device):
         return stream

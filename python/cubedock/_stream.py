@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._current import entered
+from ._current import enter, leave
 from ._dtypes import ELEMENTS, DTypeLike, ShapeLike, dtype_from, extents, unsigned
 from ._errors import InvalidArgumentError, expect
 from ._foreign import ArrayLike, ForeignArray
 from ._interop import bring, upload_into
-from ._libraries import check_meaning
+from ._libraries import check_meaning, note_write
 from ._numbers import as_double
 from ._sharing import Sharing, any_shared, in_turn
 from ._source import Source
@@ -37,6 +37,7 @@ class Graph:
     def __init__(self) -> None:
         self._reads: set[Sharing] = set()
         self._writes: set[Sharing] = set()
+        self._results: list[object] = []  # Products that were given out as other libraries' arrays.
 
     @contextlib.contextmanager
     def _noting(self, reads: Collection[Sharing], writes: Collection[Sharing]) -> Iterator[None]:
@@ -72,7 +73,7 @@ class Stream:
     Commands on different streams that touch one buffer run in the order in which they were issued,
     unless both only read it. `persistent` keeps long-lived data, such as weights, apart.
 
-    Inside `with stream:`, it takes this thread's commands that name no stream.
+    Inside `with stream:`, it takes this thread's or task's commands that name no stream.
     """
 
     _graph: Graph | None = None  # What it records.
@@ -94,13 +95,11 @@ class Stream:
         return hash(self._handle)
 
     def __enter__(self) -> Stream:
-        entered.streams.append(self)
+        enter(self)
         return self
 
     def __exit__(self, *_: object) -> None:
-        # The blocks of generators and coroutines need not end in order.
-        streams = entered.streams
-        del streams[~streams[::-1].index(self)]
+        leave(self)
 
     def allocate(
         self,
@@ -174,6 +173,8 @@ class Stream:
     def replay(self, graph: Graph) -> None:
         with self._using(expect(Graph, graph)._reads, graph._writes):
             self._handle.replay(graph._handle)
+        for array in graph._results:
+            note_write(array)
 
     def create_event(self) -> _native.Event:
         return self._handle.create_event()

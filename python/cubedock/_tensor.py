@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import functools
 import math
+import sys
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
+import numpy as np
 import numpy.typing as npt
 
-from . import _native
+from . import _conversion, _native
 from ._dtypes import DTypeLike, ShapeLike, dtype_from, extents, unsigned
 from ._errors import InvalidArgumentError, expect
 from ._foreign import ArrayLike
@@ -65,8 +67,6 @@ class Buffer:
 
 class Tensor:
     """A typed, strided view that keeps its buffer alive. Strides count elements."""
-
-    __array_priority__ = 100  # So that NumPy leaves `array @ tensor` to the tensor.
 
     def __init__(
         self,
@@ -181,6 +181,15 @@ class Tensor:
         """A copy, as from `Stream.download`."""
         return self.device.current_stream.download(self)
 
+    def __bool__(self) -> bool:
+        """As in NumPy, the truth of the only element. It waits for the value."""
+        if self.size != 1:
+            raise InvalidArgumentError(
+                f"the truth of a tensor of {self.size} elements is ambiguous; "
+                "use numpy().any() or numpy().all()"
+            )
+        return bool(self.numpy())
+
     def __matmul__(self, other: ArrayLike) -> Tensor:
         from ._matmul import matmul
 
@@ -198,6 +207,19 @@ class Tensor:
 
         return to_numpy(self, dtype, copy)
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        from ._export import apply_ufunc
+        from ._matmul import matmul
+
+        if ufunc is np.matmul and method == "__call__" and not options:  # `array @ tensor`
+            return matmul(*inputs)
+        return apply_ufunc(ufunc, method, inputs, **options)
+
+    @property
+    def __cuda_array_interface__(self) -> NoReturn:
+        _conversion.note_probe(self, sys._getframe().f_back)
+        raise AttributeError("a Tensor has no __cuda_array_interface__; use from_dlpack")
+
     def __dlpack_device__(self) -> tuple[int, int]:
         return self.device._place
 
@@ -209,9 +231,11 @@ class Tensor:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        from ._export import export
+        from ._export import to_capsule
 
-        return export(self, stream, dl_device, copy).__dlpack__(max_version=max_version)
+        if _conversion.follows_probe(self, sys._getframe().f_back) and copy is None:
+            copy = True
+        return to_capsule(self, stream, max_version, dl_device, copy)
 
 
 @dataclass(frozen=True)

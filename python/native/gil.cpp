@@ -3,11 +3,16 @@
 #include "owner.hpp"
 
 #include <nanobind/nanobind.h>
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <csignal>
 #include <memory>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -27,13 +32,34 @@ void run_signal_handlers() {
   if (PyErr_CheckSignals() != 0) throw nb::python_error{};
 }
 
-/// A destructor cannot raise, so the interpreter does at its next step.
-void raise_later(nb::python_error error) {
-  const auto raise = [](void* pointer) {
-    std::unique_ptr<nb::python_error> { static_cast<nb::python_error*>(pointer) } -> restore();
-    return -1;
-  };
-  Py_AddPendingCall(raise, new nb::python_error{std::move(error)});
+/// A destructor cannot raise, so the interpreter does at its next step. That step may be a call
+/// that blocks, which only a signal ends. So the error comes from a handler for SIGURG, which is
+/// harmless once that handler is gone, and the signal is repeated until then. For the main thread.
+void raise_later(nb::python_error error) try {
+  struct sigaction native_handler{};
+  sigaction(SIGURG, nullptr, &native_handler);
+  const nb::module_ signals = nb::module_::import_("_signal");  // `signal` would run handlers.
+  const nb::object install = signals.attr("signal");
+  nb::object handler = signals.attr("getsignal")(SIGURG);
+  if (handler.is_none()) handler = signals.attr("SIG_DFL");
+
+  const auto is_raised = std::make_shared<std::atomic<bool>>(false);
+  install(SIGURG, nb::cpp_function([=, error = std::move(error)](const nb::args&) {
+            *is_raised = true;
+            const nb::object self = install(SIGURG, handler);
+            sigaction(SIGURG, &native_handler, nullptr);
+            throw nb::python_error{error};
+          }));
+  PyErr_SetInterruptEx(SIGURG);
+  std::thread{[is_raised, main_thread = pthread_self()] {
+    for (;;) {
+      std::this_thread::sleep_for(std::chrono::milliseconds{20});
+      if (*is_raised) return;
+      pthread_kill(main_thread, SIGURG);
+    }
+  }}.detach();
+} catch (const nb::python_error&) {
+  PyErr_SetInterrupt();  // A second Ctrl-C came in between, and stands for both.
 }
 
 void keep_for_good(const Device& device) {

@@ -125,6 +125,27 @@ def test_a_handler_that_returns_lets_the_wait_go_on(device):
         assert process.communicate(timeout=120) == ("[5. 5.] [False]\n[6. 6.]\n", "")
 
 
+def test_an_interrupted_drop_raises_before_the_next_call_ends(device):
+    program = """
+        keep_busy(60)
+        signal.signal(signal.SIGURG, signal.SIG_IGN)
+        due = time.monotonic() + 0.1
+        threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            del runtime, device, stream, a, d, small
+            time.sleep(3)
+        except KeyboardInterrupt:
+            print(time.monotonic() - due)
+        time.sleep(0.1)  # No second one comes.
+        assert signal.getsignal(signal.SIGURG) == signal.SIG_IGN
+        os._exit(0)
+    """
+    with start(device, program) as process:
+        printed, errors = process.communicate(timeout=120)
+    assert (process.returncode, errors) == (0, "")
+    assert float(printed) < PROMPTLY
+
+
 @pytest.mark.parametrize(
     "ending",
     [

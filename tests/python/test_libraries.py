@@ -80,6 +80,33 @@ def test_any_devices_tensor_reaches_torch_on_the_host(torch, stream, ints):
     assert (back.dtype, back.tolist()) == (torch.bfloat16, values.T.tolist())
 
 
+def test_torch_shares_only_through_from_dlpack(torch, stream):
+    backend = stream.device.backend
+    if backend in ("cuda", "hip") and not getattr(torch.version, backend):
+        pytest.skip(f"this PyTorch has no {backend}")
+    for convert in torch.as_tensor, torch.asarray, torch.tensor, torch.from_dlpack:
+        tensor = stream.upload([1, 1])
+        assert not hasattr(tensor, "__cuda_array_interface__")
+        array = convert(tensor)
+        stream.fill(tensor, 4)
+        is_shared = convert is torch.from_dlpack and backend != "vulkan"
+        assert array.tolist() == [4 if is_shared else 1] * 2
+
+
+@pytest.mark.parametrize("name", ["int64", "int16", "uint8", "bool"])
+def test_any_real_type_of_torchs_becomes_the_type_asked_for(torch, place, stream, name):
+    array = torch.tensor([[2**60 + 2**36 + 1, 0, 3]], device=place).to(getattr(torch, name)).T
+    expected = stream.download(stream.upload(array.cpu().numpy(), "f32"))
+    filled = stream.allocate("f32", (3, 1))
+    stream.upload_into(filled, array)
+    for tensor in filled, cubedock.asarray(array, "f32", stream=stream):
+        assert_array_equal(tensor.numpy(), expected)
+    with pytest.raises(BufferError, match="without a copy"):
+        cubedock.asarray(array, "f64", stream=stream, copy=False)
+    with pytest.raises(cubedock.UnsupportedError, match="complex64"):
+        stream.upload(array.to(torch.complex64), "f32")
+
+
 def test_a_sign_that_is_only_a_flag_is_honoured(torch, place, device):
     z = torch.full((2, 3), 1j, device=place)
     negative, ones = z.conj().imag, torch.ones(3, 3, device=place)
@@ -173,6 +200,10 @@ def test_torchs_tensors_are_recorded(torch, cuda, side_stream):
         x.fill_(value)
         cuda.default_stream.replay(graph)
         assert made[0].unique().tolist() == [64 * value**2]
+    loss = (torch.ones_like(x, requires_grad=True) * made[0]).sum()
+    cuda.default_stream.replay(graph)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
 
 
 class Unordered:

@@ -148,3 +148,31 @@ def test_an_array_whose_meaning_can_be_kept_is_honoured(device, ints):
     for same in np.ma.masked_array(a, False), a.astype(">f4"), a.view(np.recarray):
         assert_array_equal(cubedock.matmul(same, a, device=device), a @ a)
     assert_array_equal(cubedock.asarray(a.astype(">i8"), "f16", device=device).numpy(), a)
+
+
+def test_asarray_of_a_tensor_from_dlpack_is_a_copy(device):
+    for place in None, device:
+        array = np.ones(2, np.float32)
+        tensor = cubedock.asarray(cubedock.from_dlpack(array, device=place), device=device)
+        array[0] = 9
+        device.default_stream.fill(tensor[1], 5)
+        assert (tensor.numpy().tolist(), array.tolist()) == ([1, 5], [9, 1])
+
+
+def test_a_write_through_from_dlpack_arrives_or_is_refused(device):
+    stream, lent = device.default_stream, np.ones(2, np.float32)
+    own = stream.upload(lent)
+    array, tensor = np.from_dlpack(own, device="cpu"), cubedock.from_dlpack(lent, device=device)
+    if device.backend == "cpu":
+        array[:] = 3
+        stream.fill(tensor, 3)
+        assert own.numpy().tolist() == lent.tolist() == [3, 3]
+    else:
+        with pytest.raises(ValueError, match="read-only"):
+            array[:] = 3
+        with pytest.raises(ValueError, match="read-only"):
+            stream.fill(tensor, 3)
+    assert cubedock.from_dlpack(lent[::-1], device=device).read_only
+    assert np.from_dlpack(own, device="cpu", copy=True).flags.writeable
+    assert not cubedock.from_dlpack(lent, device=device, copy=True).read_only
+    assert cubedock.matmul(lent[None], lent[:, None], device=device).flags.writeable

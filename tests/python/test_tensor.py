@@ -135,3 +135,26 @@ def test_a_tensor_moves_between_devices(cpu, device):
     back = cubedock.asarray(there, "f16", device=cpu)
     assert (there.device, back.device) == (device, cpu)
     assert_array_equal(back.numpy(), VALUES.T.astype(np.float16), strict=True)
+
+
+def test_truth_is_as_in_numpy(stream):
+    values = 0, [0.0], [[-0.0]], 2, [[np.nan]]
+    assert [bool(stream.upload(x, "bf16")) for x in values] == [False] * 3 + [True] * 2
+    for ambiguous in [], [1, 1]:
+        with pytest.raises(ValueError, match="ambiguous"):
+            bool(stream.upload(ambiguous))
+
+
+def test_numpy_writes_to_its_own_arrays_and_to_no_tensor(stream, ints):
+    values = ints(3, 3)
+    tensor = stream.upload(values)
+    array = same = values.copy()
+    assert isinstance(array @ tensor, cubedock.Tensor)
+    array @= tensor
+    array += tensor
+    assert array is same
+    assert np.array_equal(array, values @ values + values)
+    assert np.sum(tensor) == values.sum()
+    for write in lambda: np.add(values, 1, out=tensor), lambda: np.add.at(tensor, 0, 1):
+        with pytest.raises(TypeError):
+            write()
