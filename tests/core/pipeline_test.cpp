@@ -60,7 +60,7 @@ class Pipeline {
     }
   }
 
-  /// The device stays `lag` steps behind. Gives the bytes that are then reserved.
+  /// The device stays `lag` steps behind. Gives the most bytes that have been reserved.
   std::uint64_t run(int steps, std::size_t lag) {
     for (; steps > 0; --steps) {
       Buffer input;
@@ -79,7 +79,7 @@ class Pipeline {
       for (FencedTimeline& stream : streams_) stream.finished = ends_.front()[stream.lane()];
       ends_.pop_front();
     }
-    return manager_.usage().total.bytes_reserved;
+    return manager_.usage().total.peak_bytes_reserved;
   }
 
   [[nodiscard]] std::uint64_t bytes_per_step() const {

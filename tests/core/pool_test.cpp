@@ -193,6 +193,32 @@ TEST_CASE("a stream joins the idle pieces of others before it touches new memory
   CHECK(bench.total().bytes_reserved == 12 * mib);
 }
 
+TEST_CASE("reserved memory follows a buffer that grows or shrinks", "[pools]") {
+  const MemoryPoolsPreset preset = GENERATE(Elastic, SubSlices, ExclusivePages);
+  Bench bench{{.pools = preset}, GENERATE(true, false)};
+  constexpr std::uint64_t steps = 2000, step = 100'000;
+  // The ladder has one page of 1 GiB for the largest of these.
+  const std::uint64_t most = preset == SubSlices ? gib : 3 * steps * step;
+  for (const bool grows : {true, true, false}) {
+    for (std::uint64_t i = 1; i <= steps; ++i) {
+      bench.first.finished = bench.first.use(bench.allocate((grows ? i : steps + 1 - i) * step));
+    }
+    CHECK(bench.total().peak_bytes_reserved <= most);
+    bench.manager.trim();
+  }
+}
+
+TEST_CASE("a cycle of sizes settles, however little of it is live at once", "[pools]") {
+  Bench bench{{.pools = GENERATE(Elastic, SubSlices, ExclusivePages)}, false};
+  const auto cycle = [&] {
+    for (std::uint64_t size = kib; size < gib; size += size / 2) bench.allocate(size);
+    return bench.total().driver_calls;
+  };
+  cycle();
+  const std::uint64_t calls = cycle();
+  CHECK(cycle() == calls);
+}
+
 TEST_CASE("under every preset", "[pools]") {
   Bench bench{{.pools = GENERATE(Elastic, SubSlices, ExclusivePages), .limit = 300 * mib}};
 

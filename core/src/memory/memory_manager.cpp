@@ -238,6 +238,7 @@ void MemoryManager::trim() {
   pending.wait();
   lock.lock();
   reclaim(unlimited);
+  source_.start_afresh();
   if (observer_) observer_(total_);
 }
 

@@ -1,14 +1,30 @@
 #include "memory/page_source.hpp"
 
+#include "support/arithmetic.hpp"
 #include "support/fail.hpp"
 #include "support/text.hpp"
 
 #include <cubedock/drop_queue.hpp>
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace cubedock::detail {
+namespace {
+
+/// Free pages are kept while the pools stay within this many times the most that was ever live, or
+/// the bytes below. At 2.5, the traces of real models lose pages that they come back for.
+constexpr std::uint64_t kept_per_live_byte = 3;
+constexpr std::uint64_t least_kept_bytes = 64 * mib;
+
+/// Four classes for each power of two.
+std::size_t class_of(std::uint64_t size) {
+  const auto shift = static_cast<std::size_t>(std::bit_width(size >> 3U));
+  return 4 * shift + (size >> shift);
+}
+
+}  // namespace
 
 PageSource::PageSource(Storage& storage, std::uint64_t limit, MemoryCounters& total,
                        Reclaim reclaim)
@@ -23,12 +39,15 @@ Page PageSource::allocate(MemoryCounters& pool, std::uint64_t size) {
     fail(ErrorCode::OutOfMemory, "the device allows at most {} ({} bytes) in one allocation",
          format_size(most), most);
   }
+  shed_before_adding(size);
   RawMemory memory;
   obtain(pool, size, [&] { memory = storage_.allocate(size); });
   return {memory, size, next_page_id_++};
 }
 
 void PageSource::free(MemoryCounters& pool, const Page& page, std::uint64_t backed) noexcept {
+  std::uint64_t& largest = largest_freed_[class_of(page.size)];
+  largest = std::max(largest, page.size);
   storage_.free(page.memory);
   count_release(pool, backed);
 }
@@ -53,6 +72,23 @@ void PageSource::decommit(MemoryCounters& pool, const Page& range, std::uint64_t
 void PageSource::make_room(std::uint64_t size) {
   if (size > room() && size <= limit_) reclaim_(size - room());
   if (size > room()) fail(ErrorCode::OutOfMemory, "that would pass the limit");
+}
+
+void PageSource::start_afresh() {
+  left_by_shedding_ = 0;
+  largest_freed_ = {};
+}
+
+void PageSource::shed_before_adding(std::uint64_t size) {
+  // A program that comes back for a page is in a cycle, which must settle.
+  if (size <= largest_freed_[class_of(size)]) return;
+  // Pages that cannot go are not searched again for each one that is added.
+  const std::uint64_t kept =
+      std::max({least_kept_bytes, saturating_multiply(kept_per_live_byte, total_.peak_bytes_in_use),
+                left_by_shedding_ + left_by_shedding_ / 8});
+  if (saturating_add(total_.bytes_reserved, size) <= kept) return;
+  reclaim_(unlimited);
+  left_by_shedding_ = total_.bytes_reserved;
 }
 
 void PageSource::obtain(MemoryCounters& pool, std::uint64_t size,

@@ -5,12 +5,14 @@
 
 #include <cubedock/buffer.hpp>
 
+#include <array>
 #include <functional>
 
 namespace cubedock::detail {
 
 /// The one way from pools to storage. It enforces the limit and counts reserved bytes and driver
-/// calls, in total and for the pool. Before it refuses, it has idle memory released.
+/// calls, in total and for the pool. Before it refuses, it has idle memory released. It does the
+/// same before it adds a page to pools that hold far more than was ever live.
 class PageSource {
  public:
   /// Releases at least that many idle bytes, if it can.
@@ -31,8 +33,11 @@ class PageSource {
   void decommit(MemoryCounters& pool, const Page& range, std::uint64_t offset, std::uint64_t size);
   /// Throws unless the limit allows that many more bytes.
   void make_room(std::uint64_t size);
+  /// Forgets the pages that have gone back, for after a trim.
+  void start_afresh();
 
  private:
+  void shed_before_adding(std::uint64_t size);
   void obtain(MemoryCounters& pool, std::uint64_t size, const std::function<void()>& ask_driver);
   void count_call(MemoryCounters& pool);
   void count_release(MemoryCounters& pool, std::uint64_t size);
@@ -43,6 +48,9 @@ class PageSource {
   MemoryCounters& total_;
   Reclaim reclaim_;
   std::uint64_t next_page_id_ = 0;
+
+  std::uint64_t left_by_shedding_ = 0;
+  std::array<std::uint64_t, 256> largest_freed_{};  ///< For each class of page sizes.
 };
 
 }  // namespace cubedock::detail
