@@ -50,7 +50,7 @@ bool CallCache::try_issue(StreamState& stream, const Operands& operands,
   if (!options.kernel.empty() || !options.params.empty() || options.alpha == 0) return false;
   const auto [plan, is_transposed] = find({operands, options});
   if (!plan) return false;
-  if (operands[A]->dtype == DType::I8) check_integer_epilogue(options);
+  check_factors(operands[A]->dtype, options);
 
   MatmulRun run{options.alpha, beta_of(options)};
   for (std::size_t operand = 0; operand < operand_count; ++operand) {

@@ -36,6 +36,26 @@ void check_output_type(DType input, DType output) {
          format_shape(b.extents()), cause);
 }
 
+void check_integer_epilogue(const MatmulOptions& options) {
+  for (const double factor : {options.alpha, beta_of(options)}) {
+    if (factor != element_cast<std::int32_t>(factor)) {
+      reject("matmul: with i8 operands, alpha and beta are 32-bit integers, and {} is not", factor);
+    }
+  }
+  if (options.activation > Activation::Relu) {
+    fail(ErrorCode::Unsupported, "matmul: with i8 operands the activation is none or relu, not {}",
+         to_string(options.activation));
+  }
+}
+
+void check_fits_f32(DType input, const char* name, double factor) {
+  const auto rounded = static_cast<float>(factor);
+  if ((rounded == 0 && factor != 0) || (std::isinf(rounded) && !std::isinf(factor))) {
+    reject("matmul: {} operands are summed in f32, where {} = {} would become {}", to_string(input),
+           name, factor, rounded == 0 ? "zero" : "infinite");
+  }
+}
+
 }  // namespace
 
 View product_of(const View& a, const View& b, const MatmulOptions& options) {
@@ -65,16 +85,11 @@ View product_of(const View& a, const View& b, const MatmulOptions& options) {
   return d;
 }
 
-void check_integer_epilogue(const MatmulOptions& options) {
-  for (const double factor : {options.alpha, beta_of(options)}) {
-    if (factor != element_cast<std::int32_t>(factor)) {
-      reject("matmul: with i8 operands, alpha and beta are 32-bit integers, and {} is not", factor);
-    }
-  }
-  if (options.activation > Activation::Relu) {
-    fail(ErrorCode::Unsupported, "matmul: with i8 operands the activation is none or relu, not {}",
-         to_string(options.activation));
-  }
+void check_factors(DType input, const MatmulOptions& options) {
+  if (input == DType::I8) return check_integer_epilogue(options);
+  if (input == DType::F64) return;
+  check_fits_f32(input, "alpha", options.alpha);
+  check_fits_f32(input, "beta", beta_of(options));
 }
 
 void check_output(const View& d, const View& a, const View& b, const MatmulOptions& options) {
@@ -92,7 +107,7 @@ void check_output(const View& d, const View& a, const View& b, const MatmulOptio
   if (options.activation > Activation::Silu || options.precision > Precision::Split) {
     reject("matmul: the activation or the precision is none of its enumerators");
   }
-  if (a.dtype == DType::I8) check_integer_epilogue(options);
+  check_factors(a.dtype, options);
   if (beta_of(options) != 0 && !options.c)
     reject("matmul: beta is {}, but there is no C", beta_of(options));
   if ((options.scale_a || options.scale_b) && a.dtype != DType::E4M3) {

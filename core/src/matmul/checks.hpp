@@ -13,7 +13,7 @@ namespace cubedock::detail {
 /// Checks D's type and shape, and the options.
 void check_output(const View& d, const View& a, const View& b, const MatmulOptions& options);
 
-/// The part of that which depends on the values of alpha and beta, for i8 operands.
-void check_integer_epilogue(const MatmulOptions& options);
+/// The part of that which depends on the values of alpha and beta.
+void check_factors(DType input, const MatmulOptions& options);
 
 }  // namespace cubedock::detail

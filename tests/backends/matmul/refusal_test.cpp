@@ -84,6 +84,23 @@ DEVICE_TEST_CASE("types that do not fit are refused by name", "[matmul][refusals
   call.check_refused("gelu", sums, bytes, bytes, {.activation = Activation::Gelu});
 }
 
+DEVICE_TEST_CASE("factors that the sums' type cannot hold are refused", "[matmul][refusals]") {
+  const Call call{device};
+  const auto& [stream, a, b, d] = call;
+  for (int round = 0; round < 2; ++round) {
+    call.check_refused("f32, where alpha = 1e+40", d, a, b, {.alpha = 1e40});
+    call.check_refused("f32, where alpha = -1e-50", d, a, b, {.alpha = -1e-50});
+    call.check_refused("f32, where beta = -1e+40", d, a, b, {.beta = -1e40, .c = d});
+    call.check_refused("f32, where beta = 1e-50", d, a, b, {.beta = 1e-50, .c = d});
+    // From here on, the calls are repeated ones.
+    matmul_into(stream, d, a, b, {.alpha = 3e38});
+    matmul_into(stream, d, a, b, {.beta = 1e-37, .c = d});
+  }
+  if (!takes(device, F64)) return;
+  const Tensor wide = call.filled({1, 1}, F64, 0x1p-70);
+  CHECK(stream.download<double>(matmul(stream, wide, wide, {.alpha = 0x1p140})).at(0) == 1);
+}
+
 DEVICE_TEST_CASE("an output that overlaps an input or itself is refused", "[matmul][refusals]") {
   const Call call{device};
   const auto& [stream, a, b, d] = call;
