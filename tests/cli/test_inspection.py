@@ -76,6 +76,12 @@ def test_config_check_gives_the_place_of_a_mistake(tool):
     tool.refuses("config", "check", "--config", bad, saying="bad.yaml:2:3")
 
 
+@pytest.mark.parametrize("setting", ["memory: {trace: none/x}", "log: {timeline: none/x}"])
+def test_config_check_misses_the_folder_of_a_trace(tool, setting):
+    for text in setting, f"backends: [{{name: cpu, {setting}}}]":
+        tool.refuses("config", "check", tool.write("config.yaml", text), saying="none/x")
+
+
 def test_config_check_asks_the_plugin_about_its_options(tool):
     config = tool.write("config.yaml", "backends: [{name: cpu, options: {thraeds: 2}}]")
     tool.refuses("config", "check", config, "--device", "cpu", saying="thraeds")

@@ -3,6 +3,8 @@
 #include "io/json.hpp"
 #include "io/text.hpp"
 
+#include <filesystem>
+
 namespace cubedock::tool {
 namespace {
 
@@ -30,10 +32,26 @@ LoadedConfig load(const CommonFlags& common, const std::string& argument) {
   return loaded;
 }
 
+void check_folder(std::string_view setting, const std::filesystem::path& file) {
+  if (file.has_parent_path() && !std::filesystem::is_directory(file.parent_path())) {
+    refuse("{}: cannot create {}: its folder does not exist", setting, file.string());
+  }
+}
+
+void check_trace_folders(const Config& config) {
+  check_folder("memory.trace", config.memory.trace);
+  check_folder("log.timeline", config.log.timeline);
+  for (const BackendConfig& backend : config.backends) {
+    if (backend.memory) check_folder("memory.trace", backend.memory->trace);
+    if (backend.log) check_folder("log.timeline", backend.log->timeline);
+  }
+}
+
 }  // namespace
 
 int run_config_check(const CommonFlags& common, const std::string& file) {
   const LoadedConfig loaded = load(common, file);
+  check_trace_folders(loaded.config);
   if (common.json) {
     print_json({{"path", or_null(loaded.file)}, {"valid", true}});
   } else if (loaded.file) {
