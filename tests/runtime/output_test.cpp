@@ -5,9 +5,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <fstream>
 #include <optional>
 #include <set>
+#include <thread>
 
 namespace cubedock::test {
 namespace {
@@ -38,6 +40,12 @@ struct Recorded {
     return found;
   }
 
+  void date_files_back() const {
+    for (const fs::path& file : fs::directory_iterator{folder}) {
+      fs::last_write_time(file, fs::last_write_time(file) - std::chrono::hours{24});
+    }
+  }
+
   TemporaryFolder folder;
   Config config{.memory = {.trace = folder / "run.csv"},
                 .log = {.level = LogLevel::Error, .timeline = folder / "run.json"}};
@@ -55,6 +63,7 @@ TEST_CASE_METHOD(Recorded, "runtimes that share a config each get whole files", 
 
 TEST_CASE_METHOD(Recorded, "a trace replaces the last run's, and no other file", "[output]") {
   fill_buffers(open(), 9);
+  date_files_back();
   fill_buffers(open(), 2);
   CHECK(counts(".csv", ",") == std::multiset{3});
   CHECK(counts(".json", "\"fill\"") == std::multiset{2});
@@ -64,6 +73,36 @@ TEST_CASE_METHOD(Recorded, "a trace replaces the last run's, and no other file",
   std::ofstream{file} << text;
   CHECK_THROWS_WITH(fill_buffers(open(), 1), ContainsSubstring("it holds something else"));
   CHECK(contents_of(file) == text);
+}
+
+TEST_CASE_METHOD(Recorded, "files written since the process started are kept", "[output]") {
+  // A file's time may lag behind the clock by a tick.
+  std::this_thread::sleep_for(std::chrono::milliseconds{20});
+  fill_buffers(open(), 9);
+  fill_buffers(open(), 2);
+  CHECK(counts(".csv", ",") == std::multiset{3, 10});
+  CHECK(counts(".json", "\"fill\"") == std::multiset{2, 9});
+}
+
+TEST_CASE_METHOD(Recorded, "a synchronize leaves whole files, with what is live", "[output]") {
+  const Device device = open();
+  const Stream stream = device.create_stream();
+  Tensor kept = stream.allocate(DType::F32, {5});
+  stream.fill(kept, 1);
+  stream.synchronize();
+  CHECK(contents_of(folder / "run.csv") == "id,lower,upper,size\n0,0,1,20\n");
+  CHECK(counts(".json", "\"fill\"") == std::multiset{1});
+
+  static_cast<void>(stream.allocate(DType::F32, {1}));
+  device.synchronize();
+  CHECK(contents_of(folder / "run.csv") == "id,lower,upper,size\n1,1,2,4\n0,0,3,20\n");
+
+  for (int i = 0; i < 10'000; ++i) static_cast<void>(stream.allocate(DType::F32, {1}));
+  CHECK(contents_of(folder / "run.csv").ends_with(",20\n"));
+  kept = {};
+  stream.synchronize();
+  CHECK(counts(".csv", ",") == std::multiset{10'003});
+  CHECK(contents_of(folder / "run.csv").ends_with("\n0,0,20003,20\n"));
 }
 
 TEST_CASE_METHOD(Recorded, "a trace and a timeline cannot share a file", "[output]") {
@@ -87,6 +126,7 @@ TEST_CASE_METHOD(Recorded, "a forked child neither writes nor keeps its parent's
   }
   device.reset();
   CHECK(counts(".csv", ",") == std::multiset{6});
+  date_files_back();
   fill_buffers(open(), 2);
   CHECK(write(ends[1], "x", 1) == 1);
   CHECK(waitpid(child, nullptr, 0) == child);

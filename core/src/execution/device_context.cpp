@@ -47,6 +47,7 @@ void DeviceContext::synchronize() {
   }
   retirement.poll();
   queues.close_surplus();
+  memory.flush_trace();
   try {
     if (tracer) tracer->flush();
   } catch (const Error&) {
@@ -58,7 +59,8 @@ void DeviceContext::synchronize() {
 void DeviceContext::catch_up() {
   retirement.poll();
   queues.close_surplus();
-  if (tracer) tracer->collect();
+  memory.flush_trace();
+  if (tracer) tracer->flush();
 }
 
 void DeviceContext::retire(std::shared_ptr<void> object) noexcept {

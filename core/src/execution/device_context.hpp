@@ -43,7 +43,7 @@ class DeviceContext {
 
   void synchronize();
   void trim();
-  /// Attends to what was waiting for work that has now finished.
+  /// Attends to what was waiting for work that has now finished, and writes out the traces.
   void catch_up();
   /// Destroys `object` once all the work issued so far has finished.
   void retire(std::shared_ptr<void> object) noexcept;

@@ -263,6 +263,12 @@ MemoryUsage MemoryManager::usage_locked() const {
   return usage;
 }
 
+void MemoryManager::flush_trace() {
+  if (!trace_) return;
+  const Lock lock{lock_};
+  trace_->flush();
+}
+
 void MemoryManager::finish_trace() {
   const Lock lock{lock_};
   if (trace_) trace_->finish();

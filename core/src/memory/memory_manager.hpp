@@ -47,6 +47,8 @@ class MemoryManager {
   /// Returns all free memory to the driver, waiting for its uses.
   void trim();
   [[nodiscard]] MemoryUsage usage() const;
+  /// Brings the trace file up to date, if there is one.
+  void flush_trace();
   /// Completes the trace file, if there is one.
   void finish_trace();
 

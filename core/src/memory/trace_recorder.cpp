@@ -1,5 +1,6 @@
 #include "memory/trace_recorder.hpp"
 
+#include <iterator>
 #include <utility>
 
 namespace cubedock::detail {
@@ -10,7 +11,9 @@ TraceRecorder::TraceRecorder(std::filesystem::path path, Log log)
 void TraceRecorder::prepare() {
   if (file_) return;
   constexpr std::string_view header = "id,lower,upper,size\n";
-  file_.emplace(path_, RunRecord::Format{"memory.trace", header}, log_).add(header);
+  file_.emplace(path_, RunRecord::Format{"memory.trace", header}, log_,
+                [this] { return live_rows(); });
+  file_->add(header);
 }
 
 void TraceRecorder::allocated(const Block& block) { live_[&block] = {next_id_++, time_++}; }
@@ -22,10 +25,23 @@ void TraceRecorder::released(const Block& block) {
   }
 }
 
+void TraceRecorder::flush() {
+  if (file_ && std::exchange(flushed_at_, time_) != time_) file_->flush();
+}
+
 void TraceRecorder::finish() {
   if (!file_) return;
   while (!live_.empty()) released(*live_.begin()->first);
   file_->flush();
+}
+
+std::string TraceRecorder::live_rows() const {
+  std::string rows;
+  for (const auto& [block, row] : live_) {
+    fmt::format_to(std::back_inserter(rows), "{},{},{},{}\n", row.id, row.lower, time_,
+                   block->requested);
+  }
+  return rows;
 }
 
 }  // namespace cubedock::detail

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string>
 #include <unordered_map>
 
 namespace cubedock::detail {
@@ -24,6 +25,8 @@ class TraceRecorder {
   void prepare();
   void allocated(const Block& block);
   void released(const Block& block);
+  /// Makes the file whole, with rows for what is live that later writes replace.
+  void flush();
   /// Writes the rows of what is still live, as if it were released now.
   void finish();
 
@@ -33,12 +36,15 @@ class TraceRecorder {
     std::uint64_t lower;
   };
 
+  [[nodiscard]] std::string live_rows() const;
+
   std::filesystem::path path_;
   Log log_;
-  std::optional<RunRecord> file_;
   std::unordered_map<const Block*, Row> live_;
   std::uint64_t next_id_ = 0;
   std::uint64_t time_ = 0;
+  std::uint64_t flushed_at_ = 0;
+  std::optional<RunRecord> file_;  ///< Last, since it asks for the live rows as it closes.
 };
 
 }  // namespace cubedock::detail

@@ -51,6 +51,13 @@ std::uint64_t OpenFile::size() const {
   return static_cast<std::uint64_t>(status.st_size);
 }
 
+std::chrono::system_clock::time_point OpenFile::last_written() const {
+  struct stat status{};
+  if (fstat(descriptor_, &status) != 0) fail_with_errno(path_);
+  return std::chrono::system_clock::from_time_t(status.st_mtim.tv_sec) +
+         std::chrono::nanoseconds{status.st_mtim.tv_nsec};
+}
+
 void OpenFile::lock() { lock(LOCK_EX); }
 
 void OpenFile::lock_shared() { lock(LOCK_SH); }

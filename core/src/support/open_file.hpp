@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <string>
@@ -22,6 +23,7 @@ class OpenFile {
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] std::uint64_t size() const;
+  [[nodiscard]] std::chrono::system_clock::time_point last_written() const;
 
   /// A lock keeps out those who open the file again, in any process, until this one is closed.
   void lock();

@@ -1,7 +1,9 @@
-// The two moments after which drivers are not to be trusted: a fork, and the process's exit.
+// The process's start, and the two moments after which drivers are not to be trusted: a fork, and
+// the exit.
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -29,6 +31,10 @@ inline void check_not_forked() {
     fail_in_forked_child();
   }
 }
+
+/// Up to a clock tick late, and never early. A child that was forked with this library loaded
+/// counts from when its parent loaded it.
+[[nodiscard]] std::chrono::system_clock::time_point process_start();
 
 /// Call this once a driver has started, so that it acts before the driver's own exit handlers.
 /// `finish`, if it still lives then, runs as the process exits.

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <system_error>
 #include <utility>
 
@@ -50,26 +51,30 @@ OpenFile claim(const fs::path& path, const RunRecord::Format& format, const Log&
          reason);
   };
   if (names_redirected_stream(path)) refuse("the program's own output goes there");
-  OpenFile file{path, O_RDWR | O_CREAT};
-  if (is_taken(file)) {
+  const auto give_way = [&] {
     OpenFile own = create_beside(path);
-    log(LogLevel::Warning, "{}: another runtime is writing {}, so this one writes {}",
+    log(LogLevel::Warning, "{}: another runtime has written to {}, so this one writes {}",
         format.setting, path.string(), own.path().string());
     return own;
-  }
+  };
+  OpenFile file{path, O_RDWR | O_CREAT};
+  if (is_taken(file)) return give_way();
   // The program may read any file later on, so only its contents can tell that it is safe to lose.
   if (!format.opening.starts_with(file.read_at(0, format.opening.size()))) {
     refuse("it holds something else; name another file, or delete this one");
   }
+  // Workers of one run need not have their devices open at the same time.
+  if (file.size() != 0 && file.last_written() >= process_start()) return give_way();
   file.clear();
   return file;
 }
 
 }  // namespace
 
-RunRecord::RunRecord(const fs::path& path, const Format& format, Log log) try
+RunRecord::RunRecord(const fs::path& path, const Format& format, Log log, Draft draft) try
     : format_(format),
       log_(std::move(log)),
+      draft_(std::move(draft)),
       is_stream_(is_stream(path)),
       file_(is_stream_ ? OpenFile::for_output(path) : claim(path, format, log_)) {
 } catch (const std::system_error& failure) {
@@ -84,16 +89,19 @@ RunRecord::~RunRecord() {
 
 void RunRecord::add(std::string_view text) {
   unwritten_ += text;
-  if (unwritten_.size() >= buffer_size) flush();
+  // A long tail is written again only once as much text has come.
+  if (unwritten_.size() >= std::max(buffer_size, tail_size_)) flush();
 }
 
 void RunRecord::flush() {
   std::string text = std::exchange(unwritten_, {});
-  if (text.empty() || has_failed_ || in_forked_child()) return;
+  if ((text.empty() && !draft_) || has_failed_ || in_forked_child()) return;
   try {
     if (is_stream_) return file_.write(text);
-    file_.write(text.append(format_.ending));
-    file_.back_up(format_.ending.size());
+    const std::string tail = (draft_ ? draft_() : std::string{}).append(format_.ending);
+    tail_size_ = tail.size();
+    file_.write(text.append(tail));
+    file_.back_up(tail_size_);
   } catch (const std::system_error& failure) {
     has_failed_ = true;
     log_(LogLevel::Warning, "could not write all of {}", failure.what());
