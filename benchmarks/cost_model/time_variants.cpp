@@ -1,5 +1,5 @@
 // cubedock-time-variants DEVICE LIST.csv: prints the list with each variant's time. It takes the
-// operands that `cubedock bench` would, but checks no result and spends a millisecond on a variant.
+// operands that `cubedock bench` would, but checks no result and spends milliseconds on a variant.
 #include "bench/measure.hpp"
 #include "bench/shape_list.hpp"
 #include "bench/workload.hpp"
@@ -18,9 +18,11 @@
 namespace cubedock::tool {
 namespace {
 
-constexpr double batch_seconds = 200e-6;
-constexpr double max_products = 40;
-constexpr int rounds = 3;
+/// A large product draws so much power that the clock follows it, which takes a millisecond to
+/// show.
+constexpr double min_batch_seconds = 200e-6, max_batch_seconds = 1e-3;
+constexpr double min_products = 24, max_products = 40;
+constexpr int rounds = 5;
 
 /// Variants of one problem, queued to run in turns.
 class Heat {
@@ -73,6 +75,8 @@ class Timer {
     const Workload workload = load(problem);
     const auto [a, b, d] = layouts_of(problem);
     const double estimate = explain_matmul(device_, d, a, b, options_for(problem)).chosen.seconds;
+    const double batch_seconds =
+        std::clamp(min_products * estimate, min_batch_seconds, max_batch_seconds);
     const auto products =
         static_cast<int>(std::min(std::ceil(batch_seconds / estimate), max_products));
 
