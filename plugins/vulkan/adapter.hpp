@@ -33,8 +33,11 @@ constexpr VkMemoryPropertyFlags unified_memory =
     VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT |
     VK_MEMORY_PROPERTY_HOST_COHERENT_BIT | VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
 
-/// Vulkan reports neither clocks nor bandwidths, so estimates go by a typical multiprocessor.
-constexpr double cycles_per_second = 1.75e9;
+/// Vulkan reports neither clocks nor bandwidths, so estimates go by a typical multiprocessor. A
+/// software device is far slower than one of those.
+constexpr double cycles_per_second(const DeviceInfo& device) {
+  return device.kind == DeviceKind::Software ? 50e6 : 1.75e9;
+}
 constexpr double memory_rate = 13;  ///< In bytes a cycle.
 
 struct QueueFamily {
@@ -49,7 +52,7 @@ struct Adapter {
   /// An estimate for reading or writing so much memory.
   [[nodiscard]] double seconds_for_bytes(std::uint64_t bytes) const {
     return static_cast<double>(bytes) / static_cast<double>(info.multiprocessor_count) /
-           (memory_rate * cycles_per_second);
+           (memory_rate * cycles_per_second(info));
   }
 
   VkInstance instance;

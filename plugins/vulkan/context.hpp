@@ -10,6 +10,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <shared_mutex>
 #include <span>
 #include <string>
 #include <type_traits>
@@ -43,6 +44,11 @@ class Context {
   /// One that no stream uses, where the device has several.
   [[nodiscard]] Queue& binding_queue() { return queues_.back(); }
 
+  /// lavapipe builds a pipeline only between submissions, and would never get to it while its queue
+  /// is kept full. So on a software device, builds share this lock and a submission waits for it.
+  [[nodiscard]] std::shared_mutex& building() const { return building_; }
+  [[nodiscard]] bool is_software() const { return adapter_.info.kind == DeviceKind::Software; }
+
   /// Ends the device, and throws `ErrorCode::DeviceLost`. Call it with no queue locked.
   [[noreturn]] void lose(const std::exception& cause);
   void throw_if_lost() const;
@@ -66,6 +72,7 @@ class Context {
   Adapter adapter_;
   VkDevice device_;
   std::vector<Queue> queues_;
+  mutable std::shared_mutex building_;
   std::string cause_of_loss_;
   std::atomic<bool> is_lost_ = false;
 };

@@ -20,7 +20,7 @@ double guess_seconds(const Adapter& adapter, const sdk::Launch& launch) {
   constexpr double cycles_per_unit = 32;
   const auto volume = [](const auto& sides) { return 1.0 * sides.x * sides.y * sides.z; };
   return volume(launch.cube_count) * volume(launch.cube_size) * cycles_per_unit /
-         cycles_per_second / static_cast<double>(adapter.info.multiprocessor_count);
+         cycles_per_second(adapter.info) / static_cast<double>(adapter.info.multiprocessor_count);
 }
 
 class Kernel final : public sdk::Kernel {

@@ -40,6 +40,8 @@ Owned<VkPipeline> build_pipeline(const Context& context, const PipelineRecipe& r
     info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
     chain(info.stage, planes);
   }
+  std::shared_lock building{context.building(), std::defer_lock};
+  if (context.is_software()) building.lock();
   return context.create(create_pipeline, vkDestroyPipeline, info,
                         "build the shader " + recipe.name);
 }

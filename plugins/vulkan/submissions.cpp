@@ -3,8 +3,9 @@
 namespace cubedock::vulkan {
 namespace {
 
-/// Enough to keep a device busy while the host wakes up.
-constexpr std::size_t most_in_flight = 16;
+/// Enough to keep a device busy while the host wakes up. A software device runs on the host, and
+/// makes the next build of a pipeline wait for all of them.
+std::size_t most_in_flight(const Context& context) { return context.is_software() ? 2 : 16; }
 
 }  // namespace
 
@@ -35,8 +36,9 @@ std::optional<Position> Submissions::find_obstacle(const std::vector<Position>& 
     if (position.timeline->submitted() < position.number) return position;
   }
   while (!in_flight_.empty() && timeline_->reaches(retired_ + 1)) retire(retired_ + 1);
-  if (in_flight_.size() < most_in_flight) return std::nullopt;
-  return Position{timeline_, retired_ + most_in_flight / 4};
+  const std::size_t most = most_in_flight(timeline_->context());
+  if (in_flight_.size() < most) return std::nullopt;
+  return Position{timeline_, retired_ + (most + 3) / 4};
 }
 
 void Submissions::submit(std::shared_ptr<const CommandList> commands, std::vector<Position> waits) {
@@ -73,6 +75,9 @@ void Submissions::submit(std::shared_ptr<const CommandList> commands, std::vecto
                           .pCommandBuffers = &slot.buffer,
                           .signalSemaphoreCount = 1,
                           .pSignalSemaphores = &own};
+  if (context.is_software()) {
+    const std::scoped_lock no_build{context.building()};
+  }
   const std::scoped_lock lock{queue_.mutex};
   context.throw_if_lost();
   check(vkQueueSubmit(queue_.handle, 1, &info, VK_NULL_HANDLE), "submit commands");

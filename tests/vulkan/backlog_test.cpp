@@ -103,6 +103,14 @@ DEVICE_TEST_CASE("no command waits for long work ahead of it", "[backlog]") {
   }
   CHECK(longest.count() < 0.2);
   CHECK(stream.download<float>(y) == Floats{2999});
+
+  // Nor does one whose pipeline has yet to be built.
+  const Tensor other_type = stream.allocate(DType::I8, {1});
+  for (int i = 0; i < 40 * products; ++i) matmul_into(stream, d, a, a);
+  const Event end = stream.create_event();
+  stream.fill(other_type, 1);
+  CHECK_FALSE(end.reached());
+  stream.synchronize();
 }
 
 /// A little of everything, on streams that come and go.

@@ -93,7 +93,7 @@ double estimate_seconds(const DeviceInfo& device, const Passes& passes, const Ti
   if (passes.repack_a || passes.repack_b) {
     cycles += next_pass_latency + 2 * (real(passes.scratch_size) - partial) / rate;
   }
-  return cycles / cycles_per_second;
+  return cycles / cycles_per_second(device);
 }
 
 }  // namespace cubedock::vulkan
