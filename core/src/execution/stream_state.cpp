@@ -5,20 +5,33 @@
 
 #include <cubedock/interrupt.hpp>
 
+#include <chrono>
+#include <thread>
 #include <utility>
 
 namespace cubedock::detail {
 namespace {
 
-/// Under what any plugin or driver takes before it blocks: CUDA's queue has about 1024 launches.
-constexpr std::uint64_t max_commands_ahead = 512;
+/// Past the first of these, each command pauses for the device, though not for long, since it may
+/// be a tiny one behind slow work. The second is below the 1024 or so launches that fill CUDA's
+/// queue.
+constexpr std::uint64_t many_commands_ahead = 512, max_commands_ahead = 768;
+constexpr std::chrono::milliseconds longest_pause{100};
 
 /// A plugin whose queue is full blocks where nothing can interrupt it, so the wait is made here.
 void keep_pace(Queue& queue) {
   InterruptScope::poll();
   const std::uint64_t end = queue.issued();
+  const auto is_within = [&](std::uint64_t count) {
+    return end <= count || queue.poll(end - count);
+  };
   // To ask about a position puts a fence at the end. That is the one to wait for, a window later.
-  if (end <= max_commands_ahead / 2 || queue.poll(end - max_commands_ahead / 2)) return;
+  if (is_within(many_commands_ahead / 2)) return;
+  const auto deadline = std::chrono::steady_clock::now() + longest_pause;
+  while (!is_within(many_commands_ahead) && std::chrono::steady_clock::now() < deadline) {
+    InterruptScope::poll();
+    std::this_thread::sleep_for(std::chrono::microseconds{50});
+  }
   if (end > max_commands_ahead) queue.wait(end - max_commands_ahead);
 }
 
