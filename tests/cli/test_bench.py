@@ -4,7 +4,10 @@ import csv
 import io
 import os
 import pty
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -228,3 +231,26 @@ def test_four_processes_tune_into_one_cache(tool):
 def test_a_tune_that_fails_leaves_the_old_rules(tool, shapes):
     earlier = tool.write("tuned.yaml", "matmul: {}")
     tool.refuses("tune", shapes, "-o", earlier, "--device", "cpu", "--dtype", "i32", saying="i32")
+
+
+def draw(*arguments):
+    script = Path(__file__).parents[2] / "benchmarks/draw_shapes.py"
+    return subprocess.check_output([sys.executable, script, *map(str, arguments)], text=True)
+
+
+def test_drawn_layers_follow_the_seed_and_cover_all_row_counts():
+    text = draw("layers", "--seed", 1, "--count", 1300)
+    assert text == draw("layers", "--seed", 1, "--count", 1300)
+    assert text != draw("layers", "--seed", 2, "--count", 1300)
+    rows = [int(row["m"]) for row in csv.DictReader(io.StringIO(text))]
+    assert (len(rows), min(rows)) == (1300, 1)
+    assert max(rows) <= 8192
+    assert all(70 < sum(m.bit_length() == bits for m in rows) < 130 for bits in range(1, 14))
+
+
+def test_a_drawn_list_runs(tool):
+    text = draw("random", "--seed", 1, "--count", 5, "--high", 40, "--multiple", 4, "--batch", 3)
+    shapes = tool.write("drawn.csv", text)
+    results = tool.json("bench", shapes, "--device", "cpu", "--seconds", 0.001)["results"]
+    assert len(results) == 5
+    assert all(result["us"] > 0 and result["k"] in range(8, 41, 4) for result in results)

@@ -34,7 +34,8 @@ OTHER_COMMANDS = {
     r"cmake -B build ": "`tools/dev test-source` runs it",
     r"pip install ": "`tools/dev test-pip` runs it",
     r"export PKG_CONFIG_PATH=|g\+\+ ": "tests/package/test_archive.py runs it",
-    r"export CUBEDOCK_PLUGIN_PATH=|CUBEDOCK_TEST_DEVICES=": "it needs a card",
+    r"export CUBEDOCK_PLUGIN_PATH=|CUBEDOCK_TEST_DEVICES=|PATH=.*/collect ": "it needs a card",
+    r"python3 benchmarks/draw_shapes.py ": "tests/cli/test_bench.py runs it",
 }
 
 # Blocks whose lines stand in a file that other tests build, but for the names in PLACEHOLDER.

@@ -152,7 +152,8 @@ DEVICE_TEST_CASE("variants: cubes of wgmma that run many jobs, with edges and an
                    .out_dtype = output,
                    .m = 2136,
                    .n = 2200,
-                   .k = 264, .b = by_columns,
+                   .k = 264,
+                   .b = by_columns,
                    .beta = c == Extent::Full ? 2.0 : 0.0,
                    .c = c}};
       for (const auto& [tile_m, tile_n, stages] : tiles) {
