@@ -208,6 +208,17 @@ TEST_CASE("reserved memory follows a buffer that grows or shrinks", "[pools]") {
   }
 }
 
+TEST_CASE("pages that were busy as a buffer grew go back after a wait", "[pools]") {
+  Bench bench{{.pools = GENERATE(Elastic, SubSlices, ExclusivePages)}, false};
+  for (std::uint64_t size = mib; size <= 190 * mib; size += mib) {
+    bench.first.use(bench.allocate(size));
+  }
+  CHECK(bench.first.finished == 0);
+  bench.first.wait(bench.first.issued);
+  bench.manager.catch_up();
+  CHECK(bench.total().bytes_reserved <= 3 * bench.total().peak_bytes_in_use);
+}
+
 TEST_CASE("a cycle of sizes settles, however little of it is live at once", "[pools]") {
   Bench bench{{.pools = GENERATE(Elastic, SubSlices, ExclusivePages)}, false};
   const auto cycle = [&] {

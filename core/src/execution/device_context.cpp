@@ -47,8 +47,8 @@ void DeviceContext::synchronize() {
   }
   retirement.poll();
   queues.close_surplus();
-  memory.flush_trace();
   try {
+    memory.catch_up();
     if (tracer) tracer->flush();
   } catch (const Error&) {
     if (!first_failure) throw;
@@ -59,7 +59,7 @@ void DeviceContext::synchronize() {
 void DeviceContext::catch_up() {
   retirement.poll();
   queues.close_surplus();
-  memory.flush_trace();
+  memory.catch_up();
   if (tracer) tracer->flush();
 }
 

@@ -47,7 +47,7 @@ void count_release(MemoryCounters& counters, std::uint64_t size, std::uint64_t p
 MemoryManager::MemoryManager(std::string name, Storage& storage, const MemoryConfig& config,
                              const Log& log)
     : source_(storage, limit_in_bytes(config, storage.properties()), total_,
-              [this](std::uint64_t wanted) { reclaim(wanted); }),
+              [this](std::uint64_t wanted) { return !reclaim(wanted).empty(); }),
       pools_({*this, source_, clock_}, config),
       name_(std::move(name)) {
   if (!config.trace.empty()) trace_.emplace(config.trace, log);
@@ -263,10 +263,10 @@ MemoryUsage MemoryManager::usage_locked() const {
   return usage;
 }
 
-void MemoryManager::flush_trace() {
-  if (!trace_) return;
+void MemoryManager::catch_up() {
   const Lock lock{lock_};
-  trace_->flush();
+  if (trace_) trace_->flush();
+  source_.finish_shedding();
 }
 
 void MemoryManager::finish_trace() {

@@ -47,8 +47,8 @@ class MemoryManager {
   /// Returns all free memory to the driver, waiting for its uses.
   void trim();
   [[nodiscard]] MemoryUsage usage() const;
-  /// Brings the trace file up to date, if there is one.
-  void flush_trace();
+  /// For after a wait: writes out the trace, and returns surplus pages that were busy until now.
+  void catch_up();
   /// Completes the trace file, if there is one.
   void finish_trace();
 

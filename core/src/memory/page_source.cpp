@@ -74,20 +74,30 @@ void PageSource::make_room(std::uint64_t size) {
   if (size > room()) fail(ErrorCode::OutOfMemory, "that would pass the limit");
 }
 
+void PageSource::finish_shedding() {
+  if (!std::exchange(left_busy_pages_, false) || total_.bytes_reserved <= most_kept()) return;
+  reclaim_(unlimited);
+  left_by_shedding_ = total_.bytes_reserved;
+}
+
 void PageSource::start_afresh() {
+  left_busy_pages_ = false;
   left_by_shedding_ = 0;
   largest_freed_ = {};
+}
+
+std::uint64_t PageSource::most_kept() const {
+  return std::max(least_kept_bytes,
+                  saturating_multiply(kept_per_live_byte, total_.peak_bytes_in_use));
 }
 
 void PageSource::shed_before_adding(std::uint64_t size) {
   // A program that comes back for a page is in a cycle, which must settle.
   if (size <= largest_freed_[class_of(size)]) return;
   // Pages that cannot go are not searched again for each one that is added.
-  const std::uint64_t kept =
-      std::max({least_kept_bytes, saturating_multiply(kept_per_live_byte, total_.peak_bytes_in_use),
-                left_by_shedding_ + left_by_shedding_ / 8});
+  const std::uint64_t kept = std::max(most_kept(), left_by_shedding_ + left_by_shedding_ / 8);
   if (saturating_add(total_.bytes_reserved, size) <= kept) return;
-  reclaim_(unlimited);
+  left_busy_pages_ = reclaim_(unlimited);
   left_by_shedding_ = total_.bytes_reserved;
 }
 

@@ -15,8 +15,8 @@ namespace cubedock::detail {
 /// same before it adds a page to pools that hold far more than was ever live.
 class PageSource {
  public:
-  /// Releases at least that many idle bytes, if it can.
-  using Reclaim = std::function<void(std::uint64_t)>;
+  /// Releases at least that many idle bytes, if it can. True where some free memory is still busy.
+  using Reclaim = std::function<bool(std::uint64_t)>;
 
   PageSource(Storage& storage, std::uint64_t limit, MemoryCounters& total, Reclaim reclaim);
 
@@ -33,10 +33,13 @@ class PageSource {
   void decommit(MemoryCounters& pool, const Page& range, std::uint64_t offset, std::uint64_t size);
   /// Throws unless the limit allows that many more bytes.
   void make_room(std::uint64_t size);
+  /// For after a wait: releases the pages that were too many, but busy, as the pools grew.
+  void finish_shedding();
   /// Forgets the pages that have gone back, for after a trim.
   void start_afresh();
 
  private:
+  [[nodiscard]] std::uint64_t most_kept() const;
   void shed_before_adding(std::uint64_t size);
   void obtain(MemoryCounters& pool, std::uint64_t size, const std::function<void()>& ask_driver);
   void count_call(MemoryCounters& pool);
@@ -49,6 +52,7 @@ class PageSource {
   Reclaim reclaim_;
   std::uint64_t next_page_id_ = 0;
 
+  bool left_busy_pages_ = false;
   std::uint64_t left_by_shedding_ = 0;
   std::array<std::uint64_t, 256> largest_freed_{};  ///< For each class of page sizes.
 };
