@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating]
 Indices = NDArray[np.int64]
 
 HERE = Path(__file__).parent
@@ -70,7 +70,8 @@ class Network:
 
     def activations(self, features: Floats) -> list[Floats]:
         """The input of each layer, then the result."""
-        values = [(np.clip(features, self.lowest, self.highest) - self.mean) / self.spread]
+        clipped = np.clip(features, self.lowest, self.highest)
+        values: list[Floats] = [(clipped - self.mean) / self.spread]
         for biases, weights in zip(self.parameters[::2], self.parameters[1::2], strict=True):
             sums = values[-1] @ weights + biases
             values.append(np.maximum(sums, 0) if len(biases) > 1 else sums[:, 0])
