@@ -55,6 +55,10 @@ def read_timings(files: list[Path], program: Path, held_out: int) -> list[Timing
     return timings
 
 
+def braced(values: Floats) -> str:
+    return "{" + ", ".join(f"{value:.4e}F" for value in values) + "},"
+
+
 class Network:
     """Gives the logarithm of a time over its rough estimate."""
 
@@ -91,10 +95,11 @@ class Network:
         biases = biases + (self.lowest - self.mean) / self.spread @ weights
         # A feature that never varied has taught nothing.
         weights = weights * ((self.highest > self.lowest) / self.spread)[:, None]
-        rows = [self.lowest, self.highest, biases, *weights]
-        rows += [row for array in rest for row in array.reshape(-1, max(array.shape[-1], 1))]
-        lines = (" ".join(f"{value:.4e}F," for value in row) for row in rows)
-        return "\n".join(["// Written by benchmarks/cost_model/fit.py.", *lines, ""])
+        lines = ["// Written by benchmarks/cost_model/fit.py."]
+        lines += [braced(self.lowest), braced(self.highest)]
+        for own, matrix in zip([biases, *rest[::2]], [weights, *rest[1::2]], strict=True):
+            lines += ["{" + braced(own) + " {{", *map(braced, matrix), "}}},"]
+        return "\n".join([*lines, ""])
 
 
 def loss_gradient(errors: Floats, weights: Floats, heats: Indices) -> Floats:
@@ -154,7 +159,7 @@ def main() -> None:
     parser.add_argument("--program", type=Path, default=ROOT / "build/bin/cubedock-cuda-model")
     parser.add_argument("--output", type=Path, default=ROOT / "plugins/cuda/matmul/fitted")
     parser.add_argument("--held-out", type=int, default=0, help="percent of shapes to test on")
-    parser.add_argument("--steps", type=int, default=40000)
+    parser.add_argument("--steps", type=int, default=80000)
     options = parser.parse_args()
 
     timings = read_timings(options.timings, options.program, options.held_out)
