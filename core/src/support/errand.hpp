@@ -39,10 +39,12 @@ template <class Job>
 auto run_interruptibly(Job job) {
   if (!InterruptScope::is_active()) return job();
   struct Work {
+    explicit Work(Job given) : job(std::move(given)) {}
+
     Job job;
     std::optional<decltype(job())> result{};  ///< Destroyed first: it may need what the job owns.
   };
-  const auto work = std::make_shared<Work>(Work{std::move(job)});
+  const auto work = std::make_shared<Work>(std::move(job));
   Errand errand{[work] { work->result.emplace(work->job()); }};
   try {
     errand.wait();
