@@ -26,7 +26,8 @@ def main() -> None:
     torch, cupy = map(importlib.import_module, ("torch", "cupy"))
     square = torch.ones(64, 64, device="cuda")
     report("torch.matmul", torch.matmul, square)
-    report("cubedock.matmul of Tensors", cubedock.matmul, cubedock.from_dlpack(square))
+    report("cubedock.matmul of Tensors", cubedock.matmul, cubedock.asarray(square))
+    report("cubedock.matmul of shared Tensors", cubedock.matmul, cubedock.from_dlpack(square))
     report("cubedock.matmul of PyTorch's tensors", cubedock.matmul, square)
     report("cubedock.matmul of CuPy's arrays", cubedock.matmul, cupy.from_dlpack(square))
 
