@@ -21,7 +21,7 @@ find_package(Threads REQUIRED)
 
 add_subdirectory(core)
 add_subdirectory(plugins)
-add_subdirectory(mpi)
+add_subdirectory(integrations/mpi)
 if(CUBEDOCK_BUILD_TOOL)
   add_subdirectory(tools)
   cubedock_install(cubedock_tool COMPONENT cubedock_tool DESTINATION ${CMAKE_INSTALL_BINDIR})

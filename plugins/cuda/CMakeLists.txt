@@ -3,10 +3,10 @@ if(NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
   cubedock_skip_plugin("it needs nvcc from CUDA 12.8 or later")
 endif()
 
-include(../common/Common.cmake)
+include(../cuda_hip/CudaHip.cmake)
 include(Fatbin.cmake)
 
-cubedock_add_plugin(cubedock_cuda ${cubedock_common_sources}
+cubedock_add_plugin(cubedock_cuda ${cubedock_cuda_hip_sources}
                     memory.cpp modules.cpp plugin.cpp vendor.cpp matmul/catalog.cpp matmul/mma.cpp matmul/shallow.cpp)
 target_include_directories(cubedock_cuda PRIVATE .)
 target_include_directories(cubedock_cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
@@ -17,8 +17,8 @@ set(CUBEDOCK_CUDA_ARCHITECTURES 75-virtual 80-real 90-real 90-virtual CACHE STRI
     "The cards that the cuda plugin's portable kernels are compiled for")
 set(tensor_core_cards ${CUBEDOCK_CUDA_ARCHITECTURES})
 list(FILTER tensor_core_cards EXCLUDE REGEX "^7.-")
-foreach(image IN LISTS cubedock_common_images)
-  cubedock_add_fatbin(cubedock_cuda ${image} ../common/kernels/${image}.cu
+foreach(image IN LISTS cubedock_cuda_hip_images)
+  cubedock_add_fatbin(cubedock_cuda ${image} ../cuda_hip/kernels/${image}.cu
                       ARCHITECTURES ${CUBEDOCK_CUDA_ARCHITECTURES})
 endforeach()
 foreach(image IN ITEMS mma shallow tiny_mma)

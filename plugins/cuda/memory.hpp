@@ -1,7 +1,7 @@
-// Virtual memory. Ordinary allocations are in common/memory.hpp.
+// Virtual memory. Ordinary allocations are in cuda_hip/memory.hpp.
 #pragma once
 
-#include "common/memory.hpp"
+#include "cuda_hip/memory.hpp"
 
 #include <cstdint>
 #include <vector>

@@ -1,7 +1,7 @@
 // Users' code for NVIDIA cards: CUDA source, PTX, and cubins or fatbins.
-#include "common/modules.hpp"
+#include "cuda_hip/modules.hpp"
 
-#include "common/code/compiler.hpp"
+#include "cuda_hip/code/compiler.hpp"
 #include "signature.hpp"
 
 #include <array>

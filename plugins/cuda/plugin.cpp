@@ -1,6 +1,6 @@
-// The backend for NVIDIA cards. Streams, graphs and the portable kernels are in plugins/common.
-#include "common/backend.hpp"
-#include "common/device.hpp"
+// The backend for NVIDIA cards. Streams, graphs and the portable kernels are in plugins/cuda_hip.
+#include "cuda_hip/backend.hpp"
+#include "cuda_hip/device.hpp"
 #include "matmul/catalog.hpp"
 #include "memory.hpp"
 

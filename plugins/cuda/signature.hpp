@@ -1,7 +1,7 @@
 // The parameters of a loaded kernel. The hip plugin's test build uses this too.
 #pragma once
 
-#include "common/code/binary.hpp"
+#include "cuda_hip/code/binary.hpp"
 
 #include <cuda.h>
 

@@ -1,4 +1,4 @@
-#include "common/driver.hpp"
+#include "cuda_hip/driver.hpp"
 
 #include <cubedock/sdk/parameters.hpp>
 

@@ -1,7 +1,7 @@
-// What is CUDA's own of the driver. The rest is in common/driver.hpp.
+// What is CUDA's own of the driver. The rest is in cuda_hip/driver.hpp.
 #pragma once
 
-#include "common/library.hpp"
+#include "cuda_hip/library.hpp"
 
 #include <cubedock/sdk/backend.hpp>
 

@@ -15,13 +15,13 @@ if(NOT CUBEDOCK_HIP_COMPILER OR NOT CUBEDOCK_HIP_BITCODE_DIR)
   cubedock_skip_plugin("it needs clang 19 or later, and ROCm's device libraries")
 endif()
 
-include(../common/Common.cmake)
+include(../cuda_hip/CudaHip.cmake)
 # The shared sources are small and include the same headers, so they compile much faster as one.
-set_source_files_properties(${cubedock_common_sources} PROPERTIES UNITY_GROUP common)
+set_source_files_properties(${cubedock_cuda_hip_sources} PROPERTIES UNITY_GROUP cuda_hip)
 
 # The host's side, for one of HIP's platforms.
 function(cubedock_add_hip_plugin target platform)
-  cubedock_add_plugin(${target} ${cubedock_common_sources} plugin.cpp vendor.cpp matmul/matrix.cpp
+  cubedock_add_plugin(${target} ${cubedock_cuda_hip_sources} plugin.cpp vendor.cpp matmul/matrix.cpp
                       ${ARGN})
   target_link_libraries(${target} PRIVATE cubedock_gpu_code)
   target_include_directories(${target} PRIVATE .)

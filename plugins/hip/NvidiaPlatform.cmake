@@ -21,8 +21,8 @@ file(CONFIGURE OUTPUT profiler/cuda_profiler_api.h CONTENT
 target_include_directories(${target} SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/profiler)
 
 set(settings ARCHITECTURES ${CUBEDOCK_HIP_NVIDIA_ARCHITECTURES} OPTIONS -D__HIP_PLATFORM_NVIDIA__)
-foreach(image IN LISTS cubedock_common_images)
-  cubedock_add_fatbin(${target} ${image} ../common/kernels/${image}.cu ${settings})
+foreach(image IN LISTS cubedock_cuda_hip_images)
+  cubedock_add_fatbin(${target} ${image} ../cuda_hip/kernels/${image}.cu ${settings})
 endforeach()
 foreach(image IN ITEMS mfma wmma_gfx11 wmma_gfx12)
   cubedock_add_fatbin(${target} ${image} kernels/matrix.cu ${settings} -DCUBEDOCK_EMULATE_${image})

@@ -1,7 +1,7 @@
 // Users' code for AMD cards: HIP source, and code objects or bundles of them.
-#include "common/modules.hpp"
+#include "cuda_hip/modules.hpp"
 
-#include "common/code/compiler.hpp"
+#include "cuda_hip/code/compiler.hpp"
 
 namespace cubedock::gpu {
 namespace {

@@ -1,7 +1,7 @@
 // Users' code in the test build, where HIP source becomes a cubin.
-#include "common/code/compiler.hpp"
-#include "common/modules.hpp"
 #include "cuda/signature.hpp"
+#include "cuda_hip/code/compiler.hpp"
+#include "cuda_hip/modules.hpp"
 
 namespace cubedock::gpu {
 

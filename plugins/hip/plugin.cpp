@@ -1,6 +1,6 @@
-// The backend for AMD cards. Streams, graphs and the portable kernels are in plugins/common.
-#include "common/backend.hpp"
-#include "common/device.hpp"
+// The backend for AMD cards. Streams, graphs and the portable kernels are in plugins/cuda_hip.
+#include "cuda_hip/backend.hpp"
+#include "cuda_hip/device.hpp"
 #include "matmul/matrix.hpp"
 
 #include <cubedock/plugin.hpp>

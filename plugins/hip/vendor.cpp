@@ -1,5 +1,5 @@
-#include "common/device.hpp"
-#include "common/driver.hpp"
+#include "cuda_hip/device.hpp"
+#include "cuda_hip/driver.hpp"
 
 #include <cubedock/sdk/parameters.hpp>
 

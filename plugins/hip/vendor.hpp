@@ -1,4 +1,4 @@
-// What is HIP's own of the runtime. The rest is in common/driver.hpp.
+// What is HIP's own of the runtime. The rest is in cuda_hip/driver.hpp.
 //
 // It is opened at run time, and its version need not be that of the headers. So the plugin uses no
 // struct of HIP's, and no enumerator whose value differs between ROCm 5 and 7.
@@ -8,7 +8,7 @@
 #include "nvidia_platform.hpp"
 #endif
 
-#include "common/library.hpp"
+#include "cuda_hip/library.hpp"
 
 #include <cubedock/sdk/backend.hpp>
 

@@ -41,11 +41,13 @@ embed_shader(fragment_order fragment_order 1.3)
 configure_file(shaders.cpp.in shaders.cpp @ONLY)
 
 cubedock_add_plugin(cubedock_vulkan
-  adapter.cpp api.cpp command_list.cpp command_sink.cpp compiler.cpp context.cpp descriptors.cpp
-  device.cpp features.cpp instance.cpp memory.cpp module.cpp pipelines.cpp plugin.cpp scheduler.cpp
-  signature.cpp spirv.cpp stream.cpp submissions.cpp timeline.cpp transform.cpp
+  device.cpp memory.cpp plugin.cpp stream.cpp transform.cpp
+  commands/command_list.cpp commands/command_sink.cpp commands/descriptors.cpp
+  commands/pipelines.cpp commands/scheduler.cpp commands/submissions.cpp commands/timeline.cpp
+  driver/adapter.cpp driver/api.cpp driver/context.cpp driver/features.cpp driver/instance.cpp
   matmul/coopmat.cpp matmul/coopmat2.cpp matmul/cost.cpp matmul/few_rows.cpp matmul/kernel.cpp
   matmul/passes.cpp matmul/plan.cpp matmul/streamed.cpp matmul/tiled.cpp
+  modules/compiler.cpp modules/module.cpp modules/signature.cpp modules/spirv.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/shaders.cpp ${shaders})
 target_include_directories(cubedock_vulkan PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(cubedock_vulkan SYSTEM PRIVATE ${CUBEDOCK_SHADERC_INCLUDE_DIR})

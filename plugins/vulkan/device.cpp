@@ -2,7 +2,7 @@
 
 #include "graph.hpp"
 #include "matmul/kernels.hpp"
-#include "module.hpp"
+#include "modules/module.hpp"
 #include "stream.hpp"
 
 namespace cubedock::vulkan {

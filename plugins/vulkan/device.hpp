@@ -1,9 +1,9 @@
 #pragma once
 
-#include "context.hpp"
+#include "commands/pipelines.hpp"
+#include "commands/scheduler.hpp"
+#include "driver/context.hpp"
 #include "memory.hpp"
-#include "pipelines.hpp"
-#include "scheduler.hpp"
 
 #include <cubedock/sdk/backend.hpp>
 

@@ -1,7 +1,7 @@
 // A graph is a list of commands that a stream takes as if they had been issued one by one.
 #pragma once
 
-#include "command_sink.hpp"
+#include "commands/command_sink.hpp"
 
 #include <memory>
 #include <utility>

@@ -1,7 +1,7 @@
 // Every allocation is one VkBuffer, which copies name and shaders reach by its device address.
 #pragma once
 
-#include "context.hpp"
+#include "driver/context.hpp"
 
 #include <cubedock/sdk/backend.hpp>
 

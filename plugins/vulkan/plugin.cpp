@@ -1,6 +1,6 @@
-#include "adapter.hpp"
 #include "device.hpp"
-#include "instance.hpp"
+#include "driver/adapter.hpp"
+#include "driver/instance.hpp"
 
 #include <cubedock/plugin.hpp>
 

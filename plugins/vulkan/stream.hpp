@@ -1,6 +1,6 @@
 #pragma once
 
-#include "scheduler.hpp"
+#include "commands/scheduler.hpp"
 
 #include <memory>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "command_sink.hpp"
+#include "commands/command_sink.hpp"
 
 namespace cubedock::vulkan {
 

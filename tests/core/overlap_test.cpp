@@ -1,4 +1,4 @@
-#include "execution/overlap.hpp"
+#include "execution/tensors/overlap.hpp"
 
 #include <catch2/catch_test_macros.hpp>
 

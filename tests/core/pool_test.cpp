@@ -1,5 +1,5 @@
 #include "core/mock_memory.hpp"
-#include "memory/presets.hpp"
+#include "memory/pools/presets.hpp"
 
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>

@@ -1,7 +1,7 @@
 // NVRTC, hipRTC and the checks of what they produce, none of which needs a card.
-#include "common/code/compiler.hpp"
+#include "cuda_hip/code/compiler.hpp"
 
-#include "common/code/binary.hpp"
+#include "cuda_hip/code/binary.hpp"
 #include "support.hpp"
 
 #include <catch2/generators/catch_generators.hpp>

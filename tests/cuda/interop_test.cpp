@@ -1,5 +1,5 @@
 // Memory, streams and contexts that are shared with plain CUDA code.
-#include "common/library.hpp"
+#include "cuda_hip/library.hpp"
 #include "support.hpp"
 
 #include <catch2/generators/catch_generators.hpp>

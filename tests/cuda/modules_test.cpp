@@ -1,5 +1,5 @@
 // What only the cuda backend's modules have: PTX, cubins, fatbins and dependent launches.
-#include "common/code/compiler.hpp"
+#include "cuda_hip/code/compiler.hpp"
 #include "support.hpp"
 
 #include <cuda_runtime_api.h>

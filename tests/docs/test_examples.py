@@ -179,7 +179,7 @@ def program(folder):
     folder.run(os.environ.get("CC", "cc"), *flags, *kernel)
     compiler = [os.environ.get("CXX", "c++")]
     if mpi := shutil.which("mpicxx"):
-        compiler = [mpi, "-DWITH_MPI", "-DOMPI_SKIP_MPICXX", f"-I{ROOT}/mpi/include"]
+        compiler = [mpi, "-DWITH_MPI", "-DOMPI_SKIP_MPICXX", f"-I{ROOT}/integrations/mpi/include"]
     library = f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lcubedock"
     folder.run(*compiler, "-std=c++20", *flags, "-I.", PROGRAM, *library, "-o", "examples")
     return folder.path / "examples"

@@ -45,7 +45,8 @@ def test_the_dev_script_has_each_command_that_is_named(page):
 
 
 def test_the_headers_have_each_member_that_is_named():
-    files = [path for top in ("core", "mpi") for path in (ROOT / top / "include").rglob("*.hpp")]
+    tops = "core", "integrations/mpi"
+    files = [path for top in tops for path in (ROOT / top / "include").rglob("*.hpp")]
     headers = [set(re.findall(r"\w+", path.read_text())) for path in files]
     named = {pair for page in PAGES for pair in re.findall(r"\b([A-Z]\w+)::(\w+)", prose_of(page))}
     assert named

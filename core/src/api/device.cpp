@@ -1,5 +1,5 @@
 #include "api/device_state.hpp"
-#include "execution/module.hpp"
+#include "execution/modules/module.hpp"
 #include "support/access.hpp"
 
 #include <cubedock/device.hpp>

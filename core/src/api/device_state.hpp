@@ -1,7 +1,7 @@
 #pragma once
 
 #include "execution/device_context.hpp"
-#include "execution/stream_state.hpp"
+#include "execution/streams/stream_state.hpp"
 #include "matmul/planner.hpp"
 
 namespace cubedock::detail {

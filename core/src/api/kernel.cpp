@@ -1,6 +1,6 @@
 #include "api/device_state.hpp"
-#include "execution/launch.hpp"
-#include "execution/module.hpp"
+#include "execution/modules/launch.hpp"
+#include "execution/modules/module.hpp"
 #include "support/access.hpp"
 #include "support/errand.hpp"
 

@@ -1,4 +1,4 @@
-#include "execution/view.hpp"
+#include "execution/tensors/view.hpp"
 #include "support/arithmetic.hpp"
 #include "support/fail.hpp"
 

@@ -1,5 +1,5 @@
 #include "api/device_state.hpp"
-#include "execution/tensor_state.hpp"
+#include "execution/tensors/tensor_state.hpp"
 #include "matmul/call.hpp"
 #include "matmul/checks.hpp"
 #include "support/access.hpp"

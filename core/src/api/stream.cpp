@@ -1,6 +1,6 @@
 #include "api/device_state.hpp"
-#include "execution/copy.hpp"
-#include "execution/host_transfer.hpp"
+#include "execution/tensors/copy.hpp"
+#include "execution/tensors/host_transfer.hpp"
 #include "support/access.hpp"
 #include "support/errand.hpp"
 #include "support/fail.hpp"

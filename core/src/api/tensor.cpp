@@ -1,5 +1,5 @@
-#include "execution/tensor_state.hpp"
-#include "execution/view.hpp"
+#include "execution/tensors/tensor_state.hpp"
+#include "execution/tensors/view.hpp"
 #include "support/access.hpp"
 #include "support/fail.hpp"
 

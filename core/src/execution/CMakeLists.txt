@@ -1,7 +1,9 @@
 find_package(nlohmann_json REQUIRED)
 
 cubedock_add_layer(execution
-  code_cache.cpp copy.cpp device_context.cpp foreign_memory.cpp host_transfer.cpp launch.cpp
-  module.cpp ordering.cpp overlap.cpp pieces.cpp queue.cpp queue_pool.cpp retirement.cpp
-  stream_state.cpp trace_file.cpp tracer.cpp view.cpp)
+  device_context.cpp foreign_memory.cpp retirement.cpp
+  modules/code_cache.cpp modules/launch.cpp modules/module.cpp
+  streams/ordering.cpp streams/queue.cpp streams/queue_pool.cpp streams/stream_state.cpp
+  tensors/copy.cpp tensors/host_transfer.cpp tensors/overlap.cpp tensors/pieces.cpp tensors/view.cpp
+  tracing/trace_file.cpp tracing/tracer.cpp)
 target_link_libraries(cubedock_execution PUBLIC Boost::headers PRIVATE nlohmann_json::nlohmann_json)

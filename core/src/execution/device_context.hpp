@@ -1,12 +1,12 @@
 #pragma once
 
-#include "execution/ordering.hpp"
-#include "execution/queue_pool.hpp"
 #include "execution/retirement.hpp"
-#include "execution/tracer.hpp"
+#include "execution/streams/ordering.hpp"
+#include "execution/streams/queue_pool.hpp"
+#include "execution/tracing/tracer.hpp"
 #include "loader/driver.hpp"
-#include "memory/driver_storage.hpp"
 #include "memory/memory_manager.hpp"
+#include "memory/storage/driver_storage.hpp"
 
 #include <cubedock/config.hpp>
 

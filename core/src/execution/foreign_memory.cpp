@@ -1,6 +1,6 @@
 #include "execution/foreign_memory.hpp"
 
-#include "execution/view.hpp"
+#include "execution/tensors/view.hpp"
 #include "support/access.hpp"
 #include "support/arithmetic.hpp"
 #include "support/fail.hpp"

@@ -1,6 +1,6 @@
 #include "matmul/call.hpp"
 
-#include "execution/overlap.hpp"
+#include "execution/tensors/overlap.hpp"
 #include "matmul/checks.hpp"
 #include "support/fail.hpp"
 

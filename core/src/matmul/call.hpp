@@ -2,7 +2,7 @@
 #pragma once
 
 #include "execution/device_context.hpp"
-#include "execution/view.hpp"
+#include "execution/tensors/view.hpp"
 
 #include <cubedock/matmul.hpp>
 #include <cubedock/plugin.h>

@@ -1,6 +1,6 @@
 #include "matmul/call_cache.hpp"
 
-#include "execution/overlap.hpp"
+#include "execution/tensors/overlap.hpp"
 #include "matmul/checks.hpp"
 
 #include <bit>

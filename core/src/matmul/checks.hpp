@@ -1,7 +1,7 @@
 // What a matmul's arguments must satisfy, whatever the backend.
 #pragma once
 
-#include "execution/view.hpp"
+#include "execution/tensors/view.hpp"
 
 #include <cubedock/matmul.hpp>
 

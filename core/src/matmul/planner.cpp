@@ -1,6 +1,6 @@
 #include "matmul/planner.hpp"
 
-#include "execution/copy.hpp"
+#include "execution/tensors/copy.hpp"
 #include "matmul/rules.hpp"
 #include "matmul/tuner.hpp"
 #include "support/access.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "execution/stream_state.hpp"
+#include "execution/streams/stream_state.hpp"
 #include "matmul/call.hpp"
 #include "matmul/call_cache.hpp"
 #include "matmul/kernels.hpp"

@@ -1,8 +1,8 @@
 // Handing a plan its arguments.
 #pragma once
 
-#include "execution/stream_state.hpp"
-#include "execution/view.hpp"
+#include "execution/streams/stream_state.hpp"
+#include "execution/tensors/view.hpp"
 #include "matmul/call.hpp"
 #include "support/access.hpp"
 

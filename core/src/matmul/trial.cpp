@@ -1,7 +1,7 @@
 #include "matmul/trial.hpp"
 
-#include "execution/copy.hpp"
-#include "execution/host_transfer.hpp"
+#include "execution/tensors/copy.hpp"
+#include "execution/tensors/host_transfer.hpp"
 #include "matmul/run.hpp"
 #include "support/access.hpp"
 #include "support/arithmetic.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "memory/storage.hpp"
+#include "memory/storage/storage.hpp"
 #include "memory/timeline.hpp"
 
 #include <atomic>

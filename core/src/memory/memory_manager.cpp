@@ -1,6 +1,6 @@
 #include "memory/memory_manager.hpp"
 
-#include "memory/dedicated_pool.hpp"
+#include "memory/pools/dedicated_pool.hpp"
 #include "memory/shared_bytes.hpp"
 #include "support/access.hpp"
 #include "support/arithmetic.hpp"

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "memory/backlog.hpp"
-#include "memory/page_source.hpp"
-#include "memory/pool_set.hpp"
+#include "memory/pools/pool_set.hpp"
+#include "memory/storage/page_source.hpp"
 #include "memory/trace_recorder.hpp"
 #include "support/log.hpp"
 #include "support/spin_lock.hpp"

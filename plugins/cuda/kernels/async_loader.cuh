@@ -5,7 +5,7 @@
 // into place once it has landed. So unaligned operands keep 16-byte reads and a deep pipeline.
 #pragma once
 
-#include "common/kernels/tile.cuh"
+#include "cuda_hip/kernels/tile.cuh"
 #include "kernels/mma_instructions.cuh"
 #include "kernels/mma_shapes.hpp"
 

@@ -1,5 +1,5 @@
 // `mma`: tensor cores fed through a ring of stages that cp.async fills.
-#include "common/kernels/partition.cuh"
+#include "cuda_hip/kernels/partition.cuh"
 #include "kernels/async_loader.cuh"
 
 namespace cubedock::gpu {

@@ -4,7 +4,7 @@
 // holds columns 2 * place and the next, in row `group` and then in row `group + 8`.
 #pragma once
 
-#include "common/kernels/element.cuh"
+#include "cuda_hip/kernels/element.cuh"
 
 #include <cstddef>
 #include <cstdint>

@@ -2,7 +2,7 @@
 // device both read this file.
 #pragma once
 
-#include "common/kernels/matmul_parameters.hpp"
+#include "cuda_hip/kernels/matmul_parameters.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-// What the kernels in plugins/common need of an NVIDIA card.
+// What the kernels in plugins/cuda_hip need of an NVIDIA card.
 #pragma once
 
 #include <cstdint>

@@ -3,7 +3,7 @@
 // Rows of D that lie eight apart are misaligned alike. So each plane takes such rows, and moves its
 // window on B's columns until its sums line up with memory. They then go straight from registers to
 // D in whole chunks of 16 bytes, whatever D's pitch. An epilogue or a wide D takes the usual way.
-#include "common/kernels/tile.cuh"
+#include "cuda_hip/kernels/tile.cuh"
 #include "kernels/mma_instructions.cuh"
 #include "kernels/mma_shapes.hpp"
 

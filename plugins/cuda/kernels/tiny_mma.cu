@@ -3,7 +3,7 @@
 // A fragment gives a lane positions 2p, 2p + 1, 2p + 8 and 2p + 9 of a line. Here they stand for
 // the elements 4p to 4p + 3, so that one load or store moves them all. The same renaming on m, n
 // and k leaves the product as it is.
-#include "common/kernels/tile.cuh"
+#include "cuda_hip/kernels/tile.cuh"
 #include "kernels/mma_instructions.cuh"
 #include "kernels/mma_shapes.hpp"
 

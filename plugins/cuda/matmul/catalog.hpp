@@ -1,7 +1,7 @@
 // The matmul kernels that a card has.
 #pragma once
 
-#include "common/device.hpp"
+#include "cuda_hip/device.hpp"
 
 #include <cubedock/sdk/matmul.hpp>
 

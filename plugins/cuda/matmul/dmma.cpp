@@ -1,6 +1,6 @@
 #include "matmul/dmma.hpp"
 
-#include "common/matmul/plan.hpp"
+#include "cuda_hip/matmul/plan.hpp"
 #include "matmul/hopper/cost_model.hpp"
 #include "matmul/hopper/feed.hpp"
 

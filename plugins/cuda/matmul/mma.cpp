@@ -1,9 +1,9 @@
 #include "matmul/mma.hpp"
 
-#include "common/matmul/kernels.hpp"
-#include "common/matmul/plan.hpp"
-#include "common/matmul/tile_kernel.hpp"
-#include "common/matmul/tiny.hpp"
+#include "cuda_hip/matmul/kernels.hpp"
+#include "cuda_hip/matmul/plan.hpp"
+#include "cuda_hip/matmul/tile_kernel.hpp"
+#include "cuda_hip/matmul/tiny.hpp"
 #include "kernels/mma_shapes.hpp"
 
 CUBEDOCK_DECLARE_IMAGE(mma);

@@ -1,7 +1,7 @@
 // The kernels for the tensor cores of sm_80 and later.
 #pragma once
 
-#include "common/device.hpp"
+#include "cuda_hip/device.hpp"
 
 #include <cubedock/sdk/matmul.hpp>
 

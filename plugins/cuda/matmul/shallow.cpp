@@ -1,7 +1,7 @@
 #include "matmul/shallow.hpp"
 
-#include "common/matmul/cost.hpp"
-#include "common/matmul/plan.hpp"
+#include "cuda_hip/matmul/cost.hpp"
+#include "cuda_hip/matmul/plan.hpp"
 #include "kernels/mma_shapes.hpp"
 
 #include <cubedock/sdk/parameters.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/device.hpp"
+#include "cuda_hip/device.hpp"
 
 #include <cubedock/sdk/matmul.hpp>
 

@@ -1,7 +1,7 @@
 // `mfma` and `wmma`: the staged matmul, with each plane's partition on matrix instructions.
-#include "common/kernels/partition.cuh"
-#include "common/kernels/shapes.hpp"
-#include "common/kernels/staged.cuh"
+#include "cuda_hip/kernels/partition.cuh"
+#include "cuda_hip/kernels/shapes.hpp"
+#include "cuda_hip/kernels/staged.cuh"
 #include "kernels/matrix_instructions.cuh"
 #include "kernels/matrix_shapes.hpp"
 

@@ -5,7 +5,7 @@
 // takes them for other positions: the same reordering of k in A and B leaves the product as it is.
 #pragma once
 
-#include "common/kernels/element.cuh"
+#include "cuda_hip/kernels/element.cuh"
 
 namespace cubedock::gpu {
 

@@ -1,7 +1,7 @@
 // The compiled forms of `mfma` and `wmma`. The host and the device both read this file.
 #pragma once
 
-#include "common/kernels/matmul_parameters.hpp"
+#include "cuda_hip/kernels/matmul_parameters.hpp"
 
 /// X(input type, a `TileShape`). The number of planes along n follows from the plane's size.
 #define CUBEDOCK_MATRIX_SHAPES(X, type, k) X(type, 128, 128, k, 2, 0, 1) X(type, 64, 64, k, 2, 0, 1)

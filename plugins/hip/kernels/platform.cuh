@@ -1,4 +1,4 @@
-// What the kernels in plugins/common need of an AMD card.
+// What the kernels in plugins/cuda_hip need of an AMD card.
 #pragma once
 
 #ifdef __HIP_PLATFORM_NVIDIA__

@@ -1,7 +1,7 @@
 #include "matmul/matrix.hpp"
 
-#include "common/matmul/kernels.hpp"
-#include "common/matmul/tile_kernel.hpp"
+#include "cuda_hip/matmul/kernels.hpp"
+#include "cuda_hip/matmul/tile_kernel.hpp"
 #include "kernels/matrix_shapes.hpp"
 
 #ifdef __HIP_PLATFORM_NVIDIA__

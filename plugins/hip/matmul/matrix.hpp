@@ -1,7 +1,7 @@
 // `mfma` and `wmma`, the kernels for AMD's matrix units.
 #pragma once
 
-#include "common/device.hpp"
+#include "cuda_hip/device.hpp"
 
 #include <cubedock/sdk/matmul.hpp>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "adapter.hpp"
+#include "driver/adapter.hpp"
 #include "matmul/passes.hpp"
 
 namespace cubedock::vulkan {

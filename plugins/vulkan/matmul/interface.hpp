@@ -1,7 +1,7 @@
 // The host's side of kernels/matmul.glsl.
 #pragma once
 
-#include "pipelines.hpp"
+#include "commands/pipelines.hpp"
 
 #include <cubedock/sdk/matmul.hpp>
 

@@ -1,10 +1,10 @@
 // The kernel families. Each gives null where the device cannot run it.
 #pragma once
 
-#include "adapter.hpp"
-#include "command_sink.hpp"
+#include "commands/command_sink.hpp"
+#include "commands/pipelines.hpp"
+#include "driver/adapter.hpp"
 #include "memory.hpp"
-#include "pipelines.hpp"
 
 #include <cubedock/sdk/matmul.hpp>
 

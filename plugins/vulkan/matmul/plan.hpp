@@ -1,7 +1,7 @@
 #pragma once
 
-#include "adapter.hpp"
-#include "command_sink.hpp"
+#include "commands/command_sink.hpp"
+#include "driver/adapter.hpp"
 #include "matmul/passes.hpp"
 
 #include <array>

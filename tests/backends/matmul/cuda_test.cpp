@@ -1,8 +1,8 @@
 // The cuda and hip backends propose only the variants that could win. These tests force the rest:
 // every kernel that is compiled, from the lists that define them, and every value of a parameter.
-#include "common/kernels/shapes.hpp"
 #include "cuda/kernels/hopper/widths.hpp"
 #include "cuda/kernels/mma_shapes.hpp"
+#include "cuda_hip/kernels/shapes.hpp"
 #include "hip/kernels/matrix_shapes.hpp"
 #include "matmul/trial.hpp"
 #include "support/devices.hpp"

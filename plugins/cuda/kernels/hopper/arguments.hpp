@@ -1,7 +1,7 @@
 // What the host hands to the Hopper kernels. Both sides compile this file.
 #pragma once
 
-#include "common/kernels/matmul_parameters.hpp"
+#include "cuda_hip/kernels/matmul_parameters.hpp"
 
 #include <cubedock/vocabulary.hpp>
 

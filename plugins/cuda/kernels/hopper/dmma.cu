@@ -1,6 +1,6 @@
 // `dmma`: f64 and f32 on the tensor cores for f64, fed like `wgmma`. Its planes never wait for each
 // other, so that one multiplies while another reads or stores.
-#include "common/kernels/epilogue.cuh"
+#include "cuda_hip/kernels/epilogue.cuh"
 #include "kernels/hopper/load.cuh"
 #include "kernels/hopper/widths.hpp"
 #include "kernels/mma_instructions.cuh"

@@ -1,7 +1,7 @@
 // The arithmetic between a sum and an element of D.
 #pragma once
 
-#include "common/kernels/activation.cuh"
+#include "cuda_hip/kernels/activation.cuh"
 #include "kernels/hopper/copy.cuh"
 #include "kernels/hopper/part.cuh"
 #include "kernels/hopper/values.cuh"

@@ -1,6 +1,6 @@
 #include "matmul/fitted/corrected_kernel.hpp"
 
-#include "common/matmul/plan.hpp"
+#include "cuda_hip/matmul/plan.hpp"
 
 #include <cubedock/sdk/parameters.hpp>
 

@@ -1,7 +1,7 @@
 // Finds the Hopper kernels in their embedded images.
 #pragma once
 
-#include "common/device.hpp"
+#include "cuda_hip/device.hpp"
 
 #include <cubedock/sdk/matmul.hpp>
 

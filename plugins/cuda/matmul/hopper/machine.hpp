@@ -1,7 +1,7 @@
 // What planning needs to know of a Hopper card.
 #pragma once
 
-#include "common/device.hpp"
+#include "cuda_hip/device.hpp"
 #include "kernels/hopper/arguments.hpp"
 
 #include <array>

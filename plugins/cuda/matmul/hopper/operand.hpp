@@ -1,7 +1,7 @@
 // A or B as the copy engine reads it: where it lies, or else from an aligned copy.
 #pragma once
 
-#include "common/kernels/divisor.hpp"
+#include "cuda_hip/kernels/divisor.hpp"
 #include "kernels/hopper/arguments.hpp"
 
 #include <cubedock/sdk/matmul.hpp>

@@ -2,7 +2,7 @@
 // once, without an address, and each run patches its own into a copy.
 #pragma once
 
-#include "common/device.hpp"
+#include "cuda_hip/device.hpp"
 #include "matmul/hopper/tiling.hpp"
 
 #include <vector>

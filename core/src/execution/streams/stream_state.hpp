@@ -1,0 +1,118 @@
+// Where commands go: to a queue, or into a graph.
+#pragma once
+
+#include "execution/device_context.hpp"
+#include "execution/streams/ordering.hpp"
+#include "execution/tracing/clock.hpp"
+
+#include <cubedock/buffer.hpp>
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace cubedock::detail {
+
+struct CommandLabel {
+  std::string_view name{};    ///< Outlives the device. Empty where nothing runs.
+  std::string_view detail{};  ///< For a trace.
+};
+
+/// The right to issue one command to a plugin's stream.
+class Command {
+ public:
+  Command(std::unique_lock<std::mutex> lock, cubedock_stream* recorder)
+      : stream(recorder), lock_(std::move(lock)) {}
+  Command(std::unique_lock<std::mutex> lock, Queue& queue, const CommandLabel& label,
+          Tracer* tracer);
+  Command(const Command&) = delete;
+  Command& operator=(const Command&) = delete;
+  ~Command() {
+    if (tracer_ != nullptr) tracer_->end(queue_->lane(), stream);
+  }
+
+  /// For one that the plugin refused, so that no trace or message names it.
+  void withdraw();
+
+  cubedock_stream* const stream;
+  const std::uint64_t position = 0;
+
+ private:
+  std::unique_lock<std::mutex> lock_;
+  Tracer* tracer_ = nullptr;
+  Queue* queue_ = nullptr;
+};
+
+struct GraphState {
+  std::shared_ptr<DeviceContext> device;
+  std::set<std::shared_ptr<const void>> kernels;
+  std::vector<Buffer> buffers;
+  Block turn;  ///< Each replay writes it, so that no two run at once.
+  std::vector<BlockAccess> accesses{{&turn, true}};
+  Owned<cubedock_graph> graph;
+};
+
+/// The state behind a `Stream`.
+class StreamState {
+ public:
+  enum class Mode : std::uint8_t { Run, Record };
+
+  StreamState(std::shared_ptr<DeviceContext> device, Mode mode);
+  /// Over someone else's stream.
+  StreamState(std::shared_ptr<DeviceContext> device, void* native);
+  StreamState(const StreamState&) = delete;
+  StreamState& operator=(const StreamState&) = delete;
+  ~StreamState();
+
+  [[nodiscard]] DeviceContext& device() const { return *device_; }
+  [[nodiscard]] const std::shared_ptr<DeviceContext>& shared_device() const { return device_; }
+  [[nodiscard]] const Driver& driver() const { return device_->driver; }
+  /// Throws, naming `operation`, on a stream that records.
+  [[nodiscard]] Queue& queue(std::string_view operation) const;
+
+  [[nodiscard]] Buffer allocate(std::uint64_t size, Lifetime lifetime = Lifetime::Transient) const {
+    return device_->memory.allocate(size, lane_, lifetime);
+  }
+  /// Memory for one command's own use. The commands of a graph share theirs.
+  [[nodiscard]] Buffer allocate_scratch(std::uint64_t size);
+
+  /// No block of `accesses` is null.
+  [[nodiscard]] Command begin(const CommandLabel& label, std::span<const BlockAccess> accesses);
+  /// On a stream that records, has the graph keep a kernel that the command launches.
+  template <class Kernel>
+  void keep_in_graph(const Command& /*held*/, const std::shared_ptr<Kernel>& kernel) {
+    if (queue_ == nullptr) recording_->kernels.insert(kernel);
+  }
+
+  /// Either of these ends a recording, after which the stream refuses every command.
+  [[nodiscard]] std::shared_ptr<GraphState> finish_recording();
+  void abandon_recording() noexcept;
+
+ private:
+  struct Recording {
+    std::set<std::shared_ptr<const void>> kernels;
+    Owned<cubedock_stream> recorder;
+    std::map<Block*, bool> written;
+    std::vector<Buffer> buffers;
+    Buffer scratch;
+  };
+
+  [[nodiscard]] Recording& recording();
+
+  std::shared_ptr<DeviceContext> device_;
+  Queue* queue_ = nullptr;
+  Lane lane_ = 0;
+  std::mutex recording_mutex_;
+  std::unique_ptr<Recording> recording_;
+};
+
+void replay(StreamState& stream, const GraphState& graph);
+
+[[nodiscard]] Owned<cubedock_timestamp> create_timestamp(StreamState& stream);
+
+}  // namespace cubedock::detail

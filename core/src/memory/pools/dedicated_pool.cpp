@@ -1,0 +1,101 @@
+#include "memory/pools/dedicated_pool.hpp"
+
+#include "support/arithmetic.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace cubedock::detail {
+namespace {
+
+/// A page serves a request that is smaller by up to this part of the request.
+constexpr std::uint64_t slack_divisor = 4;
+
+}  // namespace
+
+DedicatedPool::DedicatedPool(PoolContext pool_context, std::string pool_name,
+                             AcceptedSizes accepted_sizes, std::uint64_t period)
+    : Pool(pool_context, std::move(pool_name), accepted_sizes), period_(period) {}
+
+Block* DedicatedPool::reserve(std::uint64_t size, Lane lane) {
+  if (Block* block = reuse(size, lane)) return block;
+  // The new page takes over from slightly smaller ones, which a growing request would pile up.
+  Uses pending;
+  discard(size - size / (slack_divisor + 1), size, unlimited, pending);
+  return &slab_.create(add_page(size), 0, size, lane);
+}
+
+Block* DedicatedPool::reuse(std::uint64_t size, Lane lane) {
+  for (std::size_t step = 0; step < lanes_.size(); ++step) {
+    FreePages& pages = lanes_[(lane + step) % lanes_.size()];
+    const auto page = pages.lower_bound(size);
+    if (page == pages.end() || page->first > size + size / slack_divisor) continue;
+    Block* block = page->second.block;
+    if (block->lane != lane) {
+      if (!block->writes.poll()) continue;
+      block->writes.clear();
+    }
+    pages.erase(page);
+    return block;
+  }
+  return nullptr;
+}
+
+void DedicatedPool::release(Block& block) noexcept {
+  if (block.lane >= lanes_.size()) lanes_.resize(block.lane + 1);
+  lanes_[block.lane].emplace(block.size, FreePage{&block, context.clock});
+}
+
+void DedicatedPool::trim(std::uint64_t wanted, Uses& pending) {
+  discard(0, unlimited, wanted, pending);
+}
+
+std::uint64_t DedicatedPool::expire() {
+  if (period_ == unlimited) return unlimited;
+  std::uint64_t next = saturating_add(context.clock, period_);
+  std::uint64_t kept = 0;
+  for (FreePages& pages : lanes_) {
+    std::erase_if(pages, [&](const auto& page) {
+      const auto [block, idle_since] = page.second;
+      const std::uint64_t due = saturating_add(idle_since, period_);
+      if (due > context.clock || !block->writes.poll()) {
+        next = std::min(next, due);
+        return false;
+      }
+      slab_.recycle(*block);
+      free_page(*block->page);
+      return true;
+    });
+    kept += pages.size();
+  }
+  // So that an allocation pays for looking at no more than one page.
+  return std::max(next, context.clock + kept);
+}
+
+std::uint64_t DedicatedPool::largest_free_block() const {
+  std::uint64_t largest = 0;
+  for (const FreePages& pages : lanes_) {
+    if (!pages.empty()) largest = std::max(largest, pages.rbegin()->first);
+  }
+  return largest;
+}
+
+void DedicatedPool::discard(std::uint64_t least, std::uint64_t below, std::uint64_t wanted,
+                            Uses& pending) {
+  std::uint64_t released = 0;
+  for (FreePages& pages : lanes_) {
+    for (auto page = pages.lower_bound(least); page != pages.end() && page->first < below;) {
+      Block& block = *page->second.block;
+      if (released < wanted && block.writes.poll()) {
+        page = pages.erase(page);
+        slab_.recycle(block);
+        released += free_page(*block.page);
+      } else {
+        pending.add(block.writes);
+        ++page;
+      }
+    }
+  }
+}
+
+}  // namespace cubedock::detail

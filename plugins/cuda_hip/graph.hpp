@@ -1,0 +1,42 @@
+// Graphs, recorded by capturing a stream.
+#pragma once
+
+#include "cuda_hip/stream.hpp"
+
+#include <memory>
+
+namespace cubedock::gpu {
+
+[[nodiscard]] Owned<ExecutableHandle> instantiate(const Owned<GraphHandle>& recording);
+
+class Graph final : public sdk::Graph {
+ public:
+  /// `counters` are those that the recorded kernels use, if any.
+  Graph(const Owned<GraphHandle>& recording, std::shared_ptr<DeviceMemory> counters);
+  ~Graph() override;
+
+  void replay(const Stream& stream);
+
+ private:
+  std::shared_ptr<DeviceMemory> counters_;
+  Fence last_replay_;
+  Owned<ExecutableHandle> executable_;
+};
+
+/// Its capture is of the relaxed kind, which lets every thread allocate and load code meanwhile.
+/// What others queue on its native handle is captured too.
+class Recorder final : public Stream {
+ public:
+  explicit Recorder(Device& device);
+  ~Recorder() override;
+
+  [[nodiscard]] Owned<GraphHandle> end_capture();
+  [[nodiscard]] std::unique_ptr<sdk::Graph> finish_recording() override;
+  void launch_unproven(FunctionHandle function, const Grid& grid, void** arguments) override;
+  void clear(std::byte* memory, std::uint64_t size) override;
+
+ private:
+  bool capturing_ = true;
+};
+
+}  // namespace cubedock::gpu

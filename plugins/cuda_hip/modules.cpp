@@ -1,0 +1,119 @@
+#include "cuda_hip/modules.hpp"
+
+#include "cuda_hip/stream.hpp"
+
+#include <utility>
+
+namespace cubedock::gpu {
+namespace {
+
+[[noreturn]] void refuse_launch(const std::string& reason) {
+  throw Error(ErrorCode::InvalidArgument, reason);
+}
+
+/// A launch never starts early, so it sees all that the kernels before it wrote. Ours that follow
+/// it wait for its end before they touch memory, even if it lets them start.
+class UserKernel final : public sdk::Kernel {
+ public:
+  UserKernel(FunctionHandle function, Signature signature, std::uint64_t max_units,
+             std::uint64_t spare_shared_memory)
+      : function_(function),
+        signature_(std::move(signature)),
+        max_units_(max_units),
+        spare_shared_memory_(spare_shared_memory) {}
+
+  void launch(sdk::Stream& stream, const sdk::Launch& launch) override {
+    check_limits(launch);
+    // The driver takes a pointer to each value, so buffers' addresses follow those pointers.
+    const std::size_t count = signature_.size();
+    std::vector<void*> words(2 * count);
+    for (std::size_t index = 0; index < count; ++index) {
+      const sdk::Argument argument = launch.argument(index);
+      check_size(index, argument);
+      words[count + index] = pointer_to(argument.address);
+      words[index] =
+          argument.is_buffer() ? &words[count + index] : const_cast<void*>(argument.value);
+    }
+    const Grid grid{launch.cube_count, launch.cube_size,
+                    static_cast<unsigned>(launch.shared_memory_size)};
+    try {
+      static_cast<Stream&>(stream).launch_unproven(function_, grid, words.data());
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::Internal) throw;
+      refuse_launch(std::string{"the kernel's code requires another cube size or count: "} +
+                    error.what());
+    }
+  }
+
+ private:
+  void check_limits(const sdk::Launch& launch) const {
+    using std::to_string;
+    if (launch.argument_count() != signature_.size()) {
+      refuse_launch("the kernel takes " + to_string(signature_.size()) + " arguments, not " +
+                    to_string(launch.argument_count()));
+    }
+    const auto [x, y, z] = launch.cube_size;
+    if (const std::uint64_t units = std::uint64_t{x} * y * z; units > max_units_) {
+      refuse_launch("a cube has " + to_string(units) +
+                    " units, and the kernel's registers and launch bounds limit it to " +
+                    to_string(max_units_));
+    }
+    if (launch.shared_memory_size > spare_shared_memory_) {
+      refuse_launch("a cube asks for " + to_string(launch.shared_memory_size) +
+                    " bytes of shared memory, and beside what the kernel declares the limit is " +
+                    to_string(spare_shared_memory_));
+    }
+  }
+
+  void check_size(std::size_t index, const sdk::Argument& argument) const {
+    using std::to_string;
+    if ((argument.is_buffer() ? sizeof(void*) : argument.size) == signature_[index]) return;
+    refuse_launch(
+        "argument " + to_string(index + 1) + " is " +
+        (argument.is_buffer() ? "a buffer" : "a scalar of " + to_string(argument.size) + " bytes") +
+        ", and the kernel takes " + to_string(signature_[index]) + " bytes there");
+  }
+
+  FunctionHandle function_;
+  Signature signature_;
+  std::uint64_t max_units_;
+  std::uint64_t spare_shared_memory_;
+};
+
+}  // namespace
+
+Module::Module(const Context& context, const DeviceInfo& device, const Load& load,
+               ReadSignature read_signature)
+    : device_(device),
+      read_signature_(std::move(read_signature)),
+      module_(context, context.driver.unload_module, load) {}
+
+FunctionHandle Module::function(const std::string& name) const {
+  const Context& context = module_.context();
+  const Context::Scope scope{context};
+  FunctionHandle function = nullptr;
+  const Result result =
+      context.driver.get_function.unchecked(&function, module_.get(), name.c_str());
+  if (result == Driver::not_found) {
+    throw Error(ErrorCode::InvalidArgument,
+                "the code has no kernel '" + name + "'; a kernel must be extern \"C\"");
+  }
+  context.driver.get_function.check(result);
+  context.allow_shared_memory(function, spare_shared_memory(function));
+  return function;
+}
+
+std::unique_ptr<sdk::Kernel> Module::create_kernel(const std::string& name) {
+  const Context::Scope scope{module_.context()};
+  const FunctionHandle found = function(name);
+  return std::make_unique<UserKernel>(found, read_signature_(found, name),
+                                      module_.context().driver.attribute(found, Driver::max_units),
+                                      spare_shared_memory(found));
+}
+
+std::uint64_t Module::spare_shared_memory(FunctionHandle function) const {
+  return device_.max_shared_memory_size -
+         module_.context().driver.attribute(function, Driver::declared_shared_memory);
+}
+
+}  // namespace cubedock::gpu
