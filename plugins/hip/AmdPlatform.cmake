@@ -14,7 +14,8 @@ function(cubedock_add_code_objects target name source)
       OUTPUT ${object}
       COMMAND ${CMAKE_COMMAND} -E env CCACHE_DEPEND=1
               ${CMAKE_CXX_COMPILER_LAUNCHER} ${CUBEDOCK_HIP_COMPILER} -x hip --cuda-device-only
-              --no-gpu-bundle-output --offload-arch=${card} -std=c++20 -O2 -DNDEBUG
+              --no-gpu-bundle-output --offload-arch=${card} -mcode-object-version=5
+              -std=c++20 -O2 -DNDEBUG
               -D__HIP_PLATFORM_AMD__ -Wall -Wextra -Wframe-larger-than=1 ${strictness}
               --rocm-path=${rocm} --rocm-device-lib-path=${CUBEDOCK_HIP_BITCODE_DIR}
               -idirafter ${CUBEDOCK_HIP_INCLUDE_DIR} -I${CMAKE_CURRENT_SOURCE_DIR}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cubedock/error.hpp>
+#include <cubedock/sdk/detail/divide_up.hpp>
 
 #include <algorithm>
 #include <cstdint>
@@ -35,6 +36,7 @@ class CubeCountSelection {
 
   /// Throws when `cubes` exceeds the product of the limits.
   CubeCountSelection(std::uint64_t cubes, CubeCount limits) : requested_(cubes), total_(cubes) {
+    using sdk::detail::divide_up;
     if (cubes <= limits.x) {
       count_.x = static_cast<std::uint32_t>(cubes);
       return;
@@ -64,10 +66,6 @@ class CubeCountSelection {
   operator CubeCount() const { return count_; }  // NOLINT(google-explicit-constructor)
 
  private:
-  static constexpr std::uint64_t divide_up(std::uint64_t a, std::uint64_t b) {
-    return a / b + (a % b != 0 ? 1 : 0);
-  }
-
   template <class Function>
   void for_each_divisor(std::uint64_t least, std::uint64_t limit, const Function& function) {
     constexpr std::uint64_t tries = 16;
@@ -78,6 +76,7 @@ class CubeCountSelection {
 
   /// CubeCL's answer, where it is valid, so that the result is never worse than it.
   void consider_halving(CubeCount limits) {
+    using sdk::detail::divide_up;
     std::uint64_t x = requested_;
     std::uint64_t y = 1;
     std::uint64_t z = 1;

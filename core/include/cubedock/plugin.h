@@ -278,6 +278,25 @@ typedef struct cubedock_graphs_extension {
   void (*destroy_graph)(cubedock_graph* graph); /* replays may be in flight */
 } cubedock_graphs_extension;
 
+/* ---- Peer copies: from one device of a backend to another, not through the host ------------ */
+
+#define CUBEDOCK_EXTENSION_PEER_COPIES "cubedock.peer_copies"
+
+/* `peer` is another open device of the same started backend. */
+typedef struct cubedock_peer_copies_extension {
+  uint64_t struct_size;
+  /* [any] Sets `connected` to whether the device's streams can copy from `peer`. The host asks
+   * before each copy, so a repeat should be quick. Once it is set, `stream_wait` on a stream of
+   * either device also takes the fences of the other. */
+  cubedock_status (*connect)(cubedock_device* device, cubedock_device* peer, uint32_t* connected,
+                             cubedock_error* error);
+  /* [stream] From device memory of `peer` to device memory of the stream's device, at any offsets.
+   * The stream is no recorder. */
+  cubedock_status (*copy)(cubedock_stream* stream, cubedock_address destination,
+                          cubedock_device* peer, cubedock_address source, uint64_t size,
+                          cubedock_error* error);
+} cubedock_peer_copies_extension;
+
 /* ---- Matmul -------------------------------------------------------------------------------- */
 
 #define CUBEDOCK_EXTENSION_MATMUL "cubedock.matmul"

@@ -54,6 +54,9 @@ Driver::Driver(std::shared_ptr<const Backend> started, std::size_t index, const 
   using Native = cubedock_native_handles_extension;
   native_handles = find_extension<Native>(log, CUBEDOCK_EXTENSION_NATIVE_HANDLES, &Native::device,
                                           &Native::memory_address, &Native::memory_object);
+  using Peer = cubedock_peer_copies_extension;
+  peer_copies =
+      find_extension<Peer>(log, CUBEDOCK_EXTENSION_PEER_COPIES, &Peer::connect, &Peer::copy);
 }
 
 NativeDevice Driver::native_device() const {

@@ -58,6 +58,7 @@ class Driver {
   std::optional<cubedock_matmul_extension> matmul;
   std::optional<cubedock_modules_extension> modules;
   std::optional<cubedock_native_handles_extension> native_handles;
+  std::optional<cubedock_peer_copies_extension> peer_copies;
 
  private:
   template <class Table, class... Slots>

@@ -1,12 +1,14 @@
 // Division by a number that is fixed before the launch.
 #pragma once
 
+#include <cubedock/sdk/detail/divide_up.hpp>
+
 #include <bit>
 #include <cstdint>
 
 namespace cubedock::gpu {
 
-constexpr std::uint64_t divide_up(std::uint64_t a, std::uint64_t b) { return (a + b - 1) / b; }
+using sdk::detail::divide_up;
 
 struct Divisor {
   std::uint64_t value = 1;

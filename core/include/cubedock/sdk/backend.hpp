@@ -13,6 +13,7 @@
 
 namespace cubedock::sdk {
 
+class Device;
 class MatmulKernel;
 class ModuleLoader;
 
@@ -117,6 +118,11 @@ class Stream : public Object {
   [[nodiscard]] virtual std::unique_ptr<Graph> finish_recording() { not_implemented("graphs"); }
   virtual void replay(Graph& /*graph*/) { not_implemented("graphs"); }
   [[nodiscard]] virtual void* native_handle() { not_implemented("native streams"); }
+  /// From a device that `Device::connect` has accepted.
+  virtual void copy_from_peer(Address /*destination*/, Device& /*peer*/, Address /*source*/,
+                              std::uint64_t /*size*/) {
+    not_implemented("peer copies");
+  }
 };
 
 /// The extensions that a device offers. It offers matmul by having kernels, modules by having a
@@ -128,6 +134,7 @@ struct Extensions {
   std::uint64_t granule_size = 0;  ///< Of virtual memory; zero where there is none.
   std::uint64_t max_range_size = 0;
   NativeDevice native{};
+  bool peer_copies = false;
 };
 
 using MatmulKernels = std::vector<std::shared_ptr<MatmulKernel>>;
@@ -146,6 +153,9 @@ class Device : public Object {
   [[nodiscard]] virtual MatmulKernels create_matmul_kernels() { return {}; }
   /// The same goes for the loader.
   [[nodiscard]] virtual std::shared_ptr<ModuleLoader> create_module_loader() { return nullptr; }
+
+  /// For peer copies: see `connect`.
+  [[nodiscard]] virtual bool connect(Device& /*peer*/) { return false; }
 
   /// For native handles: see `wrap_memory` and `wrap_stream`.
   [[nodiscard]] virtual std::unique_ptr<Memory> wrap_memory(std::uint64_t /*address*/,

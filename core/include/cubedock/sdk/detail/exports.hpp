@@ -78,6 +78,24 @@ inline constexpr cubedock_graphs_extension graphs_table{
     .destroy_graph = destroy<cubedock_graph>,
 };
 
+inline constexpr cubedock_peer_copies_extension peer_copies_table{
+    .struct_size = sizeof(cubedock_peer_copies_extension),
+    .connect =
+        [](auto* device, auto* peer, auto* connected, auto* error) {
+          return guarded(error, [&] {
+            Device& other = *as<OpenDevice>(peer).device;
+            *connected = as<OpenDevice>(device).device->connect(other) ? 1 : 0;
+          });
+        },
+    .copy =
+        [](auto* stream, auto destination, auto* peer, auto source, auto size, auto* error) {
+          return guarded(error, [&] {
+            as<Stream>(stream).copy_from_peer(from_abi(destination), *as<OpenDevice>(peer).device,
+                                              from_abi(source), size);
+          });
+        },
+};
+
 inline constexpr cubedock_native_handles_extension native_handles_table{
     .struct_size = sizeof(cubedock_native_handles_extension),
     .device = [](auto* device) -> const cubedock_native_device* {
@@ -112,6 +130,9 @@ inline const void* find_extension(cubedock_device* device, const char* text) noe
   if (name == CUBEDOCK_EXTENSION_MODULES && open.loader) return &modules_table;
   if (name == CUBEDOCK_EXTENSION_NATIVE_HANDLES && !open.extensions.native.api.empty()) {
     return &native_handles_table;
+  }
+  if (name == CUBEDOCK_EXTENSION_PEER_COPIES && open.extensions.peer_copies) {
+    return &peer_copies_table;
   }
   if (name == CUBEDOCK_EXTENSION_VIRTUAL_MEMORY && open.extensions.granule_size != 0) {
     return &virtual_memory_table;
