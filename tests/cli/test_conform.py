@@ -1,5 +1,6 @@
 """`cubedock conform` passes sound plugins, and names the fault of each broken one."""
 
+import re
 import shlex
 import shutil
 
@@ -52,14 +53,49 @@ FAULTS = [
     ("beta_ignored", "matmul.f32.epilogues", "matmul.f32.epilogues", "the kernel ignores beta\n"),
 ]
 
+# Faults that one case is there for: the fault, the case, and words of its diagnosis.
+FAULTS += [
+    (fault, case, case, words)
+    for fault, case, words in [
+        ("unlocked_matmul", "matmul.threads", "from 4 threads with a stream and buffers each"),
+        ("unlocked_transform", "transform.threads", "Threads may queue commands at the same"),
+        ("unflushed_matmul", "matmul.starts", "had not arrived after 1 s, and did after the next"),
+        ("unflushed_transform", "transform.starts", "starts without any further call"),
+        ("unordered_matmul", "matmul.order", "runs its commands in order"),
+        ("unordered_transform", "transform.order", "swapped with another 101 times"),
+        ("unfenced_matmul", "matmul.fences", "cover every kind of command"),
+        ("narrow_matmul_offset", "matmul.far", "B strides [0, 1, 64] alignment 16 offset 43036"),
+        ("narrow_matmul_stride", "matmul.far", "A strides [2148007936, 64, 1]"),
+        ("narrow_transform_offset", "transform.far", "from i8 strides [0, 1] offset 4303880192"),
+        ("narrow_transform_stride", "transform.far", "to i8 strides [4296015872, 1]"),
+        ("peer_whole_words", "peer_copies.copy", "the destination and what lies around it"),
+        ("peer_no_wait", "peer_copies.fences", "what was copied between two fences"),
+        ("peer_narrow_offset", "peer_copies.far", "offset 4294971392: "),
+    ]
+]
+
 
 @pytest.mark.parametrize(("fault", "cases", "failing", "words"), FAULTS)
 def test_a_fault_gets_its_diagnosis(tool, fault, cases, failing, words):
     flags = ["--all-variants"] if "epilogues" in cases else []
+    flags += ["--timeout", 10] if "starts" in cases else []
     report = tool.json(*with_fault(tool, fault, cases), *flags, status=1)
     (case,) = failures(report)
     assert (case["name"], case["status"]) == (failing, "failed")
     assert words in f"{case['rule']} {case['detail']}\n"
+
+
+def test_sound_peer_copies_pass(tool):
+    report = tool.json(*with_fault(tool, "peer_sound", "peer_copies"))
+    assert list(statuses(report).values()) == ["passed"] * 3
+
+
+def test_a_report_has_the_offsets_that_the_plugin_was_handed(tool):
+    command = with_fault(tool, "offset_ignored", "matmul.f32.layouts")
+    (case,) = failures(tool.json(*command, "--all-variants", "--kernel", "dot", status=1))
+    offsets = re.findall(r"\n +A strides .* offset (\d+) bytes", case["detail"])
+    assert offsets
+    assert "0" not in offsets
 
 
 @pytest.mark.parametrize("fault", ["edge_tile", "beta_ignored"])
@@ -116,9 +152,9 @@ def test_a_fault_of_the_file_is_named(tool, name, folder, words):
     assert words in case["detail"]
 
 
-def test_a_plugin_from_abi_1_0_passes_and_its_missing_extensions_are_skips(tool):
-    shutil.copy(plugin(tool, "abi_1_0"), tool.folder / "old.so")
-    report = tool.json("conform", "old.so", "--jobs", 2)
+def test_a_plain_plugin_passes_and_its_missing_extensions_are_skips(tool):
+    shutil.copy(plugin(tool, "plain"), tool.folder / "mine.so")
+    report = tool.json("conform", "mine.so", "--jobs", 2)
     assert (report["device"], report["failed"]) == ("plain:0", 0)
     for case in report["cases"]:
         if case["extension"]:
@@ -142,7 +178,7 @@ def test_wrong_usage_is_no_verdict(tool):
     tool.refuses("conform", "cpu", "--kernel", "tield", saying="no kernel 'tield'")
     tool.refuses("conform", "cpu", "--device", "vulkan", saying="name different devices")
     tool.refuses("conform", "cpu:x", saying="BACKEND:INDEX")
-    tool.refuses("conform", plugin(tool, "abi_1_0"), "--device", "cpu", saying="plain, not cpu")
+    tool.refuses("conform", plugin(tool, "plain"), "--device", "cpu", saying="plain, not cpu")
     config = tool.write("wrong.yaml", "backends: [{name: cpu, options: {speed: 11}}]")
     tool.refuses("conform", "cpu", "--config", config, saying="unknown option 'speed'")
     tool.refuses("conform", "cpi", saying="did you mean 'cpu'", status=1)

@@ -5,9 +5,7 @@ set(examples ${PROJECT_SOURCE_DIR}/examples)
 cubedock_add_plugin(conform_faulty faulty.cpp)
 target_link_libraries(conform_faulty PRIVATE ${CMAKE_DL_LIBS})
 
-# The header in abi-1.0 is frozen.
-cubedock_add_plugin(conform_abi_1_0 ${examples}/plugin-c/plugin.c)
-target_include_directories(conform_abi_1_0 BEFORE PRIVATE abi-1.0)
+cubedock_add_plugin(conform_plain ${examples}/plugin-c/plugin.c)
 
 add_library(conform_linked MODULE ${examples}/plugin-c/plugin.c)
 target_link_libraries(conform_linked PRIVATE cubedock::cubedock)

@@ -9,10 +9,14 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
-#include <optional>
+#include <functional>
+#include <map>
+#include <mutex>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <thread>
+#include <utility>
 
 namespace {
 
@@ -22,42 +26,82 @@ struct Tables {
   cubedock_transform_extension transform;
   cubedock_timing_extension timing;
   cubedock_graphs_extension graphs;
+  cubedock_peer_copies_extension peer_copies;
   cubedock_matmul_extension matmul;
   cubedock_modules_extension modules;
 };
 
-// Slots have no context, and the tests of these faults use one thread.
+// Slots have no context.
 Tables sound, faulty;
 cubedock_host host;
 cubedock_matmul_problem last_problem;
 
-/// A copy that has been taken and not yet passed on.
-struct HeldCopy {
-  cubedock_stream* stream;
-  cubedock_address to, from;
-  std::uint64_t size;
-  int fences_ahead;
-};
-std::optional<HeldCopy> held;
+using Command = std::function<void(cubedock_error*)>;
 
-void pass_on_held_copy(cubedock_error* error) {
-  if (held) sound.plugin.copy(held->stream, held->to, held->from, held->size, error);
-  held.reset();
-}
+/// Each stream's last command, which has been taken and not yet passed on. For one thread.
+class HeldCommands {
+ public:
+  /// So many fences go ahead of a held command.
+  int fences_ahead = 0;
+  /// The next command of its kind goes ahead of it.
+  bool is_overtaken = false;
 
-/// The last copy starts only with a later call, and lets so many fences go ahead of it.
-template <int FencesAhead>
-void hold_last_copy() {
+  cubedock_status hold(cubedock_stream* stream, Command command, cubedock_error* error) {
+    if (is_overtaken && held_.contains(stream)) std::exchange(command, nullptr)(error);
+    pass_on(stream, error);
+    if (command) held_[stream] = {std::move(command), fences_ahead};
+    return CUBEDOCK_OK;
+  }
+
+  void pass_on(cubedock_stream* stream, cubedock_error* error) {
+    if (const auto entry = held_.extract(stream)) entry.mapped().first(error);
+  }
+
+  void before_fence(cubedock_stream* stream, cubedock_error* error) {
+    if (held_.contains(stream) && held_[stream].second-- == 0) pass_on(stream, error);
+  }
+
+ private:
+  std::map<cubedock_stream*, std::pair<Command, int>> held_;
+} held;
+
+/// A held command starts only with the next copy or fence of its stream.
+void pass_on_at_later_calls() {
   faulty.plugin.copy = [](auto* stream, auto to, auto from, auto size, auto* error) {
-    pass_on_held_copy(error);
-    held = HeldCopy{stream, to, from, size, FencesAhead};
-    return cubedock_status{CUBEDOCK_OK};
+    held.pass_on(stream, error);
+    return sound.plugin.copy(stream, to, from, size, error);
   };
   faulty.plugin.create_fence = [](auto* stream, auto** fence, auto* error) {
-    if (held && held->fences_ahead-- == 0) pass_on_held_copy(error);
+    held.before_fence(stream, error);
     return sound.plugin.create_fence(stream, fence, error);
   };
 }
+
+void hold_last_copy(int fences_ahead) {
+  held.fences_ahead = fences_ahead;
+  pass_on_at_later_calls();
+  faulty.plugin.copy = [](auto* stream, auto to, auto from, auto size, auto* error) {
+    return held.hold(
+        stream, [=](auto* later) { sound.plugin.copy(stream, to, from, size, later); }, error);
+  };
+}
+
+/// Like an OpenCL kernel's, the arguments are set by one call and read by the next.
+template <class Arguments>
+Arguments through_shared_state(const Arguments& given) {
+  static std::mutex each_call;
+  static Arguments shared;
+  std::unique_lock lock{each_call};
+  shared = given;
+  lock.unlock();
+  std::this_thread::yield();
+  lock.lock();
+  return shared;
+}
+
+/// The stride of 4-byte elements whose bytes are counted in 32 bits.
+void narrow(std::uint64_t& stride) { stride %= 1U << 30; }
+void narrow(cubedock_address& address) { address.offset %= 1ULL << 32; }
 
 /// Whatever fails to wait for them then wins the race, however busy the machine is.
 void slow_down_large_copies() {
@@ -70,8 +114,14 @@ void slow_down_large_copies() {
 
 void break_required_part(std::string_view fault) {
   cubedock_plugin& table = faulty.plugin;
-  if (fault == "early_fence") hold_last_copy<1>();
-  if (fault == "lazy_start") hold_last_copy<0>();
+  if (fault == "early_fence") hold_last_copy(1);
+  if (fault == "lazy_start") hold_last_copy(0);
+  if (fault.starts_with("unflushed_") || fault.starts_with("unordered_") ||
+      fault.starts_with("unfenced_")) {
+    pass_on_at_later_calls();
+    held.is_overtaken = fault.starts_with("unordered_");
+    held.fences_ahead = fault.starts_with("unfenced_") ? 1 : 0;
+  }
   if (fault == "blocking_query") {
     slow_down_large_copies();
     table.query_fence = [](auto* fence, auto* reached, auto* error) {
@@ -138,6 +188,44 @@ void break_matmul(std::string_view fault) {
       return sound.matmul.run(stream, plan, &arguments, error);
     };
   }
+  if (fault == "unflushed_matmul" || fault == "unordered_matmul" || fault == "unfenced_matmul") {
+    table.run = [](auto* stream, auto* plan, auto* given, auto* error) {
+      return held.hold(
+          stream,
+          [=, arguments = *given](auto* later) {
+            sound.matmul.run(stream, plan, &arguments, later);
+          },
+          error);
+    };
+    table.destroy_plan = [](auto*) {};
+  }
+  if (fault == "unlocked_matmul") {
+    table.run = [](auto* stream, auto* plan, auto* given, auto* error) {
+      const cubedock_matmul_arguments arguments = through_shared_state(*given);
+      return sound.matmul.run(stream, plan, &arguments, error);
+    };
+  }
+  if (fault == "offset_ignored") {
+    table.run = [](auto* stream, auto* plan, auto* given, auto* error) {
+      cubedock_matmul_arguments arguments = *given;
+      arguments.a.offset = 0;
+      return sound.matmul.run(stream, plan, &arguments, error);
+    };
+  }
+  if (fault == "narrow_matmul_offset") {
+    table.run = [](auto* stream, auto* plan, auto* given, auto* error) {
+      cubedock_matmul_arguments arguments = *given;
+      narrow(arguments.b);
+      return sound.matmul.run(stream, plan, &arguments, error);
+    };
+  }
+  if (fault == "narrow_matmul_stride") {
+    table.create_plan = [](auto* device, auto* given, auto* variant, auto** plan, auto* error) {
+      cubedock_matmul_problem problem = *given;
+      narrow(problem.a.batch_stride);
+      return sound.matmul.create_plan(device, &problem, variant, plan, error);
+    };
+  }
   if (fault == "past_output") {
     // The tests run one problem in f32.
     table.variants = [](auto* device, auto* problem, auto* request, auto add, auto* context,
@@ -154,6 +242,58 @@ void break_matmul(std::string_view fault) {
   }
 }
 
+void break_transform(std::string_view fault) {
+  auto& slot = faulty.transform.transform;
+  if (fault == "unflushed_transform" || fault == "unordered_transform") {
+    slot = [](auto* stream, auto* given, auto* error) {
+      return held.hold(
+          stream,
+          [=, transform = *given](auto* later) {
+            sound.transform.transform(stream, &transform, later);
+          },
+          error);
+    };
+  }
+  if (fault == "unlocked_transform") {
+    slot = [](auto* stream, auto* given, auto* error) {
+      const cubedock_transform transform = through_shared_state(*given);
+      return sound.transform.transform(stream, &transform, error);
+    };
+  }
+  if (fault == "narrow_transform_offset") {
+    slot = [](auto* stream, auto* given, auto* error) {
+      cubedock_transform transform = *given;
+      narrow(transform.source.address);
+      return sound.transform.transform(stream, &transform, error);
+    };
+  }
+  if (fault == "narrow_transform_stride") {
+    slot = [](auto* stream, auto* given, auto* error) {
+      cubedock_transform transform = *given;
+      narrow(transform.destination.strides[0]);
+      return sound.transform.transform(stream, &transform, error);
+    };
+  }
+  if (fault == "longer_refused") {
+    slot = [](auto* stream, auto* transform, auto* error) -> cubedock_status {
+      if (transform->struct_size <= sizeof *transform) {
+        return sound.transform.transform(stream, transform, error);
+      }
+      error->set_message(error, "wrong struct_size");
+      return CUBEDOCK_INVALID_ARGUMENT;
+    };
+  }
+  if (fault == "shorter_overread") {
+    slot = [](auto* stream, auto* given, auto* error) {
+      cubedock_transform transform = *given;
+      transform.struct_size = sizeof transform;
+      // Within its buffers, so that the outcome is the same on every run.
+      if (transform.fill_bits == 0xa5a5a5a5a5a5a5a5) transform.shape[0] = 1;
+      return sound.transform.transform(stream, &transform, error);
+    };
+  }
+}
+
 void break_other_extensions(std::string_view fault) {
   auto& decommit = faulty.virtual_memory.decommit;
   if (fault == "crash") decommit = [](auto*, auto, auto, auto*) { return std::raise(SIGSEGV); };
@@ -163,24 +303,6 @@ void break_other_extensions(std::string_view fault) {
     decommit = [](auto*, auto, auto, auto*) -> cubedock_status { throw std::range_error{"oops"}; };
   }
   if (fault == "missing_slot") decommit = nullptr;
-  if (fault == "longer_refused") {
-    faulty.transform.transform = [](auto* stream, auto* transform, auto* error) -> cubedock_status {
-      if (transform->struct_size <= sizeof *transform) {
-        return sound.transform.transform(stream, transform, error);
-      }
-      error->set_message(error, "wrong struct_size");
-      return CUBEDOCK_INVALID_ARGUMENT;
-    };
-  }
-  if (fault == "shorter_overread") {
-    faulty.transform.transform = [](auto* stream, auto* given, auto* error) {
-      cubedock_transform transform = *given;
-      transform.struct_size = sizeof transform;
-      // Within its buffers, so that the outcome is the same on every run.
-      if (transform.fill_bits == 0xa5a5a5a5a5a5a5a5) transform.shape[0] = 1;
-      return sound.transform.transform(stream, &transform, error);
-    };
-  }
   if (fault == "milliseconds") {
     faulty.timing.seconds_between = [](auto* start, auto* end, auto* seconds, auto* error) {
       const cubedock_status status = sound.timing.seconds_between(start, end, seconds, error);
@@ -200,12 +322,47 @@ void break_other_extensions(std::string_view fault) {
   }
 }
 
+/// Lists the processor twice. Its streams can reach the memory and fences of either device.
+void add_peer(std::string_view fault) {
+  faulty.plugin.device_info = [](auto* backend, auto index) {
+    return sound.plugin.device_info(backend, index / 2);
+  };
+  faulty.plugin.open_device = [](auto* backend, auto, auto** device, auto* error) {
+    return sound.plugin.open_device(backend, 0, device, error);
+  };
+  cubedock_peer_copies_extension& table = faulty.peer_copies;
+  table.struct_size = sizeof table;
+  table.connect = [](auto*, auto*, auto* connected, auto*) {
+    *connected = 1;
+    return cubedock_status{CUBEDOCK_OK};
+  };
+  table.copy = [](auto* stream, auto to, auto*, auto from, auto size, auto* error) {
+    return sound.plugin.copy(stream, to, from, size, error);
+  };
+  if (fault == "peer_whole_words") {
+    table.copy = [](auto* stream, auto to, auto*, auto from, auto size, auto* error) {
+      return sound.plugin.copy(stream, to, from, size == 15 ? 16 : size, error);
+    };
+  }
+  if (fault == "peer_narrow_offset") {
+    table.copy = [](auto* stream, auto to, auto*, auto from, auto size, auto* error) {
+      narrow(from);
+      return sound.plugin.copy(stream, to, from, size, error);
+    };
+  }
+  if (fault == "peer_no_wait") break_required_part("no_wait");
+}
+
 std::string_view chosen_fault() {
   const char* fault = std::getenv("CUBEDOCK_TEST_FAULT");
   return fault != nullptr ? fault : "";
 }
 
 const void* find_extension(cubedock_device* device, const char* name) {
+  if (name == std::string_view{CUBEDOCK_EXTENSION_PEER_COPIES} &&
+      faulty.peer_copies.struct_size != 0) {
+    return &faulty.peer_copies;
+  }
   const void* found = sound.plugin.extension(device, name);
   const auto wrap = [&]<class Table>(std::string_view wanted, Table Tables::* member) {
     if (found == nullptr || name != wanted) return;
@@ -219,6 +376,7 @@ const void* find_extension(cubedock_device* device, const char* name) {
   wrap(CUBEDOCK_EXTENSION_MATMUL, &Tables::matmul);
   wrap(CUBEDOCK_EXTENSION_MODULES, &Tables::modules);
   break_matmul(chosen_fault());
+  break_transform(chosen_fault());
   break_other_extensions(chosen_fault());
   return found;
 }
@@ -236,5 +394,6 @@ const cubedock_plugin* cubedock_plugin_entry(const cubedock_host* services) {
   faulty.plugin.name = "faulty";
   faulty.plugin.extension = find_extension;
   break_required_part(chosen_fault());
+  if (chosen_fault().starts_with("peer_")) add_peer(chosen_fault());
   return &faulty.plugin;
 }

@@ -9,10 +9,11 @@ set_source_files_properties(kernels/shared_object.c PROPERTIES
   COMPILE_DEFINITIONS SHARED_OBJECT="${shared_object}" OBJECT_DEPENDS ${shared_object})
 
 add_library(cubedock_conform STATIC
-  objects.cpp probes.cpp subject.cpp suite.cpp target.cpp worker.cpp
-  cases/backend.cpp cases/code.cpp cases/graphs.cpp cases/matmul.cpp cases/memory.cpp
-  cases/modules.cpp cases/native_handles.cpp cases/product.cpp cases/streams.cpp cases/timing.cpp
-  cases/transform.cpp cases/variants.cpp cases/virtual_memory.cpp
+  far_memory.cpp objects.cpp probes.cpp subject.cpp suite.cpp target.cpp worker.cpp
+  cases/backend.cpp cases/code.cpp cases/commands.cpp cases/graphs.cpp cases/matmul.cpp
+  cases/matmul_far.cpp cases/memory.cpp cases/modules.cpp cases/native_handles.cpp
+  cases/peer_copies.cpp cases/product.cpp cases/streams.cpp cases/timing.cpp cases/transform.cpp
+  cases/variants.cpp cases/virtual_memory.cpp
   kernels/host_kernel.c kernels/shared_object.c)
 add_dependencies(cubedock_conform cubedock_conform_kernel)
 # The ABI's structs are filled in part. The time goes to the plugin and to the reference.

@@ -29,6 +29,10 @@ inline constexpr auto copy = "A copy moves exactly its bytes, between any kinds 
 inline constexpr auto fence =
     "A fence is reached only once the earlier commands have finished and the host can see what "
     "they wrote.";
+inline constexpr auto order =
+    "A stream runs its commands in order, each seeing what the others wrote.";
+inline constexpr auto starts = "A command starts without any further call.";
+inline constexpr auto far = "Sizes, offsets and strides have 64 bits.";
 inline constexpr auto sizes = "The reader of a struct accepts a shorter or a longer one.";
 inline constexpr auto release = "Destroying an object releases all that it holds.";
 }  // namespace rules

@@ -68,12 +68,13 @@ void HostServices::expect_no_error() {
   if (!errors_.empty()) throw Failure{"the plugin logged:" + errors_, rules::quiet};
 }
 
-Subject::Subject(Target target_given, Sample sample_given, Trail& trail, Sizing host_sizing)
+Subject::Subject(Target target_given, Sample sample_given, Trail& trail, Sizing host_sizing,
+                 const Owned<cubedock_backend>* started)
     : target(std::move(target_given)),
       sample(std::move(sample_given)),
       host(target.log_level, host_sizing),
       plugin{{target.table, &trail}},
-      backend(start()),
+      backend(started != nullptr ? *started : start()),
       index(choose_device()),
       info(current(plugin.device_info(backend, index))),
       device(open()),
@@ -81,9 +82,18 @@ Subject::Subject(Target target_given, Sample sample_given, Trail& trail, Sizing 
       transforms(find<TransformSlots>(CUBEDOCK_EXTENSION_TRANSFORM)),
       timing(find<TimingSlots>(CUBEDOCK_EXTENSION_TIMING)),
       graphs(find<GraphsSlots>(CUBEDOCK_EXTENSION_GRAPHS)),
+      peer_copies(find<PeerCopiesSlots>(CUBEDOCK_EXTENSION_PEER_COPIES)),
       matmul(find<MatmulSlots>(CUBEDOCK_EXTENSION_MATMUL)),
       modules(find<ModulesSlots>(CUBEDOCK_EXTENSION_MODULES)),
       native_handles(find<NativeHandlesSlots>(CUBEDOCK_EXTENSION_NATIVE_HANDLES)) {}
+
+std::unique_ptr<Subject> Subject::open_sibling(std::uint64_t sibling) const try {
+  Target other = target;
+  other.index = sibling;
+  return std::make_unique<Subject>(other, sample, *plugin.trail, Sizing::Exact, &backend);
+} catch (const Refusal&) {
+  return nullptr;
+}
 
 void Subject::close() {
   closed_ = true;

@@ -45,7 +45,12 @@ class HostServices {
 /// The open device under test. Any thread may use it.
 class Subject {
  public:
-  Subject(Target target, Sample sample, Trail& trail, Sizing host_sizing = Sizing::Exact);
+  /// Starts a backend of its own, unless it is given one.
+  Subject(Target target, Sample sample, Trail& trail, Sizing host_sizing = Sizing::Exact,
+          const Owned<cubedock_backend>* started = nullptr);
+
+  /// Another device of the same started backend, or null if that declines to open.
+  [[nodiscard]] std::unique_ptr<Subject> open_sibling(std::uint64_t sibling) const;
 
   /// Says where the case has got to, in case it fails there. For the case's own thread.
   template <class... Arguments>
@@ -66,6 +71,7 @@ class Subject {
   const Sample sample;
   Sizing sizing = Sizing::Exact;
   std::size_t thread_count = 1;  ///< For slow work that a case can share out.
+  double patience_seconds = 5;   ///< For a small command to finish.
   HostServices host;
 
   const PluginSlots plugin;
@@ -78,6 +84,7 @@ class Subject {
   const TransformSlots transforms;
   const TimingSlots timing;
   const GraphsSlots graphs;
+  const PeerCopiesSlots peer_copies;
   const MatmulSlots matmul;
   const ModulesSlots modules;
   const NativeHandlesSlots native_handles;

@@ -20,6 +20,7 @@ Cases all_cases() {
   add(transform_cases(), CUBEDOCK_EXTENSION_TRANSFORM);
   add(timing_cases(), CUBEDOCK_EXTENSION_TIMING);
   add(graphs_cases(), CUBEDOCK_EXTENSION_GRAPHS);
+  add(peer_copies_cases(), CUBEDOCK_EXTENSION_PEER_COPIES);
   add(modules_cases(), CUBEDOCK_EXTENSION_MODULES);
   add(native_handles_cases(), CUBEDOCK_EXTENSION_NATIVE_HANDLES);
   add(matmul_cases(), CUBEDOCK_EXTENSION_MATMUL);

@@ -60,6 +60,11 @@ struct GraphsSlots : Slots<cubedock_graphs_extension> {
   CUBEDOCK_SLOT(destroy_graph);
 };
 
+struct PeerCopiesSlots : Slots<cubedock_peer_copies_extension> {
+  CUBEDOCK_SLOT(connect);
+  CUBEDOCK_SLOT(copy);
+};
+
 struct MatmulSlots : Slots<cubedock_matmul_extension> {
   CUBEDOCK_SLOT(kernel);
   CUBEDOCK_SLOT(variants);

@@ -53,6 +53,8 @@ Reply run_case(const Case& next, const Request& request, Trail& trail,
     // With more threads than cores, a slow call would take so long as to look like a hang.
     subject->thread_count =
         std::max<std::size_t>(std::thread::hardware_concurrency() / request.jobs, 1);
+    // A case must give up on a command well before it would itself be taken for hung.
+    subject->patience_seconds = std::min(subject->patience_seconds, request.timeout_seconds / 10);
     check_sample(*subject);
     trail.file.set(subject->target.file);
     trail.device_name.set(subject->info.name != nullptr ? subject->info.name : "");

@@ -25,10 +25,19 @@ using Cases = std::vector<Case>;
 [[nodiscard]] Cases transform_cases();
 [[nodiscard]] Cases timing_cases();
 [[nodiscard]] Cases graphs_cases();
+[[nodiscard]] Cases peer_copies_cases();
 [[nodiscard]] Cases matmul_cases();
 [[nodiscard]] Cases variant_cases();
 [[nodiscard]] Cases modules_cases();
 [[nodiscard]] Cases native_handles_cases();
+
+using Copy = std::function<void(cubedock_address to, cubedock_address from, std::uint64_t size)>;
+
+/// Many copies at once, each with untouched bytes around its destination. The source is memory of
+/// the device of `there`, and `copy` queues on `here`.
+void check_copies(Stream& there, std::uint32_t from_kind, Stream& here, std::uint32_t to_kind,
+                  const Copy& copy);
+void check_far_matmul(Subject& subject);
 
 /// Records `commands`, and destroys the recorder. Call `require_graphs` first.
 [[nodiscard]] Owned<cubedock_graph> record(const Subject& subject,

@@ -1,5 +1,5 @@
 // Graphs of copies. The other extensions have cases for recording their own commands.
-#include "cases/cases.hpp"
+#include "cases/commands.hpp"
 
 namespace cubedock::conform {
 namespace {
@@ -101,6 +101,16 @@ void release(Subject& subject) {
   });
 }
 
+std::vector<Mover> movers(const Subject& subject, std::uint64_t rows) {
+  const std::uint64_t bytes = rows * Mover::width * size_of(DType::F32);
+  return {{fmt::format("the replay of a graph that copies {} bytes", bytes),
+           [&subject, bytes](cubedock_stream* stream, const Mover::Addresses& at) {
+             subject.graphs.replay(stream, record(subject, [&](cubedock_stream* recorder) {
+                                     subject.plugin.copy(recorder, at.to, at.from, bytes);
+                                   }));
+           }}};
+}
+
 }  // namespace
 
 Owned<cubedock_graph> record(const Subject& subject,
@@ -113,7 +123,7 @@ Owned<cubedock_graph> record(const Subject& subject,
 }
 
 Cases graphs_cases() {
-  return {
+  const Cases own{
       {"graphs.replay", "A recorder runs nothing, and each replay runs its commands in order.",
        replay},
       {"graphs.other_streams", "A graph replays on any stream.", other_streams},
@@ -124,6 +134,7 @@ Cases graphs_cases() {
        meanwhile},
       {"graphs.release", rules::release, release},
   };
+  return with_command_cases(own, "graphs", movers);
 }
 
 }  // namespace cubedock::conform

@@ -1,5 +1,5 @@
 // The matmul extension's lists, refusals and plans.
-#include "cases/cases.hpp"
+#include "cases/commands.hpp"
 #include "cases/product.hpp"
 
 #include <cubedock/sdk/detail/abi.hpp>
@@ -21,11 +21,8 @@ Problem ordinary_problem(DType dtype) {
           .values = Values::Reals};
 }
 
-/// In f16 if possible, which tends to have the most kernels.
 Problem ordinary_problem(const Subject& subject) {
-  const std::vector<DType> dtypes = input_types(subject);
-  if (dtypes.empty()) throw Skip{"no kernel takes any type"};
-  return ordinary_problem(std::ranges::count(dtypes, DType::F16) != 0 ? DType::F16 : dtypes[0]);
+  return ordinary_problem(ordinary_type(subject));
 }
 
 using Check = void (*)(Subject&, const Problem&, const Variant&, Product&);
@@ -35,11 +32,11 @@ auto for_variants(Check check) {
   return [check](Subject& subject) {
     const Problem problem = ordinary_problem(subject);
     const Variants variants = sampled_variants(subject, problem);
-    if (variants.empty()) throw Skip{"no variant takes " + problem.describe()};
+    if (variants.empty()) throw Skip{"no variant takes " + describe(to_abi(problem))};
     Product product{subject, problem};
     for (const Variant& variant : variants) {
-      subject.note("{} on {}", variant.describe(), problem.describe());
       product.prepare(variant);
+      subject.note("{} on {}", variant.describe(), product.describe());
       check(subject, problem, variant, product);
     }
   };
@@ -67,10 +64,10 @@ void lists(Subject& subject) {
   }
   for (const DType dtype : input_types(subject)) {
     const Problem problem = ordinary_problem(dtype);
-    for (const Variant& variant : variants_of(subject, problem, {})) {
+    for (const Variant& variant : variants_of(subject, to_abi(problem), {})) {
       subject.note("{} in {}", variant.describe(), to_string(dtype));
       check_listed(kernels, variant, dtype);
-      const Variants exact = variants_of(subject, problem, variant);
+      const Variants exact = variants_of(subject, to_abi(problem), variant);
       require(exact.size() == 1 && exact[0].describe() == variant.describe(),
               "a request with all its parameters gave {} variants, or another one", exact.size());
     }
@@ -107,7 +104,7 @@ void refusals(Subject& subject) {
 }
 
 void same_bits(Subject& subject, const Problem& problem, const Variant& variant, Product& product) {
-  const Plan plan = create_plan(subject, problem, variant);
+  const Plan plan = create_plan(subject, to_abi(problem), variant);
   product.issue(product.stream, plan);
   const Bytes first = product.read().bytes;
   for (int run = 0; run < 3; ++run) {
@@ -118,7 +115,7 @@ void same_bits(Subject& subject, const Problem& problem, const Variant& variant,
 }
 
 void shared_plan(Subject& subject, const Problem& problem, const Variant& variant, Product& first) {
-  const Plan plan = create_plan(subject, problem, variant);
+  const Plan plan = create_plan(subject, to_abi(problem), variant);
   // Each stream gets other sums, so that it shows when they share partial ones.
   Operands operands{problem};
   operands.a.store(std::vector<double>(problem.m * problem.k, 1));
@@ -135,7 +132,7 @@ void shared_plan(Subject& subject, const Problem& problem, const Variant& varian
 
 void destroy_in_flight(Subject& subject, const Problem& problem, const Variant& variant,
                        Product& product) {
-  Plan plan = create_plan(subject, problem, variant);
+  Plan plan = create_plan(subject, to_abi(problem), variant);
   Backlog backlog{subject};
   backlog.queue(product.stream);
   product.issue(product.stream, plan);
@@ -146,7 +143,7 @@ void destroy_in_flight(Subject& subject, const Problem& problem, const Variant& 
 void graph(Subject& subject, const Problem& problem, const Variant& variant, Product& product) {
   const Bytes before = product.read().bytes;
   const auto recorded = record(subject, [&](cubedock_stream* recorder) {
-    product.issue(recorder, create_plan(subject, problem, variant));
+    product.issue(recorder, create_plan(subject, to_abi(problem), variant));
   });
   expect_equal(product.read().bytes, before, "D after recording alone");
   for (int replay = 0; replay < 2; ++replay) {
@@ -158,19 +155,20 @@ void graph(Subject& subject, const Problem& problem, const Variant& variant, Pro
 
 void struct_sizes(Subject& subject, const Problem& problem, const Variant& variant,
                   Product& product) {
-  const std::size_t count = variants_of(subject, problem, {variant.kernel}).size();
+  const std::size_t count = variants_of(subject, to_abi(problem), {variant.kernel}).size();
   with_other_sizes(subject, [&] {
-    require(variants_of(subject, problem, {variant.kernel}).size() == count,
+    require(variants_of(subject, to_abi(problem), {variant.kernel}).size() == count,
             "variants gives another answer");
     product.prepare(variant);
-    product.issue(product.stream, create_plan(subject, problem, variant));
+    product.issue(product.stream, create_plan(subject, to_abi(problem), variant));
     product.expect_right();
   });
 }
 
 void release(Subject& subject, const Problem& problem, const Variant& variant, Product& product) {
   product.stream.finish();
-  expect_no_leak("plan", 32, [&] { return create_plan(subject, problem, variant).share(); });
+  expect_no_leak("plan", 32,
+                 [&] { return create_plan(subject, to_abi(problem), variant).share(); });
 }
 
 void relu_keeps_nan(Subject& subject) {
@@ -184,17 +182,48 @@ void relu_keeps_nan(Subject& subject) {
   Product product{subject, problem, operands};
   for (const Variant& variant : variants) {
     product.prepare(variant);
-    product.issue(product.stream, create_plan(subject, problem, variant));
+    product.issue(product.stream, create_plan(subject, to_abi(problem), variant));
     for (const double value : product.read().load(problem.shape())) {
       require(std::isnan(value), "{} gave {} for an A of NaN", variant.describe(), value);
     }
   }
 }
 
+/// D = A x I.
+std::vector<Mover> movers(const Subject& subject, std::uint64_t rows) {
+  constexpr std::uint64_t width = Mover::width;
+  const DType dtype = ordinary_type(subject);
+  if (outputs_of(dtype).front() != dtype) throw Skip{"it needs a type that is also an output"};
+  const Problem problem{
+      .dtype = dtype, .m = rows, .n = width, .k = width, .a = dense, .b = by_columns, .d = dense};
+  Variants variants = one_of_each_kernel(subject, to_abi(problem));
+  if (variants.empty()) throw Skip{"no variant takes " + describe(to_abi(problem))};
+  if (wants_little(subject)) variants.resize(1);
+
+  std::vector<double> identity(width * width);
+  for (std::uint64_t i = 0; i < width; ++i) identity[i * width + i] = 1;
+  HostTensor b = Operands{problem}.b;
+  b.store(identity);
+  const Memory memory = Stream{subject}.upload(b.bytes);
+  std::vector<Mover> all;
+  for (const Variant& variant : variants) {
+    const auto queue = [&subject, memory, offset = b.layout.offset,
+                        plan = create_plan(subject, to_abi(problem), variant)](
+                           cubedock_stream* stream, const Mover::Addresses& at) {
+      const cubedock_matmul_arguments arguments{
+          .alpha = 1, .a = at.from, .b = memory.at(offset), .d = at.to, .scratch = at.scratch};
+      subject.matmul.run(stream, plan, subject.sized(arguments));
+    };
+    all.push_back({variant.describe() + " on " + describe(to_abi(problem)), queue, dtype,
+                   variant.scratch_size, on_device});
+  }
+  return all;
+}
+
 }  // namespace
 
 Cases matmul_cases() {
-  return {
+  const Cases own{
       {"matmul.lists",
        "A variant names a listed kernel and all its parameters, and a request fixes them.", lists},
       {"matmul.refusals", "variants fails with the reason where there is no such variant.",
@@ -212,7 +241,9 @@ Cases matmul_cases() {
       {"matmul.struct_sizes", rules::sizes, for_variants(struct_sizes)},
       {"matmul.release", rules::release, for_variants(release)},
       {"matmul.relu_keeps_nan", "relu keeps NaN.", relu_keeps_nan},
+      {"matmul.far", rules::far, check_far_matmul},
   };
+  return with_command_cases(own, "matmul", movers);
 }
 
 }  // namespace cubedock::conform

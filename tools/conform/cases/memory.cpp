@@ -1,5 +1,6 @@
 // Allocations, and copies between them.
 #include "cases/cases.hpp"
+#include "far_memory.hpp"
 
 #include <algorithm>
 
@@ -84,28 +85,10 @@ void release(Subject& subject) {
   }
 }
 
-/// Many copies at once, each with untouched bytes around its destination.
 void copy_between(Subject& subject, std::uint32_t from_kind, std::uint32_t to_kind) {
-  constexpr std::uint64_t size = 4 * mebibyte;
   Stream stream{subject};
-  const Bytes source = pattern(size, 1);
-  Bytes expected = pattern(size, 2);
-  const Memory from = stream.upload(source, from_kind), to = stream.upload(expected, to_kind);
-  std::uint64_t place = 256;
-  const auto copy = [&](std::uint64_t count, std::uint64_t from_shift, std::uint64_t to_shift) {
-    stream.copy(to.at(place + to_shift), from.at(place + from_shift), count);
-    std::copy_n(&source[place + from_shift], count, &expected[place + to_shift]);
-    place += (count / 256 + 2) * 256;
-  };
-  for (const std::uint64_t count : {1, 2, 3, 4, 15, 16, 17, 255, 256, 4099}) {
-    for (const std::uint64_t from_shift : {0, 1, 4, 16}) {
-      for (const std::uint64_t to_shift : {0, 3, 8}) copy(count, from_shift, to_shift);
-    }
-  }
-  copy(mebibyte + 1, 5, 2);
-  copy(size - place, 0, 0);
-  stream.expect(to.at(), expected, "the destination and what lies around it");
-  stream.expect(from.at(), source, "the source");
+  check_copies(stream, from_kind, stream, to_kind,
+               [&](auto to, auto from, std::uint64_t size) { stream.copy(to, from, size); });
 }
 
 void copy_within(Subject& subject) {
@@ -122,27 +105,43 @@ void copy_within(Subject& subject) {
 }
 
 void copy_far(Subject& subject) {
-  constexpr std::uint64_t far = 1ULL << 32, size = far + mebibyte;
-  const cubedock_device_info& info = subject.info;
-  if (info.memory_size < 2 * size || info.max_allocation_size - 1 < size - 1) {
-    throw Skip{"the device does not report the memory for an allocation of over 4 GiB"};
-  }
-  cubedock_memory* made = nullptr;
-  void* pointer = nullptr;
-  const Outcome outcome =
-      subject.plugin.allocate.attempt(subject.device, on_device, size, &made, &pointer);
-  if (outcome.status == CUBEDOCK_OUT_OF_MEMORY) throw Skip{outcome.message};
-  outcome.expect(CUBEDOCK_OK);
-  const Memory memory{subject, made, size};
+  FarMemory memory{subject};
   Stream stream{subject};
   const std::array<std::uint64_t, 4> offsets{4096, far / 2 - 500, far - 500, far + 4096};
-  for (const auto offset : offsets) stream.write(memory.at(offset), pattern(1000, offset));
+  for (const auto offset : offsets) {
+    const Memory piece = stream.upload(pattern(1000, offset));
+    memory.scatter(stream, {offset, piece.size}, piece.at());
+    stream.finish();
+  }
   for (const auto offset : offsets) {
     stream.expect(memory.at(offset), pattern(1000, offset), fmt::format("offset {}", offset));
   }
 }
 
 }  // namespace
+
+void check_copies(Stream& there, std::uint32_t from_kind, Stream& here, std::uint32_t to_kind,
+                  const Copy& copy) {
+  constexpr std::uint64_t size = 4 * mebibyte;
+  const Bytes source = pattern(size, 1);
+  Bytes expected = pattern(size, 2);
+  const Memory from = there.upload(source, from_kind), to = here.upload(expected, to_kind);
+  std::uint64_t place = 256;
+  const auto add = [&](std::uint64_t count, std::uint64_t from_shift, std::uint64_t to_shift) {
+    copy(to.at(place + to_shift), from.at(place + from_shift), count);
+    std::copy_n(&source[place + from_shift], count, &expected[place + to_shift]);
+    place += (count / 256 + 2) * 256;
+  };
+  for (const std::uint64_t count : {1, 2, 3, 4, 15, 16, 17, 255, 256, 4099}) {
+    for (const std::uint64_t from_shift : {0, 1, 4, 16}) {
+      for (const std::uint64_t to_shift : {0, 3, 8}) add(count, from_shift, to_shift);
+    }
+  }
+  add(mebibyte + 1, 5, 2);
+  add(size - place, 0, 0);
+  here.expect(to.at(), expected, "the destination and what lies around it");
+  there.expect(from.at(), source, "the source");
+}
 
 Cases memory_cases() {
   Cases cases{
@@ -161,7 +160,7 @@ Cases memory_cases() {
     }
   }
   cases.push_back({"copy.within", "A copy may stay within one allocation.", copy_within});
-  cases.push_back({"copy.far", "Sizes and offsets have 64 bits.", copy_far});
+  cases.push_back({"copy.far", rules::far, copy_far});
   return cases;
 }
 

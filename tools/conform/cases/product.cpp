@@ -69,6 +69,34 @@ cubedock_matmul_problem to_abi(const Problem& problem) {
   return p;
 }
 
+std::string describe(const cubedock_matmul_problem& problem,
+                     const std::optional<cubedock_matmul_arguments>& arguments) {
+  std::string text =
+      fmt::format("{} -> {}, batch {} m {} n {} k {}, activation {}, precision {}",
+                  to_string(static_cast<DType>(problem.input_dtype)),
+                  to_string(static_cast<DType>(problem.output_dtype)), problem.batch, problem.m,
+                  problem.n, problem.k, to_string(static_cast<Activation>(problem.activation)),
+                  to_string(static_cast<Precision>(problem.precision)));
+  const cubedock_matmul_arguments given = arguments.value_or(cubedock_matmul_arguments{});
+  if (arguments) text += fmt::format(", alpha {} beta {}", given.alpha, given.beta);
+  const auto add = [&](const char* name, const cubedock_matrix& matrix, cubedock_address address) {
+    if (matrix.alignment == 0) return;
+    text += fmt::format("\n  {} strides [{}, {}, {}] alignment {}", name, matrix.batch_stride,
+                        matrix.row_stride, matrix.column_stride, matrix.alignment);
+    if (arguments) text += fmt::format(" offset {} bytes", address.offset);
+  };
+  const bool c_is_d =
+      arguments && given.c.memory == given.d.memory && given.c.offset == given.d.offset;
+  add("A", problem.a, given.a);
+  add("B", problem.b, given.b);
+  add(c_is_d ? "C, which is D," : "C", problem.c, given.c);
+  add("D", problem.d, given.d);
+  add("bias", problem.bias, given.bias);
+  add("scale_a", problem.scale_a, given.scale_a);
+  add("scale_b", problem.scale_b, given.scale_b);
+  return text;
+}
+
 std::vector<cubedock_matmul_kernel> list_kernels(const Subject& subject) {
   std::vector<cubedock_matmul_kernel> kernels;
   while (const auto* kernel = subject.matmul.kernel(subject.device, kernels.size())) {
@@ -111,6 +139,12 @@ std::vector<DType> input_types(const Subject& subject) {
   return dtypes;
 }
 
+DType ordinary_type(const Subject& subject) {
+  const std::vector<DType> dtypes = input_types(subject);
+  if (dtypes.empty()) throw Skip{"no kernel takes any type"};
+  return std::ranges::count(dtypes, DType::F16) != 0 ? DType::F16 : dtypes[0];
+}
+
 Outcome list_variants(const Subject& subject, const cubedock_matmul_problem& problem,
                       const Variant& request, Variants& variants) {
   const auto add = [](void* context, const cubedock_matmul_variant* given) {
@@ -129,21 +163,21 @@ Outcome list_variants(const Subject& subject, const cubedock_matmul_problem& pro
                                          &variants);
 }
 
-Variants variants_of(const Subject& subject, const Problem& problem, const Variant& request) {
+Variants variants_of(const Subject& subject, const cubedock_matmul_problem& problem,
+                     const Variant& request) {
   Variants variants;
-  const Outcome outcome = list_variants(subject, to_abi(problem), request, variants);
+  const Outcome outcome = list_variants(subject, problem, request, variants);
   if (outcome.status == CUBEDOCK_UNSUPPORTED) return {};
   outcome.expect(CUBEDOCK_OK);
   require(!variants.empty(), "variants succeeded and gave none; it must fail with the reason");
   return variants;
 }
 
-Variants sampled_variants(const Subject& subject, const Problem& problem) {
+Variants one_of_each_kernel(const Subject& subject, const cubedock_matmul_problem& problem) {
   const Sample& sample = subject.sample;
   Variants variants = variants_of(subject, problem, {sample.kernel, sample.params});
-  if (sample.all_variants) return variants;
   std::mt19937_64 random{sample.seed + (problem.m * 1009 + problem.n) * 1009 + problem.k +
-                         (static_cast<std::uint64_t>(problem.dtype) << 40)};
+                         (std::uint64_t{problem.input_dtype} << 40)};
   Variants drawn;
   while (!variants.empty()) {
     drawn.push_back(variants[random() % variants.size()]);
@@ -152,7 +186,18 @@ Variants sampled_variants(const Subject& subject, const Problem& problem) {
   return drawn;
 }
 
-Plan create_plan(const Subject& subject, const Problem& problem, const Variant& variant) {
+Variants sampled_variants(const Subject& subject, const Problem& problem) {
+  const Sample& sample = subject.sample;
+  return sample.all_variants ? variants_of(subject, to_abi(problem), {sample.kernel, sample.params})
+                             : one_of_each_kernel(subject, to_abi(problem));
+}
+
+bool wants_little(const Subject& subject) {
+  return subject.info.kind == CUBEDOCK_DEVICE_SOFTWARE && !subject.sample.all_variants;
+}
+
+Plan create_plan(const Subject& subject, const cubedock_matmul_problem& problem,
+                 const Variant& variant) {
   const auto parameters = sdk::detail::to_abi(variant.params);
   const cubedock_matmul_variant given{0,
                                       variant.kernel.c_str(),
@@ -161,7 +206,7 @@ Plan create_plan(const Subject& subject, const Problem& problem, const Variant& 
                                       variant.estimated_seconds,
                                       variant.scratch_size};
   return subject.matmul.create_plan.create(subject.matmul.destroy_plan, subject.device,
-                                           subject.sized(to_abi(problem)), subject.sized(given));
+                                           subject.sized(problem), subject.sized(given));
 }
 
 Product::Product(const Subject& subject, const Problem& problem)
@@ -192,23 +237,27 @@ void Product::prepare(const Variant& variant) {
   stream.copy(memory_[D].at(), fresh_d_.at(), fresh_d_.size);
 }
 
-void Product::issue(cubedock_stream* on, cubedock_matmul_plan* plan) const {
+cubedock_matmul_arguments Product::arguments() const {
   const auto at = [&](Operand operand) {
     return memory_[operand].at((operands_.*tensor_of[operand]).layout.offset);
   };
   const bool swaps = is_transposed(problem_);
-  const cubedock_matmul_arguments arguments{
-      .alpha = problem_.alpha,
-      .beta = problem_.beta,
-      .a = at(swaps ? B : A),
-      .b = at(swaps ? A : B),
-      .c = problem_.beta == 0 ? cubedock_address{} : at(problem_.c_is_d ? D : C),
-      .d = at(D),
-      .bias = at(Bias),
-      .scale_a = at(swaps ? ScaleB : ScaleA),
-      .scale_b = at(swaps ? ScaleA : ScaleB),
-      .scratch = scratch_size_ == 0 ? cubedock_address{} : scratch_.at()};
-  subject_.matmul.run(on, plan, subject_.sized(arguments));
+  return {.alpha = problem_.alpha,
+          .beta = problem_.beta,
+          .a = at(swaps ? B : A),
+          .b = at(swaps ? A : B),
+          .c = problem_.beta == 0 ? cubedock_address{} : at(problem_.c_is_d ? D : C),
+          .d = at(D),
+          .bias = at(Bias),
+          .scale_a = at(swaps ? ScaleB : ScaleA),
+          .scale_b = at(swaps ? ScaleA : ScaleB),
+          .scratch = scratch_size_ == 0 ? cubedock_address{} : scratch_.at()};
+}
+
+std::string Product::describe() const { return conform::describe(to_abi(problem_), arguments()); }
+
+void Product::issue(cubedock_stream* on, cubedock_matmul_plan* plan) const {
+  subject_.matmul.run(on, plan, subject_.sized(arguments()));
 }
 
 const HostTensor& Product::read() {
@@ -219,6 +268,9 @@ const HostTensor& Product::read() {
 std::string Product::find_faults() {
   std::string faults = reference_.find_faults(read());
   if (!faults.empty()) faults += guess_cause();
+  if (!faults.empty() && is_transposed(problem_)) {
+    faults += "\n  these rows are the plugin's columns, since the host transposed the problem";
+  }
   if (scratch_size_ != 0 &&
       stream.read(scratch_.at(scratch_size_), guard_size) != Bytes(guard_size, nan_byte)) {
     faults += fmt::format("\n  it wrote past its {} bytes of scratch memory", scratch_size_);

@@ -26,23 +26,34 @@ using Variants = std::vector<Variant>;
 /// The problem has at most one batch axis. As the host does, this transposes a column-major D.
 [[nodiscard]] cubedock_matmul_problem to_abi(const Problem& problem);
 
+/// For a report: just what the plugin is handed. The first line has the types and the extents.
+[[nodiscard]] std::string describe(const cubedock_matmul_problem& problem,
+                                   const std::optional<cubedock_matmul_arguments>& arguments = {});
+
 [[nodiscard]] std::vector<cubedock_matmul_kernel> list_kernels(const Subject& subject);
 [[nodiscard]] bool takes(const cubedock_matmul_kernel& kernel, DType dtype);
 /// Throws a `Refusal` if the sample names a kernel or a parameter that the device lacks.
 void check_sample(const Subject& subject);
 /// Those that the sample's kernels list.
 [[nodiscard]] std::vector<DType> input_types(const Subject& subject);
+/// f16 if possible, which tends to have the most kernels. Throws `Skip` where there is none.
+[[nodiscard]] DType ordinary_type(const Subject& subject);
 
 /// A request with no kernel is none.
 [[nodiscard]] Outcome list_variants(const Subject& subject, const cubedock_matmul_problem& problem,
                                     const Variant& request, Variants& variants);
 /// None where the plugin declines the problem.
-[[nodiscard]] Variants variants_of(const Subject& subject, const Problem& problem,
+[[nodiscard]] Variants variants_of(const Subject& subject, const cubedock_matmul_problem& problem,
                                    const Variant& request);
-/// All that the sample allows, or one of each kernel by its seed.
+/// Of those that the sample allows, drawn by its seed.
+[[nodiscard]] Variants one_of_each_kernel(const Subject& subject,
+                                          const cubedock_matmul_problem& problem);
+/// All that the sample allows, or one of each kernel.
 [[nodiscard]] Variants sampled_variants(const Subject& subject, const Problem& problem);
+/// A software device takes a second over each variant.
+[[nodiscard]] bool wants_little(const Subject& subject);
 
-[[nodiscard]] Plan create_plan(const Subject& subject, const Problem& problem,
+[[nodiscard]] Plan create_plan(const Subject& subject, const cubedock_matmul_problem& problem,
                                const Variant& variant);
 
 /// A problem with its operands on the device, and a stream of its own.
@@ -53,6 +64,9 @@ class Product {
 
   /// Puts back D as it was at first, and fills the variant's scratch memory with NaN.
   void prepare(const Variant& variant);
+  [[nodiscard]] cubedock_matmul_arguments arguments() const;
+  /// What `issue` hands the plugin.
+  [[nodiscard]] std::string describe() const;
   void issue(cubedock_stream* on, cubedock_matmul_plan* plan) const;
   /// Waits for the stream, and gives D's buffer.
   [[nodiscard]] const HostTensor& read();

@@ -8,7 +8,6 @@ namespace {
 
 constexpr std::uint64_t size = 65536;
 constexpr int rounds = 3;
-constexpr double patience_seconds = 5;
 constexpr auto wait_rule = "stream_wait holds back the stream's later commands until the fence.";
 
 /// Each copy reads what the last one wrote, and the next overwrites what it has read.
@@ -33,8 +32,8 @@ void starts(Subject& subject) {
   Marker marker{subject};
   for (int round = 0; round < rounds; ++round) {
     marker.queue(stream);
-    require(marker.arrives_within(patience_seconds), "a copy had not arrived after {} s",
-            patience_seconds);
+    require(marker.arrives_within(subject.patience_seconds), "a copy had not arrived after {} s",
+            subject.patience_seconds);
     stream.finish();
   }
 }
@@ -60,7 +59,7 @@ void fence_query(Subject& subject) {
     backlog.queue(stream);
     const Fence fence = stream.fence();
     for (double waited = 0; !is_reached(subject, fence); waited += 1e-4) {
-      require(waited < patience_seconds, "query_fence alone never finds the fence reached");
+      require(waited < subject.patience_seconds, "query_fence alone never finds the fence reached");
       usleep(100);
     }
     require(backlog.is_done(), "query_fence said `reached` before the last copy had arrived");
@@ -175,9 +174,8 @@ void release_fences(Subject& subject) {
 
 Cases stream_cases() {
   return {
-      {"stream.order", "A stream runs its commands in order, each seeing what the others wrote.",
-       order},
-      {"stream.starts", "A command starts without any further call.", starts},
+      {"stream.order", rules::order, order},
+      {"stream.starts", rules::starts, starts},
       {"stream.release", rules::release, release_streams},
       {"fence.wait", rules::fence, fence_wait},
       {"fence.query", rules::fence, fence_query},

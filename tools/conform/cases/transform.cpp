@@ -1,4 +1,7 @@
-#include "cases/cases.hpp"
+#include "cases/commands.hpp"
+#include "far_memory.hpp"
+
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -49,6 +52,19 @@ cubedock_strided strided(cubedock_address address, DType dtype, const Numbers& s
   return side;
 }
 
+/// As the plugin gets it.
+std::string describe(const cubedock_transform& transform) {
+  const auto side = [&](const cubedock_strided& one) {
+    return fmt::format("{} strides {} offset {} bytes", to_string(static_cast<DType>(one.dtype)),
+                       std::span{one.strides, transform.rank}, one.address.offset);
+  };
+  const bool is_fill = transform.source.address.memory == nullptr;
+  return fmt::format(
+      "a transform of shape {}\n  to {}\n  from {}", std::span{transform.shape, transform.rank},
+      side(transform.destination),
+      is_fill ? fmt::format("the bits {:#x}", transform.fill_bits) : side(transform.source));
+}
+
 enum class Operation : std::uint8_t { Copy, Fill };
 
 /// The bytes are random, so they include NaNs with payloads.
@@ -57,8 +73,6 @@ void check(Subject& subject, Stream& stream, Operation operation, DType dtype,
   const auto& [shape, to_strides, from_strides, to_offset, from_offset] = given;
   const Numbers to = places(shape, to_strides, to_offset, dtype);
   const Numbers from = places(shape, from_strides, from_offset, dtype);
-  subject.note("{} of rank {} with {} elements, into {} memory", to_string(dtype), shape.size(),
-               to.size(), name_of_kind(kind));
   Bytes expected = pattern(to.back() + guard, 1);
   const Bytes bytes = pattern(from.back() + guard, 2);
   const Memory target = stream.upload(expected, kind);
@@ -72,6 +86,7 @@ void check(Subject& subject, Stream& stream, Operation operation, DType dtype,
     transform.source = strided({}, dtype, {});
     std::memcpy(&transform.fill_bits, bytes.data(), size_of(dtype));
   }
+  subject.note("{}\n  into {} memory", describe(transform), name_of_kind(kind));
   const auto issue = [&](cubedock_stream* on) {
     subject.transforms.transform(on, subject.sized(transform));
   };
@@ -102,6 +117,63 @@ void check_both(Subject& subject, bool recorded) {
   for (const Operation operation : {Operation::Copy, Operation::Fill}) {
     check(subject, stream, operation, DType::F32, arrangements()[4], on_device, recorded);
   }
+}
+
+/// Each piece of far memory is a row.
+void check_far(Subject& subject, FarMemory& memory, Operation operation, DType dtype,
+               const Spread& to) {
+  Spread from = to;
+  from.offset += mebibyte / 2;
+  const std::uint64_t size = size_of(dtype), seed = to.count + size;
+  Stream stream{subject};
+  Bytes expected = pattern(to.count * to.size, seed);
+  const Memory source = stream.upload(expected);
+  const Memory target = stream.upload(pattern(expected.size(), seed + 1));
+  memory.scatter(stream, from, source.at());
+  memory.scatter(stream, to, target.at());
+
+  const Numbers strides{to.pitch / size, 1};
+  cubedock_transform transform{.rank = 2,
+                               .shape = {to.count, to.size / size},
+                               .destination = strided(memory.at(to.offset), dtype, strides),
+                               .source = strided(memory.at(from.offset), dtype, strides)};
+  if (operation == Operation::Fill) {
+    transform.source = strided({}, dtype, {});
+    std::memcpy(&transform.fill_bits, expected.data(), size);
+    for (std::size_t i = size; i < expected.size(); ++i) expected[i] = expected[i - size];
+  }
+  subject.note("{}", describe(transform));
+  subject.transforms.transform(stream, subject.sized(transform));
+  memory.gather(stream, target.at(), to);
+  stream.expect(target.at(), expected, "the destination's rows");
+}
+
+void check_all_far(Subject& subject) {
+  FarMemory memory{subject};
+  for (const Spread& spread : {Spread{far + 8 * mebibyte, 1000}, Spread::over_4_gib(0, 1000, 2),
+                               Spread::over_4_gib(0, 1000, 16)}) {
+    for (const DType dtype : {DType::I8, DType::F32}) {
+      for (const Operation operation : {Operation::Copy, Operation::Fill}) {
+        check_far(subject, memory, operation, dtype, spread);
+      }
+    }
+  }
+}
+
+/// Its rows and columns are swapped on both sides, so that it is no plain copy.
+std::vector<Mover> movers(const Subject& subject, std::uint64_t rows) {
+  const auto between = [rows](const Mover::Addresses& at) {
+    const Numbers strides{1, Mover::width};
+    return cubedock_transform{.rank = 2,
+                              .shape = {Mover::width, rows},
+                              .destination = strided(at.to, DType::F32, strides),
+                              .source = strided(at.from, DType::F32, strides)};
+  };
+  return {{fmt::format("a transform of f32 with shape [{0}, {1}] and strides [1, {0}]",
+                       Mover::width, rows),
+           [&subject, between](cubedock_stream* stream, const Mover::Addresses& at) {
+             subject.transforms.transform(stream, subject.sized(between(at)));
+           }}};
 }
 
 /// Ties of each format, values just past them, the limits of each type, and what has no size.
@@ -171,7 +243,7 @@ void convert_all(Subject& subject) {
 }  // namespace
 
 Cases transform_cases() {
-  return {
+  const Cases own{
       {"transform.copy", "A strided copy of any type keeps the bits, and writes nothing else.",
        [](Subject& subject) { check_all(subject, Operation::Copy); }},
       {"transform.fill", "A fill of any type sets each element, and writes nothing else.",
@@ -180,6 +252,7 @@ Cases transform_cases() {
        "Floats round to nearest even, integers and e4m3 saturate, and a float becomes an integer "
        "by truncation, with 0 for NaN.",
        convert_all},
+      {"transform.far", rules::far, check_all_far},
       {"transform.graph", "A recorder takes transforms.",
        [](Subject& subject) {
          require_graphs(subject);
@@ -188,6 +261,7 @@ Cases transform_cases() {
       {"transform.struct_sizes", rules::sizes,
        [](Subject& subject) { with_other_sizes(subject, [&] { check_both(subject, false); }); }},
   };
+  return with_command_cases(own, "transform", movers);
 }
 
 }  // namespace cubedock::conform

@@ -19,11 +19,6 @@ DeviceInfo scale_of(const Subject& subject) {
           .multiprocessor_count = subject.info.multiprocessor_count};
 }
 
-/// A software device takes a second over each variant.
-bool wants_little(const Subject& subject) {
-  return subject.info.kind == CUBEDOCK_DEVICE_SOFTWARE && !subject.sample.all_variants;
-}
-
 /// Runs to make. Plans and references are slow to build, so threads share that out first.
 class Trials {
  public:
@@ -40,9 +35,9 @@ class Trials {
     std::size_t count = 0, wrong = 0;
     for (Trial& trial : trials_) {
       for (std::size_t i = 0; i < trial.variants.size(); ++i, ++count) {
-        const std::string run = describe(trial, i);
-        subject_.note("{}", run);
         trial.product->prepare(trial.variants[i]);
+        const std::string run = trial.variants[i].describe() + " on " + trial.product->describe();
+        subject_.note("{}", run);
         trial.product->issue(trial.product->stream, trial.plans[i]);
         const std::string found = trial.product->find_faults();
         if (found.empty()) continue;
@@ -67,10 +62,6 @@ class Trials {
     std::optional<Product> product{};
   };
 
-  static std::string describe(const Trial& trial, std::size_t index) {
-    return fmt::format("{} on {}", trial.variants[index].describe(), trial.problem.describe());
-  }
-
   void build() {
     std::vector<Action> tasks;
     for (Trial& trial : trials_) {
@@ -78,9 +69,10 @@ class Trials {
       for (std::size_t i = 0; i < trial.variants.size(); ++i) {
         tasks.emplace_back([&, i] {
           try {
-            trial.plans[i] = create_plan(subject_, trial.problem, trial.variants[i]);
+            trial.plans[i] = create_plan(subject_, to_abi(trial.problem), trial.variants[i]);
           } catch (Failure& failure) {
-            failure.detail += "\nat " + describe(trial, i);
+            failure.detail += fmt::format("\nat {} on {}", trial.variants[i].describe(),
+                                          describe(to_abi(trial.problem)));
             throw;
           }
         });
@@ -107,7 +99,7 @@ void check_family(const Subject& subject, const Family& family, DType dtype) {
     const Problem& problem = problems[i];
     const bool is_dealt = (i + subject.sample.seed) % hands == place % hands;
     if (is_dealt || subject.sample.all_variants || problem.precision != Precision::Full) {
-      subject.note("{}", problem.describe());
+      subject.note("{}", describe(to_abi(problem)));
       Variants variants = sampled_variants(subject, problem);
       if (wants_little(subject) && variants.size() > 1) variants.resize(1);
       trials.add(problem, variants);
@@ -136,7 +128,8 @@ std::string run_each_kernel(const Subject& subject) {
       if (!takes(kernel, dtype) || !(sample.kernel.empty() || sample.kernel == kernel.name))
         continue;
       const bool is_reached = std::ranges::any_of(problems, [&](const Problem& problem) {
-        const Variants variants = variants_of(subject, problem, {kernel.name, sample.params});
+        const Variants variants =
+            variants_of(subject, to_abi(problem), {kernel.name, sample.params});
         if (!variants.empty()) trials.add(problem, {variants[sample.seed % variants.size()]});
         return !variants.empty();
       });
@@ -199,7 +192,7 @@ void long_sums(Subject& subject) {
                             .k = 200'000,
                             .b = by_columns,
                             .values = Values::Positive};
-      const Variants variants = variants_of(subject, problem, {kernel.name, sample.params});
+      const Variants variants = variants_of(subject, to_abi(problem), {kernel.name, sample.params});
       if (variants.empty()) continue;
       trials.add(problem, {std::ranges::min(variants, {}, &Variant::scratch_size)});
       if (!sample.all_variants) break;

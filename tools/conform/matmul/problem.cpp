@@ -24,8 +24,9 @@ std::uint64_t pitch_of(std::uint64_t length, Pitch pitch, DType dtype) {
 
 std::string describe_operand(std::string_view name, const Shape& shape, DType dtype,
                              const Storage& storage) {
-  return fmt::format("\n  {} {} strides {} offset {}", name, shape,
-                     lay_out(dtype, shape, storage).strides, storage.offset);
+  const TensorLayout layout = lay_out(dtype, shape, storage);
+  return fmt::format("\n  {} {} strides {} offset {} bytes", name, shape, layout.strides,
+                     layout.offset);
 }
 
 }  // namespace
