@@ -15,3 +15,4 @@ memory:
     - exclusive:
         max_alloc_size: 2 GiB
         dealloc_period: 5000      # a page left idle for this many allocations is released
+    - elastic                     # a preset may come last, and takes all the rest

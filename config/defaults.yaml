@@ -16,6 +16,7 @@ memory:
   limit: 100%               # of the device's memory, or a size such as 6 GiB
   max_page_size: 4 GiB      # the largest page of the presets
   layout: contiguous        # or pitched, which pads the rows of new tensors
+  pitch_alignment: auto     # what pitched pads rows to: 16 to 128 bytes, or a size such as 256
   trace: ""                 # a file that records every allocation, for `cubedock replay`
 
 drop_queue:                 # a stream flushes its staged uploads at either limit
@@ -29,3 +30,6 @@ matmul:
 log:
   level: warning            # debug, info, warning, error or off
   timeline: ""              # a file for a timeline of commands and memory, which Perfetto opens
+
+cache:
+  folder: ""                # for compiled kernels and tuned results; by default ~/.cache/cubedock

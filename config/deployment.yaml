@@ -1,13 +1,15 @@
 # yaml-language-server: $schema=cubedock.schema.json
 #
-# One file for a mixed fleet: each machine takes the first backend that starts.
+# One file for a mixed fleet: each machine takes the first entry that it has a device for.
 version: 1
 include: [matmul-rules.yaml]
 
 backends:
+  - cuda:H100               # by a part of its name; cuda:1 would go by its index
   - cuda
   - name: vulkan
-    memory: {limit: 60%}    # this card may drive a display too; the layout below still applies
+    device: Radeon
+    memory: {limit: 60%}    # this card may drive a display too
     log: {level: info}
   - name: cpu
     memory: {limit: 8 GiB}
@@ -19,3 +21,6 @@ memory:
 
 matmul:
   select: autotune
+
+cache:
+  folder: cache             # for compiled kernels and tuned results

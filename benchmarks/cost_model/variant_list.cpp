@@ -29,9 +29,9 @@ std::vector<VariantRow> read_variant_list(const char* file) {
   std::vector<VariantRow> rows;
   while (csv.next()) {
     Problem problem{number("batch"), number("m"), number("n"), number("k")};
-    set_layout(problem, parse_word("layout", text("layout"), MatmulLayout::TT));
+    set_layout(problem, from_string<MatmulLayout>("layout", text("layout")));
     set_types(problem,
-              {.precision = parse_word("precision", text("precision", "full"), Precision::Split)},
+              {.precision = from_string<Precision>("precision", text("precision", "full"))},
               parse_dtype(text("dtype", "bf16")));
     rows.push_back({problem, text("kernel"), parse_parameters(text("params")), text("machine"),
                     1e-6 * std::stod(text("rough_us", "0"))});

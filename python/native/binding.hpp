@@ -78,20 +78,7 @@ inline nb::tuple tuple_of(const std::vector<std::uint64_t>& values) {
   return nb::tuple{nb::cast(values)};
 }
 
-/// Python spells an enumerator as the YAML files do.
-template <class Enum>
-Enum parse(const std::string& what, std::string_view word, Enum last) {
-  std::string valid;
-  for (std::uint32_t index = 0; index <= static_cast<std::uint32_t>(last); ++index) {
-    const auto value = static_cast<Enum>(index);
-    if (to_string(value) == word) return value;
-    valid.append(index == 0 ? "" : ", ").append(to_string(value));
-  }
-  throw Error(ErrorCode::InvalidArgument,
-              "unknown " + what + " '" + std::string{word} + "' (valid: " + valid + ")");
-}
-
-inline DType parse_dtype(std::string_view word) { return parse("dtype", word, all_dtypes.back()); }
+inline DType parse_dtype(std::string_view word) { return from_string<DType>("dtype", word); }
 
 inline Record<"TensorLayout"> to_record(const TensorLayout& layout) {
   return Record<"TensorLayout">::of(to_string(layout.dtype), tuple_of(layout.shape),

@@ -159,7 +159,7 @@ BAD_LISTS = {
     "a short row": ("m,n,k\n1,2\n", "line 2: k is empty"),
     "a long row": ("m,n,k\n1,024,2,3\n", "line 2: it has 4 cells"),
     "an open quote": ('m,n,k\n1,"2,3\n4,5,6\n', "line 2: a quote opens"),
-    "a layout": ("m,n,k,layout\n1,2,3,NX\n", 'line 2: unknown layout "NX"'),
+    "a layout": ("m,n,k,layout\n1,2,3,NX\n", "line 2: unknown layout 'NX'"),
     "too large": (f"m,n,k\n{2**32},{2**32},1\n", "line 2: its operands are over"),
     "utf-16": (SHAPES.encode("utf-16"), "not UTF-8"),
 }

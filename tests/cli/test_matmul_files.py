@@ -93,9 +93,9 @@ def test_a_value_that_does_not_fit_is_refused(tool, dtype, value):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--dtype f8", 'unknown type "f8"'),
+        ("--dtype f8", "unknown type 'f8'"),
         ("--dtype i32", "does not multiply i32"),
-        ("--activation tanh", 'unknown activation "tanh"'),
+        ("--activation tanh", "unknown activation 'tanh'"),
         ("--alpha 1,5", "--alpha takes a number"),
         ("--beta 2", "beta"),
         ("--bias missing.npy", "missing.npy: No such file"),

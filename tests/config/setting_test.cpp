@@ -1,5 +1,6 @@
 // What each setting means, how it may be written, and how a bad one is refused.
 #include <cubedock/config.hpp>
+#include <cubedock/words.hpp>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
@@ -92,6 +93,38 @@ TEST_CASE("every key reaches its field") {
 
 TEST_CASE("a written config loads to the same settings") {
   check_every_setting(Config::parse(Config::parse(every_setting, "/no-such/folder").to_yaml()));
+}
+
+TEST_CASE("a deployer's settings are read, and written back") {
+  const Config read = Config::parse(R"(
+backends: [Vulkan:1, "vulkan: RTX 4090", {name: vulkan, device: 0}, name: "cuda:a: b", cuda]
+memory: {pools: [sliced: {page_size: 1 MiB}, SubSlices], pitch_alignment: 1 KiB}
+cache: {folder: kept})",
+                                    "/no-such");
+  for (const Config& config : {read, Config::parse(read.to_yaml())}) {
+    std::string entries;
+    for (const BackendConfig& entry : config.backends) {
+      entries += entry.name + '/' + entry.device + '|';
+    }
+    CHECK(entries == "vulkan/1|vulkan/RTX 4090|vulkan/0|cuda/a: b|cuda/|");
+    CHECK((std::get<Pools>(config.memory.pools) ==
+           Pools{SlicedPoolConfig{mib}, MemoryPoolsPreset::SubSlices}));
+    CHECK(config.memory.pitch_alignment == 1024U);
+    CHECK(config.cache.folder == "/no-such/kept");
+  }
+  const Config undone = Config::parse(
+      "{memory: {pitch_alignment: 64}, backends: [{name: a, memory: {pitch_alignment: auto}}]}");
+  CHECK(!undone.backends.at(0).memory.value().pitch_alignment);
+}
+
+TEST_CASE("one parser knows every member of an enum, from its to_string") {
+  STATIC_CHECK(words_of<DType>.size() == all_dtypes.size());
+  STATIC_CHECK(words_of<LogLevel>.back() == "off");
+  CHECK(from_string<Activation>("activation", "silu") == Activation::Silu);
+  CHECK(from_string<Activation>("activation", "Gelu-Tanh") == Activation::GeluTanh);
+  CHECK_THROWS_WITH(from_string<Precision>("precision", "tf23"),
+                    "unknown precision 'tf23'; did you mean 'tf32'? (valid: full, tf32, split)");
+  CHECK_THROWS_WITH(from_string<DType>("type", "\x1b[2J"), ContainsSubstring("'\\x1b[2J'"));
 }
 
 TEST_CASE("text that looks like YAML is written as text") {
@@ -208,7 +241,18 @@ TEST_CASE("a bad setting is refused with its position and the cause") {
            {"memory: {pools: [exclusive: {}]}", "needs a max_alloc_size"},
            {"drop_queue: {max_bytes_count: 1.5}", "must be a whole number, not '1.5'"},
            {"backends: [cpu, CPU]", ":1:17: the backend 'cpu' is listed twice"},
-           {"backends: ['cuda:1']", "with no device index"},
+           {"backends: ['cuda:a', 'cuda:A']", "the backend 'cuda:A' is listed twice"},
+           {"backends: [cuda, 'cuda:1']", ":1:18: 'cuda:1' would never apply"},
+           {"backends: ['cuda:1', {name: cuda, options: {a: b}}]", "in its first entry, 'cuda:1'"},
+           {"backends: ['cuda:']", ":1:12: backends[0] must be a device's index or a part"},
+           {"backends: [':1']", "a backend needs a name"},
+           {"backends: [{name: 'cuda:1', device: 0}]", "the only place that names"},
+           {"matmul: {rules: [{kernel: a, when: {backend: 'cuda:1'}}]}", "goes in `device`"},
+           {"memory: {pools: [elastic, sliced: {page_size: 8}]}", "so it must be last"},
+           {"memory: {pools: [elastik]}", "unknown memory.pools[0] 'elastik'; did you mean"},
+           {"memory: {pitch_alignment: 48}", ":1:27: memory.pitch_alignment must be auto or a"},
+           {"memory: {pitch_alignment: 0}", "a power of two up to 64 KiB, not 0 bytes"},
+           {"memory: {pitch_alignment: 128 KiB}", "a power of two up to 64 KiB"},
            {"backends: [options: {}]", "a backend needs a name"},
            {"backends: [{name: a, options: {b: [1]}}]", "backends[0].options.b must be a single"},
            {"matmul: {rules: [when: {}]}", "a rule needs a kernel"},
@@ -223,7 +267,7 @@ TEST_CASE("a bad setting is refused with its position and the cause") {
            {"memory:\n  trace: '/a\nlog: {}\n",
             ":2:10: not valid YAML: this quote is never closed"},
            {"device: cpu", "unknown key 'device' (valid: "},
-           {"cache: off", "unknown key 'cache' (valid: "},
+           {"cache: off", "cache must be a mapping"},
            {"lgo: {}", "did you mean 'log'?"},
            {"log:\n\tlevel: info", "line 2 is indented with a tab"},
            {"version:\u00a01\nlog: {}", "line 1 has a no-break space"},

@@ -99,6 +99,18 @@ TEST_CASE("a full capped pool passes the request on", "[pools]") {
   CHECK_THROWS_WITH(bench.allocate(mib), ContainsSubstring("max_pool_size"));
 }
 
+TEST_CASE("a preset takes what the pools ahead of it pass on", "[pools]") {
+  const auto [preset, last] =
+      GENERATE(std::pair{Elastic, "elastic"}, std::pair{SubSlices, "sliced 8 MiB"},
+               std::pair{ExclusivePages, "exclusive"});
+  const SlicedPoolConfig capped{.page_size = mib, .max_pool_size = mib};
+  Bench bench{{.pools = std::vector<PoolConfig>{capped, preset}, .max_page_size = 128 * mib}};
+  CHECK(bench.pool_for(1000) == "sliced 1 MiB");
+  CHECK(bench.pool_for(mib + 1).starts_with(last));
+  const Buffer whole_pool = bench.allocate(mib);
+  CHECK(bench.pool_for(1000).starts_with(last));
+}
+
 TEST_CASE("a page too large to exist gives way to one of the exact size", "[pools]") {
   const PoolConfig pool = SlicedPoolConfig{unlimited};
   CHECK(Bench{{.pools = std::vector{pool}}}.pool_for(1000) == "dedicated");

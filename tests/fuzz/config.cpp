@@ -27,7 +27,7 @@ bool same_rule(const MatmulRule& a, const MatmulRule& b) {
 }
 
 bool same_backend(const BackendConfig& a, const BackendConfig& b) {
-  return a.name == b.name && a.options == b.options;
+  return a.name == b.name && a.device == b.device && a.options == b.options;
 }
 
 }  // namespace

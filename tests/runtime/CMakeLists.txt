@@ -1,7 +1,7 @@
 # The public API where it is the same for every backend: loading, views, tuning, process life.
 cubedock_add_test_program(runtime
-  code_cache_test.cpp code_test.cpp layout_test.cpp loader_test.cpp output_test.cpp
-  tensor_test.cpp tuning_test.cpp)
+  code_cache_test.cpp code_test.cpp deployment_test.cpp layout_test.cpp loader_test.cpp
+  output_test.cpp tensor_test.cpp tuning_test.cpp)
 target_link_libraries(test_runtime PRIVATE cubedock::cubedock)
 add_test(NAME runtime COMMAND test_runtime)
 set_tests_properties(runtime PROPERTIES LABELS threads)

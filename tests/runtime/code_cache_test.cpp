@@ -1,6 +1,8 @@
 // The folder of compiled kernels: what tells its entries apart, and how large it gets.
 #include "runtime/support.hpp"
 
+#include <fmt/format.h>
+
 #include <chrono>
 #include <fstream>
 #include <utility>
@@ -19,7 +21,8 @@ struct CodeCache {
     const Config config{
         .plugins = {{plugin}},
         .backends = {{"compiler", {{"compiler", folder / "compiler.so"}}}},
-        .log = {LogLevel::Debug, [&](LogLevel, std::string_view text) { log += text; }}};
+        .log = {LogLevel::Debug, [&](LogLevel, std::string_view text) { log += text; }},
+        .cache = cache};
     const Module module{Runtime{config}.device("compiler"), {"text", source}};
     return ContainsSubstring("compiling").match(log);
   }
@@ -34,6 +37,7 @@ struct CodeCache {
   TemporaryFolder folder;
   const fs::path kernels = folder / "cubedock/kernels";
   ScopedVariable cache_home{"XDG_CACHE_HOME", folder};
+  CacheConfig cache;
   int runs = 0;
 };
 
@@ -52,20 +56,34 @@ TEST_CASE_METHOD(CodeCache, "what was compiled needs no compiler", "[kernel]") {
   CHECK_THROWS_WITH(compiles("20"), ContainsSubstring("no compiler"));
 }
 
+TEST_CASE_METHOD(CodeCache, "cache.folder holds the kernels, and keeps the user's files",
+                 "[kernel]") {
+  cache.folder = folder / "project";
+  const fs::path own = cache.folder / "kernels/weights-2.bin";
+  fs::create_directories(own.parent_path());
+  std::ofstream{own}.close();
+  fs::resize_file(own, std::uint64_t{300} << 20);
+  CHECK(compiles("10"));
+  CHECK_FALSE(compiles("10"));
+  CHECK(fs::exists(own));
+  CHECK(std::distance(fs::directory_iterator{own.parent_path()}, {}) == 2);
+  CHECK_FALSE(fs::exists(kernels));
+}
+
 TEST_CASE_METHOD(CodeCache, "the kernel cache drops what was used longest ago", "[kernel]") {
   CHECK(compiles("10"));
   age();
-  for (const char* name : {"older", "newer"}) {
+  for (const char* name : {"older-0123456789abcdef", "newer-0123456789abcdef"}) {
     std::ofstream{kernels / name}.close();
     fs::resize_file(kernels / name, std::uint64_t{200} << 20);
     age();
   }
   CHECK_FALSE(compiles("10"));
   CHECK(compiles("20"));
-  CHECK(fs::exists(kernels / "newer"));
-  CHECK_FALSE(fs::exists(kernels / "older"));
+  CHECK(fs::exists(kernels / "newer-0123456789abcdef"));
+  CHECK_FALSE(fs::exists(kernels / "older-0123456789abcdef"));
 
-  for (int i = 0; i < 4200; ++i) std::ofstream{kernels / std::to_string(i)}.close();
+  for (int i = 0; i < 4200; ++i) std::ofstream{kernels / fmt::format("old-{:016x}", i)}.close();
   age();
   CHECK_FALSE(compiles("10"));
   CHECK(compiles("30"));

@@ -61,6 +61,18 @@ TEST_CASE("memory.layout decides how the runtime lays out its tensors", "[layout
   CHECK(strides(MemoryLayout::Contiguous) == Strides{35, 1});
 }
 
+TEST_CASE("memory.pitch_alignment sets what rows are padded to", "[layout]") {
+  const auto strides = [](const std::string& memory, DType dtype, const Shape& shape) {
+    const Runtime runtime{Config::parse("memory: " + memory)};
+    return runtime.device("cpu").create_stream().allocate(dtype, shape).strides();
+  };
+  CHECK(strides("{layout: pitched, pitch_alignment: 512}", DType::F16, {2, 35})[0] == 256);
+  CHECK(strides("{layout: pitched, pitch_alignment: 16}", DType::F16, {2, 4097})[0] == 4104);
+  CHECK(strides("{layout: pitched, pitch_alignment: 2}", DType::F64, {2, 35})[0] == 35);
+  CHECK(strides("{pitch_alignment: 512}", DType::F16, {2, 35})[0] == 35);
+  CHECK_THROWS_WITH((PitchedMemoryLayoutPolicy{16, 48}), ContainsSubstring("power of two"));
+}
+
 TEST_CASE("users can supply a policy", "[layout]") {
   struct ByColumns final : MemoryLayoutPolicy {
     using MemoryLayoutPolicy::MemoryLayoutPolicy;

@@ -139,7 +139,8 @@ TEST_CASE_METHOD(Rivals, "a full cache drops its oldest entries, and old caches 
 
   fs::remove(file);
   for (int i = 0; i < 50; ++i) {
-    const fs::path old = file.parent_path() / ("tuning-old-" + std::to_string(i));
+    const fs::path old =
+        file.parent_path() / ("tuning-old-" + std::to_string(1'000'000'000'000'000 + i));
     std::ofstream{old}.close();
     fs::last_write_time(old, fs::last_write_time(old) - std::chrono::hours{1});
   }

@@ -21,11 +21,10 @@ CLI::Option* add_parsed(CLI::App& app, const std::string& name, Value& value, co
       name, [&value, parse](const std::string& text) { value = parse(text); }, help);
 }
 
-/// Adds an option that names an enumerator, from the first up to `last`.
+/// Adds an option that names an enumerator.
 template <class Enum>
-void add_word(CLI::App& app, const std::string& name, auto& value, Enum last,
-              const std::string& help) {
-  const auto parse = [=](std::string_view word) { return parse_word(name.substr(2), word, last); };
+void add_word(CLI::App& app, const std::string& name, auto& value, const std::string& help) {
+  const auto parse = [=](std::string_view word) { return from_string<Enum>(name.substr(2), word); };
   add_parsed(app, name, value, parse, help)->type_name("NAME");
 }
 
@@ -60,8 +59,8 @@ void add_type_flags(CLI::App& app, TypeFlags& flags, std::string_view default_dt
   add_parsed(app, "--out-dtype", flags.out_dtype, parse_dtype,
              "The result's type (default: the input's; bf16 for e4m3, i32 for i8)")
       ->type_name("TYPE");
-  add_word(app, "--precision", flags.precision, Precision::Split,
-           "What f32 products permit: full (the default), tf32 or split");
+  add_word<Precision>(app, "--precision", flags.precision,
+                      "What f32 products permit: full (the default), tf32 or split");
 }
 
 void add_kernel_flags(
@@ -126,8 +125,8 @@ void add_matmul_flags(CLI::App& app, MatmulFlags& flags) {
   app.add_option("--c", flags.c, "Add this, times beta")->type_name("C.npy");
   add_number(app, "--beta", flags.beta, -huge, huge, "C's factor (default: 1 where there is a C)");
   app.add_option("--bias", flags.bias, "Add this; it broadcasts to D")->type_name("BIAS.npy");
-  add_word(app, "--activation", flags.activation, Activation::Silu,
-           "none (the default), relu, gelu, gelu_tanh or silu");
+  add_word<Activation>(app, "--activation", flags.activation,
+                       "none (the default), relu, gelu, gelu_tanh or silu");
   add_type_flags(app, flags.types, "the files' type");
   add_kernel_flags(app, flags.choice);
   app.add_flag("--check", flags.check, "Compare the result with f64 on the host");
@@ -137,8 +136,9 @@ void add_kernels_flags(CLI::App& app, KernelsFlags& flags) {
   CLI::Option* const shape =
       app.add_option("--shape", flags.shape, "Say which kernel this product gets, and why")
           ->type_name("[BATCHx]MxNxK");
-  add_word(app, "--layout", flags.layout, MatmulLayout::TT,
-           "NN (the default), NT, TN or TT: A, then B, stored by rows (N) or by columns (T)");
+  add_word<MatmulLayout>(
+      app, "--layout", flags.layout,
+      "NN (the default), NT, TN or TT: A, then B, stored by rows (N) or by columns (T)");
   add_type_flags(app, flags.types, "bf16");
   add_kernel_flags(app, flags.choice);
   for (const char* name : {"--layout", "--dtype", "--out-dtype", "--precision", "--kernel"}) {
@@ -155,8 +155,8 @@ void add_replay_flags(CLI::App& app, ReplayFlags& flags) {
   app.add_option("trace", flags.trace, "Columns id, lower, upper and size")
       ->type_name("TRACE.csv")
       ->required();
-  add_word(app, "--pools", flags.pools, MemoryPoolsPreset::ExclusivePages,
-           "elastic, sub_slices or exclusive_pages (default: the config's)");
+  add_word<MemoryPoolsPreset>(app, "--pools", flags.pools,
+                              "elastic, sub_slices or exclusive_pages (default: the config's)");
   add_parsed(app, "--limit", flags.limit, std::identity{},
              "The most memory to reserve, such as 6GiB or 80% (default: the config's)")
       ->type_name("SIZE");

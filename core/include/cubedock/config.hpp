@@ -38,7 +38,8 @@ struct ExclusivePoolConfig {
   friend bool operator==(const ExclusivePoolConfig&, const ExclusivePoolConfig&) = default;
 };
 
-using PoolConfig = std::variant<SlicedPoolConfig, ExclusivePoolConfig>;
+/// An item of a list of pools. The last may be a preset, which takes what the others pass on.
+using PoolConfig = std::variant<SlicedPoolConfig, ExclusivePoolConfig, MemoryPoolsPreset>;
 
 /// A share of the device's memory, above 0 and up to 100.
 struct Percent {
@@ -55,6 +56,9 @@ struct MemoryConfig {
   MemoryLayout layout = MemoryLayout::Contiguous;
   /// Where to record every allocation, for `cubedock replay`. Empty for nowhere.
   std::filesystem::path trace{};
+  /// Under `Pitched`, rows are padded to a multiple of this many bytes, a power of two. By default
+  /// it depends on their length.
+  std::optional<std::uint64_t> pitch_alignment{};
 };
 
 /// Both ends are included.
@@ -103,19 +107,26 @@ struct LogConfig {
   std::filesystem::path timeline{};
 };
 
-/// A section that is set replaces the config's own for this backend. (From YAML it starts as a
-/// copy of that section, so that a file overrides key by key.)
+/// A backend, or some of its devices. A section that is set replaces the config's own for those.
+/// (From YAML it starts as a copy of that section, so that a file overrides key by key.)
 struct BackendConfig {
   std::string name{};
-  Parameters options{};
+  Parameters options{};  ///< For all of the backend's devices, so only its first entry has any.
   std::optional<MemoryConfig> memory{};
   std::optional<FlushingPolicy> drop_queue{};
   std::optional<MatmulConfig> matmul{};
   std::optional<LogConfig> log{};
+  /// An index such as "1", or a part of the device's name. Empty for every device.
+  std::string device{};
 };
 
 struct PluginsConfig {
   std::vector<std::filesystem::path> search_paths{};
+};
+
+struct CacheConfig {
+  /// For compiled kernels and tuned results. Empty for `cubedock` in the XDG cache folder.
+  std::filesystem::path folder{};
 };
 
 struct CUBEDOCK_API Config {
@@ -125,6 +136,7 @@ struct CUBEDOCK_API Config {
   FlushingPolicy drop_queue{};
   MatmulConfig matmul{};
   LogConfig log{};
+  CacheConfig cache{};
   /// The files that it was read from, which no output may replace. It has no YAML key.
   std::vector<std::filesystem::path> files{};
 

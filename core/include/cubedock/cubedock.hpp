@@ -17,3 +17,4 @@
 #include <cubedock/stream.hpp>
 #include <cubedock/tensor.hpp>
 #include <cubedock/vocabulary.hpp>
+#include <cubedock/words.hpp>

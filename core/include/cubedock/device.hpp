@@ -13,6 +13,8 @@
 
 namespace cubedock {
 
+struct BackendConfig;
+
 namespace detail {
 struct DeviceState;
 }
@@ -24,6 +26,8 @@ class CUBEDOCK_API Device {
   [[nodiscard]] const std::string& id() const;
   [[nodiscard]] const std::string& backend() const;
   [[nodiscard]] const DeviceInfo& info() const;
+  /// The settings that apply to it, with every section set.
+  [[nodiscard]] const BackendConfig& config() const;
   /// The plugin ABI's extensions that it offers, such as "cubedock.graphs".
   [[nodiscard]] std::vector<std::string> extensions() const;
   [[nodiscard]] const std::vector<MatmulKernelInfo>& matmul_kernels() const;

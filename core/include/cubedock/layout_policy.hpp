@@ -6,6 +6,7 @@
 #include <cubedock/tensor.hpp>
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 namespace cubedock {
@@ -58,8 +59,14 @@ class CUBEDOCK_API ContiguousMemoryLayoutPolicy final : public MemoryLayoutPolic
 /// Pads rows so that each starts aligned, which keeps odd widths on the fast matmul path.
 class CUBEDOCK_API PitchedMemoryLayoutPolicy final : public MemoryLayoutPolicy {
  public:
-  using MemoryLayoutPolicy::MemoryLayoutPolicy;
+  /// Rows are padded to a multiple of `pitch_alignment` bytes, a power of two. By default that is
+  /// from 16 to 128, by their length.
+  explicit PitchedMemoryLayoutPolicy(std::uint64_t alignment,
+                                     std::optional<std::uint64_t> pitch_alignment = {});
   [[nodiscard]] Strides strides(const TensorDescriptor& descriptor) const override;
+
+ private:
+  std::optional<std::uint64_t> pitch_alignment_;
 };
 
 }  // namespace cubedock

@@ -35,6 +35,7 @@ struct DeviceDescription {
   std::string id{};
   std::string backend{};
   DeviceInfo info{};
+  bool is_listed = false;  ///< Whether an entry of the config's `backends` selects it.
 };
 
 /// Finds the plugins and opens their devices. A backend's driver starts only when its devices are
@@ -47,10 +48,11 @@ class CUBEDOCK_API Runtime {
 
   [[nodiscard]] const Config& config() const;
 
-  /// The best device of the first backend in `backends` that starts; without that list, the best
-  /// of all. A software device is the last resort.
+  /// The best device of the first entry in `backends` that has one; without that list, the best of
+  /// all. A software device is the last resort, unless an entry names it.
   [[nodiscard]] Device device() const;
-  /// "BACKEND" for its best device, or "BACKEND:INDEX". Throws if that backend cannot start.
+  /// "BACKEND", "BACKEND:INDEX", or "BACKEND:NAME" with a part of the device's name. Of the devices
+  /// that match, gives the best that opens. Throws if there is none, or the backend cannot start.
   [[nodiscard]] Device device(std::string_view id) const;
 
   /// Every device of every plugin, in order of preference. Starts every backend.

@@ -9,6 +9,15 @@
 #include <utility>
 
 namespace cubedock::detail {
+namespace {
+
+/// The count of entries where there is none.
+std::size_t first_entry_of(const Config& config, const std::string& name) {
+  const auto entry = std::ranges::find(config.backends, name, &BackendConfig::name);
+  return static_cast<std::size_t>(entry - config.backends.begin());
+}
+
+}  // namespace
 
 BackendRegistry::BackendRegistry(Config config) : config_(std::move(config)), log_(config_.log) {
   check_not_forked();
@@ -33,7 +42,7 @@ std::shared_ptr<const Backend> BackendRegistry::start(const std::string& name) {
            describe_search());
     }
     try {
-      const BackendConfig own = config_of(name);
+      const BackendConfig own = config_of(name, first_entry_of(config_, name));
       const Plugin& plugin = discovery_.plugins[static_cast<std::size_t>(found - names.begin())];
       entry = started_.emplace(name, std::make_shared<Backend>(plugin, own.options, Log{*own.log}))
                   .first;
@@ -46,26 +55,39 @@ std::shared_ptr<const Backend> BackendRegistry::start(const std::string& name) {
   return std::get<0>(entry->second);
 }
 
-std::shared_ptr<DeviceState> BackendRegistry::open(const std::string& name, std::size_t index) {
-  std::shared_ptr<const Backend> backend = start(name);
-  const std::string id = fmt::format("{}:{}", name, index);
-  if (const std::size_t count = backend->devices().size(); index >= count) {
-    fail(ErrorCode::Unavailable, "there is no device {}; the last is {}:{}", id, name, count - 1);
+std::vector<Candidate> BackendRegistry::select(const std::string& name, std::string_view device) {
+  const std::shared_ptr<const Backend> backend = start(name);
+  try {
+    return select_devices(config_, name, backend->devices(), device);
+  } catch (const Error& refusal) {
+    log_(LogLevel::Info, "{}", refusal.what());  // A list of preferences passes over it.
+    throw;
   }
+}
 
+std::shared_ptr<DeviceState> BackendRegistry::open(const Candidate& candidate) {
+  std::shared_ptr<const Backend> backend = start(candidate.backend);
   const std::scoped_lock lock{mutex_};
-  std::shared_ptr<DeviceState>& device = opened_[id];
+  std::shared_ptr<DeviceState>& device = opened_[candidate.id()];
   if (device) return device;
-  BackendConfig own = config_of(name);
-  if (auto& trace = own.memory->trace; !trace.empty() && !memory_traces_.insert(trace).second) {
-    trace.replace_extension(fmt::format("{}-{}{}", name, index, trace.extension().string()));
+  BackendConfig own = config_of(candidate.backend, candidate.entry);
+  if (auto& trace = own.memory->trace; memory_traces_.contains(trace)) {
+    trace.replace_extension(
+        fmt::format("{}-{}{}", candidate.backend, candidate.index, trace.extension().string()));
   }
   std::shared_ptr<TraceFile>& trace = traces_[own.log->timeline.lexically_normal()];
   if (!trace && !own.log->timeline.empty())
     trace = std::make_shared<TraceFile>(own.log->timeline, log_);
-  device = std::make_shared<DeviceState>(
-      std::move(backend), index,
-      DeviceSettings{*own.memory, *own.drop_queue, *own.matmul, Log{*own.log}, trace});
+  try {
+    device = std::make_shared<DeviceState>(std::move(backend), candidate.index,
+                                           DeviceSettings{*own.memory, *own.drop_queue, *own.matmul,
+                                                          Log{*own.log}, trace, config_.cache},
+                                           own);
+  } catch (const Error& refusal) {
+    log_(LogLevel::Info, "{}", refusal.what());
+    throw;
+  }
+  if (!own.memory->trace.empty()) memory_traces_.insert(own.memory->trace);
   DeviceContext::watch_over(device);
   return device;
 }
@@ -80,10 +102,13 @@ std::string BackendRegistry::describe_search() const {
   return text;
 }
 
-/// With every section set.
-BackendConfig BackendRegistry::config_of(const std::string& name) const {
-  const auto listed = std::ranges::find(config_.backends, name, &BackendConfig::name);
-  BackendConfig own = listed != config_.backends.end() ? *listed : BackendConfig{name};
+/// An entry of `backends`, or past their end the common settings, with every section set.
+BackendConfig BackendRegistry::config_of(const std::string& name, std::size_t entry) const {
+  const std::vector<BackendConfig>& listed = config_.backends;
+  BackendConfig own = entry < listed.size() ? listed[entry] : BackendConfig{name};
+  if (const std::size_t first = first_entry_of(config_, name); first < listed.size()) {
+    own.options = listed[first].options;
+  }
   if (!own.memory) own.memory = config_.memory;
   if (!own.drop_queue) own.drop_queue = config_.drop_queue;
   if (!own.matmul) own.matmul = config_.matmul;

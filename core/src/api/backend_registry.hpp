@@ -1,5 +1,6 @@
 #pragma once
 
+#include "api/device_choice.hpp"
 #include "api/device_state.hpp"
 #include "loader/backend.hpp"
 #include "loader/discovery.hpp"
@@ -13,6 +14,7 @@
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 namespace cubedock::detail {
 
@@ -27,13 +29,16 @@ class BackendRegistry {
 
   /// Throws the same reason each time where there is no such plugin, or it cannot start.
   [[nodiscard]] std::shared_ptr<const Backend> start(const std::string& name);
-  [[nodiscard]] std::shared_ptr<DeviceState> open(const std::string& name, std::size_t index);
+  /// Starts the backend, and then works as `select_devices`.
+  [[nodiscard]] std::vector<Candidate> select(const std::string& name,
+                                              std::string_view device = {});
+  [[nodiscard]] std::shared_ptr<DeviceState> open(const Candidate& candidate);
 
   /// For messages: the folders that were searched, and the files in them that did not load.
   [[nodiscard]] std::string describe_search() const;
 
  private:
-  [[nodiscard]] BackendConfig config_of(const std::string& name) const;
+  [[nodiscard]] BackendConfig config_of(const std::string& name, std::size_t entry) const;
 
   Config config_;
   Log log_;

@@ -18,6 +18,8 @@ const std::string& Device::backend() const { return held(state_)->driver.backend
 
 const DeviceInfo& Device::info() const { return held(state_)->driver.info; }
 
+const BackendConfig& Device::config() const { return held(state_)->config; }
+
 std::vector<std::string> Device::extensions() const { return held(state_)->driver.extension_names; }
 
 const std::vector<MatmulKernelInfo>& Device::matmul_kernels() const {

@@ -4,12 +4,19 @@
 #include "execution/streams/stream_state.hpp"
 #include "matmul/planner.hpp"
 
+#include <memory>
+#include <utility>
+
 namespace cubedock::detail {
 
 /// The state behind a `Device`. Every `DeviceContext` that a public handle refers to is one.
 struct DeviceState : DeviceContext {
-  using DeviceContext::DeviceContext;
+  DeviceState(std::shared_ptr<const Backend> backend, std::size_t index,
+              DeviceSettings device_settings, BackendConfig own_config)
+      : DeviceContext(std::move(backend), index, std::move(device_settings)),
+        config(std::move(own_config)) {}
 
+  const BackendConfig config;
   MatmulPlanner matmul{*this};
 };
 

@@ -36,12 +36,16 @@ std::uint64_t padded_size(const View& view) {
   return size;
 }
 
+void check_alignment(std::string_view name, std::uint64_t alignment) {
+  if (!std::has_single_bit(alignment) || alignment > max_size) {
+    reject("a layout policy's {} is a power of two, not {}", name, alignment);
+  }
+}
+
 }  // namespace
 
 MemoryLayoutPolicy::MemoryLayoutPolicy(std::uint64_t alignment) : alignment_(alignment) {
-  if (!std::has_single_bit(alignment) || alignment > max_size) {
-    reject("a layout policy's alignment is a power of two, not {}", alignment);
-  }
+  check_alignment("alignment", alignment);
 }
 
 MemoryLayoutPolicy::~MemoryLayoutPolicy() = default;
@@ -72,15 +76,21 @@ Strides ContiguousMemoryLayoutPolicy::strides(const TensorDescriptor& descriptor
   return dense_strides(descriptor.dtype, descriptor.shape);
 }
 
+PitchedMemoryLayoutPolicy::PitchedMemoryLayoutPolicy(std::uint64_t alignment,
+                                                     std::optional<std::uint64_t> pitch_alignment)
+    : MemoryLayoutPolicy(alignment), pitch_alignment_(pitch_alignment) {
+  if (pitch_alignment) check_alignment("pitch_alignment", *pitch_alignment);
+}
+
 Strides PitchedMemoryLayoutPolicy::strides(const TensorDescriptor& descriptor) const {
   Strides dense = dense_strides(descriptor.dtype, descriptor.shape);
   if (dense.size() < 2 || descriptor.shape.back() <= 1) return dense;
 
   const std::uint64_t element = size_of(descriptor.dtype);
   const std::uint64_t row = std::min(descriptor.shape.back(), max_size) * element;
-  const std::uint64_t row_alignment =
+  const std::uint64_t row_alignment = pitch_alignment_.value_or(
       std::max(least_row_alignment,
-               std::min({std::bit_floor(row / padding_divisor), most_row_alignment, alignment()}));
+               std::min({std::bit_floor(row / padding_divisor), most_row_alignment, alignment()})));
   Shape padded = descriptor.shape;
   padded.back() = align_up(row, row_alignment) / element;
   return padded == descriptor.shape ? dense : dense_strides(descriptor.dtype, padded);

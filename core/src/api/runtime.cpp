@@ -8,9 +8,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <charconv>
-#include <optional>
-#include <tuple>
 #include <utility>
 
 namespace cubedock {
@@ -19,55 +16,43 @@ using namespace detail;
 
 namespace {
 
-struct Candidate {
-  std::string backend;
-  std::size_t index;
-  DeviceInfo info;
-};
-
-/// Lower is better. The config's list outranks a device's kind, except that software comes last.
-/// Ties go to the plugin with the higher priority, which is met first.
-auto rank_of(const Config& config, const Candidate& candidate) {
-  const auto listed = std::ranges::find(config.backends, candidate.backend, &BackendConfig::name);
-  const bool is_left_out = listed == config.backends.end();
-  return std::tuple{is_left_out, candidate.info.kind == DeviceKind::Software,
-                    listed - config.backends.begin(), candidate.info.kind};
+void add_devices(const Config& config, const std::vector<Candidate>& more,
+                 std::vector<Candidate>& all) {
+  all.insert(all.end(), more.begin(), more.end());
+  sort_by_preference(config, all);
 }
 
-void add_devices(BackendRegistry& registry, const std::string& name, std::vector<Candidate>& all) {
-  const std::vector<DeviceInfo>& devices = registry.start(name)->devices();
-  for (std::size_t index = 0; index < devices.size(); ++index) {
-    all.push_back({name, index, devices[index]});
-  }
-  std::ranges::stable_sort(
-      all, {}, [&](const Candidate& candidate) { return rank_of(registry.config(), candidate); });
-}
-
-std::vector<DeviceDescription> describe(const std::vector<Candidate>& found) {
+std::vector<DeviceDescription> describe(const Config& config, const std::vector<Candidate>& found) {
   std::vector<DeviceDescription> devices;
   devices.reserve(found.size());
-  for (const auto& [backend, index, info] : found) {
-    devices.push_back({fmt::format("{}:{}", backend, index), backend, info});
+  for (const Candidate& candidate : found) {
+    devices.push_back({candidate.id(), candidate.backend, candidate.info,
+                       candidate.entry < config.backends.size()});
   }
   return devices;
 }
 
-std::vector<std::string> backends_to_try(const BackendRegistry& registry) {
+/// A wrong option, or a file that cannot be written, is not put right by trying another device.
+bool is_fault_of_config(const Error& refusal) {
+  return refusal.code() == ErrorCode::InvalidArgument || refusal.code() == ErrorCode::InvalidConfig;
+}
+
+/// The config's list, or else each plugin, the one with the highest priority first.
+std::vector<BackendConfig> entries_to_try(const BackendRegistry& registry) {
   std::vector<std::string> present;
   for (const Plugin& plugin : registry.discovery().plugins) present.emplace_back(plugin.table.name);
-  const std::vector<BackendConfig>& listed = registry.config().backends;
-  if (listed.empty()) return present;
-
-  std::vector<std::string> names;
-  for (const BackendConfig& backend : listed) {
+  std::vector<BackendConfig> entries = registry.config().backends;
+  for (const BackendConfig& entry : entries) {
     // The search passes over it, and it may be a slip of the pen.
-    if (listed.size() > 1 && std::ranges::count(present, backend.name) == 0 &&
-        registry.discovery().failed_file_of(backend.name) == nullptr) {
-      registry.log()(LogLevel::Warning, "{}", unknown_word("backend", backend.name, present));
+    if (entries.size() > 1 && std::ranges::count(present, entry.name) == 0 &&
+        registry.discovery().failed_file_of(entry.name) == nullptr) {
+      registry.log()(LogLevel::Warning, "{}", unknown_word("backend", entry.name, present));
     }
-    names.push_back(backend.name);
   }
-  return names;
+  if (entries.empty()) {
+    for (const std::string& name : present) entries.push_back({.name = name});
+  }
+  return entries;
 }
 
 }  // namespace
@@ -80,28 +65,31 @@ const Config& Runtime::config() const { return held(state_)->config(); }
 
 Device Runtime::device() const {
   check_not_forked();
-  const std::vector<std::string> names = backends_to_try(*held(state_));
-  if (names.empty()) {
+  const std::vector<BackendConfig> entries = entries_to_try(*held(state_));
+  if (entries.empty()) {
     fail(ErrorCode::Unavailable, "no backend plugin was found\n{}", state_->describe_search());
   }
   // The search stops at a device that no later backend could outrank, and so starts few drivers.
-  const DeviceKind good_enough = config().backends.empty() ? DeviceKind::Discrete : DeviceKind::Cpu;
+  const auto is_good_enough = [&](const Candidate& best) {
+    return config().backends.empty() ? best.info.kind == DeviceKind::Discrete
+                                     : !best.is_last_resort;
+  };
   std::vector<Candidate> found;
   std::vector<std::string> reasons;
-  for (auto name = names.begin(); name != names.end() || !found.empty();) {
+  for (auto next = entries.begin(); next != entries.end() || !found.empty();) {
     try {
-      if (name != names.end() && (found.empty() || found.front().info.kind > good_enough)) {
-        add_devices(*state_, *name++, found);
+      if (next != entries.end() && (found.empty() || !is_good_enough(found.front()))) {
+        const BackendConfig& entry = *next++;
+        add_devices(config(), state_->select(entry.name, entry.device), found);
         continue;
       }
       const Candidate best = found.front();
       found.erase(found.begin());
-      return Access::make<Device>(state_->open(best.backend, best.index));
+      return Access::make<Device>(state_->open(best));
     } catch (const Error& refusal) {
-      // A wrong option is a fault in the config, which no other backend puts right.
-      if (refusal.code() == ErrorCode::InvalidArgument || (names.size() == 1 && found.empty()))
-        throw;
-      reasons.emplace_back(refusal.what());
+      if (is_fault_of_config(refusal)) throw;
+      if (entries.size() == 1 && found.empty() && reasons.empty()) throw;
+      if (std::ranges::count(reasons, refusal.what()) == 0) reasons.emplace_back(refusal.what());
     }
   }
   fail(ErrorCode::Unavailable, "no backend can start:\n{}", fmt::join(reasons, "\n"));
@@ -109,31 +97,38 @@ Device Runtime::device() const {
 
 Device Runtime::device(std::string_view id) const {
   const std::size_t colon = id.find(':');
-  const std::string name{id.substr(0, colon)};
-  std::size_t index = 0;
-  if (colon == std::string_view::npos) {
-    std::vector<Candidate> found;
-    add_devices(*held(state_), name, found);
-    index = found.front().index;
-  } else if (const auto parsed = std::from_chars(&id[colon] + 1, id.data() + id.size(), index);
-             parsed.ec != std::errc{} || parsed.ptr != id.data() + id.size()) {
-    reject("'{}' is not a device: write BACKEND or BACKEND:INDEX, such as cpu:0", id);
+  const std::string_view device = colon == std::string_view::npos ? "" : id.substr(colon + 1);
+  if (colon != std::string_view::npos && device.empty()) {
+    reject("'{}' is not a device: write BACKEND, BACKEND:INDEX or BACKEND:NAME, such as cpu:0", id);
   }
-  return Access::make<Device>(held(state_)->open(name, index));
+  const std::vector<Candidate> found =
+      held(state_)->select(std::string{id.substr(0, colon)}, device);
+  // A driver lists devices that its plugin has no code for, such as a processor's own graphics.
+  std::vector<std::string> reasons;
+  for (const Candidate& candidate : found) {
+    try {
+      return Access::make<Device>(state_->open(candidate));
+    } catch (const Error& refusal) {
+      if (is_fault_of_config(refusal) || found.size() == 1) throw;
+      reasons.emplace_back(refusal.what());
+    }
+  }
+  fail(ErrorCode::Unavailable, "no device of {:.80} can be opened:\n{}", id,
+       fmt::join(reasons, "\n"));
 }
 
 std::vector<DeviceDescription> Runtime::devices() const {
   std::vector<Candidate> found;
   for (const PluginReport& plugin : plugins()) {
-    if (plugin.status == PluginStatus::Loaded) add_devices(*state_, plugin.name, found);
+    if (plugin.status == PluginStatus::Loaded) {
+      add_devices(config(), state_->select(plugin.name), found);
+    }
   }
-  return describe(found);
+  return describe(config(), found);
 }
 
 std::vector<DeviceDescription> Runtime::devices(std::string_view backend) const {
-  std::vector<Candidate> found;
-  add_devices(*held(state_), std::string{backend}, found);
-  return describe(found);
+  return describe(config(), held(state_)->select(std::string{backend}));
 }
 
 std::vector<PluginReport> Runtime::plugins() const {

@@ -81,9 +81,10 @@ Buffer Stream::allocate(std::uint64_t size, Lifetime lifetime) const {
 
 Tensor Stream::allocate(DType dtype, const Shape& shape, Lifetime lifetime) const {
   TensorLayout layout{dtype, shape};
-  if (held(state_)->device().settings.memory.layout == MemoryLayout::Pitched) {
-    layout.strides =
-        PitchedMemoryLayoutPolicy{state_->driver().info.alignment}.strides({dtype, shape});
+  if (const MemoryConfig& memory = held(state_)->device().settings.memory;
+      memory.layout == MemoryLayout::Pitched) {
+    const PitchedMemoryLayoutPolicy policy{state_->driver().info.alignment, memory.pitch_alignment};
+    layout.strides = policy.strides({dtype, shape});
   }
   Buffer buffer = allocate(view_of(layout).span(), lifetime);
   return {std::move(buffer), std::move(layout)};

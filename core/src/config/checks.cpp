@@ -2,8 +2,10 @@
 
 #include "support/fail.hpp"
 #include "support/paths.hpp"
+#include "support/text.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace cubedock {
@@ -11,6 +13,7 @@ namespace detail {
 namespace {
 
 constexpr std::uint64_t largest_alignment = 16;
+constexpr std::uint64_t largest_pitch_alignment = 64 << 10;
 // Each may hold a copy of the common rules.
 constexpr std::size_t max_backend_count = 16;
 
@@ -19,6 +22,17 @@ void require(bool holds, std::string_view where, fmt::format_string<const Argume
              const Arguments&... arguments) {
   if (holds) return;
   fail(ErrorCode::InvalidConfig, "{}: {}", where, fmt::format(format, arguments...));
+}
+
+void check_backend_name(std::string_view name, std::string_view where) {
+  require(!name.empty(), where, "a backend needs a name");
+  require(name.find_first_of(":, ") == std::string_view::npos, where,
+          "'{:.80}' must be the name of one backend, such as cuda; a device goes in `device`",
+          name);
+}
+
+std::string id_of(const BackendConfig& backend) {
+  return backend.device.empty() ? backend.name : backend.name + ':' + backend.device;
 }
 
 void check_rules(const MatmulConfig& matmul, std::string_view where) {
@@ -31,6 +45,7 @@ void check_rules(const MatmulConfig& matmul, std::string_view where) {
 }  // namespace
 
 void check(const PoolConfig& pool, std::string_view where) {
+  if (std::holds_alternative<MemoryPoolsPreset>(pool)) return;
   if (const auto* exclusive = std::get_if<ExclusivePoolConfig>(&pool)) {
     require(exclusive->max_alloc_size > 0, where,
             "an exclusive pool needs a max_alloc_size above 0");
@@ -52,6 +67,9 @@ void check(const MemoryConfig& memory, std::string_view where) {
     require(!pools->empty(), where, "memory.pools is an empty list; give a pool or a preset");
     for (std::size_t i = 0; i < pools->size(); ++i) {
       check((*pools)[i], fmt::format("{}: memory.pools[{}]", where, i));
+      require(!std::holds_alternative<MemoryPoolsPreset>((*pools)[i]) || i + 1 == pools->size(),
+              where, "memory.pools[{}] is a preset, which takes every request, so it must be last",
+              i);
     }
   }
   if (const auto* share = std::get_if<Percent>(&memory.limit)) {
@@ -62,12 +80,17 @@ void check(const MemoryConfig& memory, std::string_view where) {
             "memory.limit must be above 0; for all of the device's memory, write 100%");
   }
   require(memory.max_page_size > 0, where, "memory.max_page_size must be above 0");
+  if (const auto pitch = memory.pitch_alignment) {
+    require(std::has_single_bit(*pitch) && *pitch <= largest_pitch_alignment, where,
+            "memory.pitch_alignment must be auto or a power of two up to {}, not {} bytes",
+            format_size(largest_pitch_alignment), *pitch);
+  }
 }
 
 void check(const MatmulRule& rule, std::string_view where) {
   const MatmulCondition& when = rule.when;
   require(!rule.kernel.empty(), where, "a rule needs a kernel");
-  if (when.backend) check_backend_name(*when.backend, {}, where);
+  if (when.backend) check_backend_name(*when.backend, where);
   for (const auto& [name, range] : {std::pair{"batch", when.batch},
                                     {"m", when.m},
                                     {"n", when.n},
@@ -85,13 +108,20 @@ void check_backend_count(std::size_t count, std::string_view where) {
   require(count <= max_backend_count, where, "there are more than {} backends", max_backend_count);
 }
 
-void check_backend_name(std::string_view name, std::span<const BackendConfig> earlier,
-                        std::string_view where) {
-  require(!name.empty(), where, "a backend needs a name");
-  require(name.find_first_of(":, ") == std::string_view::npos, where,
-          "'{:.80}' must be the name of one backend, such as cuda, with no device index", name);
-  require(std::ranges::find(earlier, name, &BackendConfig::name) == earlier.end(), where,
-          "the backend '{:.80}' is listed twice", name);
+void check(const BackendConfig& backend, std::span<const BackendConfig> earlier,
+           std::string_view where) {
+  check_backend_name(backend.name, where);
+  for (const BackendConfig& other : earlier) {
+    if (other.name != backend.name) continue;
+    require(lower_case(other.device) != lower_case(backend.device), where,
+            "the backend '{:.80}' is listed twice", id_of(backend));
+    require(!other.device.empty(), where,
+            "'{:.80}' would never apply, since '{:.80}' comes first and has every device",
+            id_of(backend), other.name);
+    require(backend.options.empty(), where,
+            "options are for all of a backend's devices; give them in its first entry, '{:.80}'",
+            id_of(other));
+  }
 }
 
 void check_outputs(const Config& config) {
@@ -123,7 +153,7 @@ void Config::validate() const {
   for (std::size_t i = 0; i < backends.size(); ++i) {
     const BackendConfig& backend = backends[i];
     const std::string where = fmt::format("config: backends[{}]", i);
-    detail::check_backend_name(backend.name, std::span{backends}.first(i), where);
+    detail::check(backend, std::span{backends}.first(i), where);
     if (backend.memory) detail::check(*backend.memory, where);
     if (backend.matmul) detail::check_rules(*backend.matmul, where);
   }

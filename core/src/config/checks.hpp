@@ -13,9 +13,9 @@ void check(const PoolConfig& pool, std::string_view where);
 void check(const MemoryConfig& memory, std::string_view where);
 void check(const MatmulRule& rule, std::string_view where);
 void check_backend_count(std::size_t count, std::string_view where);
-/// Checks the name of a backend that follows `earlier` in the list.
-void check_backend_name(std::string_view name, std::span<const BackendConfig> earlier,
-                        std::string_view where);
+/// An entry of `backends` that follows `earlier`, but for its sections.
+void check(const BackendConfig& backend, std::span<const BackendConfig> earlier,
+           std::string_view where);
 /// No trace or timeline may lead to a file of the config, nor one to the other.
 void check_outputs(const Config& config);
 

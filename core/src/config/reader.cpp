@@ -4,7 +4,7 @@
 #include "config/value.hpp"
 #include "support/text.hpp"
 
-#include <cctype>
+#include <algorithm>
 #include <deque>
 #include <utility>
 
@@ -12,13 +12,6 @@ namespace cubedock::detail {
 namespace {
 
 using Kind = YamlNode::Kind;
-
-std::string lower_case(std::string text) {
-  for (char& letter : text) {
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
-  return text;
-}
 
 bool is_unlimited(const Value& value) { return same_word(value.text(), "unlimited"); }
 
@@ -42,10 +35,14 @@ ExclusivePoolConfig read_exclusive_pool(const Value& section) {
 }
 
 decltype(MemoryConfig::pools) read_pools(const Value& section) {
-  if (section.kind() == Kind::Scalar) return section.word(MemoryPoolsPreset::ExclusivePages);
+  if (section.kind() == Kind::Scalar) return section.word<MemoryPoolsPreset>();
   if (section.kind() != Kind::List) section.refuse("a preset or a list of pools");
   std::vector<PoolConfig> pools;
   for (const Value& item : section.items()) {
+    if (item.kind() == Kind::Scalar) {
+      pools.emplace_back(item.word<MemoryPoolsPreset>());
+      continue;
+    }
     const std::size_t before = pools.size();
     item.read({
         {"sliced", [&](const Value& value) { pools.emplace_back(read_sliced_pool(value)); }},
@@ -62,6 +59,11 @@ decltype(MemoryConfig::limit) read_limit(const Value& value) {
   return value.size();
 }
 
+std::optional<std::uint64_t> read_pitch_alignment(const Value& value) {
+  if (same_word(value.text(), "auto")) return std::nullopt;
+  return value.size();
+}
+
 void read(const Value& section, MemoryConfig& memory) {
   // Checking after each key puts an error at the value that caused it.
   const auto set = [&](auto& field, auto content, const Value& value) {
@@ -73,7 +75,11 @@ void read(const Value& section, MemoryConfig& memory) {
       {"limit", [&](const Value& value) { set(memory.limit, read_limit(value), value); }},
       {"max_page_size",
        [&](const Value& value) { set(memory.max_page_size, value.size(), value); }},
-      {"layout", [&](const Value& value) { memory.layout = value.word(MemoryLayout::Contiguous); }},
+      {"layout", [&](const Value& value) { memory.layout = value.word<MemoryLayout>(); }},
+      {"pitch_alignment",
+       [&](const Value& value) {
+         set(memory.pitch_alignment, read_pitch_alignment(value), value);
+       }},
       {"trace", [&](const Value& value) { memory.trace = value.path(); }},
   });
 }
@@ -110,10 +116,10 @@ MatmulCondition read_condition(const Value& section) {
   section.read({
       {"backend", [&](const Value& value) { when.backend = lower_case(value.text()); }},
       {"device", [&](const Value& value) { when.device = value.text(); }},
-      {"dtype", [&](const Value& value) { when.dtype = value.word(all_dtypes.back()); }},
-      {"out_dtype", [&](const Value& value) { when.out_dtype = value.word(all_dtypes.back()); }},
-      {"precision", [&](const Value& value) { when.precision = value.word(Precision::Split); }},
-      {"layout", [&](const Value& value) { when.layout = value.word(MatmulLayout::TT); }},
+      {"dtype", [&](const Value& value) { when.dtype = value.word<DType>(); }},
+      {"out_dtype", [&](const Value& value) { when.out_dtype = value.word<DType>(); }},
+      {"precision", [&](const Value& value) { when.precision = value.word<Precision>(); }},
+      {"layout", [&](const Value& value) { when.layout = value.word<MatmulLayout>(); }},
       {"batch", range(when.batch)},
       {"m", range(when.m)},
       {"n", range(when.n)},
@@ -140,7 +146,7 @@ std::vector<MatmulRule> read_rules(const Value& section) {
 
 void read(const Value& section, MatmulConfig& matmul) {
   section.read({
-      {"select", [&](const Value& value) { matmul.select = value.word(MatmulSelect::Autotune); }},
+      {"select", [&](const Value& value) { matmul.select = value.word<MatmulSelect>(); }},
       {"rules",
        [&](const Value& value) {
          if (value.kind() != Kind::Null) matmul.rules = read_rules(value);
@@ -149,7 +155,7 @@ void read(const Value& section, MatmulConfig& matmul) {
 }
 
 void read(const Value& section, LogConfig& log) {
-  section.read({{"level", [&](const Value& value) { log.level = value.word(LogLevel::Off); }},
+  section.read({{"level", [&](const Value& value) { log.level = value.word<LogLevel>(); }},
                 {"timeline", [&](const Value& value) { log.timeline = value.path(); }}});
 }
 
@@ -163,14 +169,37 @@ void read(const Value& section, PluginsConfig& plugins) {
                  }}});
 }
 
+void read(const Value& section, CacheConfig& cache) {
+  section.read({{"folder", [&](const Value& value) { cache.folder = value.path(); }}});
+}
+
+void set_device(BackendConfig& backend, std::string_view device, const Value& source) {
+  if (!backend.device.empty()) source.refuse("the only place that names the entry's device");
+  device.remove_prefix(std::min(device.find_first_not_of(' '), device.size()));
+  if (device.empty()) source.refuse("a device's index or a part of its name, as in vulkan:1");
+  backend.device = device;
+}
+
+/// "vulkan", or with a device as in "vulkan:1".
+void read_name(const Value& value, BackendConfig& backend) {
+  const std::string_view text = value.text();
+  const std::size_t colon = text.find(':');
+  backend.name = lower_case(text.substr(0, colon));
+  if (colon != std::string_view::npos) set_device(backend, text.substr(colon + 1), value);
+}
+
 BackendConfig read_backend(const Value& item, const Config& config) {
-  if (item.kind() == Kind::Scalar) return {.name = lower_case(item.text())};
   BackendConfig backend;
+  if (item.kind() == Kind::Scalar) {
+    read_name(item, backend);
+    return backend;
+  }
   const auto overriding = [](auto& own, const auto& common) {
     return [&own, &common](const Value& value) { read(value, own.emplace(common)); };
   };
   item.read({
-      {"name", [&](const Value& value) { backend.name = lower_case(value.text()); }},
+      {"name", [&](const Value& value) { read_name(value, backend); }},
+      {"device", [&](const Value& value) { set_device(backend, value.text(), value); }},
       {"options", [&](const Value& value) { backend.options = value.parameters(); }},
       {"memory", overriding(backend.memory, config.memory)},
       {"drop_queue", overriding(backend.drop_queue, config.drop_queue)},
@@ -194,6 +223,7 @@ void read_common_sections(const Value& root, Config& config) {
       {"drop_queue", into(config.drop_queue)},
       {"matmul", into(config.matmul)},
       {"log", into(config.log)},
+      {"cache", into(config.cache)},
   });
 }
 
@@ -219,7 +249,7 @@ Config read_config(std::span<const YamlDocument> documents) {
     config.backends.clear();
     for (const Value& item : backends->items()) {
       BackendConfig backend = read_backend(item, config);
-      check_backend_name(backend.name, config.backends, item.origin());
+      check(backend, config.backends, item.origin());
       config.backends.push_back(std::move(backend));
     }
   }

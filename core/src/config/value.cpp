@@ -182,11 +182,13 @@ std::filesystem::path Value::path() const {
   return path.lexically_normal();
 }
 
-std::size_t Value::position_among(const std::vector<std::string>& words) const {
-  for (std::size_t i = 0; i < words.size(); ++i) {
-    if (same_word(text(), words[i])) return i;
+std::size_t Value::position_among(std::span<const std::string_view> words) const {
+  const std::string& word = text();
+  try {
+    return find_word(name_, word, words);
+  } catch (const Error& unknown) {
+    document_->refuse(*node_, unknown.what());
   }
-  document_->refuse(*node_, unknown_word(name_, text(), words));
 }
 
 }  // namespace cubedock::detail

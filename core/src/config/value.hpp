@@ -4,12 +4,14 @@
 #include "config/yaml_tree.hpp"
 
 #include <cubedock/vocabulary.hpp>
+#include <cubedock/words.hpp>
 
 #include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <initializer_list>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -55,20 +57,16 @@ class Value {
   /// Absolute, or empty for empty text.
   [[nodiscard]] std::filesystem::path path() const;
 
-  /// The enumerator, up to `last`, that the text names in any usual spelling.
+  /// As by `from_string`.
   template <class Enum>
-  [[nodiscard]] Enum word(Enum last) const {
-    std::vector<std::string> words;
-    for (std::uint32_t i = 0; i <= static_cast<std::uint32_t>(last); ++i) {
-      words.emplace_back(to_string(static_cast<Enum>(i)));
-    }
-    return static_cast<Enum>(position_among(words));
+  [[nodiscard]] Enum word() const {
+    return static_cast<Enum>(position_among(words_of<Enum>));
   }
 
  private:
   [[nodiscard]] Value child(const YamlNode& node, std::string name) const;
   [[nodiscard]] Value entry(const YamlNode& key, const YamlNode& node) const;
-  [[nodiscard]] std::size_t position_among(const std::vector<std::string>& words) const;
+  [[nodiscard]] std::size_t position_among(std::span<const std::string_view> words) const;
   void expect_section(YamlNode::Kind kind) const;
 
   const YamlDocument* document_;

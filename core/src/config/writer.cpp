@@ -90,6 +90,7 @@ void write_sections(YAML::Emitter& out, const Owner& owner) {
 }
 
 void write(YAML::Emitter& out, const PoolConfig& pool) {
+  if (const auto* preset = std::get_if<MemoryPoolsPreset>(&pool)) return write(out, *preset);
   out << BeginMap;
   if (const auto* sliced = std::get_if<SlicedPoolConfig>(&pool)) {
     out << "sliced" << Flow << BeginMap << "page_size" << exact_size(sliced->page_size);
@@ -113,6 +114,8 @@ void write(YAML::Emitter& out, const MemoryConfig& memory) {
                            : exact_size(std::get<std::uint64_t>(memory.limit)));
   out << "max_page_size" << exact_size(memory.max_page_size);
   write_entry(out, "layout", memory.layout);
+  out << "pitch_alignment"
+      << (memory.pitch_alignment ? exact_size(*memory.pitch_alignment) : "auto");
   write_entry(out, "trace", memory.trace);
   out << EndMap;
 }
@@ -160,6 +163,7 @@ void write(YAML::Emitter& out, const LogConfig& log) {
 
 void write(YAML::Emitter& out, const BackendConfig& backend) {
   write_word(out << BeginMap << "name", backend.name);
+  if (!backend.device.empty()) out << "device" << YAML::DoubleQuoted << backend.device;
   if (!backend.options.empty()) write_parameters(out << "options", backend.options);
   write_sections(out, backend);
   out << EndMap;
@@ -198,7 +202,8 @@ std::string Config::to_yaml() const {
   detail::write_entry(out << "plugins" << YAML::BeginMap, "search_paths", plugins.search_paths);
   detail::write_entry(out << YAML::EndMap, "backends", backends);
   detail::write_sections(out, *this);
-  out << YAML::EndMap;
+  detail::write_entry(out << "cache" << YAML::BeginMap, "folder", cache.folder);
+  out << YAML::EndMap << YAML::EndMap;
   return fmt::format("{}\n", out.c_str());
 }
 

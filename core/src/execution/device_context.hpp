@@ -19,13 +19,14 @@
 
 namespace cubedock::detail {
 
-/// The config's sections as they apply to one backend.
+/// The config's sections as they apply to one device.
 struct DeviceSettings {
   MemoryConfig memory;
   FlushingPolicy drop_queue;
   MatmulConfig matmul;
   Log log;
   std::shared_ptr<TraceFile> trace{};
+  CacheConfig cache{};
 };
 
 /// An open device with its memory and queues. Closing it waits for the queues.

@@ -49,7 +49,9 @@ std::size_t MatmulPlanner::KeyHash::operator()(const Key& key) const {
 }
 
 MatmulPlanner::MatmulPlanner(const DeviceContext& device)
-    : device_(device), kernels_(device.driver), tuning_cache_(device.driver, device.settings.log) {}
+    : device_(device),
+      kernels_(device.driver),
+      tuning_cache_(device.driver, device.settings.log, device.settings.cache) {}
 
 void MatmulPlanner::check_and_run(StreamState& stream, const Operands& operands,
                                   const MatmulOptions& options) {

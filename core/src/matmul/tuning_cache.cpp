@@ -59,8 +59,8 @@ void TuningCache::store(const std::string& key, const TunedEntry& entry) {
 void TuningCache::find_file() {
   if (std::exchange(has_sought_file_, true)) return;
   try {
-    file_ = cache_folder() / fmt::format("{}{}-{:016x}.yaml", tuning_prefix, driver_.backend_name,
-                                         driver_.fingerprint());
+    file_ = cache_folder(config_.folder) / fmt::format("{}{}-{:016x}.yaml", tuning_prefix,
+                                                       driver_.backend_name, driver_.fingerprint());
   } catch (const std::exception& failure) {
     log_(LogLevel::Warning, "there is no tuning cache: {}", failure.what());
   }

@@ -11,11 +11,12 @@
 
 namespace cubedock::detail {
 
-/// Tuned results for one device, driver and plugin build, in a file of the XDG cache folder that
+/// Tuned results for one device, driver and plugin build, in a file of the cache's folder that
 /// processes share. A file that cannot be read or written costs a warning and nothing else.
 class TuningCache {
  public:
-  TuningCache(const Driver& driver, const Log& log) : driver_(driver), log_(log) {}
+  TuningCache(const Driver& driver, const Log& log, const CacheConfig& config)
+      : driver_(driver), log_(log), config_(config) {}
 
   [[nodiscard]] std::optional<TunedEntry> find(const std::string& key);
   /// Adds the entry to the file, without reading the others. A full file loses its older half.
@@ -28,6 +29,7 @@ class TuningCache {
 
   const Driver& driver_;
   const Log& log_;
+  const CacheConfig& config_;
   std::mutex mutex_;
   bool has_sought_file_ = false;
   bool has_read_file_ = false;

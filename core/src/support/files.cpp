@@ -21,12 +21,26 @@ namespace cubedock::detail {
 
 namespace fs = std::filesystem;
 
-fs::path cache_folder() {
+namespace {
+
+bool ends_in_hash(std::string_view name) {
+  constexpr std::size_t digits = 16;
+  const std::size_t dash = name.rfind('-');
+  if (dash == std::string_view::npos) return false;
+  const std::string_view hash = name.substr(dash + 1, name.find('.', dash) - dash - 1);
+  return hash.size() == digits &&
+         hash.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+}  // namespace
+
+fs::path cache_folder(const fs::path& configured) {
+  if (!configured.empty()) return configured;
   const char* xdg = std::getenv("XDG_CACHE_HOME");
   if (xdg != nullptr && fs::path{xdg}.is_absolute()) return fs::path{xdg} / "cubedock";
   const char* home = std::getenv("HOME");
   if (home != nullptr && *home != '\0') return fs::path{home} / ".cache" / "cubedock";
-  fail(ErrorCode::Unavailable, "neither XDG_CACHE_HOME nor HOME is set");
+  fail(ErrorCode::Unavailable, "none of cache.folder, XDG_CACHE_HOME and HOME is set");
 }
 
 std::string read_file(const fs::path& file) {
@@ -55,7 +69,8 @@ void prune_cache(const fs::path& folder, std::string_view prefix, std::size_t ma
   std::vector<std::tuple<fs::file_time_type, std::uint64_t, fs::path>> files;
   std::error_code error;  // Other processes prune too.
   for (const fs::directory_entry& entry : fs::directory_iterator{folder, error}) {
-    if (!entry.path().filename().string().starts_with(prefix)) continue;
+    const std::string name = entry.path().filename();
+    if (!name.starts_with(prefix) || !ends_in_hash(name)) continue;
     const std::uint64_t size = entry.file_size(error);
     if (!error) files.emplace_back(entry.last_write_time(error), size, entry.path());
   }

@@ -7,8 +7,9 @@
 
 namespace cubedock::detail {
 
-/// `cubedock` in the XDG cache folder. Throws where the environment names none.
-[[nodiscard]] std::filesystem::path cache_folder();
+/// The config's folder, or if that is empty `cubedock` in the XDG cache folder. Throws where the
+/// environment names none either.
+[[nodiscard]] std::filesystem::path cache_folder(const std::filesystem::path& configured);
 
 /// These two throw `std::system_error`.
 [[nodiscard]] std::string read_file(const std::filesystem::path& file);
@@ -16,7 +17,8 @@ namespace cubedock::detail {
 void replace_file(const std::filesystem::path& file, std::string_view contents);
 
 /// Deletes the least recently used of a cache's files whose names start with `prefix`, until the
-/// rest are within both bounds. What cannot be deleted stays.
+/// rest are within both bounds. What cannot be deleted stays. The folder may be the user's, so only
+/// names that end in a dash and 16 hexadecimal digits, before any dot, count as the cache's.
 void prune_cache(const std::filesystem::path& folder, std::string_view prefix,
                  std::size_t max_count, std::uint64_t max_size);
 /// Counts as a use for `prune_cache`, as writing does.

@@ -8,6 +8,8 @@
 
 namespace cubedock::detail {
 
+[[nodiscard]] std::string lower_case(std::string_view text);
+
 /// Whether two words are the same but for case, dashes and underscores.
 [[nodiscard]] bool same_word(std::string_view a, std::string_view b);
 

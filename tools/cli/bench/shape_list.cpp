@@ -45,7 +45,7 @@ ShapeRow read_row(const CsvReader& csv, const Columns& columns, const TypeFlags&
 
   try {
     if (columns.layout) {
-      set_layout(problem, parse_word("layout", row.cells[*columns.layout], MatmulLayout::TT));
+      set_layout(problem, from_string<MatmulLayout>("layout", row.cells[*columns.layout]));
     }
     set_types(problem, types);
     if (columns.dtype) {

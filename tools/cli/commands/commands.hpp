@@ -40,15 +40,6 @@ struct CommonFlags {
   return config;
 }
 
-/// The backend's own section of a config, or else the common one.
-template <class Section>
-[[nodiscard]] Section section_for(const Device& device, const Config& config,
-                                  std::optional<Section> BackendConfig::* own,
-                                  const Section& common) {
-  const auto backend = std::ranges::find(config.backends, device.backend(), &BackendConfig::name);
-  return backend != config.backends.end() ? ((*backend).*own).value_or(common) : common;
-}
-
 struct TypeFlags {
   std::optional<DType> dtype{};
   std::optional<DType> out_dtype{};

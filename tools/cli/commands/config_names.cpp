@@ -71,7 +71,7 @@ void check_config_names(const Runtime& runtime, const Device& device) {
     if (backend.matmul) check_backends_of(*backend.matmul);
   }
 
-  const MatmulConfig matmul = section_for(device, config, &BackendConfig::matmul, config.matmul);
+  const MatmulConfig matmul = device.config().matmul.value_or(MatmulConfig{});
   for (const MatmulRule& rule : matmul.rules) {
     try {
       if (is_for(rule.when, device)) check_kernel(device, rule);

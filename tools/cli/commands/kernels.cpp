@@ -71,7 +71,7 @@ int run_kernels(const CommonFlags& common, const KernelsFlags& flags) {
     problem = parse_shape(flags.shape);
     set_layout(problem, flags.layout);
     set_types(problem, flags.types);
-    const auto [a, b, d] = program_layouts(problem, runtime.config(), device);
+    const auto [a, b, d] = program_layouts(problem, device);
     selection = explain_matmul(device, d, a, b, options_for(problem, flags.choice));
   }
 

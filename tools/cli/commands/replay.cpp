@@ -44,8 +44,8 @@ Config config_for(const CommonFlags& common, const ReplayFlags& flags) {
   return config;
 }
 
-std::string pools_of(const Config& config, const Device& device) {
-  const MemoryConfig memory = section_for(device, config, &BackendConfig::memory, config.memory);
+std::string pools_of(const Device& device) {
+  const MemoryConfig memory = device.config().memory.value_or(MemoryConfig{});
   const auto* const preset = std::get_if<MemoryPoolsPreset>(&memory.pools);
   return std::string{preset != nullptr ? to_string(*preset) : "custom"};
 }
@@ -96,7 +96,7 @@ int run_replay(const CommonFlags& common, const ReplayFlags& flags) {
   const double second_pass = pass();
   const std::uint64_t second_calls =
       device.memory_usage().total.driver_calls - first.counters.driver_calls;
-  const Figures own{pools_of(runtime.config(), device), first.counters.peak_bytes_reserved,
+  const Figures own{pools_of(device), first.counters.peak_bytes_reserved,
                     nanoseconds_per_pair(trace, median_pass(second_pass, pass))};
   device.trim();
   const Figures theirs = peer ? run_peer(*peer, trace) : Figures{};

@@ -38,7 +38,7 @@ int run_tune(const CommonFlags& common, const TuneFlags& flags) {
     const Problem& problem = problems[index];
     const std::string shape = format_shape(problem);
     progress.show(index, shape);
-    const auto [a, b, d] = program_layouts(problem, runtime.config(), device);
+    const auto [a, b, d] = program_layouts(problem, device);
     MatmulSelection tuned;
     try {
       tuned = tune_matmul(device, d, a, b, options_for(problem));

@@ -31,16 +31,6 @@ std::string excerpt(std::string_view text) {
   return fmt::format("{:?}{}", text.substr(0, longest), text.size() > longest ? "..." : "");
 }
 
-std::size_t find_word(std::string_view what, std::string_view word,
-                      std::span<const std::string_view> valid) {
-  const auto found =
-      std::ranges::find_if(valid, [&](std::string_view name) { return same_word(name, word); });
-  if (found == valid.end()) {
-    refuse("unknown {} {} (valid: {})", what, excerpt(word), fmt::join(valid, ", "));
-  }
-  return static_cast<std::size_t>(found - valid.begin());
-}
-
 std::string format_size(std::uint64_t bytes) {
   const auto power = static_cast<unsigned>(std::bit_width(bytes | 1) - 1) / 10;
   return fmt::format("{:.4g} {}", static_cast<double>(bytes) / (1ULL << 10 * power),

@@ -3,6 +3,7 @@
 
 #include <cubedock/error.hpp>
 #include <cubedock/matmul.hpp>
+#include <cubedock/words.hpp>
 
 #include <fmt/format.h>
 
@@ -33,22 +34,8 @@ inline bool take(std::string_view& text, std::string_view prefix) {
 /// Short, in quotes, and with no control character: fit for a message.
 [[nodiscard]] std::string excerpt(std::string_view text);
 
-/// The position of `word` in `valid`. Throws with the whole list where it has none.
-[[nodiscard]] std::size_t find_word(std::string_view what, std::string_view word,
-                                    std::span<const std::string_view> valid);
-
-/// The enumerator, from the first up to `last`, whose `to_string` is `word`.
-template <class Enum>
-[[nodiscard]] Enum parse_word(std::string_view what, std::string_view word, Enum last) {
-  std::vector<std::string_view> valid;
-  for (std::uint32_t value = 0; value <= static_cast<std::uint32_t>(last); ++value) {
-    valid.push_back(to_string(static_cast<Enum>(value)));
-  }
-  return static_cast<Enum>(find_word(what, word, valid));
-}
-
 [[nodiscard]] inline DType parse_dtype(std::string_view word) {
-  return parse_word("type", word, all_dtypes.back());
+  return from_string<DType>("type", word);
 }
 
 /// "1.5 GiB"

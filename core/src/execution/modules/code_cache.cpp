@@ -97,14 +97,15 @@ std::optional<Code> load(const fs::path& file, const std::string& key,
 
 }  // namespace
 
-Code compile_once(const Driver& driver, const Log& log, const Code& source,
-                  const Compile& compile) {
+Code compile_once(const Driver& driver, const Log& log, const CacheConfig& cache,
+                  const Code& source, const Compile& compile) {
   const std::optional<std::string> compiler = compiler_of(driver, source.format);
   std::string key;
   fs::path file;
   try {
     key = key_of(driver, source);
-    file = cache_folder() / "kernels" / fmt::format("{}-{}", driver.backend_name, hash_of(key));
+    file = cache_folder(cache.folder) / "kernels" /
+           fmt::format("{}-{}", driver.backend_name, hash_of(key));
     if (std::optional<Code> binary = load(file, key, compiler, source.name)) {
       mark_used(file);
       log(LogLevel::Debug, "{}: {} was found compiled in {}", driver.id, source.name,

@@ -93,7 +93,7 @@ ModuleState::ModuleState(std::shared_ptr<DeviceContext> device, const Code& give
   Code code = given;
   if (code.name.empty()) code.name = "module." + code.format;
   if (compiles) {
-    code = compile_once(driver, device_->settings.log, code,
+    code = compile_once(driver, device_->settings.log, device_->settings.cache, code,
                         std::bind_front(compile, std::cref(driver)));
   }
   load(binary_code(code));

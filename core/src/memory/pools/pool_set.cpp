@@ -22,6 +22,10 @@ std::uint64_t max_shared_page_size(std::uint64_t limit) {
   return std::max(limit / 16 / step * step, step);
 }
 
+std::string pool_name(const ExclusivePoolConfig& pool) {
+  return "exclusive " + format_size(pool.max_alloc_size);
+}
+
 }  // namespace
 
 PoolSet::PoolSet(const PoolContext& context, const MemoryConfig& config) : context_(context) {
@@ -56,45 +60,57 @@ void PoolSet::add_pools(const MemoryConfig& config) {
 
   dedicated = add_pool<DedicatedPool>("dedicated");
   const auto* preset = std::get_if<MemoryPoolsPreset>(&config.pools);
-  if (preset != nullptr && *preset == MemoryPoolsPreset::Elastic) {
-    if (context_.source.properties().granule_size != 0) {
-      // Among large blocks, a shelved one would keep the gaps beside it from merging.
-      transient.push_back(add_pool<VirtualPool>("elastic small", Shelf::max_block_size));
-    }
-    transient.push_back(add_elastic_pool("elastic", page));
-    persistent = add_elastic_pool("persistent", page);
-    return;
-  }
+  add_list(preset != nullptr ? std::vector<PoolConfig>{*preset}
+                             : std::get<std::vector<PoolConfig>>(config.pools),
+           page);
+  if (persistent == nullptr) persistent = add_pool<DedicatedPool>("persistent");
+}
 
-  // The ladder's largest page is a quarter of this, and it has none under 8 MiB.
-  const std::uint64_t ladder =
-      std::min(page, 4 * std::max(max_shared_page_size(context_.source.limit()), 8 * mib));
-  const std::vector<PoolConfig> list =
-      preset == nullptr                         ? std::get<std::vector<PoolConfig>>(config.pools)
-      : *preset == MemoryPoolsPreset::SubSlices ? sub_slices_pools(ladder, alignment)
-                                                : exclusive_pages_pools(page, alignment);
+void PoolSet::add_list(const std::vector<PoolConfig>& list, std::uint64_t max_page_size) {
   for (const PoolConfig& pool : list) {
-    if (const auto* sliced = std::get_if<SlicedPoolConfig>(&pool)) {
+    if (const auto* preset = std::get_if<MemoryPoolsPreset>(&pool)) {
+      add_preset(*preset, max_page_size);
+    } else if (const auto* sliced = std::get_if<SlicedPoolConfig>(&pool)) {
       transient.push_back(
           add_pool<SlicedPool>("sliced " + format_size(sliced->page_size), *sliced));
-      continue;
-    }
-    const auto& exclusive = std::get<ExclusivePoolConfig>(pool);
-    const std::string name = "exclusive " + format_size(exclusive.max_alloc_size);
-    if (preset != nullptr) {
-      transient.push_back(add_pool<ExclusivePool>(name, exclusive));
     } else {
       // Unlike the preset's buckets, a listed pool may take sizes that are far apart.
-      transient.push_back(add_pool<DedicatedPool>(name,
+      const auto& exclusive = std::get<ExclusivePoolConfig>(pool);
+      transient.push_back(add_pool<DedicatedPool>(pool_name(exclusive),
                                                   AcceptedSizes{.max = exclusive.max_alloc_size},
                                                   exclusive.dealloc_period.value_or(unlimited)));
     }
   }
-  if (preset != nullptr && *preset == MemoryPoolsPreset::SubSlices) {
-    // Its sizes span a factor of eight or more, too much for pages of one size.
-    transient.push_back(add_pool<DedicatedPool>("exclusive", AcceptedSizes{.max = page}));
+}
+
+void PoolSet::add_preset(MemoryPoolsPreset preset, std::uint64_t max_page_size) {
+  const StorageProperties& storage = context_.source.properties();
+  switch (preset) {
+    case MemoryPoolsPreset::Elastic:
+      if (storage.granule_size != 0) {
+        // Among large blocks, a shelved one would keep the gaps beside it from merging.
+        transient.push_back(add_pool<VirtualPool>("elastic small", Shelf::max_block_size));
+      }
+      transient.push_back(add_elastic_pool("elastic", max_page_size));
+      persistent = add_elastic_pool("persistent", max_page_size);
+      break;
+    case MemoryPoolsPreset::SubSlices: {
+      // The ladder's largest page is a quarter of this, and it has none under 8 MiB.
+      const std::uint64_t ladder = std::min(
+          max_page_size, 4 * std::max(max_shared_page_size(context_.source.limit()), 8 * mib));
+      add_list(sub_slices_pools(ladder, storage.alignment), max_page_size);
+      // Its sizes span a factor of eight or more, too much for pages of one size.
+      transient.push_back(
+          add_pool<DedicatedPool>("exclusive", AcceptedSizes{.max = max_page_size}));
+      break;
+    }
+    case MemoryPoolsPreset::ExclusivePages:
+      for (const PoolConfig& pool : exclusive_pages_pools(max_page_size, storage.alignment)) {
+        const auto& bucket = std::get<ExclusivePoolConfig>(pool);
+        transient.push_back(add_pool<ExclusivePool>(pool_name(bucket), bucket));
+      }
+      break;
   }
-  persistent = add_pool<DedicatedPool>("persistent");
 }
 
 }  // namespace cubedock::detail

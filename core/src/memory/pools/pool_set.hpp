@@ -36,6 +36,8 @@ class PoolSet {
   template <class PoolType, class... Arguments>
   PoolType* add_pool(std::string name, const Arguments&... arguments);
   void add_pools(const MemoryConfig& config);
+  void add_list(const std::vector<PoolConfig>& list, std::uint64_t max_page_size);
+  void add_preset(MemoryPoolsPreset preset, std::uint64_t max_page_size);
   Pool* add_elastic_pool(std::string name, std::uint64_t max_page_size);
 
   PoolContext context_;

@@ -56,11 +56,8 @@ inline void run(const std::function<void()>& program) {
     // Only listing leaves the other ranks' devices unopened.
     std::vector<DeviceDescription> devices =
         backend.empty() ? runtime.devices() : runtime.devices(backend);
-    const std::vector<BackendConfig>& listed = runtime.config().backends;
-    if (backend.empty() && !listed.empty()) {
-      std::erase_if(devices, [&](const DeviceDescription& device) {
-        return std::ranges::count(listed, device.backend, &BackendConfig::name) == 0;
-      });
+    if (backend.empty() ? !runtime.config().backends.empty() : devices.front().is_listed) {
+      std::erase_if(devices, [](const DeviceDescription& device) { return !device.is_listed; });
     }
     if (devices.empty()) return opened.push_back(runtime.device());  // Its refusal says why.
     std::erase_if(devices, [best = devices.front()](const DeviceDescription& device) {
