@@ -82,24 +82,39 @@ DEVICE_TEST_CASE("the flushing policy bounds the staging memory", "[memory]") {
   CHECK(own.memory_usage().staging.peak_allocations <= 6);
 }
 
-DEVICE_TEST_CASE("70,000 live allocations are distinct", "[memory][many]") {
-  const Stream stream = with_each_preset(device).create_stream();
+DEVICE_TEST_CASE("70,000 live allocations do not overlap", "[memory][many]") {
+  const Device own = with_each_preset(device);
+  const Stream stream = own.create_stream();
+  constexpr std::uint64_t count = 70'000, size = 64;
   std::vector<Buffer> buffers;
-  std::set<std::pair<std::uint64_t, std::uint64_t>> places;
+  std::string refusal;
   try {
-    while (buffers.size() < 70'000) {
-      const Placement place = buffers.emplace_back(stream.allocate(64)).placement();
-      places.emplace(place.page, place.offset);
-    }
-  } catch (const Error& refusal) {
-    CHECK(refusal.code() == ErrorCode::OutOfMemory);
-    WARN("the device's own limit: " << refusal.what());
+    while (buffers.size() < count) buffers.push_back(stream.allocate(size));
+  } catch (const Error& error) {
+    CHECK(error.code() == ErrorCode::OutOfMemory);
+    refusal = error.what();
   }
-  CHECK(places.size() == buffers.size());
-  CHECK(buffers.size() > 1000);
+
+  std::multiset<std::pair<std::uint64_t, std::uint64_t>> places;
+  for (const Buffer& buffer : buffers) {
+    places.emplace(buffer.placement().page, buffer.placement().offset);
+  }
+  const auto overlap = [&](const auto& first, const auto& next) {
+    return first.first == next.first && first.second + size > next.second;
+  };
+  CHECK(std::ranges::adjacent_find(places, overlap) == places.end());
+  CHECK(own.memory_usage().total.allocations == buffers.size());
   // A software device maps each page, and the process has no mappings left for the next test.
   buffers.clear();
-  stream.device().trim();
+  own.trim();
+
+  // Only this preset asks the driver for each buffer, and a driver may cap their number.
+  const auto* preset = std::get_if<MemoryPoolsPreset>(&own.config().memory.value().pools);
+  if (*preset == MemoryPoolsPreset::ExclusivePages && !refusal.empty()) {
+    SKIP("the driver stopped at " << places.size() << " allocations: " << refusal);
+  }
+  INFO(refusal);
+  CHECK(places.size() == count);
 }
 
 }  // namespace

@@ -55,6 +55,36 @@ DEVICE_TEST_CASE("a trace has each command's time on its stream, and the memory"
   CHECK(named["bytes"].back()["args"]["in use"] == 0);
 }
 
+DEVICE_TEST_CASE("a drop queue's flushes show in the debug log and the timeline", "[trace]") {
+  const TemporaryFolder folder;
+  const auto messages = std::make_shared<std::string>();
+  Config config = base_config(device.backend());
+  config.backends[0].options.erase("validation");
+  config.drop_queue = {.max_bytes_count = 0};
+  config.log = {LogLevel::Debug, [=](LogLevel, std::string_view text) { *messages += text; },
+                folder / "run.json"};
+  const Stream stream = Runtime{config}.device(device.id()).create_stream();
+  // The host would write a dense tensor in place, where it can reach it.
+  const Tensor column = stream.allocate(DType::F32, {256, 2}).sliced(1, 0, 1);
+  const std::vector<float> values(256);
+  for (int upload = 0; upload < 3; ++upload) {
+    stream.upload_into(column, std::as_bytes(std::span{values}));
+  }
+  stream.synchronize();
+
+  CHECK_THAT(*messages,
+             ContainsSubstring("stream 0 flushed its drop queue: 1 staged, 1 KiB in all"));
+  int flushes = 0;
+  for (const json& event : json::parse(std::ifstream{config.log.timeline})) {
+    if (event["name"] != "drop queue flush") continue;
+    ++flushes;
+    CHECK(event["ph"] == "i");
+    CHECK(event["tid"] == 1);
+    CHECK_THAT(event["args"]["detail"], ContainsSubstring("1 KiB in all, after waiting"));
+  }
+  CHECK(flushes == 3);
+}
+
 DEVICE_TEST_CASE("a source is compiled once, and a bad cache costs only a warning",
                  "[trace][kernel]") {
   const std::optional<Code> code = source_of(device, "axpy");

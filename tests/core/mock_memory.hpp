@@ -15,9 +15,9 @@
 
 namespace cubedock::detail {
 
-class MockTimeline final : public Timeline {
+class MockStream final : public StreamProgress {
  public:
-  using Timeline::Timeline;
+  using StreamProgress::StreamProgress;
 
   bool poll(std::uint64_t position) override {
     ++questions;

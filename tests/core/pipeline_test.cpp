@@ -14,9 +14,9 @@ namespace {
 
 /// As on a GPU, a fence covers all that was issued when it was first asked for, and is never
 /// reached at once. Nothing else tells the host how far the device is.
-class FencedTimeline final : public Timeline {
+class FencedStream final : public StreamProgress {
  public:
-  using Timeline::Timeline;
+  using StreamProgress::StreamProgress;
 
   bool poll(std::uint64_t position) override {
     for (; !fences_.empty() && fences_.front() <= finished; fences_.pop_front()) {
@@ -51,12 +51,12 @@ class Pipeline {
  public:
   Pipeline(Storage& storage, const MemoryConfig& config, unsigned seed)
       : manager_("mock", storage, config), random_(seed), sizes_vary_(seed % 2 == 1) {
-    const Lane streams = 2 + seed / 2 % 3;
-    for (Lane lane = 0; lane < streams; ++lane) streams_.emplace_back(lane);
-    for (Lane stage = 0, count = streams + random_() % 3; stage < count; ++stage) {
-      const Lane lane = stage % streams;
-      const Lane owner = random_() % 4 == 0 ? random_() % streams : lane;
-      stages_.push_back({lane, owner, any_size(), any_size()});
+    const StreamId streams = 2 + seed / 2 % 3;
+    for (StreamId stream_id = 0; stream_id < streams; ++stream_id) streams_.emplace_back(stream_id);
+    for (StreamId stage = 0, count = streams + random_() % 3; stage < count; ++stage) {
+      const StreamId stream_id = stage % streams;
+      const StreamId owner = random_() % 4 == 0 ? random_() % streams : stream_id;
+      stages_.push_back({stream_id, owner, any_size(), any_size()});
     }
   }
 
@@ -65,8 +65,8 @@ class Pipeline {
     for (; steps > 0; --steps) {
       Buffer input;
       for (const Stage& stage : stages_) {
-        FencedTimeline& stream = streams_[stage.lane];
-        const Buffer temporary = allocate(stage.temporary_size, stage.lane);
+        FencedStream& stream = streams_[stage.stream_id];
+        const Buffer temporary = allocate(stage.temporary_size, stage.stream_id);
         Buffer output = allocate(stage.output_size, stage.owner);
         stream.write(temporary);
         if (input.size() != 0) stream.read(input);
@@ -74,9 +74,9 @@ class Pipeline {
         input = std::move(output);
       }
       ends_.emplace_back();
-      for (const FencedTimeline& stream : streams_) ends_.back().push_back(stream.issued);
+      for (const FencedStream& stream : streams_) ends_.back().push_back(stream.issued);
       if (ends_.size() <= lag) continue;
-      for (FencedTimeline& stream : streams_) stream.finished = ends_.front()[stream.lane()];
+      for (FencedStream& stream : streams_) stream.finished = ends_.front()[stream.id()];
       ends_.pop_front();
     }
     return manager_.usage().total.peak_bytes_reserved;
@@ -90,19 +90,19 @@ class Pipeline {
 
  private:
   struct Stage {
-    Lane lane;
-    Lane owner;  ///< Of its output.
+    StreamId stream_id;
+    StreamId owner;  ///< Of its output.
     std::uint64_t temporary_size;
     std::uint64_t output_size;
   };
 
   std::uint64_t any_size() { return (kib + random_() % kib) << random_() % 15; }
 
-  Buffer allocate(std::uint64_t most, Lane lane) {
-    return manager_.allocate(sizes_vary_ ? most - random_() % (most * 3 / 4) : most, lane);
+  Buffer allocate(std::uint64_t most, StreamId stream_id) {
+    return manager_.allocate(sizes_vary_ ? most - random_() % (most * 3 / 4) : most, stream_id);
   }
 
-  std::deque<FencedTimeline> streams_;
+  std::deque<FencedStream> streams_;
   MemoryManager manager_;
   std::mt19937_64 random_;
   bool sizes_vary_;

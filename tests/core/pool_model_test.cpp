@@ -38,7 +38,7 @@ class Model {
   }
 
   void step() {
-    MockTimeline& stream = streams_[random_() % streams_.size()];
+    MockStream& stream = streams_[random_() % streams_.size()];
     const std::uint64_t choice = random_() % 100;
     if (choice < 38 || live_.empty()) {
       allocate(stream);
@@ -70,18 +70,18 @@ class Model {
  private:
   struct Flight {
     Span span;
-    MockTimeline* stream;
+    MockStream* stream;
     std::uint64_t position;
 
     [[nodiscard]] bool has_landed() const { return stream->finished >= position; }
   };
 
-  void allocate(MockTimeline& stream) {
+  void allocate(MockStream& stream) {
     const std::uint64_t size = 1 + random_() % (std::uint64_t{1} << (4 + random_() % 20));
     const Lifetime lifetime = random_() % 10 == 0 ? Lifetime::Persistent : Lifetime::Transient;
     Buffer buffer;
     try {
-      buffer = manager_.allocate(size, stream.lane(), lifetime);
+      buffer = manager_.allocate(size, stream.id(), lifetime);
     } catch (const Error& refusal) {
       REQUIRE(refusal.code() == ErrorCode::OutOfMemory);
       return;
@@ -95,7 +95,7 @@ class Model {
     REQUIRE(std::ranges::all_of(in_flight_, [&](const Flight& flight) {
       return flight.has_landed() || !flight.span.overlaps(span) ||
              std::ranges::any_of(block.writes, [&](Use use) {
-               return use.timeline == flight.stream && use.position >= flight.position;
+               return use.stream == flight.stream && use.position >= flight.position;
              });
     }));
     live_.push_back(std::move(buffer));
@@ -129,7 +129,7 @@ class Model {
   }
 
   MockStorage& storage_;
-  std::array<MockTimeline, 3> streams_{MockTimeline{0}, MockTimeline{1}, MockTimeline{2}};
+  std::array<MockStream, 3> streams_{MockStream{0}, MockStream{1}, MockStream{2}};
   MemoryManager manager_;
   std::mt19937_64 random_;
   std::vector<Buffer> live_;

@@ -18,12 +18,14 @@ struct Bench {
   explicit Bench(const MemoryConfig& config, bool has_virtual_memory = true)
       : storage(has_virtual_memory), manager("mock", storage, config) {}
 
-  Buffer allocate(std::uint64_t size, Lane lane = 0) { return manager.allocate(size, lane); }
+  Buffer allocate(std::uint64_t size, StreamId stream_id = 0) {
+    return manager.allocate(size, stream_id);
+  }
   std::string pool_for(std::uint64_t size) { return Access::block(allocate(size))->pool->name; }
   MemoryCounters total() const { return manager.usage().total; }
 
   MockStorage storage;
-  MockTimeline first{0};
+  MockStream first{0};
   MemoryManager manager;
 };
 
@@ -199,7 +201,7 @@ TEST_CASE("without virtual memory or a limit, trim leaves a small buffer a small
 TEST_CASE("a stream joins the idle pieces of others before it touches new memory", "[pools]") {
   Bench bench{{}};
   std::vector<Buffer> buffers;
-  for (Lane piece = 0; piece < 12; ++piece) buffers.push_back(bench.allocate(mib, piece % 3));
+  for (StreamId piece = 0; piece < 12; ++piece) buffers.push_back(bench.allocate(mib, piece % 3));
   buffers.clear();
   CHECK(bench.allocate(12 * mib, 3).placement().offset == 0);
   CHECK(bench.total().bytes_reserved == 12 * mib);
@@ -257,10 +259,10 @@ TEST_CASE("under every preset", "[pools]") {
     CHECK(bench.first.questions == 0);
   }
   SECTION("another stream's busy memory does not hide a stream's own") {
-    std::array others{MockTimeline{1}, MockTimeline{2}};
+    std::array others{MockStream{1}, MockStream{2}};
     for (const Buffer& buffer : {bench.allocate(mib), bench.allocate(mib)}) bench.first.use(buffer);
     const auto take_turns = [&] {
-      for (MockTimeline& other : others) other.use(bench.allocate(mib, other.lane()));
+      for (MockStream& other : others) other.use(bench.allocate(mib, other.id()));
       return bench.total().driver_calls;
     };
     const std::uint64_t calls = take_turns();

@@ -61,15 +61,15 @@ def test_no_include_crosses_a_layer_the_wrong_way():
 @pytest.mark.parametrize(
     ("file", "header", "is_local"),
     [
-        ("core/src/memory/pools/pool.hpp", "execution/streams/queue.hpp", True),
-        ("core/src/memory/pools/pool.hpp", "../execution/streams/queue.hpp", True),
+        ("core/src/memory/pools/pool.hpp", "execution/streams/device_stream.hpp", True),
+        ("core/src/memory/pools/pool.hpp", "../execution/streams/device_stream.hpp", True),
         ("core/src/api/runtime.cpp", "yaml-cpp/yaml.h", False),
         ("core/src/loader/driver.cpp", "cuda.h", False),
         ("core/include/cubedock/stream.hpp", "fmt/format.h", False),
         ("core/include/cubedock/sdk/backend.hpp", "cubedock/tensor.hpp", False),
         ("plugins/cpu/stream.cpp", "cubedock/stream.hpp", False),
         ("python/module.cpp", "support/access.hpp", True),
-        ("tools/cli/main.cpp", "execution/streams/queue.hpp", True),
+        ("tools/cli/main.cpp", "execution/streams/device_stream.hpp", True),
     ],
 )
 def test_each_wrong_way_is_seen(file, header, is_local):

@@ -75,13 +75,13 @@ std::shared_ptr<DeviceState> BackendRegistry::open(const Candidate& candidate) {
     trace.replace_extension(
         fmt::format("{}-{}{}", candidate.backend, candidate.index, trace.extension().string()));
   }
-  std::shared_ptr<TraceFile>& trace = traces_[own.log->timeline.lexically_normal()];
-  if (!trace && !own.log->timeline.empty())
-    trace = std::make_shared<TraceFile>(own.log->timeline, log_);
+  std::shared_ptr<TimelineFile>& timeline = timelines_[own.log->timeline.lexically_normal()];
+  if (!timeline && !own.log->timeline.empty())
+    timeline = std::make_shared<TimelineFile>(own.log->timeline, log_);
   try {
     device = std::make_shared<DeviceState>(std::move(backend), candidate.index,
                                            DeviceSettings{*own.memory, *own.drop_queue, *own.matmul,
-                                                          Log{*own.log}, trace, config_.cache},
+                                                          Log{*own.log}, timeline, config_.cache},
                                            own);
   } catch (const Error& refusal) {
     log_(LogLevel::Info, "{}", refusal.what());

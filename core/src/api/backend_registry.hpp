@@ -48,7 +48,7 @@ class BackendRegistry {
   std::map<std::string, std::variant<std::shared_ptr<const Backend>, Error>> started_;
   std::map<std::string, std::shared_ptr<DeviceState>> opened_;
   std::set<std::filesystem::path> memory_traces_;
-  std::map<std::filesystem::path, std::shared_ptr<TraceFile>> traces_;
+  std::map<std::filesystem::path, std::shared_ptr<TimelineFile>> timelines_;
 };
 
 }  // namespace cubedock::detail

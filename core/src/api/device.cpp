@@ -52,7 +52,7 @@ void Device::synchronize() const { held(state_)->synchronize(); }
 
 MemoryUsage Device::memory_usage() const {
   MemoryUsage usage = held(state_)->memory.usage();
-  usage.staging = state_->staging.usage().total;
+  usage.staging = state_->staging.counters();
   return usage;
 }
 

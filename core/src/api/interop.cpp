@@ -22,7 +22,7 @@ NativeBuffer native_part(Block* block, std::uint64_t offset, std::uint64_t size)
   if (size == 0) return {};
   const std::shared_ptr<DeviceContext> device = DeviceContext::owner_of(*block);
   device->driver.require(device->driver.native_handles, "native handles");
-  device->share(*block);
+  device->ordering.share(*block);
 
   const RawMemory& page = block->page->memory;
   offset += block->offset;
@@ -58,9 +58,9 @@ NativeBuffer native_buffer(const Tensor& tensor) {
 
 void* native_stream(const Stream& stream) {
   StreamState& state = *Access::state(stream);
-  Queue& queue = state.queue("work on a native stream outside run_native");
+  DeviceStream& device_stream = state.device_stream("work on a native stream outside run_native");
   void* handle = handle_of(state.driver(), state.begin({}, {}));
-  queue.share();
+  device_stream.share();
   return handle;
 }
 
@@ -83,8 +83,8 @@ void run_native(const Stream& stream, const std::vector<BufferAccess>& accesses,
     if (refusal.code() != ErrorCode::Unsupported) throw;
   }
   if (!handle) {
-    Queue& queue = state.queue("native work");
-    queue.finish(queue.issued());
+    DeviceStream& device_stream = state.device_stream("native work");
+    device_stream.finish(device_stream.issued());
     return queue_work(nullptr);
   }
 

@@ -16,7 +16,7 @@ namespace detail {
 
 struct EventState {
   std::shared_ptr<DeviceContext> device;
-  Queue& queue;
+  DeviceStream& device_stream;
   std::uint64_t position;
 };
 
@@ -42,12 +42,12 @@ std::uint64_t count_of(DType dtype, const View& view) {
 
 bool Event::reached() const {
   const EventState& event = *held(state_);
-  return event.queue.has_finished(event.position);
+  return event.device_stream.has_finished(event.position);
 }
 
 void Event::wait() const {
   const EventState& event = *held(state_);
-  event.queue.finish(event.position);
+  event.device_stream.finish(event.position);
 }
 
 double Timestamp::seconds_since(const Timestamp& start) const {
@@ -136,10 +136,10 @@ void Stream::replay(const Graph& graph) const {
 }
 
 Event Stream::create_event() const {
-  Queue& queue = held(state_)->queue("an event");
-  queue.count_foreign_work();
-  return Access::make<Event>(
-      std::make_shared<EventState>(EventState{state_->shared_device(), queue, queue.mark_end()}));
+  DeviceStream& device_stream = held(state_)->device_stream("an event");
+  device_stream.count_foreign_work();
+  return Access::make<Event>(std::make_shared<EventState>(
+      EventState{state_->shared_device(), device_stream, device_stream.mark_end()}));
 }
 
 Timestamp Stream::create_timestamp() const {
@@ -150,11 +150,12 @@ Timestamp Stream::create_timestamp() const {
 void Stream::wait(const Event& event) const {
   const EventState& awaited = *Access::state(event);
   held(state_)->device().check_is(*awaited.device, "the event");
-  state_->device().ordering.follow(state_->queue("a wait"), {&awaited.queue, awaited.position});
+  state_->device().ordering.follow(state_->device_stream("a wait"),
+                                   {&awaited.device_stream, awaited.position});
 }
 
 void Stream::synchronize() const {
-  held(state_)->queue("a synchronize").synchronize();
+  held(state_)->device_stream("a synchronize").synchronize();
   state_->device().catch_up();
 }
 

@@ -1,8 +1,7 @@
 #include "execution/device_context.hpp"
 
-#include "support/access.hpp"
-#include "support/arithmetic.hpp"
 #include "support/fail.hpp"
+#include "support/text.hpp"
 
 #include <exception>
 #include <utility>
@@ -13,14 +12,16 @@ DeviceContext::DeviceContext(std::shared_ptr<const Backend> backend, std::size_t
                              DeviceSettings device_settings)
     : settings(std::move(device_settings)),
       driver(std::move(backend), index, settings.log),
-      tracer(settings.trace ? std::make_unique<Tracer>(driver, settings.log, settings.trace)
-                            : nullptr),
-      device_storage_(driver, CUBEDOCK_MEMORY_DEVICE),
-      host_storage_(driver, CUBEDOCK_MEMORY_HOST),
-      memory(driver.id, device_storage_, settings.memory, settings.log),
-      staging(driver.id + " (pinned host memory)", host_storage_, {.max_page_size = 32 * mib}),
-      queues(driver, settings.drop_queue) {
-  if (tracer) memory.observe([this](const MemoryCounters& total) { tracer->note_memory(total); });
+      timeline(settings.timeline
+                   ? std::make_unique<TimelineRecorder>(driver, settings.log, settings.timeline)
+                   : nullptr),
+      storage(driver, CUBEDOCK_MEMORY_DEVICE),
+      memory(driver.id, storage, settings.memory, settings.log),
+      staging(driver),
+      streams(driver,
+              {settings.drop_queue, [this](const DropQueueFlush& flush) { report(flush); }}) {
+  if (timeline)
+    memory.observe([this](const MemoryCounters& total) { timeline->note_memory(total); });
 }
 
 DeviceContext::~DeviceContext() { finish(); }
@@ -37,19 +38,19 @@ std::shared_ptr<DeviceContext> DeviceContext::owner_of(const Block& block) {
 void DeviceContext::synchronize() {
   // The caller may free what it lent as soon as this throws, so every stream is waited for first.
   std::exception_ptr first_failure;
-  for (Queue* queue : queues.all()) {
+  for (DeviceStream* stream : streams.all()) {
     try {
-      queue->synchronize();
+      stream->synchronize();
     } catch (const Error& failure) {
       if (first_failure) settings.log(LogLevel::Error, "{}", failure.what());
       if (!first_failure) first_failure = std::current_exception();
     }
   }
   retirement.poll();
-  queues.close_surplus();
+  streams.close_surplus();
   try {
     memory.catch_up();
-    if (tracer) tracer->flush();
+    if (timeline) timeline->flush();
   } catch (const Error&) {
     if (!first_failure) throw;
   }
@@ -58,49 +59,21 @@ void DeviceContext::synchronize() {
 
 void DeviceContext::catch_up() {
   retirement.poll();
-  queues.close_surplus();
+  streams.close_surplus();
   memory.catch_up();
-  if (tracer) tracer->flush();
+  if (timeline) timeline->flush();
 }
 
 void DeviceContext::retire(std::shared_ptr<void> object) noexcept {
-  if (!may_tear_down()) return;
-  Uses all;
-  for (Queue* queue : queues.all()) {
-    if (const Use end{queue, queue->issued()}; !end.known_reached()) all.add(end);
-  }
-  retirement.add(all, std::move(object));
-}
-
-const std::string& DeviceContext::intern(const std::string& name) {
-  const std::scoped_lock lock{mutex_};
-  return *names_.insert(name).first;
+  if (may_tear_down()) retirement.add(streams.unfinished(), std::move(object));
 }
 
 void DeviceContext::trim() {
-  for (Queue* queue : queues.all()) queue->drain_drops();
+  streams.drain_drops();
   staging.trim();
   memory.trim();
   retirement.poll();
-  queues.trim();
-}
-
-void DeviceContext::share(Block& block) {
-  shares_memory_ = true;
-  ordering.share(block);
-}
-
-Buffer DeviceContext::allocate_staging(std::uint64_t size) {
-  Buffer buffer;
-  try {
-    buffer = staging.allocate(size, 0);
-  } catch (const Error& refusal) {
-    if (refusal.code() != ErrorCode::OutOfMemory) throw;
-    for (Queue* queue : queues.all()) queue->drain_drops();
-    buffer = staging.allocate(size, 0);
-  }
-  Access::block(buffer)->writes.wait();  // Left by a transfer that failed or was given up.
-  return buffer;
+  streams.trim();
 }
 
 void DeviceContext::check_owns(const Block* block, std::string_view role) const {
@@ -111,6 +84,16 @@ void DeviceContext::check_is(const DeviceContext& other, std::string_view role) 
   if (&other == this) return;
   reject("{} is not on this stream's device, {}, but on {}{}", role, driver.id,
          other.driver.id == driver.id ? "another runtime's " : "", other.driver.id);
+}
+
+void DeviceContext::report(const DropQueueFlush& flush) const {
+  if (!is_watched()) return;
+  const std::string detail =
+      fmt::format("{} staged, {} in all, after waiting {:.3f} ms", flush.count,
+                  format_size(flush.size), flush.seconds_waited * 1e3);
+  settings.log(LogLevel::Debug, "{}: stream {} flushed its drop queue: {}", driver.id,
+               flush.stream_id, detail);
+  if (timeline) timeline->note_moment(flush.stream_id, "drop queue flush", detail);
 }
 
 void DeviceContext::finish() noexcept {
@@ -125,13 +108,13 @@ void DeviceContext::finish() noexcept {
       return false;
     }
   };
-  for (Queue* queue : queues.all()) {
-    queue->share(false);  // The stream's owner may be gone.
+  for (DeviceStream* stream : streams.all()) {
+    stream->share(false);  // The stream's owner may be gone.
     // A wait that failed may have left the work running, on memory that is about to be freed.
-    const auto synchronize = [&] { queue->synchronize(); };
+    const auto synchronize = [&] { stream->synchronize(); };
     if (!attempt(synchronize)) attempt(synchronize);
   }
-  if (tracer) attempt([&] { tracer->flush(); });
+  if (timeline) attempt([&] { timeline->flush(); });
 }
 
 }  // namespace cubedock::detail

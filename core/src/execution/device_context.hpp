@@ -1,21 +1,20 @@
 #pragma once
 
 #include "execution/retirement.hpp"
+#include "execution/staging_memory.hpp"
 #include "execution/streams/ordering.hpp"
-#include "execution/streams/queue_pool.hpp"
-#include "execution/tracing/tracer.hpp"
+#include "execution/streams/stream_pool.hpp"
+#include "execution/timeline/timeline_recorder.hpp"
 #include "loader/driver.hpp"
 #include "memory/memory_manager.hpp"
 #include "memory/storage/driver_storage.hpp"
+#include "support/name_table.hpp"
 
 #include <cubedock/config.hpp>
 
-#include <atomic>
 #include <functional>
 #include <memory>
-#include <mutex>
-#include <set>
-#include <string>
+#include <string_view>
 
 namespace cubedock::detail {
 
@@ -25,11 +24,12 @@ struct DeviceSettings {
   FlushingPolicy drop_queue;
   MatmulConfig matmul;
   Log log;
-  std::shared_ptr<TraceFile> trace{};
+  std::shared_ptr<TimelineFile> timeline{};
   CacheConfig cache{};
 };
 
-/// An open device with its memory and queues. Closing it waits for the queues.
+/// Holds the parts of an open device, and does what concerns several of them at once. Closing it
+/// waits for its streams.
 class DeviceContext {
  public:
   DeviceContext(std::shared_ptr<const Backend> backend, std::size_t index, DeviceSettings settings);
@@ -44,48 +44,34 @@ class DeviceContext {
 
   void synchronize();
   void trim();
-  /// Attends to what was waiting for work that has now finished, and writes out the traces.
+  /// Attends to what was waiting for work that has now finished, and writes out trace and timeline.
   void catch_up();
   /// Destroys `object` once all the work issued so far has finished.
   void retire(std::shared_ptr<void> object) noexcept;
 
-  /// Pinned memory that no stream uses.
-  [[nodiscard]] Buffer allocate_staging(std::uint64_t size);
   [[nodiscard]] bool owns(const Block& block) const { return block.manager == &memory; }
   /// These two throw, naming `role`, for what belongs to another device.
   void check_owns(const Block* block, std::string_view role) const;
   void check_is(const DeviceContext& other, std::string_view role) const;
-  /// Whether other code has ever been given some of its memory, or lent it some.
-  [[nodiscard]] bool shares_memory() const { return shares_memory_; }
-  /// For a block that is so given or lent.
-  void share(Block& block);
 
-  /// Whether a trace or the log wants to hear of each command.
-  [[nodiscard]] bool is_watched() const { return tracer || settings.log.wants(LogLevel::Debug); }
-  /// A copy of `name` that lasts as long as the device.
-  [[nodiscard]] const std::string& intern(const std::string& name);
+  /// Whether the timeline or the log wants to hear of each command.
+  [[nodiscard]] bool is_watched() const { return timeline || settings.log.wants(LogLevel::Debug); }
 
   const DeviceSettings settings;
   const Driver driver;
-  const std::unique_ptr<Tracer> tracer;  ///< Null unless `log.timeline` is set.
-
- private:
-  DriverStorage device_storage_;
-  DriverStorage host_storage_;
-
- public:
+  const std::unique_ptr<TimelineRecorder> timeline;  ///< Null unless `log.timeline` is set.
+  DriverStorage storage;
   MemoryManager memory;
-  MemoryManager staging;
+  StagingMemory staging;
+  NameTable command_names;  ///< Streams and the timeline hold views of these.
   Ordering ordering;
   Retirement retirement;
-  QueuePool queues;
+  StreamPool streams;
 
  private:
+  void report(const DropQueueFlush& flush) const;
   void finish() noexcept;
 
-  std::mutex mutex_;
-  std::set<std::string> names_;
-  std::atomic<bool> shares_memory_{false};
   const std::function<void()> at_exit_ = [this] { finish(); };
 };
 

@@ -85,7 +85,7 @@ Buffer wrap_memory(const std::shared_ptr<DeviceContext>& device, const NativeBuf
   block->size = block->requested = memory.size;
   block->manager = &device->memory;
   block->references = 1;
-  device->share(*block);
+  device->ordering.share(*block);
   return Access::make<Buffer>(static_cast<Block*>(block.release()));
 }
 

@@ -35,10 +35,10 @@ struct Contender {
 double time_on(StreamState& stream, const std::function<void()>& commands) {
   const Driver& driver = stream.driver();
   if (!driver.timing) {
-    stream.queue("tuning").synchronize();
+    stream.device_stream("tuning").synchronize();
     const auto start = std::chrono::steady_clock::now();
     commands();
-    stream.queue("tuning").synchronize();
+    stream.device_stream("tuning").synchronize();
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
   const auto start = create_timestamp(stream);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "memory/timeline.hpp"
+#include "memory/stream_progress.hpp"
 
 #include <algorithm>
 #include <cstdint>
@@ -32,7 +32,7 @@ class Backlog {
       const auto busy = std::ranges::find_if_not(uses, &Use::poll);
       if (busy == uses.end()) return take(entry);
       if (key_of(*busy) == entry->first) {
-        entry = first_of_next_lane(entry);
+        entry = first_of_next_stream(entry);
         continue;
       }
       const Key next = key_of(*busy);
@@ -61,19 +61,19 @@ class Backlog {
     std::uint64_t number;
   };
 
-  using Key = std::pair<Lane, std::uint64_t>;
+  using Key = std::pair<StreamId, std::uint64_t>;
   using Entries = std::multimap<Key, Entry>;
   using Iterator = typename Entries::iterator;
 
-  static Key key_of(Use use) { return {use.timeline->lane(), use.position}; }
+  static Key key_of(Use use) { return {use.stream->id(), use.position}; }
 
-  Iterator first_of_next_lane(Iterator entry) {
+  Iterator first_of_next_stream(Iterator entry) {
     return entries_.upper_bound({entry->first.first, std::numeric_limits<std::uint64_t>::max()});
   }
 
   Iterator oldest() {
     auto found = entries_.begin();
-    for (auto entry = found; entry != entries_.end(); entry = first_of_next_lane(entry)) {
+    for (auto entry = found; entry != entries_.end(); entry = first_of_next_stream(entry)) {
       if (entry->second.number < found->second.number) found = entry;
     }
     return found;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "memory/storage/storage.hpp"
-#include "memory/timeline.hpp"
+#include "memory/stream_progress.hpp"
 
 #include <atomic>
 #include <cstdint>
@@ -34,7 +34,7 @@ struct Block {
   Block* after = nullptr;
   Block** free_link = nullptr;  ///< What points at it in a list of free blocks.
   Block* next_free = nullptr;
-  Lane lane = 0;  ///< The stream that it was allocated for, and that reuses it first.
+  StreamId stream_id = 0;  ///< The stream that it was allocated for, and that reuses it first.
   std::uint16_t bin = 0;
   bool is_free = false;
   std::atomic<bool> is_on_host{false};  ///< The host is reading or writing it in place.
@@ -66,14 +66,15 @@ struct ForeignBlock : Block {
 /// Recycles blocks, so that splitting and merging allocate nothing.
 class BlockSlab {
  public:
-  [[nodiscard]] Block& create(Page& page, std::uint64_t offset, std::uint64_t size, Lane lane) {
+  [[nodiscard]] Block& create(Page& page, std::uint64_t offset, std::uint64_t size,
+                              StreamId stream_id) {
     Block& block = spare_ != nullptr ? *spare_ : grow();
     spare_ = block.next_free;
     block.page = &page;
     block.offset = offset;
     block.size = size;
     block.before = block.after = nullptr;
-    block.lane = lane;
+    block.stream_id = stream_id;
     block.is_free = false;
     return block;
   }

@@ -54,7 +54,7 @@ MemoryManager::MemoryManager(std::string name, Storage& storage, const MemoryCon
   is_watched_ = trace_.has_value();
 }
 
-Buffer MemoryManager::allocate(std::uint64_t size, Lane lane, Lifetime lifetime) {
+Buffer MemoryManager::allocate(std::uint64_t size, StreamId stream_id, Lifetime lifetime) {
   check_not_forked();
   if (size == 0) return {};
   Lock lock{lock_};
@@ -64,13 +64,13 @@ Buffer MemoryManager::allocate(std::uint64_t size, Lane lane, Lifetime lifetime)
 
   Block* block = nullptr;
   try {
-    block = reserve(size, lane, lifetime);
+    block = reserve(size, stream_id, lifetime);
   } catch (const Error& refusal) {
     if (refusal.code() != ErrorCode::OutOfMemory) throw;
   }
-  if (block == nullptr) block = &reserve_under_pressure(lock, size, lane, lifetime);
+  if (block == nullptr) block = &reserve_under_pressure(lock, size, stream_id, lifetime);
 
-  block->lane = lane;
+  block->stream_id = stream_id;
   block->manager = this;
   block->requested = size;
   block->references.store(1, std::memory_order_relaxed);
@@ -109,7 +109,7 @@ void MemoryManager::release(Block& block) noexcept {
   if (block.shared != nullptr) block.shared->remove(block);
   block.writes.add(block.reads);
   block.reads.clear();
-  const auto is_own = [&](Use use) { return use.timeline->lane() == block.lane; };
+  const auto is_own = [&](Use use) { return use.stream->id() == block.stream_id; };
   if (!std::ranges::all_of(block.writes, is_own)) {
     block.writes.erase_if([](Use use) { return use.known_reached(); });
     Uses others = block.writes;
@@ -127,36 +127,36 @@ void MemoryManager::give_back_finished() {
   while (const std::optional<Block*> block = held_.take_finished()) hold_or_give_back(**block);
 }
 
-inline Block* MemoryManager::reserve_in(Pool& pool, std::uint64_t size, Lane lane) {
-  Block* block = pool.reserve(align_up(size, source_.properties().alignment), lane);
+inline Block* MemoryManager::reserve_in(Pool& pool, std::uint64_t size, StreamId stream_id) {
+  Block* block = pool.reserve(align_up(size, source_.properties().alignment), stream_id);
   if (block != nullptr) block->pool = &pool;
   return block;
 }
 
 /// Null where every pool that takes the size is at its cap.
-[[gnu::always_inline]] inline Block* MemoryManager::reserve(std::uint64_t size, Lane lane,
+[[gnu::always_inline]] inline Block* MemoryManager::reserve(std::uint64_t size, StreamId stream_id,
                                                             Lifetime lifetime) {
   if (lifetime == Lifetime::Persistent) {
     return reserve_in(
         pools_.persistent->sizes.overlaps(size, size) ? *pools_.persistent : *pools_.dedicated,
-        size, lane);
+        size, stream_id);
   }
   bool capped = false;
   for (Pool* pool : pools_.candidates(size)) {
     if (!pool->sizes.overlaps(size, size)) continue;
-    if (Block* block = reserve_in(*pool, size, lane)) return block;
+    if (Block* block = reserve_in(*pool, size, stream_id)) return block;
     capped = true;
   }
-  return capped ? nullptr : reserve_in(*pools_.dedicated, size, lane);
+  return capped ? nullptr : reserve_in(*pools_.dedicated, size, stream_id);
 }
 
 /// The page source has already released what was idle. This waits for the rest, then settles for
 /// a page of the exact size, or for a gap in any pool that takes the size.
 [[gnu::cold]] Block& MemoryManager::reserve_under_pressure(Lock& lock, std::uint64_t size,
-                                                           Lane lane, Lifetime lifetime) {
+                                                           StreamId stream_id, Lifetime lifetime) {
   // An earlier request of this size may have had to settle, and left its page.
   if (Block* block =
-          pools_.dedicated->reuse(align_up(size, source_.properties().alignment), lane)) {
+          pools_.dedicated->reuse(align_up(size, source_.properties().alignment), stream_id)) {
     block->pool = pools_.dedicated;
     return *block;
   }
@@ -171,7 +171,8 @@ inline Block* MemoryManager::reserve_in(Pool& pool, std::uint64_t size, Lane lan
   std::string cause;
   const auto attempt = [&](Pool* pool) -> Block* {
     try {
-      return pool != nullptr ? reserve_in(*pool, size, lane) : reserve(size, lane, lifetime);
+      return pool != nullptr ? reserve_in(*pool, size, stream_id)
+                             : reserve(size, stream_id, lifetime);
     } catch (const Error& refusal) {
       if (refusal.code() != ErrorCode::OutOfMemory) throw;
       if (cause.empty()) cause = refusal.what();

@@ -39,7 +39,7 @@ class MemoryManager {
     is_watched_ = true;
   }
 
-  [[nodiscard]] Buffer allocate(std::uint64_t size, Lane lane,
+  [[nodiscard]] Buffer allocate(std::uint64_t size, StreamId stream_id,
                                 Lifetime lifetime = Lifetime::Transient);
   /// For the last `Buffer` of a block.
   void release(Block& block) noexcept;
@@ -55,9 +55,9 @@ class MemoryManager {
  private:
   using Lock = std::unique_lock<SpinLock>;
 
-  [[nodiscard]] Block* reserve_in(Pool& pool, std::uint64_t size, Lane lane);
-  [[nodiscard]] Block* reserve(std::uint64_t size, Lane lane, Lifetime lifetime);
-  [[nodiscard]] Block& reserve_under_pressure(Lock& lock, std::uint64_t size, Lane lane,
+  [[nodiscard]] Block* reserve_in(Pool& pool, std::uint64_t size, StreamId stream_id);
+  [[nodiscard]] Block* reserve(std::uint64_t size, StreamId stream_id, Lifetime lifetime);
+  [[nodiscard]] Block& reserve_under_pressure(Lock& lock, std::uint64_t size, StreamId stream_id,
                                               Lifetime lifetime);
   /// Gives the uses that hold back more.
   Uses reclaim(std::uint64_t wanted);

@@ -74,7 +74,7 @@ auto SharedBytes::split_at(Place place) -> Stretches::iterator {
 
 /// Forgets the uses that nothing need follow any more, and joins the stretches that have none.
 void SharedBytes::sweep() {
-  const auto is_over = [](Use use) { return use.known_reached() && !use.timeline->has_failed(); };
+  const auto is_over = [](Use use) { return use.known_reached() && !use.stream->has_failed(); };
   bool follows_unused = true;
   for (auto stretch = stretches_.begin(); stretch != stretches_.end();) {
     auto& [writes, reads] = stretch->second;

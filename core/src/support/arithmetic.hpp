@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cubedock/sdk/detail/divide_up.hpp>
+
 #include <cstdint>
 #include <limits>
 
@@ -12,9 +14,7 @@ inline constexpr std::uint64_t gib = 1024 * mib;
 /// No buffer or tensor is larger, so sums of a few sizes cannot wrap.
 inline constexpr std::uint64_t max_size = std::uint64_t{1} << 60;
 
-constexpr std::uint64_t divide_up(std::uint64_t value, std::uint64_t divisor) {
-  return (value + divisor - 1) / divisor;
-}
+using sdk::detail::divide_up;
 
 /// `alignment` is a power of two.
 constexpr std::uint64_t align_up(std::uint64_t value, std::uint64_t alignment) {

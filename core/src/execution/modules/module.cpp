@@ -126,7 +126,8 @@ std::shared_ptr<KernelState> ModuleState::kernel(const std::string& name) {
     // Every GLSL kernel is called that, so its code's name says more.
     const std::string& label = name == "main" && is_named_ ? name_ : name;
     entry = loaded_->kernels
-                .emplace(name, KernelState{*device_, device_->intern(label), std::move(handle)})
+                .emplace(name, KernelState{*device_, device_->command_names.intern(label),
+                                           std::move(handle)})
                 .first;
   }
   return {shared_from_this(), &entry->second};

@@ -17,7 +17,7 @@ namespace cubedock::detail {
 /// The state behind a `Kernel`. It is a part of its module, and shares its ownership.
 struct KernelState {
   const DeviceContext& device;
-  const std::string& name;  ///< For messages and traces. Lasts as long as the device.
+  const std::string& name;  ///< For messages and the timeline. Lasts as long as the device.
   Owned<cubedock_kernel> handle;
   /// Of a callable. A plugin checks the arguments of other kernels.
   std::optional<std::vector<CallableParameter>> parameters{};

@@ -7,21 +7,22 @@
 
 namespace cubedock::detail {
 
-std::unique_lock<std::mutex> Ordering::begin(Queue& queue, std::span<const BlockAccess> accesses) {
-  std::unique_lock lock{queue.mutex_};
-  if (claim(queue, accesses)) [[unlikely]] {
+std::unique_lock<std::mutex> Ordering::begin(DeviceStream& stream,
+                                             std::span<const BlockAccess> accesses) {
+  std::unique_lock lock{stream.mutex_};
+  if (claim(stream, accesses)) [[unlikely]] {
     lock.unlock();
-    lock = claim_across_queues(queue, accesses);
+    lock = claim_across_streams(stream, accesses);
   }
   return lock;
 }
 
-void Ordering::follow(Queue& queue, Use use) {
+void Ordering::follow(DeviceStream& stream, Use use) {
   check_not_forked();
-  if (use.timeline == &queue) return;
-  auto& other = static_cast<Queue&>(*use.timeline);
-  const std::scoped_lock both{queue.mutex_, other.mutex_};
-  if (!queue.follows(use)) queue.follow(other, use.position);
+  if (use.stream == &stream) return;
+  auto& other = static_cast<DeviceStream&>(*use.stream);
+  const std::scoped_lock both{stream.mutex_, other.mutex_};
+  if (!stream.follows(use)) stream.follow(other, use.position);
 }
 
 bool Ordering::try_on_host(BlockAccess access, const std::function<void()>& touch) {
@@ -52,29 +53,30 @@ bool Ordering::try_on_host(BlockAccess access, const std::function<void()>& touc
 }
 
 void Ordering::share(Block& block) {
+  has_shared_blocks_ = true;
   const std::scoped_lock lock{uses_};
   shared_.add(block);
 }
 
-/// A queue stays locked once followed, so that it adds no new use and the loop ends. Queues are
-/// always locked in the order of their lanes.
-std::unique_lock<std::mutex> Ordering::claim_across_queues(Queue& queue,
-                                                           std::span<const BlockAccess> accesses) {
-  std::map<Lane, std::unique_lock<std::mutex>> locks;
-  locks.try_emplace(queue.lane(), queue.mutex_);
-  while (const std::optional<Use> use = claim(queue, accesses)) {
-    auto& other = static_cast<Queue&>(*use->timeline);
-    if (!locks.contains(other.lane())) {
-      for (auto& [lane, lock] : locks) lock.unlock();
-      locks.try_emplace(other.lane(), other.mutex_, std::defer_lock);
-      for (auto& [lane, lock] : locks) lock.lock();
+/// A stream stays locked once followed, so that it adds no new use and the loop ends. Streams are
+/// always locked in the order of their ids.
+std::unique_lock<std::mutex> Ordering::claim_across_streams(DeviceStream& stream,
+                                                            std::span<const BlockAccess> accesses) {
+  std::map<StreamId, std::unique_lock<std::mutex>> locks;
+  locks.try_emplace(stream.id(), stream.mutex_);
+  while (const std::optional<Use> use = claim(stream, accesses)) {
+    auto& other = static_cast<DeviceStream&>(*use->stream);
+    if (!locks.contains(other.id())) {
+      for (auto& [stream_id, lock] : locks) lock.unlock();
+      locks.try_emplace(other.id(), other.mutex_, std::defer_lock);
+      for (auto& [stream_id, lock] : locks) lock.lock();
     }
-    if (!queue.follows(*use)) queue.follow(other, use->position);
+    if (!stream.follows(*use)) stream.follow(other, use->position);
   }
-  return std::move(locks.at(queue.lane()));
+  return std::move(locks.at(stream.id()));
 }
 
-std::optional<Use> Ordering::claim(Queue& queue, std::span<const BlockAccess> accesses) {
+std::optional<Use> Ordering::claim(DeviceStream& stream, std::span<const BlockAccess> accesses) {
   std::unique_lock lock{uses_};
   const auto is_on_host = [](BlockAccess access) { return access.block->is_on_host.load(); };
   while (std::ranges::any_of(accesses, is_on_host)) [[unlikely]] {
@@ -84,21 +86,21 @@ std::optional<Use> Ordering::claim(Queue& queue, std::span<const BlockAccess> ac
   }
   for (const auto& [block, writes] : accesses) {
     for (const Use& use : block->writes) {
-      if (!queue.follows(use)) return use;
+      if (!stream.follows(use)) return use;
     }
     if (block->shared != nullptr) [[unlikely]] {
       for (const Use& use : shared_.conflicts(*block, writes)) {
-        if (!queue.follows(use)) return use;
+        if (!stream.follows(use)) return use;
       }
     }
     if (!writes) continue;
     for (const Use& use : block->reads) {
-      if (!queue.follows(use)) return use;
+      if (!stream.follows(use)) return use;
     }
   }
 
-  const Use own{&queue, queue.issued() + 1};
-  queue.issued_.store(own.position, std::memory_order_relaxed);
+  const Use own{&stream, stream.issued() + 1};
+  stream.issued_.store(own.position, std::memory_order_relaxed);
   for (const auto& [block, writes] : accesses) {
     if (writes) {
       block->writes.clear();

@@ -19,11 +19,11 @@ constexpr std::uint64_t many_commands_ahead = 512, max_commands_ahead = 768;
 constexpr std::chrono::milliseconds longest_pause{100};
 
 /// A plugin whose queue is full blocks where nothing can interrupt it, so the wait is made here.
-void keep_pace(Queue& queue) {
+void keep_pace(DeviceStream& device_stream) {
   InterruptScope::poll();
-  const std::uint64_t end = queue.issued();
+  const std::uint64_t end = device_stream.issued();
   const auto is_within = [&](std::uint64_t count) {
-    return end <= count || queue.poll(end - count);
+    return end <= count || device_stream.poll(end - count);
   };
   // To ask about a position puts a fence at the end. That is the one to wait for, a window later.
   if (is_within(many_commands_ahead / 2)) return;
@@ -32,7 +32,7 @@ void keep_pace(Queue& queue) {
     InterruptScope::poll();
     std::this_thread::sleep_for(std::chrono::microseconds{50});
   }
-  if (end > max_commands_ahead) queue.wait(end - max_commands_ahead);
+  if (end > max_commands_ahead) device_stream.wait(end - max_commands_ahead);
 }
 
 Buffer share(Block* block) {
@@ -42,27 +42,31 @@ Buffer share(Block* block) {
 
 }  // namespace
 
-Command::Command(std::unique_lock<std::mutex> lock, Queue& queue, const CommandLabel& label,
-                 Tracer* tracer)
-    : stream(queue.stream()), position(queue.issued()), lock_(std::move(lock)), queue_(&queue) {
+Command::Command(std::unique_lock<std::mutex> lock, DeviceStream& device_stream,
+                 const CommandLabel& label, TimelineRecorder* timeline)
+    : stream(device_stream.handle()),
+      position(device_stream.issued()),
+      lock_(std::move(lock)),
+      device_stream_(&device_stream) {
   if (label.name.empty()) return;
-  queue.name_last_command(label.name);
-  if (tracer != nullptr) [[unlikely]] {
-    tracer->begin({&queue, position}, stream, label.name, label.detail);
-    tracer_ = tracer;
+  device_stream.name_last_command(label.name);
+  if (timeline != nullptr) [[unlikely]] {
+    timeline->begin({&device_stream, position}, stream, label.name, label.detail);
+    timeline_ = timeline;
   }
 }
 
 void Command::withdraw() {
-  if (queue_ != nullptr) queue_->unname_last_command();
-  if (Tracer* tracer = std::exchange(tracer_, nullptr)) tracer->withdraw(queue_->lane());
+  if (device_stream_ != nullptr) device_stream_->unname_last_command();
+  if (TimelineRecorder* timeline = std::exchange(timeline_, nullptr))
+    timeline->withdraw(device_stream_->id());
 }
 
 StreamState::StreamState(std::shared_ptr<DeviceContext> device, Mode mode)
     : device_(std::move(device)) {
   if (mode == Mode::Run) {
-    queue_ = &device_->queues.borrow();
-    lane_ = queue_->lane();
+    device_stream_ = &device_->streams.borrow();
+    stream_id_ = device_stream_->id();
     return;
   }
   const auto& graphs = driver().require(driver().graphs, "graphs");
@@ -73,22 +77,22 @@ StreamState::StreamState(std::shared_ptr<DeviceContext> device, Mode mode)
 
 StreamState::StreamState(std::shared_ptr<DeviceContext> device, void* native)
     : device_(std::move(device)),
-      queue_(&device_->queues.borrow_over(native)),
-      lane_(queue_->lane()) {}
+      device_stream_(&device_->streams.borrow_over(native)),
+      stream_id_(device_stream_->id()) {}
 
 StreamState::~StreamState() {
-  if (queue_ != nullptr) device_->queues.give_back(*queue_);
+  if (device_stream_ != nullptr) device_->streams.give_back(*device_stream_);
 }
 
-Queue& StreamState::queue(std::string_view operation) const {
-  if (queue_ == nullptr) {
+DeviceStream& StreamState::device_stream(std::string_view operation) const {
+  if (device_stream_ == nullptr) {
     fail(ErrorCode::Unsupported, "{} cannot be recorded in a graph", operation);
   }
-  return *queue_;
+  return *device_stream_;
 }
 
 Buffer StreamState::allocate_scratch(std::uint64_t size) {
-  if (queue_ != nullptr) return allocate(size);
+  if (device_stream_ != nullptr) return allocate(size);
   const std::scoped_lock lock{recording_mutex_};
   Buffer& scratch = recording().scratch;
   if (scratch.size() < size) scratch = allocate(size);
@@ -97,13 +101,13 @@ Buffer StreamState::allocate_scratch(std::uint64_t size) {
 
 Command StreamState::begin(const CommandLabel& label, std::span<const BlockAccess> accesses) {
   check_not_forked();
-  if (queue_ != nullptr) {
-    if (!label.name.empty() && InterruptScope::is_active()) keep_pace(*queue_);
-    Tracer* tracer = device_->tracer.get();
-    if (tracer != nullptr) [[unlikely]] {
-      tracer->collect_if_many();
+  if (device_stream_ != nullptr) {
+    if (!label.name.empty() && InterruptScope::is_active()) keep_pace(*device_stream_);
+    TimelineRecorder* timeline = device_->timeline.get();
+    if (timeline != nullptr) [[unlikely]] {
+      timeline->collect_if_many();
     }
-    return {device_->ordering.begin(*queue_, accesses), *queue_, label, tracer};
+    return {device_->ordering.begin(*device_stream_, accesses), *device_stream_, label, timeline};
   }
 
   std::unique_lock lock{recording_mutex_};
@@ -140,7 +144,7 @@ StreamState::Recording& StreamState::recording() {
 }
 
 void replay(StreamState& stream, const GraphState& graph) {
-  static_cast<void>(stream.queue("a replay"));
+  static_cast<void>(stream.device_stream("a replay"));
   stream.device().check_is(*graph.device, "the graph");
   const Command command = stream.begin({"graph"}, graph.accesses);
   stream.driver().call("replay a graph", stream.driver().graphs->replay, command.stream,
@@ -148,7 +152,7 @@ void replay(StreamState& stream, const GraphState& graph) {
 }
 
 Owned<cubedock_timestamp> create_timestamp(StreamState& stream) {
-  static_cast<void>(stream.queue("a timestamp"));
+  static_cast<void>(stream.device_stream("a timestamp"));
   stream.driver().require(stream.driver().timing, "timing");
   return create_timestamp(stream.driver(), stream.begin({}, {}).stream);
 }

@@ -1,9 +1,9 @@
-// Where commands go: to a queue, or into a graph.
+// Where commands go: to a stream of the device, or into a graph.
 #pragma once
 
 #include "execution/device_context.hpp"
 #include "execution/streams/ordering.hpp"
-#include "execution/tracing/clock.hpp"
+#include "execution/timeline/clock.hpp"
 
 #include <cubedock/buffer.hpp>
 
@@ -20,7 +20,7 @@ namespace cubedock::detail {
 
 struct CommandLabel {
   std::string_view name{};    ///< Outlives the device. Empty where nothing runs.
-  std::string_view detail{};  ///< For a trace.
+  std::string_view detail{};  ///< For the timeline.
 };
 
 /// The right to issue one command to a plugin's stream.
@@ -28,15 +28,15 @@ class Command {
  public:
   Command(std::unique_lock<std::mutex> lock, cubedock_stream* recorder)
       : stream(recorder), lock_(std::move(lock)) {}
-  Command(std::unique_lock<std::mutex> lock, Queue& queue, const CommandLabel& label,
-          Tracer* tracer);
+  Command(std::unique_lock<std::mutex> lock, DeviceStream& device_stream, const CommandLabel& label,
+          TimelineRecorder* timeline);
   Command(const Command&) = delete;
   Command& operator=(const Command&) = delete;
   ~Command() {
-    if (tracer_ != nullptr) tracer_->end(queue_->lane(), stream);
+    if (timeline_ != nullptr) timeline_->end(device_stream_->id(), stream);
   }
 
-  /// For one that the plugin refused, so that no trace or message names it.
+  /// For one that the plugin refused, so that no timeline or message names it.
   void withdraw();
 
   cubedock_stream* const stream;
@@ -44,8 +44,8 @@ class Command {
 
  private:
   std::unique_lock<std::mutex> lock_;
-  Tracer* tracer_ = nullptr;
-  Queue* queue_ = nullptr;
+  TimelineRecorder* timeline_ = nullptr;
+  DeviceStream* device_stream_ = nullptr;
 };
 
 struct GraphState {
@@ -57,7 +57,7 @@ struct GraphState {
   Owned<cubedock_graph> graph;
 };
 
-/// The state behind a `Stream`.
+/// The state behind a `Stream`. It has a `DeviceStream` on loan, or else records a graph.
 class StreamState {
  public:
   enum class Mode : std::uint8_t { Run, Record };
@@ -73,10 +73,10 @@ class StreamState {
   [[nodiscard]] const std::shared_ptr<DeviceContext>& shared_device() const { return device_; }
   [[nodiscard]] const Driver& driver() const { return device_->driver; }
   /// Throws, naming `operation`, on a stream that records.
-  [[nodiscard]] Queue& queue(std::string_view operation) const;
+  [[nodiscard]] DeviceStream& device_stream(std::string_view operation) const;
 
   [[nodiscard]] Buffer allocate(std::uint64_t size, Lifetime lifetime = Lifetime::Transient) const {
-    return device_->memory.allocate(size, lane_, lifetime);
+    return device_->memory.allocate(size, stream_id_, lifetime);
   }
   /// Memory for one command's own use. The commands of a graph share theirs.
   [[nodiscard]] Buffer allocate_scratch(std::uint64_t size);
@@ -86,7 +86,7 @@ class StreamState {
   /// On a stream that records, has the graph keep a kernel that the command launches.
   template <class Kernel>
   void keep_in_graph(const Command& /*held*/, const std::shared_ptr<Kernel>& kernel) {
-    if (queue_ == nullptr) recording_->kernels.insert(kernel);
+    if (device_stream_ == nullptr) recording_->kernels.insert(kernel);
   }
 
   /// Either of these ends a recording, after which the stream refuses every command.
@@ -105,8 +105,8 @@ class StreamState {
   [[nodiscard]] Recording& recording();
 
   std::shared_ptr<DeviceContext> device_;
-  Queue* queue_ = nullptr;
-  Lane lane_ = 0;
+  DeviceStream* device_stream_ = nullptr;
+  StreamId stream_id_ = 0;
   std::mutex recording_mutex_;
   std::unique_ptr<Recording> recording_;
 };

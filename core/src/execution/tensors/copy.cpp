@@ -45,7 +45,7 @@ void transform(const Driver& driver, const Command& command, const View& destina
 }
 
 std::string describe(const StreamState& stream, const View& view) {
-  if (!stream.device().tracer) return {};
+  if (!stream.device().timeline) return {};
   return fmt::format("{} bytes of {}", view.dense_size(), to_string(view.dtype));
 }
 

@@ -23,7 +23,7 @@ std::span<std::byte> host_bytes(const Buffer& staged) {
 /// Pinned memory that holds a piece densely.
 struct Staged {
   Staged(DeviceContext& device, const View& piece)
-      : buffer(device.allocate_staging(piece.dense_size())),
+      : buffer(device.staging.allocate(piece.dense_size(), device.streams)),
         view{Access::block(buffer), 0, piece.dtype, piece.rank, piece.shape} {
     view.set_dense_strides();
   }
@@ -36,20 +36,21 @@ struct Staged {
 void write_staged(StreamState& stream, std::span<const Piece> pieces, const View& destination,
                   const View& source,
                   const std::function<void(std::span<std::byte>, const Piece&)>& produce) {
-  Queue& queue = stream.queue("an upload");
-  const bool has_company = stream.device().queues.has_lent_several();
+  DeviceStream& device_stream = stream.device_stream("an upload");
+  const bool has_company = stream.device().streams.has_lent_several();
   if (has_company)
-    static_cast<void>(queue.poll(queue.issued()));  // Frees the last upload's pieces.
+    static_cast<void>(
+        device_stream.poll(device_stream.issued()));  // Frees the last upload's pieces.
   for_each_piece(pieces, [&](const Piece& piece) {
-    queue.poll_drops();
+    device_stream.drops.poll();
     Staged staged{stream.device(), piece.of(source)};
     produce(host_bytes(staged.buffer), piece);
     issue_copy(stream, piece.of(destination), staged.view, "upload");
-    queue.drop_later(std::move(staged.buffer));
+    device_stream.drops.push(std::move(staged.buffer));
   });
   // Uploads are what streams most often share. A fence made only when another stream first reads
   // this one would also cover the readers that were queued here in the meantime.
-  if (has_company) queue.mark_end();
+  if (has_company) device_stream.mark_end();
 }
 
 /// Whether the host can copy a collapsed view in runs of bytes.
@@ -88,7 +89,7 @@ bool shares_memory(std::span<const std::byte> data, const View& view) {
 void finish_writes(StreamState& stream, const View& view) {
   const std::uint64_t position =
       stream.begin({}, std::array{BlockAccess{view.block, false}}).position;
-  stream.queue("a download").finish(position);
+  stream.device_stream("a download").finish(position);
 }
 
 void check_host_size(std::string_view operation, const View& view, std::size_t size) {
@@ -100,11 +101,13 @@ void check_host_size(std::string_view operation, const View& view, std::size_t s
 }  // namespace
 
 void write_from(StreamState& stream, View destination, const DenseSource& produce) {
-  Queue& queue = stream.queue("an upload");
+  DeviceStream& device_stream = stream.device_stream("an upload");
   const std::vector<Piece> pieces = cut(std::array{&destination});
   if (pieces.empty()) return;
   // Once other code has a hand in the memory, a block's own uses may not be all of them.
-  const auto may_overtake = [&] { return !stream.device().shares_memory() || queue.is_idle(); };
+  const auto may_overtake = [&] {
+    return !stream.device().ordering.has_shared_blocks() || device_stream.is_idle();
+  };
   if (is_in_reach(destination) && may_overtake() &&
       try_in_place(stream.device(), pieces, destination, true, produce)) {
     return;
@@ -128,7 +131,7 @@ void write(StreamState& stream, const View& destination, std::span<const std::by
 }
 
 void read(StreamState& stream, std::span<std::byte> destination, const View& source) {
-  Queue& queue = stream.queue("a download");
+  DeviceStream& device_stream = stream.device_stream("a download");
   stream.device().check_owns(source.block, "download: the source");
   check_host_size("download", source, destination.size());
   if (shares_memory(destination, source)) {
@@ -149,13 +152,13 @@ void read(StreamState& stream, std::span<std::byte> destination, const View& sou
   if (is_in_reach(view) && try_in_place(stream.device(), pieces, view, false, take)) return;
   for_each_piece(pieces, [&](const Piece& piece) {
     const Staged staged{stream.device(), piece.of(view)};
-    queue.finish(issue_copy(stream, staged.view, piece.of(view), "download"));
+    device_stream.finish(issue_copy(stream, staged.view, piece.of(view), "download"));
     take(host_bytes(staged.buffer), piece.first_element * size_of(view.dtype));
   });
 }
 
 void copy_from_other_device(StreamState& stream, View destination, View source) {
-  static_cast<void>(stream.queue("a copy from another device"));
+  static_cast<void>(stream.device_stream("a copy from another device"));
   StreamState reader{DeviceContext::owner_of(*source.block), StreamState::Mode::Run};
   const std::vector<Piece> pieces = cut(std::array{&destination, &source});
   if (pieces.size() > 1) finish_writes(reader, source);
@@ -166,7 +169,7 @@ void copy_from_other_device(StreamState& stream, View destination, View source) 
 DownloadState::DownloadState(StreamState& stream, const View& source)
     : layout{nullptr, 0, source.dtype, source.rank, source.shape},
       device_(stream.shared_device()),
-      queue_(stream.queue("a download")) {
+      device_stream_(stream.device_stream("a download")) {
   device_->check_owns(source.block, "download: the source");
   View view = source;
   for (const Piece& piece : cut(std::array{&view})) {
@@ -174,12 +177,12 @@ DownloadState::DownloadState(StreamState& stream, const View& source)
     issue_copy(stream, staged.view, piece.of(view), "download");
     pieces_.push_back(staged.buffer);
   }
-  end_ = queue_.mark_end();
+  end_ = device_stream_.mark_end();
 }
 
-bool DownloadState::ready() const { return queue_.has_finished(end_); }
+bool DownloadState::ready() const { return device_stream_.has_finished(end_); }
 
-void DownloadState::wait() const { queue_.finish(end_); }
+void DownloadState::wait() const { device_stream_.finish(end_); }
 
 void DownloadState::read(std::span<std::byte> destination) const {
   check_host_size("download", layout, destination.size());

@@ -38,7 +38,7 @@ class DownloadState {
  private:
   std::shared_ptr<DeviceContext> device_;
   std::vector<Buffer> pieces_;
-  Queue& queue_;
+  DeviceStream& device_stream_;
   std::uint64_t end_ = 0;
 };
 

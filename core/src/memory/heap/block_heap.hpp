@@ -2,7 +2,7 @@
 
 #include "memory/block.hpp"
 #include "memory/heap/free_index.hpp"
-#include "memory/heap/shelf.hpp"
+#include "memory/heap/small_block_cache.hpp"
 
 #include <memory>
 #include <vector>
@@ -17,20 +17,21 @@ namespace cubedock::detail {
 class BlockHeap {
  public:
   /// Null where nothing fits.
-  [[nodiscard]] Block* take(std::uint64_t size, Lane lane) {
-    Block* block = shelf_.take(size, lane);
-    if (block == nullptr) block = take_from_index(size, lane);
+  [[nodiscard]] Block* take(std::uint64_t size, StreamId stream_id) {
+    Block* block = cache_.take(size, stream_id);
+    if (block == nullptr) block = take_from_index(size, stream_id);
     if (block != nullptr) ++live_;
     return block;
   }
   /// Takes the bytes at `offset` of one of the `idle_blocks`.
-  [[nodiscard]] Block& take_at(Block& idle, std::uint64_t offset, std::uint64_t size, Lane lane);
+  [[nodiscard]] Block& take_at(Block& idle, std::uint64_t offset, std::uint64_t size,
+                               StreamId stream_id);
   /// Adds a page after `take` has found nothing, and takes its first bytes.
-  [[nodiscard]] Block& take_from_new(Page& page, std::uint64_t size, Lane lane);
+  [[nodiscard]] Block& take_from_new(Page& page, std::uint64_t size, StreamId stream_id);
   void give_back(Block& block) noexcept {
-    if (!shelf_.put(block)) merge_into_index(block);
+    if (!cache_.put(block)) merge_into_index(block);
     // An empty heap starts over, so that a program that repeats itself gets the same places.
-    if (--live_ == 0) clear_shelf();
+    if (--live_ == 0) empty_cache();
   }
 
   /// The free blocks that no stream still uses, fully merged, largest first. The uses of the other
@@ -43,7 +44,7 @@ class BlockHeap {
   template <class Usable>
   [[nodiscard]] std::uint64_t most_usable(std::uint64_t alignment, const Usable& usable) const {
     std::uint64_t largest = 0;
-    for (const auto& index : lanes_) largest = index->most_usable(largest, alignment, usable);
+    for (const auto& index : by_stream_) largest = index->most_usable(largest, alignment, usable);
     return largest;
   }
 
@@ -59,14 +60,14 @@ class BlockHeap {
   };
 
   [[nodiscard]] std::vector<Block*> free_blocks() const;
-  [[nodiscard]] Block* take_from_index(std::uint64_t size, Lane lane);
+  [[nodiscard]] Block* take_from_index(std::uint64_t size, StreamId stream_id);
   void merge_into_index(Block& block) noexcept;
-  void clear_shelf() noexcept;
-  void add_lanes_up_to(Lane lane);
-  [[nodiscard]] Block* adopt(std::uint64_t size, Lane lane);
-  [[nodiscard]] static Offer offer_of(Block& first, std::uint64_t size, Lane lane);
-  [[nodiscard]] Offer survey(std::uint64_t size, Lane lane);
-  [[nodiscard]] Block& accept(const Offer& offer, std::uint64_t size, Lane lane);
+  void empty_cache() noexcept;
+  void add_streams_up_to(StreamId stream_id);
+  [[nodiscard]] Block* adopt(std::uint64_t size, StreamId stream_id);
+  [[nodiscard]] static Offer offer_of(Block& first, std::uint64_t size, StreamId stream_id);
+  [[nodiscard]] Offer survey(std::uint64_t size, StreamId stream_id);
+  [[nodiscard]] Block& accept(const Offer& offer, std::uint64_t size, StreamId stream_id);
   Block& carve(Block& free, std::uint64_t size);
   void absorb(Block& free, Block& neighbour);
   void link(Block& block);
@@ -74,9 +75,9 @@ class BlockHeap {
 
   std::uint64_t live_ = 0;
   std::uint64_t misses_until_survey_ = 0;
-  Shelf shelf_;
+  SmallBlockCache cache_;
   BlockSlab slab_;
-  std::vector<std::unique_ptr<FreeIndex>> lanes_;
+  std::vector<std::unique_ptr<FreeIndex>> by_stream_;
 };
 
 }  // namespace cubedock::detail

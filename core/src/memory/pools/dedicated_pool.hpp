@@ -15,9 +15,9 @@ class DedicatedPool final : public Pool {
   DedicatedPool(PoolContext context, std::string name, AcceptedSizes sizes = {},
                 std::uint64_t period = unlimited);
 
-  [[nodiscard]] Block* reserve(std::uint64_t size, Lane lane) override;
+  [[nodiscard]] Block* reserve(std::uint64_t size, StreamId stream_id) override;
   /// A free page only, or null.
-  [[nodiscard]] Block* reuse(std::uint64_t size, Lane lane);
+  [[nodiscard]] Block* reuse(std::uint64_t size, StreamId stream_id);
   void release(Block& block) noexcept override;
   void trim(std::uint64_t wanted, Uses& pending) override;
   std::uint64_t expire() override;
@@ -36,7 +36,7 @@ class DedicatedPool final : public Pool {
 
   std::uint64_t period_;
   BlockSlab slab_;
-  std::vector<FreePages> lanes_;
+  std::vector<FreePages> by_stream_;
 };
 
 }  // namespace cubedock::detail

@@ -21,31 +21,31 @@ ExclusivePool::ExclusivePool(PoolContext pool_context, std::string pool_name,
       period_(config.dealloc_period.value_or(unlimited)),
       longest_period_(saturating_multiply(period_, max_period_growth)) {}
 
-Block* ExclusivePool::reserve(std::uint64_t /*size*/, Lane lane) {
-  if (lane < lanes_.size() && !lanes_[lane].empty()) {
-    Block* block = lanes_[lane].back().block;
-    lanes_[lane].pop_back();
+Block* ExclusivePool::reserve(std::uint64_t /*size*/, StreamId stream_id) {
+  if (stream_id < by_stream_.size() && !by_stream_[stream_id].empty()) {
+    Block* block = by_stream_[stream_id].back().block;
+    by_stream_[stream_id].pop_back();
     return block;
   }
   // A stream finishes with its oldest page first.
-  for (auto& pages : lanes_) {
+  for (auto& pages : by_stream_) {
     if (pages.empty() || !pages.front().block->writes.poll()) continue;
     Block* block = pages.front().block;
     pages.pop_front();
     block->writes.clear();
     return block;
   }
-  return &grow(lane);
+  return &grow(stream_id);
 }
 
 void ExclusivePool::release(Block& block) noexcept {
-  if (block.lane >= lanes_.size()) lanes_.resize(block.lane + 1);
-  lanes_[block.lane].push_back({&block, context.clock});
+  if (block.stream_id >= by_stream_.size()) by_stream_.resize(block.stream_id + 1);
+  by_stream_[block.stream_id].push_back({&block, context.clock});
 }
 
 void ExclusivePool::trim(std::uint64_t wanted, Uses& pending) {
   std::uint64_t released = 0;
-  for (auto& pages : lanes_) {
+  for (auto& pages : by_stream_) {
     // Each page comes to the front once, and those that stay keep their order.
     for (std::size_t left = pages.size(); left > 0; --left) {
       if (released < wanted && pages.front().block->writes.poll()) {
@@ -61,7 +61,7 @@ void ExclusivePool::trim(std::uint64_t wanted, Uses& pending) {
 
 std::uint64_t ExclusivePool::expire() {
   std::uint64_t next = saturating_add(context.clock, period_);
-  for (auto& pages : lanes_) {
+  for (auto& pages : by_stream_) {
     while (!pages.empty()) {
       const auto [block, idle_since] = pages.front();
       const std::uint64_t due = saturating_add(idle_since, period_);
@@ -77,17 +77,18 @@ std::uint64_t ExclusivePool::expire() {
 }
 
 std::uint64_t ExclusivePool::largest_free_block() const {
-  return std::ranges::all_of(lanes_, [](const auto& pages) { return pages.empty(); }) ? 0
-                                                                                      : page_size_;
+  return std::ranges::all_of(by_stream_, [](const auto& pages) { return pages.empty(); })
+             ? 0
+             : page_size_;
 }
 
-Block& ExclusivePool::grow(Lane lane) {
+Block& ExclusivePool::grow(StreamId stream_id) {
   if (!expired_.empty()) {
     const std::uint64_t gap = context.clock - expired_.back();
     expired_.pop_back();
     if (gap < longest_period_) period_ = std::clamp(4 * gap, period_, longest_period_);
   }
-  return slab_.create(add_page(page_size_), 0, page_size_, lane);
+  return slab_.create(add_page(page_size_), 0, page_size_, stream_id);
 }
 
 std::uint64_t ExclusivePool::discard_oldest(std::deque<FreePage>& pages) {

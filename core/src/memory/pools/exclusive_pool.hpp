@@ -17,7 +17,7 @@ class ExclusivePool final : public Pool {
  public:
   ExclusivePool(PoolContext context, std::string name, const ExclusivePoolConfig& config);
 
-  [[nodiscard]] Block* reserve(std::uint64_t size, Lane lane) override;
+  [[nodiscard]] Block* reserve(std::uint64_t size, StreamId stream_id) override;
   void release(Block& block) noexcept override;
   void trim(std::uint64_t wanted, Uses& pending) override;
   std::uint64_t expire() override;
@@ -29,7 +29,7 @@ class ExclusivePool final : public Pool {
     std::uint64_t idle_since;
   };
 
-  [[nodiscard]] Block& grow(Lane lane);
+  [[nodiscard]] Block& grow(StreamId stream_id);
   std::uint64_t discard_oldest(std::deque<FreePage>& pages);
 
   std::uint64_t page_size_;
@@ -37,7 +37,7 @@ class ExclusivePool final : public Pool {
   std::uint64_t longest_period_;
   std::vector<std::uint64_t> expired_;  ///< When each page that went back had become idle.
   BlockSlab slab_;
-  std::vector<std::deque<FreePage>> lanes_;  ///< In each, the longest idle first.
+  std::vector<std::deque<FreePage>> by_stream_;  ///< In each, the longest idle first.
 };
 
 }  // namespace cubedock::detail

@@ -17,14 +17,14 @@ constexpr std::uint64_t growth_divisor = 8;
 PagedPool::PagedPool(PoolContext pool_context, std::string pool_name, std::uint64_t max_page_size)
     : Pool(pool_context, std::move(pool_name), {.max = max_page_size}) {}
 
-Block* PagedPool::reserve(std::uint64_t size, Lane lane) {
+Block* PagedPool::reserve(std::uint64_t size, StreamId stream_id) {
   Tier& tier = tier_of(size);
-  if (Block* block = tier.heap.take(size, lane)) return block;
+  if (Block* block = tier.heap.take(size, stream_id)) return block;
   const std::uint64_t wanted =
       align_up(std::max(size, tier.reserved / growth_divisor), smallest_page);
   Page& page = add_page(std::min({wanted, tier.max_page_size, sizes.max}));
   tier.reserved += page.size;
-  return &tier.heap.take_from_new(page, size, lane);
+  return &tier.heap.take_from_new(page, size, stream_id);
 }
 
 void PagedPool::trim(std::uint64_t wanted, Uses& pending) {

@@ -14,7 +14,7 @@ class PagedPool final : public Pool {
   /// It takes requests up to `max_page_size`.
   PagedPool(PoolContext context, std::string name, std::uint64_t max_page_size);
 
-  [[nodiscard]] Block* reserve(std::uint64_t size, Lane lane) override;
+  [[nodiscard]] Block* reserve(std::uint64_t size, StreamId stream_id) override;
   void release(Block& block) noexcept override { tier_of(block.size).heap.give_back(block); }
   void trim(std::uint64_t wanted, Uses& pending) override;
   [[nodiscard]] std::uint64_t largest_free_block() const override;

@@ -45,7 +45,7 @@ class Pool {
 
   /// `size` is aligned and not zero. Null where the pool is at its cap; a refusal of the limit or
   /// the driver is thrown.
-  [[nodiscard]] virtual Block* reserve(std::uint64_t size, Lane lane) = 0;
+  [[nodiscard]] virtual Block* reserve(std::uint64_t size, StreamId stream_id) = 0;
   virtual void release(Block& block) noexcept = 0;
 
   /// Returns idle memory to the driver until `wanted` bytes have gone. What still holds other free

@@ -88,8 +88,9 @@ void PoolSet::add_preset(MemoryPoolsPreset preset, std::uint64_t max_page_size) 
   switch (preset) {
     case MemoryPoolsPreset::Elastic:
       if (storage.granule_size != 0) {
-        // Among large blocks, a shelved one would keep the gaps beside it from merging.
-        transient.push_back(add_pool<VirtualPool>("elastic small", Shelf::max_block_size));
+        // Among large blocks, a cached one would keep the gaps beside it from merging.
+        transient.push_back(
+            add_pool<VirtualPool>("elastic small", SmallBlockCache::max_block_size));
       }
       transient.push_back(add_elastic_pool("elastic", max_page_size));
       persistent = add_elastic_pool("persistent", max_page_size);

@@ -30,10 +30,10 @@ SlicedPool::SlicedPool(PoolContext pool_context, std::string pool_name,
                          ? saturating_multiply(*config.max_pool_size / config.page_size, page_size_)
                          : unlimited) {}
 
-Block* SlicedPool::reserve(std::uint64_t size, Lane lane) {
-  if (Block* block = heap_.take(size, lane)) return block;
+Block* SlicedPool::reserve(std::uint64_t size, StreamId stream_id) {
+  if (Block* block = heap_.take(size, stream_id)) return block;
   if (page_size_ > max_pool_size_ - counters.bytes_reserved) return nullptr;
-  return &heap_.take_from_new(add_page(page_size_), size, lane);
+  return &heap_.take_from_new(add_page(page_size_), size, stream_id);
 }
 
 void SlicedPool::trim(std::uint64_t wanted, Uses& pending) {

@@ -12,7 +12,7 @@ class SlicedPool final : public Pool {
  public:
   SlicedPool(PoolContext context, std::string name, const SlicedPoolConfig& config);
 
-  [[nodiscard]] Block* reserve(std::uint64_t size, Lane lane) override;
+  [[nodiscard]] Block* reserve(std::uint64_t size, StreamId stream_id) override;
   void release(Block& block) noexcept override { heap_.give_back(block); }
   void trim(std::uint64_t wanted, Uses& pending) override;
   [[nodiscard]] std::uint64_t largest_free_block() const override;

@@ -32,10 +32,10 @@ VirtualPool::~VirtualPool() {
   while (!ranges_.empty()) free_range(ranges_.front());
 }
 
-Block* VirtualPool::reserve(std::uint64_t size, Lane lane) {
-  Block* block = heap_.take(size, lane);
-  if (block == nullptr) block = &heap_.take_from_new(add_range(size), size, lane);
-  return block->end() <= range_of(*block).solid_end ? block : &back_or_move(*block, lane);
+Block* VirtualPool::reserve(std::uint64_t size, StreamId stream_id) {
+  Block* block = heap_.take(size, stream_id);
+  if (block == nullptr) block = &heap_.take_from_new(add_range(size), size, stream_id);
+  return block->end() <= range_of(*block).solid_end ? block : &back_or_move(*block, stream_id);
 }
 
 void VirtualPool::trim(std::uint64_t wanted, Uses& pending) {
@@ -101,7 +101,7 @@ std::vector<VirtualPool::Run> VirtualPool::runs(const Range& range, Run within, 
 
 /// Near the limit, a gap that is backed already spares unmapping others, and may be all there is.
 /// The block is live meanwhile, so making room for it cannot unmap the granules that it has.
-[[gnu::noinline]] Block& VirtualPool::back_or_move(Block& block, Lane lane) {
+[[gnu::noinline]] Block& VirtualPool::back_or_move(Block& block, StreamId stream_id) {
   Range& range = range_of(block);
   const std::vector<Run> missing = runs(range, granules_of(block), false);
   std::uint64_t needed = 0;
@@ -109,7 +109,7 @@ std::vector<VirtualPool::Run> VirtualPool::runs(const Range& range, Run within, 
 
   Block* gap = nullptr;
   try {
-    if (needed > context.source.room()) gap = take_backed_gap(block.size, lane);
+    if (needed > context.source.room()) gap = take_backed_gap(block.size, stream_id);
     if (gap == nullptr) {
       context.source.make_room(needed);
       for (const Run run : missing) {
@@ -121,7 +121,7 @@ std::vector<VirtualPool::Run> VirtualPool::runs(const Range& range, Run within, 
   } catch (const Error& refusal) {
     const std::uint64_t size = block.size;
     heap_.give_back(block);
-    if (refusal.code() == ErrorCode::OutOfMemory) gap = take_backed_gap(size, lane);
+    if (refusal.code() == ErrorCode::OutOfMemory) gap = take_backed_gap(size, stream_id);
     if (gap == nullptr) throw;
     return *gap;
   }
@@ -129,13 +129,13 @@ std::vector<VirtualPool::Run> VirtualPool::runs(const Range& range, Run within, 
   return *gap;
 }
 
-Block* VirtualPool::take_backed_gap(std::uint64_t size, Lane lane) {
+Block* VirtualPool::take_backed_gap(std::uint64_t size, StreamId stream_id) {
   Uses pending;
   std::vector<Block*> idle = heap_.idle_blocks(pending);
   for (; !idle.empty(); idle.pop_back()) {
     if (idle.back()->size < size) continue;
     const Stretch gap = longest_backed_stretch(*idle.back());
-    if (gap.size >= size) return &heap_.take_at(*idle.back(), gap.offset, size, lane);
+    if (gap.size >= size) return &heap_.take_at(*idle.back(), gap.offset, size, stream_id);
   }
   return nullptr;
 }

@@ -18,7 +18,7 @@ class VirtualPool final : public Pool {
   VirtualPool(PoolContext context, std::string name, std::uint64_t max_block_size);
   ~VirtualPool() override;
 
-  [[nodiscard]] Block* reserve(std::uint64_t size, Lane lane) override;
+  [[nodiscard]] Block* reserve(std::uint64_t size, StreamId stream_id) override;
   void release(Block& block) noexcept override { heap_.give_back(block); }
   void trim(std::uint64_t wanted, Uses& pending) override;
   [[nodiscard]] std::uint64_t largest_free_block() const override;
@@ -48,8 +48,8 @@ class VirtualPool final : public Pool {
   [[nodiscard]] static std::vector<Run> runs(const Range& range, Run within, bool backed);
 
   Range& add_range(std::uint64_t request);
-  Block& back_or_move(Block& block, Lane lane);
-  [[nodiscard]] Block* take_backed_gap(std::uint64_t size, Lane lane);
+  Block& back_or_move(Block& block, StreamId stream_id);
+  [[nodiscard]] Block* take_backed_gap(std::uint64_t size, StreamId stream_id);
   [[nodiscard]] Stretch longest_backed_stretch(const Block& block) const;
   [[nodiscard]] Run granules_of(const Block& block) const;
   void mark(Range& range, Run run, bool backed) const;

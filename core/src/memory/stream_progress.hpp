@@ -10,15 +10,15 @@
 namespace cubedock::detail {
 
 /// Numbers a device's streams from 0.
-using Lane = std::uint32_t;
+using StreamId = std::uint32_t;
 
-/// Outlives all the memory of its device.
-class Timeline {
+/// How far the device has got in a stream. Outlives all the memory of its device.
+class StreamProgress {
  public:
-  explicit Timeline(Lane lane) : lane_(lane) {}
-  virtual ~Timeline() = default;
+  explicit StreamProgress(StreamId id) : id_(id) {}
+  virtual ~StreamProgress() = default;
 
-  [[nodiscard]] Lane lane() const { return lane_; }
+  [[nodiscard]] StreamId id() const { return id_; }
   /// Asks no driver, and so may lag.
   [[nodiscard]] bool known_reached(std::uint64_t position) const {
     return reached_.load(std::memory_order_acquire) >= position;
@@ -40,17 +40,17 @@ class Timeline {
   }
 
  private:
-  Lane lane_;
+  StreamId id_;
   std::atomic<bool> has_failed_{false};
   std::atomic<std::uint64_t> reached_{0};
 };
 
 struct Use {
-  Timeline* timeline;
+  StreamProgress* stream;
   std::uint64_t position;
 
-  [[nodiscard]] bool known_reached() const { return timeline->known_reached(position); }
-  [[nodiscard]] bool poll() const { return timeline->poll(position); }
+  [[nodiscard]] bool known_reached() const { return stream->known_reached(position); }
+  [[nodiscard]] bool poll() const { return stream->poll(position); }
 };
 
 /// The last position at which each of some streams uses a piece of memory.
@@ -69,7 +69,7 @@ class Uses {
 
   void add(Use use) {
     for (Use& own : uses_) {
-      if (own.timeline != use.timeline) continue;
+      if (own.stream != use.stream) continue;
       own.position = std::max(own.position, use.position);
       return;
     }
@@ -88,7 +88,7 @@ class Uses {
   [[nodiscard]] bool poll() const { return std::ranges::all_of(uses_, &Use::poll); }
 
   void wait() const {
-    for (const Use& use : uses_) use.timeline->wait(use.position);
+    for (const Use& use : uses_) use.stream->wait(use.position);
   }
 
  private:

@@ -1,4 +1,4 @@
-#include "execution/tracing/trace_file.hpp"
+#include "execution/timeline/timeline_file.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -19,14 +19,14 @@ double microseconds(double seconds) { return std::round(seconds * 1e9) / 1e3; }
 
 }  // namespace
 
-TraceFile::TraceFile(const std::filesystem::path& path, Log log)
+TimelineFile::TimelineFile(const std::filesystem::path& path, Log log)
     : file_(path, timeline_format, std::move(log)) {}
 
-double TraceFile::now() const {
+double TimelineFile::now() const {
   return std::chrono::duration<double>{std::chrono::steady_clock::now() - origin_}.count();
 }
 
-std::uint32_t TraceFile::add_device(std::string_view name) {
+std::uint32_t TimelineFile::add_device(std::string_view name) {
   const std::scoped_lock lock{mutex_};
   // A device is the first event of all.
   const char* const before = devices_++ == 0 ? "[\n" : ",\n";
@@ -36,32 +36,38 @@ std::uint32_t TraceFile::add_device(std::string_view name) {
   return devices_;
 }
 
-void TraceFile::add_stream(Track track) {
+void TimelineFile::add_stream(Track track) {
   add(fmt::format(
       R"({{"ph":"M","name":"thread_name","pid":{},"tid":{},"args":{{"name":"stream {}"}}}})",
       track.device, track.stream + 1, track.stream));
 }
 
-void TraceFile::add_command(Track track, std::string_view name, std::string_view detail,
-                            double start, double end) {
+void TimelineFile::add_command(Track track, std::string_view name, std::string_view detail,
+                               double start, double end) {
   add(fmt::format(
       R"({{"ph":"X","name":{},"pid":{},"tid":{},"ts":{:.3f},"dur":{:.3f},"args":{{"detail":{}}}}})",
       quoted(name), track.device, track.stream + 1, microseconds(start),
       microseconds(end) - microseconds(start), quoted(detail)));
 }
 
-void TraceFile::add_memory(std::uint32_t device, const MemoryCounters& counters) {
+void TimelineFile::add_moment(Track track, std::string_view name, std::string_view detail) {
+  add(fmt::format(R"({{"ph":"i","name":{},"pid":{},"tid":{},"ts":{:.3f},"args":{{"detail":{}}}}})",
+                  quoted(name), track.device, track.stream + 1, microseconds(now()),
+                  quoted(detail)));
+}
+
+void TimelineFile::add_memory(std::uint32_t device, const MemoryCounters& counters) {
   add(fmt::format(
       R"({{"ph":"C","name":"bytes","pid":{},"ts":{:.3f},"args":{{"in use":{},"reserved":{}}}}})",
       device, microseconds(now()), counters.bytes_in_use, counters.bytes_reserved));
 }
 
-void TraceFile::flush() {
+void TimelineFile::flush() {
   const std::scoped_lock lock{mutex_};
   file_.flush();
 }
 
-void TraceFile::add(const std::string& event) {
+void TimelineFile::add(const std::string& event) {
   const std::scoped_lock lock{mutex_};
   file_.add(",\n" + event);
 }

@@ -1,6 +1,6 @@
-#include "execution/tracing/tracer.hpp"
+#include "execution/timeline/timeline_recorder.hpp"
 
-#include "execution/tracing/clock.hpp"
+#include "execution/timeline/clock.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -14,7 +14,8 @@ constexpr double max_seconds_from_anchor = 0.1;
 
 }  // namespace
 
-Tracer::Tracer(const Driver& driver, const Log& log, std::shared_ptr<TraceFile> file)
+TimelineRecorder::TimelineRecorder(const Driver& driver, const Log& log,
+                                   std::shared_ptr<TimelineFile> file)
     : driver_(driver),
       log_(log),
       file_(std::move(file)),
@@ -29,72 +30,72 @@ Tracer::Tracer(const Driver& driver, const Log& log, std::shared_ptr<TraceFile> 
   }
 }
 
-void Tracer::begin(Use use, cubedock_stream* stream, std::string_view name,
-                   std::string_view detail) {
+void TimelineRecorder::begin(Use use, cubedock_stream* stream, std::string_view name,
+                             std::string_view detail) {
   Span span{use, std::string{name}, std::string{detail}, read_clock(stream)};
   const std::scoped_lock lock{mutex_};
-  const auto [entry, is_new] = streams_.try_emplace(use.timeline->lane());
+  const auto [entry, is_new] = streams_.try_emplace(use.stream->id());
   if (is_new) file_->add_stream({device_, entry->first});
   entry->second.spans.push_back(std::move(span));
   ++begun_since_collecting_;
 }
 
-void Tracer::end(Lane lane, cubedock_stream* stream) noexcept {
+void TimelineRecorder::end(StreamId stream_id, cubedock_stream* stream) noexcept {
   try {
     Reading reading = read_clock(stream);
     const std::scoped_lock lock{mutex_};
-    Span& span = streams_[lane].spans.back();
+    Span& span = streams_[stream_id].spans.back();
     span.end = std::move(reading);
     span.has_ended = true;
   } catch (const Error& failure) {
-    withdraw(lane);
-    log_(LogLevel::Warning, "the trace lacks a command: {}", failure.what());
+    withdraw(stream_id);
+    log_(LogLevel::Warning, "the timeline lacks a command: {}", failure.what());
   }
 }
 
-void Tracer::withdraw(Lane lane) {
+void TimelineRecorder::withdraw(StreamId stream_id) {
   const std::scoped_lock lock{mutex_};
-  streams_[lane].spans.pop_back();
+  streams_[stream_id].spans.pop_back();
 }
 
-void Tracer::collect() {
+void TimelineRecorder::collect() {
   const std::scoped_lock lock{mutex_};
   begun_since_collecting_ = 0;
-  for (auto& [lane, stream] : streams_) {
+  for (auto& [stream_id, stream] : streams_) {
     auto& spans = stream.spans;
     while (!spans.empty() && spans.front().has_ended && spans.front().use.known_reached()) {
       const Span span = std::move(spans.front());
       spans.pop_front();
       const double start = std::max(resolve(span.start), stream.written_until);
       stream.written_until = std::max(resolve(span.end), start);
-      file_->add_command({device_, lane}, span.name, span.detail, start, stream.written_until);
+      file_->add_command({device_, stream_id}, span.name, span.detail, start, stream.written_until);
     }
   }
 }
 
-void Tracer::collect_if_many() {
+void TimelineRecorder::collect_if_many() {
   Uses latest;
   std::unique_lock lock{mutex_};
   if (begun_since_collecting_ < commands_between_collections) return;
-  for (const auto& [lane, stream] : streams_) {
+  for (const auto& [stream_id, stream] : streams_) {
     if (!stream.spans.empty()) latest.add(stream.spans.back().use);
   }
   lock.unlock();
-  for (const Use& use : latest) static_cast<void>(use.timeline->poll(use.position));
+  for (const Use& use : latest) static_cast<void>(use.stream->poll(use.position));
   collect();
 }
 
-void Tracer::flush() {
+void TimelineRecorder::flush() {
   collect();
   file_->flush();
 }
 
-Tracer::Reading Tracer::read_clock(cubedock_stream* stream) const {
+TimelineRecorder::Reading TimelineRecorder::read_clock(cubedock_stream* stream) const {
   if (!driver_.timing) return {nullptr, file_->now()};
   return {create_timestamp(driver_, stream), file_->now()};
 }
 
-double Tracer::resolve(const Reading& reading) {
+double TimelineRecorder::resolve(const Reading& reading) {
   if (!reading.timestamp) return reading.seconds;
   const double since = seconds_between(driver_, anchor_.timestamp.get(), reading.timestamp.get());
   const double seconds = anchor_.seconds + since;

@@ -1,12 +1,10 @@
 #pragma once
 
+#include "execution/streams/drop_queue.hpp"
 #include "execution/streams/failures.hpp"
 #include "loader/driver.hpp"
 #include "memory/block.hpp"
-#include "memory/timeline.hpp"
-
-#include <cubedock/buffer.hpp>
-#include <cubedock/drop_queue.hpp>
+#include "memory/stream_progress.hpp"
 
 #include <array>
 #include <deque>
@@ -23,9 +21,10 @@ namespace cubedock::detail {
 ///
 /// A failure of queued work is kept until the stream's own user has been told. Until then, each
 /// stream that follows the work inherits it.
-class Queue final : public Timeline {
+class DeviceStream final : public StreamProgress {
  public:
-  Queue(const Driver& driver, Lane lane, FlushingPolicy policy, Owned<cubedock_stream> stream);
+  DeviceStream(const Driver& driver, StreamId id, const DropQueue::Settings& drop_settings,
+               Owned<cubedock_stream> handle);
 
   /// These two throw no failure of work that has finished.
   [[nodiscard]] bool poll(std::uint64_t position) override;
@@ -45,29 +44,23 @@ class Queue final : public Timeline {
   void share(bool is_shared = true) { is_shared_ = is_shared; }
   /// Gives a position to whatever it has queued so far.
   void count_foreign_work();
-  /// Goes on in another stream, after all earlier commands. A fence must mark the present end.
-  void move_to(Owned<cubedock_stream> stream);
-  /// These two are for a queue whose work has finished. It forgets its last user, and in closing
-  /// also gives up its stream, until `move_to` brings another.
+  /// Goes on in another of the plugin's streams, after all earlier commands. A fence must mark the
+  /// present end.
+  void move_to(Owned<cubedock_stream> handle);
+  /// These two are for a stream whose work has finished. It forgets its last user, and in closing
+  /// also gives up its handle, until `move_to` brings another.
   void start_afresh();
   [[nodiscard]] std::shared_ptr<cubedock_stream> close();
 
   /// The caller of these three holds the lock from `Ordering::begin`.
-  [[nodiscard]] cubedock_stream* stream() const { return stream_.get(); }
-  /// For the message of a late failure. The name outlives the queue.
+  [[nodiscard]] cubedock_stream* handle() const { return handle_.get(); }
+  /// For the message of a late failure. The name outlives the stream.
   void name_last_command(std::string_view name) {
     recent_[named_++ % recent_.size()] = {issued(), name};
   }
   void unname_last_command() { recent_[--named_ % recent_.size()] = {}; }
 
-  /// Keeps `buffer` until the commands issued so far have finished. Waits where the host is too
-  /// far ahead.
-  void drop_later(Buffer buffer);
-  /// Releases what `drop_later` kept: all of it, waiting if need be, or what has finished.
-  void drain_drops();
-  void poll_drops();
-  /// For a device that closes, whether or not its work could be waited for.
-  void abandon_drops() noexcept { drops_ = PendingDropQueue<Buffer, Position>{FlushingPolicy{}}; }
+  DropQueue drops;
 
  private:
   friend class Ordering;
@@ -76,7 +69,7 @@ class Queue final : public Timeline {
 
   struct Mark {
     std::uint64_t position;
-    std::shared_ptr<cubedock_stream> stream;  ///< Outlives its fence.
+    std::shared_ptr<cubedock_stream> handle;  ///< Outlives its fence.
     SharedFence fence;
   };
 
@@ -85,16 +78,7 @@ class Queue final : public Timeline {
     std::string_view name;
   };
 
-  /// The drop queue's fence.
-  struct Position {
-    Queue* queue;
-    std::uint64_t value;
-
-    void wait() const { queue->wait(value); }
-    [[nodiscard]] bool reached() const { return queue->poll(value); }
-  };
-
-  // The caller of these holds `mutex_`, and for `follow` that of the other queue too.
+  // The caller of these holds `mutex_`, and for `follow` that of the other stream too.
   [[nodiscard]] Mark mark_covering(std::uint64_t position);
   void retire_marks();
   [[nodiscard]] bool is_reached(const Mark& mark);
@@ -102,17 +86,14 @@ class Queue final : public Timeline {
                                    std::uint64_t after, std::uint64_t until) const;
   void keep_failure(std::uint64_t after, std::uint64_t until, const Error& failure);
   [[nodiscard]] bool follows(Use use) const;
-  void follow(Queue& other, std::uint64_t position);
+  void follow(DeviceStream& other, std::uint64_t position);
 
   void report_failure(std::uint64_t position);
-
-  /// False if another thread has flushed meanwhile.
-  bool await_pending_drops(std::unique_lock<std::mutex>& lock);
 
   const Driver& driver_;
 
   std::mutex mutex_;  ///< Held while a command is issued.
-  std::shared_ptr<cubedock_stream> stream_;
+  std::shared_ptr<cubedock_stream> handle_;
   std::atomic<std::uint64_t> issued_{0};
   std::atomic<bool> is_shared_{false};
   Failures failures_;
@@ -120,11 +101,7 @@ class Queue final : public Timeline {
   std::array<Named, 16> recent_{};
   std::uint64_t named_ = 0;
   std::deque<Mark> marks_;
-  std::vector<std::uint64_t> waited_for_;  ///< By lane.
-
-  std::mutex drops_mutex_;
-  PendingDropQueue<Buffer, Position> drops_;
-  std::uint64_t drops_pending_until_ = 0;
+  std::vector<std::uint64_t> waited_for_;  ///< By stream id.
 };
 
 }  // namespace cubedock::detail

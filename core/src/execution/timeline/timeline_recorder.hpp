@@ -1,8 +1,8 @@
 #pragma once
 
-#include "execution/tracing/trace_file.hpp"
+#include "execution/timeline/timeline_file.hpp"
 #include "loader/driver.hpp"
-#include "memory/timeline.hpp"
+#include "memory/stream_progress.hpp"
 
 #include <deque>
 #include <map>
@@ -14,14 +14,14 @@
 namespace cubedock::detail {
 
 /// Times a device's commands on its own clock, or without one as they are issued.
-class Tracer {
+class TimelineRecorder {
  public:
-  Tracer(const Driver& driver, const Log& log, std::shared_ptr<TraceFile> file);
+  TimelineRecorder(const Driver& driver, const Log& log, std::shared_ptr<TimelineFile> file);
 
   /// The caller of these three has the right to issue to the stream.
   void begin(Use use, cubedock_stream* stream, std::string_view name, std::string_view detail);
-  void end(Lane lane, cubedock_stream* stream) noexcept;
-  void withdraw(Lane lane);
+  void end(StreamId stream_id, cubedock_stream* stream) noexcept;
+  void withdraw(StreamId stream_id);
 
   /// Writes the commands that are known to have finished.
   void collect();
@@ -29,6 +29,10 @@ class Tracer {
   void collect_if_many();
   void flush();
 
+  /// Marks what the host has just done for a stream, which has had a command.
+  void note_moment(StreamId stream_id, std::string_view name, std::string_view detail) {
+    file_->add_moment({device_, stream_id}, name, detail);
+  }
   void note_memory(const MemoryCounters& counters) { file_->add_memory(device_, counters); }
 
  private:
@@ -56,13 +60,13 @@ class Tracer {
 
   const Driver& driver_;
   const Log& log_;
-  const std::shared_ptr<TraceFile> file_;
+  const std::shared_ptr<TimelineFile> file_;
   const std::uint32_t device_;
   Owned<cubedock_stream> clock_stream_;
 
   std::mutex mutex_;
   Reading anchor_;
-  std::map<Lane, Stream> streams_;
+  std::map<StreamId, Stream> streams_;
   std::uint64_t begun_since_collecting_ = 0;
 };
 

@@ -12,26 +12,27 @@ namespace cubedock::detail {
 
 /// Holds a few small blocks unmerged, for the next request of exactly their size. Most small
 /// buffers are temporaries that come back at once, and this spares them a merge and a split.
-class Shelf {
+class SmallBlockCache {
  public:
   static constexpr std::uint64_t max_block_size = 256 * kib;
 
-  [[nodiscard]] Block* take(std::uint64_t size, Lane lane) {
+  [[nodiscard]] Block* take(std::uint64_t size, StreamId stream_id) {
     if (size > max_block_size) return nullptr;
     Block*& top = stacks_[slot_of(size)];
     Block* block = top;
-    if (block == nullptr || block->size != size || block->lane != lane) return nullptr;
+    if (block == nullptr || block->size != size || block->stream_id != stream_id) return nullptr;
     top = block->next_free;
     held_ -= size;
     return block;
   }
 
-  /// False where the block is too large or the shelf is full.
+  /// False where the block is too large or the cache is full.
   [[nodiscard]] bool put(Block& block) {
     if (block.size > max_block_size || held_ + block.size > capacity) return false;
     const unsigned slot = slot_of(block.size);
     Block*& top = stacks_[slot];
-    if (top != nullptr && (top->size != block.size || top->lane != block.lane)) return false;
+    if (top != nullptr && (top->size != block.size || top->stream_id != block.stream_id))
+      return false;
     block.next_free = top;
     top = &block;
     used_slots_ |= std::uint64_t{1} << slot;

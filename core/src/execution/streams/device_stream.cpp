@@ -1,4 +1,4 @@
-#include "execution/streams/queue.hpp"
+#include "execution/streams/device_stream.hpp"
 
 #include "loader/fence.hpp"
 
@@ -15,10 +15,14 @@ constexpr std::size_t marks_kept_unasked = 16;
 
 }  // namespace
 
-Queue::Queue(const Driver& driver, Lane lane, FlushingPolicy policy, Owned<cubedock_stream> stream)
-    : Timeline(lane), driver_(driver), stream_(std::move(stream)), drops_(policy) {}
+DeviceStream::DeviceStream(const Driver& driver, StreamId id,
+                           const DropQueue::Settings& drop_settings, Owned<cubedock_stream> handle)
+    : StreamProgress(id),
+      drops(*this, drop_settings),
+      driver_(driver),
+      handle_(std::move(handle)) {}
 
-bool Queue::poll(std::uint64_t position) {
+bool DeviceStream::poll(std::uint64_t position) {
   if (known_reached(position)) return true;
   const std::unique_lock lock{mutex_, std::try_to_lock};
   // A stream that has been seen to finish may be gone, if it is someone else's.
@@ -32,14 +36,14 @@ bool Queue::poll(std::uint64_t position) {
   return known_reached(position);
 }
 
-bool Queue::has_finished(std::uint64_t position) {
+bool DeviceStream::has_finished(std::uint64_t position) {
   check_not_forked();
   const bool has_reached = poll(position);
   report_failure(position);
   return has_reached;
 }
 
-void Queue::finish(std::uint64_t position) {
+void DeviceStream::finish(std::uint64_t position) {
   check_not_forked();
   try {
     wait(position);
@@ -47,11 +51,11 @@ void Queue::finish(std::uint64_t position) {
     report_failure(position);
     throw;
   }
-  poll_drops();
+  drops.poll();
   report_failure(position);
 }
 
-void Queue::wait(std::uint64_t position) {
+void DeviceStream::wait(std::uint64_t position) {
   if (known_reached(position)) return;
   check_not_forked();
   std::unique_lock lock{mutex_};
@@ -73,7 +77,7 @@ void Queue::wait(std::uint64_t position) {
   if (!known_reached(position)) throw Error{failure};
 }
 
-std::uint64_t Queue::mark_end() {
+std::uint64_t DeviceStream::mark_end() {
   check_not_forked();
   const std::scoped_lock lock{mutex_};
   const std::uint64_t position = issued();
@@ -81,101 +85,62 @@ std::uint64_t Queue::mark_end() {
   return position;
 }
 
-void Queue::count_foreign_work() {
+void DeviceStream::count_foreign_work() {
   check_not_forked();
   if (!is_shared_) return;
   const std::scoped_lock lock{mutex_};
   if (is_shared_) ++issued_;
 }
 
-void Queue::synchronize() {
+void DeviceStream::synchronize() {
   count_foreign_work();
   finish(issued());
-  drain_drops();
+  drops.drain();
 }
 
-void Queue::move_to(Owned<cubedock_stream> stream) {
+void DeviceStream::move_to(Owned<cubedock_stream> handle) {
   const std::scoped_lock lock{mutex_};
   if (!known_reached(issued())) {
-    driver_.call("wait for another stream", driver_.table.stream_wait, stream.get(),
+    driver_.call("wait for another stream", driver_.table.stream_wait, handle.get(),
                  mark_covering(issued()).fence.get());
     ++issued_;
   }
-  stream_ = std::move(stream);
+  handle_ = std::move(handle);
 }
 
-void Queue::start_afresh() {
-  drain_drops();
+void DeviceStream::start_afresh() {
+  drops.drain();
   const std::scoped_lock lock{mutex_};
   waited_for_ = {};
 }
 
-std::shared_ptr<cubedock_stream> Queue::close() {
+std::shared_ptr<cubedock_stream> DeviceStream::close() {
   start_afresh();
   const std::scoped_lock lock{mutex_};
   marks_.clear();
-  return std::move(stream_);
+  return std::move(handle_);
 }
 
-void Queue::drop_later(Buffer buffer) {
-  std::unique_lock lock{drops_mutex_};
-  const std::uint64_t size = buffer.size();
-  drops_.push(std::move(buffer), size);
-  while (drops_.should_flush()) {
-    if (!await_pending_drops(lock)) continue;
-    return drops_.flush([&] { return Position{this, drops_pending_until_ = mark_end()}; });
-  }
-}
-
-void Queue::drain_drops() {
-  std::unique_lock lock{drops_mutex_};
-  if (await_pending_drops(lock) && drops_.staged_count() > 0) {
-    drops_.flush([&] { return Position{this, drops_pending_until_ = issued()}; });
-  }
-  await_pending_drops(lock);
-  drops_.poll();
-}
-
-/// Without the lock, so that an interrupt's check can use this stream.
-bool Queue::await_pending_drops(std::unique_lock<std::mutex>& lock) {
-  const std::uint64_t position = drops_pending_until_;
-  if (known_reached(position)) return true;
-  lock.unlock();
-  wait(position);
-  lock.lock();
-  return position == drops_pending_until_;
-}
-
-void Queue::poll_drops() {
-  const std::unique_lock lock{drops_mutex_, std::try_to_lock};
-  if (!lock) return;
-  // Otherwise each of many idle streams would keep a batch that is not yet due for a flush.
-  if (const std::uint64_t end = issued(); known_reached(end)) {
-    drops_.drain([&] { return Position{this, end}; });
-  }
-  drops_.poll();
-}
-
-Queue::Mark Queue::mark_covering(std::uint64_t position) {
+DeviceStream::Mark DeviceStream::mark_covering(std::uint64_t position) {
   const auto existing = std::ranges::lower_bound(marks_, position, {}, &Mark::position);
   if (existing != marks_.end()) return *existing;
 
   while (!marks_.empty() && known_reached(marks_.front().position)) marks_.pop_front();
   if (marks_.size() >= marks_kept_unasked) retire_marks();
-  marks_.push_back({issued(), stream_,
+  marks_.push_back({issued(), handle_,
                     driver_.create("create a fence", driver_.table.destroy_fence,
-                                   driver_.table.create_fence, stream_.get())});
+                                   driver_.table.create_fence, handle_.get())});
   return marks_.back();
 }
 
-void Queue::retire_marks() {
+void DeviceStream::retire_marks() {
   for (; !marks_.empty() && is_reached(marks_.front()); marks_.pop_front()) {
     note_reached(marks_.front().position);
   }
 }
 
 /// A plugin that can go on after a failure answers when it is asked again.
-bool Queue::is_reached(const Mark& mark) {
+bool DeviceStream::is_reached(const Mark& mark) {
   if (known_reached(mark.position)) return true;
   for (bool is_again = false;; is_again = true) {
     std::uint32_t answer = 0;
@@ -189,8 +154,8 @@ bool Queue::is_reached(const Mark& mark) {
 }
 
 /// A driver does not say which command failed, so this names those that were not seen to finish.
-Error Queue::late_failure(cubedock_status status, const CallError& error, std::uint64_t after,
-                          std::uint64_t until) const {
+Error DeviceStream::late_failure(cubedock_status status, const CallError& error,
+                                 std::uint64_t after, std::uint64_t until) const {
   std::vector<std::string_view> names;
   if (named_ > recent_.size() && recent_[named_ % recent_.size()].position > after + 1) {
     names.emplace_back("...");
@@ -209,13 +174,13 @@ Error Queue::late_failure(cubedock_status status, const CallError& error, std::u
   }
 }
 
-void Queue::keep_failure(std::uint64_t after, std::uint64_t until, const Error& failure) {
+void DeviceStream::keep_failure(std::uint64_t after, std::uint64_t until, const Error& failure) {
   failures_.add(after, until, failure);
   ++failures_seen_;
   set_failed(true);
 }
 
-void Queue::report_failure(std::uint64_t position) {
+void DeviceStream::report_failure(std::uint64_t position) {
   if (!has_failed()) return;
   const std::scoped_lock lock{mutex_};
   const std::optional<Error> failure = failures_.first_up_to(position);
@@ -224,16 +189,16 @@ void Queue::report_failure(std::uint64_t position) {
   if (failure) throw Error{*failure};
 }
 
-bool Queue::follows(Use use) const {
-  const Lane other = use.timeline->lane();
-  return use.timeline == this || (use.known_reached() && !use.timeline->has_failed()) ||
+bool DeviceStream::follows(Use use) const {
+  const StreamId other = use.stream->id();
+  return use.stream == this || (use.known_reached() && !use.stream->has_failed()) ||
          (other < waited_for_.size() && waited_for_[other] >= use.position);
 }
 
-void Queue::follow(Queue& other, std::uint64_t position) {
+void DeviceStream::follow(DeviceStream& other, std::uint64_t position) {
   if (!other.known_reached(position)) {
     const Mark mark = other.mark_covering(position);
-    driver_.call("wait for another stream", driver_.table.stream_wait, stream_.get(),
+    driver_.call("wait for another stream", driver_.table.stream_wait, handle_.get(),
                  mark.fence.get());
     position = mark.position;
   }
@@ -242,8 +207,8 @@ void Queue::follow(Queue& other, std::uint64_t position) {
   if (const std::optional<Error> failure = other.failures_.first_up_to(position)) {
     keep_failure(issued() - 1, issued(), *failure);
   }
-  if (other.lane() >= waited_for_.size()) waited_for_.resize(other.lane() + 1);
-  waited_for_[other.lane()] = position;
+  if (other.id() >= waited_for_.size()) waited_for_.resize(other.id() + 1);
+  waited_for_[other.id()] = position;
 }
 
 }  // namespace cubedock::detail

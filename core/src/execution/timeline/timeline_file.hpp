@@ -16,7 +16,7 @@ namespace cubedock::detail {
 
 /// A timeline in Chrome's trace format, with a process for each device and a thread for each
 /// stream. The file is whole JSON at all times. Any thread may call it.
-class TraceFile {
+class TimelineFile {
  public:
   struct Track {
     std::uint32_t device;
@@ -24,7 +24,7 @@ class TraceFile {
   };
 
   /// Throws where the file cannot be created.
-  TraceFile(const std::filesystem::path& path, Log log);
+  TimelineFile(const std::filesystem::path& path, Log log);
 
   /// Times are seconds on this clock.
   [[nodiscard]] double now() const;
@@ -33,6 +33,7 @@ class TraceFile {
   void add_stream(Track track);
   void add_command(Track track, std::string_view name, std::string_view detail, double start,
                    double end);
+  void add_moment(Track track, std::string_view name, std::string_view detail);
   void add_memory(std::uint32_t device, const MemoryCounters& counters);
   void flush();
 
