@@ -54,9 +54,10 @@ TEST_CASE("a backend's devices are tried in order of preference", "[deployment]"
   CHECK(refusing("12").device("rack").id() == "rack:0");
   CHECK(refusing("12").device().id() == "rack:0");
   CHECK_THROWS_WITH(refusing("1").device("rack:1"), ContainsSubstring("no code for card 1"));
-  const auto both = ContainsSubstring("card 1") && ContainsSubstring("card 2");
-  CHECK_THROWS_WITH(refusing("12").device("rack:RX"), both);
-  CHECK_THROWS_WITH(refusing("1230").device(), both);
+  CHECK_THROWS_WITH(refusing("12").device("rack:RX"),
+                    ContainsSubstring("card 1") && ContainsSubstring("card 2"));
+  CHECK_THROWS_WITH(refusing("1230").device(),
+                    ContainsSubstring("card 1") && ContainsSubstring("card 2"));
 }
 
 TEST_CASE("a device that does not open leaves the trace's name to the next", "[deployment]") {
@@ -75,7 +76,7 @@ memory: {limit: 3 MiB, layout: pitched})");
   CHECK(runtime.device("rack:2").memory_usage().limit == 1 << 20);
   CHECK(runtime.device("rack:1").memory_usage().limit == 2 << 20);
   CHECK(runtime.device("rack:0").memory_usage().limit == 3 << 20);
-  const BackendConfig& config = runtime.device("rack:1").config();
+  const BackendConfig config = runtime.device("rack:1").config();
   CHECK(config.memory.value().layout == MemoryLayout::Pitched);
   CHECK(config.options.at("refuse") == "3");
 }
