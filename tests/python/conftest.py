@@ -1,8 +1,10 @@
 """Tests the `cubedock` package that Python finds; for a build, set PYTHONPATH=build/python.
 
 CUBEDOCK_TEST_DEVICES, such as `cuda,vulkan`, names the backends to test, which then must start.
+CUBEDOCK_TEST_PYTORCH names a site-packages folder with PyTorch, which then must load.
 """
 
+import importlib
 import os
 import subprocess
 import sys
@@ -14,6 +16,8 @@ import pytest
 import cubedock
 
 NAMED_DEVICES = [name for name in os.environ.get("CUBEDOCK_TEST_DEVICES", "").split(",") if name]
+if PYTORCH_FOLDER := os.environ.get("CUBEDOCK_TEST_PYTORCH"):
+    sys.path.append(PYTORCH_FOLDER)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -49,7 +53,7 @@ def cuda():
 
 @pytest.fixture
 def torch():
-    return pytest.importorskip("torch")
+    return (importlib.import_module if PYTORCH_FOLDER else pytest.importorskip)("torch")
 
 
 @pytest.fixture
