@@ -42,7 +42,6 @@ dependencies:
   - python=3.12
   - numpy=2
   - nanobind=2.12
-  - dlpack=1.3
   - scikit-build-core=1.1
   - pip
   - openmpi=5.0

@@ -4,6 +4,7 @@
 """
 
 from . import _native
+from ._buffer import Buffer, BufferAccess
 from ._config import Config
 from ._errors import (
     DeviceLostError,
@@ -50,9 +51,9 @@ from ._records import (
     TensorDescriptor,
     TensorLayout,
 )
-from ._runtime import Device, Runtime, default_runtime, device
+from ._runtime import Device, Runtime, default_runtime, device, set_default_runtime
 from ._stream import Graph, PendingDownload, Stream
-from ._tensor import Buffer, BufferAccess, Tensor, reads, writes
+from ._tensor import Tensor, reads, writes
 from ._torch import install_torch_allocator
 
 __version__ = _native.version()
@@ -118,6 +119,7 @@ __all__ = [
     "launch",
     "matmul",
     "reads",
+    "set_default_runtime",
     "tune_matmul",
     "writes",
 ]

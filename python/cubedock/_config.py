@@ -14,6 +14,11 @@ from ._errors import InvalidConfigError
 from ._policies import FlushingPolicy
 
 
+def text_of(value: object) -> str:
+    """A parameter's value, as YAML writes it."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def _to_json(value: object) -> object:
     if isinstance(value, os.PathLike):
         return os.fspath(value)

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from ._buffer import BufferAccess
 from ._current import running_stream
 from ._dtypes import ELEMENTS
 from ._errors import Error, UnsupportedError
-from ._foreign import BACKENDS, HOST, ForeignArray
-from ._source import wrap_foreign_stream
-from ._tensor import Tensor, reads, writes
+from ._foreign import ForeignArray
+from ._places import BACKENDS, HOST, Place
 
 if TYPE_CHECKING:
     from ._stream import Stream
+    from ._tensor import Tensor
 
 
 class _Loan:
@@ -24,7 +25,7 @@ class _Loan:
 
     def __init__(self, tensor: Tensor, stream: Stream | None) -> None:
         self._stream, self._borrowers = stream, tensor._sharing.borrowers
-        self._access = (reads if tensor.read_only else writes)(tensor)
+        self._access = BufferAccess(tensor.buffer, 0, writes=not tensor.read_only)
         self._borrowers.append(stream)
         (stream or running_stream(tensor.device))._touch(self._access)
 
@@ -41,7 +42,7 @@ class _Loan:
 def export(
     tensor: Tensor,
     stream: int | None = None,
-    place: tuple[int, int] | None = None,
+    place: Place | None = None,
     copy: bool | None = None,
 ) -> ForeignArray:
     """Under the rules of `__dlpack__`: the consumer may use the result on `stream` at once."""
@@ -71,7 +72,7 @@ def export(
         tensor = tensor._dense_copy()
     owner: object = tensor
     if stream != -1:  # Otherwise the consumer sees to the order itself.
-        owner = _Loan(tensor, None if own == HOST else wrap_foreign_stream(device, stream or 0))
+        owner = _Loan(tensor, None if own == HOST else device._foreign_stream(stream or 0))
     dtype, shape, strides, _ = tensor.layout
     pointer = tensor.native.pointer if tensor.size else 0
     return ForeignArray(pointer, dtype, shape, strides, own, owner, tensor.read_only, bool(copy))
@@ -81,7 +82,7 @@ def to_capsule(
     tensor: Tensor,
     stream: int | None,
     max_version: tuple[int, int] | None,
-    place: tuple[int, int] | None,
+    place: Place | None,
     copy: bool | None,
 ) -> Any:
     array = export(tensor, stream, place, copy)
@@ -105,16 +106,3 @@ def to_numpy(
     if copy is False and (values is None or (dtype is not None and values.dtype != dtype)):
         raise ValueError(f"NumPy cannot have {tensor} without a copy")
     return np.asarray(tensor.numpy() if values is None else values, dtype)
-
-
-def apply_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], **options: Any) -> Any:
-    """NumPy's own work, on the tensors' values. It writes to no tensor."""
-    written = inputs[:1] if method == "at" else options.get("out", ())
-    if any(isinstance(array, Tensor) for array in written):
-        return NotImplemented
-
-    def plain(value: Any) -> Any:
-        return to_numpy(value) if isinstance(value, Tensor) else value
-
-    options = {name: plain(value) for name, value in options.items()}
-    return getattr(ufunc, method)(*map(plain, inputs), **options)

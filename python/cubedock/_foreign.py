@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import numpy.typing as npt
@@ -11,12 +12,10 @@ import numpy.typing as npt
 from . import _native
 from ._dtypes import ELEMENTS, FROM_NUMPY
 from ._errors import UnsupportedError
-from ._libraries import check_meaning, resolved
+from ._libraries import check_meaning, library_of
 from ._numbers import as_doubles, holds_numbers, without_rounding
+from ._places import HOST, Place
 from ._records import DType
-
-if TYPE_CHECKING:
-    from ._runtime import Device
 
 
 class SupportsDLPack(Protocol):
@@ -26,28 +25,7 @@ class SupportsDLPack(Protocol):
 
 ArrayLike = SupportsDLPack | npt.ArrayLike
 
-# DLPack's device types and flags.
-CPU, CUDA, VULKAN, ROCM, OTHER = 1, 2, 7, 10, 12
-HOST = (CPU, 0)
-BACKENDS = {CPU: "cpu", CUDA: "cuda", ROCM: "hip"}
-_TYPE_OF_API = {"host": CPU, "cuda": CUDA, "hip": ROCM, "vulkan": VULKAN}
-_PINNED_OR_MANAGED = {3: CPU, 11: CPU, 13: CUDA}
-_READ_ONLY, _IS_COPIED = 1, 2
-
-
-def place_of_device(device: Device) -> tuple[int, int]:
-    if "cubedock.native_handles" not in device.extensions:
-        return OTHER, 0
-    return _TYPE_OF_API.get(device.native.api, OTHER), device.native.ordinal
-
-
-def place_of(array: Any) -> tuple[int, int]:
-    """The DLPack device that can use the array as it is."""
-    if isinstance(array, np.ndarray) or not hasattr(array, "__dlpack_device__"):
-        return HOST
-    kind, ordinal = array.__dlpack_device__()
-    kind = _PINNED_OR_MANAGED.get(kind, kind)
-    return HOST if kind == CPU else (int(kind), int(ordinal))
+_READ_ONLY, _IS_COPIED = 1, 2  # DLPack's flags
 
 
 def _refuse_type(name: str) -> UnsupportedError:
@@ -56,10 +34,13 @@ def _refuse_type(name: str) -> UnsupportedError:
     )
 
 
-def _through_numpy(source: Any, place: tuple[int, int]) -> npt.NDArray[Any] | None:
+def _through_numpy(source: Any, place: Place) -> npt.NDArray[Any] | None:
     """None where NumPy lacks the type too, or the producer cannot copy to the host."""
     try:
-        return np.from_dlpack(source) if place == HOST else np.from_dlpack(source, device="cpu")
+        if place == HOST:
+            return np.from_dlpack(source)
+        with library_of(type(source)).make_current(place):
+            return np.from_dlpack(source, device="cpu")
     except (BufferError, RuntimeError, TypeError):
         return None
 
@@ -72,7 +53,7 @@ class ForeignArray:
     dtype: DType
     shape: tuple[int, ...]
     strides: tuple[int, ...]
-    place: tuple[int, int]
+    place: Place
     owner: object
     read_only: bool = False
     is_copy: bool = False
@@ -115,7 +96,7 @@ class ForeignArray:
     def of_producer(
         cls,
         source: Any,
-        place: tuple[int, int],
+        place: Place,
         stream: int | None = None,
         wanted: DType | None = None,
     ) -> ForeignArray:
@@ -123,11 +104,13 @@ class ForeignArray:
 
         Numbers of a type that no tensor has come as a copy on the host, if a type is `wanted`.
         """
-        given, source = source, resolved(source)
-        try:
-            sealed = source.__dlpack__(stream=stream, max_version=(1, 1))
-        except TypeError:
-            sealed = source.__dlpack__(stream=stream)
+        library = library_of(type(source))
+        given, source = source, library.resolved(source)
+        with contextlib.nullcontext() if place == HOST else library.make_current(place):
+            try:
+                sealed = source.__dlpack__(stream=stream, max_version=(1, 1))
+            except TypeError:
+                sealed = source.__dlpack__(stream=stream)
         capsule = _native.open_capsule(sealed)
         dtype = capsule.dtype
         shape = tuple(capsule.shape)
@@ -165,7 +148,7 @@ class ForeignArray:
             "strides": tuple(stride * element.size for stride in self.strides),
         }
 
-    def __dlpack_device__(self) -> tuple[int, int]:
+    def __dlpack_device__(self) -> Place:
         return self.place
 
     def __dlpack__(self, *, max_version: tuple[int, int] | None = None, **_: object) -> Any:

@@ -8,19 +8,17 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from . import _native
+from ._buffer import BufferAccess
+from ._config import text_of
 from ._dtypes import ShapeLike, extents, unsigned
 from ._errors import InvalidArgumentError, expect
 from ._libraries import check_meaning
-from ._matmul import text_of
 from ._records import CubeCount
-from ._tensor import BufferAccess
-
-if TYPE_CHECKING:
-    from ._runtime import Device
-    from ._stream import Stream
+from ._runtime import Device
+from ._stream import Stream
 
 
 def get_include() -> str:
@@ -52,8 +50,6 @@ class Module:
     """Code that is loaded on a device. A compile error carries the compiler's log."""
 
     def __init__(self, device: Device, code: Code) -> None:
-        from ._runtime import Device
-
         expect(Device, device)
         expect(Code, code)
         macros = {name: text_of(value) for name, value in code.definitions.items()}

@@ -8,26 +8,23 @@ from typing import TYPE_CHECKING, Any, SupportsFloat, TypedDict, TypeVar, overlo
 import numpy as np
 
 from . import _native
-from ._current import entered_streams, running_stream
+from ._call import Call
+from ._config import text_of
 from ._dtypes import DTypeLike, dtype_from
-from ._export import export, is_in_numpys_reach
-from ._foreign import HOST, ArrayLike, SupportsDLPack
-from ._interop import bring, check_recordable
-from ._libraries import are_plain, note_write
-from ._output import check_output
+from ._foreign import ArrayLike, SupportsDLPack
 from ._records import Activation, MatmulSelection, Precision
-from ._sharing import Sharing
-from ._source import Source, choose_stream, device_at, foremost, wrap_foreign_stream
-from ._tensor import Tensor
+from ._runtime import Device
+from ._source import Source
+from ._stream import Stream
+from ._tensor import OPERATORS, Tensor
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from ._runtime import Device
-    from ._stream import Stream
-
 _Array = TypeVar("_Array", bound=SupportsDLPack)
-_NAMES = "A", "B", "C", "the bias", "scale_a", "scale_b"
+# The options that are arrays, with the names that messages give them.
+_ARRAYS = {"c": "C", "bias": "the bias", "scale_a": "scale_a", "scale_b": "scale_b"}
+_PLAIN_NUMBERS = {int, float, list, tuple}
 _KINDS: dict[str, tuple[Any, str]] = {
     "alpha": (SupportsFloat, "a number"),
     "beta": ((SupportsFloat, type(None)), "a number"),
@@ -56,36 +53,16 @@ class MatmulOptions(TypedDict, total=False):
     stream: Stream | None
 
 
-def text_of(value: object) -> str:
-    """A parameter's value, as YAML writes it."""
-    return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def _arrays_in(options: MatmulOptions) -> tuple[Any, ...]:
-    if unknown := options.keys() - MatmulOptions.__optional_keys__:
-        raise TypeError(f"matmul has no option {', '.join(map(repr, sorted(unknown)))}")
-    return options.get("c"), options.get("bias"), options.get("scale_a"), options.get("scale_b")
-
-
-def _convert(
-    options: MatmulOptions,
-    c: _native.Tensor | None = None,
-    bias: _native.Tensor | None = None,
-    scale_a: _native.Tensor | None = None,
-    scale_b: _native.Tensor | None = None,
-) -> _native.MatmulOptions:
+def _convert(options: MatmulOptions) -> _native.MatmulOptions:
+    """All but the arrays."""
     params, out_dtype = options.get("params"), options.get("out_dtype")
     try:
         return _native.MatmulOptions(
             options.get("alpha", 1.0),
             options.get("beta"),
-            c,
-            bias,
             options.get("activation", "none"),
             None if out_dtype is None else dtype_from(out_dtype),
             options.get("precision", "full"),
-            scale_a,
-            scale_b,
             options.get("kernel") or "",
             {name: text_of(value) for name, value in params.items()} if params else {},
         )
@@ -97,100 +74,42 @@ def _convert(
         raise
 
 
-def _multiply_directly(a: Any, b: Any, out: Any, options: MatmulOptions) -> Any:
-    """The short way for one library's GPU arrays, by DLPack's C API. None where it is closed."""
-    if options.get("stream") or options.get("device") or entered_streams():
-        return None
-    arrays = a, b, out, *_arrays_in(options)
-    if not are_plain(arrays) or not (found := _native.find_gpu_stream(a)):
-        return None
-    place, native = found
-    stream = wrap_foreign_stream(device_at(place), native)
-    result = _native.exchange_matmul(stream._handle, stream, place, arrays, _convert(options))
-    if out is not None and result is out:
-        note_write(out)
-    return result
+_DEFAULTS = _convert({})
+_Arguments = tuple[_native.Tensor, _native.Tensor, _native.Tensor, _native.MatmulOptions]
 
 
-class _Call:
-    """The arguments, as tensors on one device."""
+def _prepare(a: Any, b: Any, out: Any, options: MatmulOptions) -> tuple[Call, Source, _Arguments]:
+    """The call, the operand that its result takes after, and D, A, B and the native options."""
+    operands, converted = {"A": a, "B": b}, _DEFAULTS
+    extras: list[tuple[str, Any]] = []
+    if options:
+        for key, value in options.items():
+            if key not in MatmulOptions.__optional_keys__:
+                raise TypeError(f"matmul has no option {key!r}")
+            if key in _ARRAYS and value is not None:
+                operands[_ARRAYS[key]] = value
+                extras.append((key, value))
+        converted = _convert(options)
+    call = Call("matmul", operands, out, options.get("device"), options.get("stream"))
+    model = call.model(a, b)
 
-    def __init__(self, a: Any, b: Any, out: Any, options: MatmulOptions) -> None:
-        extras = _arrays_in(options)
-        # An array that is passed twice, as C and D for one, becomes one tensor.
-        given = [a, b, *(array for array in (out, *extras) if array is not None)]
-        self.sources = {id(array): Source(array) for array in given}
-        self._tensors: dict[int, Tensor] = {}
-        self.model = foremost([self.sources[id(a)], self.sources[id(b)]])
-        self.stream = choose_stream(
-            list(self.sources.values()), options.get("device"), options.get("stream")
-        )
-        self.out = None if out is None else self.sources[id(out)]
-        operands = dict(zip(_NAMES, (a, b, *extras), strict=True))
-        if self.stream._graph is not None:
-            for name, array in (*operands.items(), ("out", out)):
-                if array is not None:
-                    check_recordable(self.sources[id(array)], f"matmul: {name}")
-        if self.out and self.out.tensor is None:
-            if options.get("beta") == 0:
-                del operands["C"]
-            read = {name: self.sources[id(x)] for name, x in operands.items() if x is not None}
-            check_output(self.out, read)
-        self._is_in_place = True
-        d = None if self.out is None else self._output(self.out)
-        self.a, self.b = self._tensor(a), self._tensor(b)
-        self.d = self._allocate_output(_convert(options)) if d is None else d
-        c, bias, *scales = extras
-        tensors = self._addend(c), self._addend(bias), *map(self._optional, scales)
-        self._reads = [t._sharing for t in (self.a, self.b, *tensors) if t is not None]
-        self.options = _convert(options, *(t if t is None else t._handle for t in tensors))
+    if out is not None:
+        d = call.output(may_be="C", unread=["C"] if options.get("beta") == 0 else [])
+    a, b = call.input(a), call.input(b)
+    if out is None:
+        d = _native.allocate_product(call.stream._handle, a, b, converted, model.tensor is None)
+    for key, array in extras:
+        setattr(converted, key, _extra(call, key, array, d))
+    return call, model, (d, a, b, converted)
 
-    def _optional(self, array: Any) -> Tensor | None:
-        return None if array is None else self._tensor(array)
 
-    def _addend(self, array: Any) -> Tensor | None:
-        # Plain numbers have no type of their own to disagree with a floating-point result's.
-        if type(array) in (int, float, list, tuple) and self.d.dtype not in ("f32", "i32"):
-            return self.stream.upload(array, self.d.dtype)
-        return self._optional(array)
-
-    def _tensor(self, array: Any, copy: bool | None = None) -> Tensor:
-        key, source = id(array), self.sources[id(array)]
-        if source.tensor is not None:
-            return source.tensor
-        if key not in self._tensors:
-            self._tensors[key] = bring(source, self.stream, copy=copy)
-        return self._tensors[key]
-
-    def _output(self, out: Source) -> Tensor:
-        try:
-            return self._tensor(out.array, copy=False)
-        except BufferError:
-            self._is_in_place = False
-        return self.stream.allocate(out.described.dtype, out.described.shape)
-
-    def _allocate_output(self, options: _native.MatmulOptions) -> Tensor:
-        operands, contiguous = (self.a._handle, self.b._handle), self.model.tensor is None
-        handle = _native.allocate_product(self.stream._handle, *operands, options, contiguous)
-        return Tensor._of(handle, Sharing(self.stream.device))
-
-    def run(self) -> None:
-        stream, d = self.stream, self.d._writable()
-        with stream._using(self._reads, [self.d._sharing]):
-            _native.matmul_into(stream._handle, d, self.a._handle, self.b._handle, self.options)
-        if self.out is None or self._is_in_place:
-            return
-        if self.out.is_on_host:
-            np.asarray(self.out.described)[...] = stream._read(self.d)
-            note_write(self.out.array)
-        else:
-            there = choose_stream([self.out], self.out.device())
-            there.copy(bring(self.out, there, copy=False), self.d)
-
-    def select(self, function: Any) -> MatmulSelection:
-        tensors = self.d._handle, self.a._handle, self.b._handle
-        selection: MatmulSelection = function(self.stream.device._handle, *tensors, self.options)
-        return selection
+def _extra(call: Call, key: str, array: Any, d: _native.Tensor) -> _native.Tensor:
+    # Plain numbers have no type of their own to disagree with a floating-point result's.
+    if type(array) in _PLAIN_NUMBERS and key in ("c", "bias"):
+        dtype = d.layout().dtype
+        if dtype not in ("f32", "i32"):
+            return call.stream.upload(array, dtype)._handle
+    return call.input(array)
 
 
 @overload
@@ -221,44 +140,24 @@ def matmul(a: Any, b: Any, *, out: Any = None, **options: Unpack[MatmulOptions])
     kernel, params: name a kernel and some of its parameters, ahead of the config's rules.
     device, stream: where it runs.
     """
-    if hasattr(a, "__dlpack_c_exchange_api__"):
-        result = _multiply_directly(a, b, out, options)
-        if result is not None:
-            return result
-    call = _Call(a, b, out, options)
-    call.run()
-    return _result_like(call.model, call.d, call.stream) if out is None else out
+    call, model, arguments = _prepare(a, b, out, options)
+    return call.run(model, _native.matmul_into, arguments)
 
 
-def _result_like(model: Source, d: Tensor, stream: Stream) -> Any:
-    """No one else has `d`, so the result may take over its memory."""
-    if model.library is None:
-        return d
-    if model.is_on_host:
-        with stream:
-            if model.library is not np:
-                return model.library.from_dlpack(export(d, place=HOST))
-            values = np.asarray(export(d)) if is_in_numpys_reach(d) else d.numpy()
-        return values if d.ndim else values[()]
-    if model.place != d.device._place:
-        there = choose_stream([model], model.device())
-        d = bring(Source(d), there).contiguous(stream=there)
-    with running_stream(d.device):
-        result = model.library.from_dlpack(d)
-    if stream._graph is not None:
-        stream._graph._results.append(result)
-    return result
+OPERATORS[np.matmul] = matmul
 
 
 def explain_matmul(
     a: ArrayLike, b: ArrayLike, *, out: ArrayLike | None = None, **options: Unpack[MatmulOptions]
 ) -> MatmulSelection:
     """Which variant `matmul` would run for these arguments, and why. Multiplies nothing."""
-    return _Call(a, b, out, options).select(_native.explain_matmul)
+    call, _, arguments = _prepare(a, b, out, options)
+    return _native.explain_matmul(call.stream.device._handle, *arguments)
 
 
 def tune_matmul(
     a: ArrayLike, b: ArrayLike, *, out: ArrayLike | None = None, **options: Unpack[MatmulOptions]
 ) -> MatmulSelection:
     """Times the likely variants on memory of its own. The winner goes into the tuning cache."""
-    return _Call(a, b, out, options).select(_native.tune_matmul)
+    call, _, arguments = _prepare(a, b, out, options)
+    return _native.tune_matmul(call.stream.device._handle, *arguments)

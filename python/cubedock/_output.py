@@ -1,4 +1,4 @@
-"""The checks on another library's array that takes a product.
+"""The checks on another library's array that takes a result.
 
 The core sees such arrays only where the device can use them in place, and otherwise sees copies.
 These are its rules, applied to the arrays themselves, so that every backend refuses the same calls.
@@ -14,14 +14,14 @@ from ._source import Source
 _MOST_WORK = 1_000_000
 
 
-def check_output(out: Source, operands: dict[str, Source]) -> None:
-    """`operands` are those that the product reads, by the names that messages give them."""
+def check_output(operation: str, out: Source, operands: dict[str, Source], may_be: str) -> None:
+    """`operands` are those that are read, by their names. `out` may be the one named `may_be`."""
     if not hasattr(out.array, "__dlpack__"):
         raise InvalidArgumentError(
             f"out must be a tensor or an array, not a {type(out.array).__name__}"
         )
     d = out.described
-    if d.read_only or is_immutable(out.library):
+    if d.read_only or is_immutable(out.module):
         raise InvalidArgumentError("cannot write to the memory of a read-only array")
     if d.is_copy:
         raise InvalidArgumentError(
@@ -31,13 +31,13 @@ def check_output(out: Source, operands: dict[str, Source]) -> None:
     if 0 in d.shape:
         return
     if _overlaps_itself(d):
-        raise InvalidArgumentError("matmul: D overlaps itself")
+        raise InvalidArgumentError(f"{operation}: D overlaps itself")
     for name, source in operands.items():
         if source.tensor is not None or source.place != out.place:
             continue
         operand = source.described
-        if not (name == "C" and _steps(operand) == _steps(d)) and _overlap(operand, d):
-            raise InvalidArgumentError(f"matmul: {name} overlaps D")
+        if not (name == may_be and _steps(operand) == _steps(d)) and _overlap(operand, d):
+            raise InvalidArgumentError(f"{operation}: {name} overlaps D")
 
 
 def _steps(array: ForeignArray) -> tuple[int, list[tuple[int, int, int]]]:

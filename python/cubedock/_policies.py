@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from . import _native
+from ._buffer import Buffer
 from ._dtypes import DTypeLike, ShapeLike, dtype_from, extents, unsigned
 from ._records import MemoryPlan, TensorDescriptor
-from ._tensor import Buffer, Tensor
+from ._tensor import Tensor
 
 if TYPE_CHECKING:
     from ._stream import Stream
@@ -84,8 +85,14 @@ class ContiguousMemoryLayoutPolicy(MemoryLayoutPolicy):
 class PitchedMemoryLayoutPolicy(MemoryLayoutPolicy):
     """Pads rows so that each starts aligned, which keeps odd widths on the fast matmul path."""
 
+    def __init__(self, alignment: int, pitch_alignment: int | None = None) -> None:
+        """Rows become multiples of `pitch_alignment` bytes: by default 16 to 128, by length."""
+        super().__init__(alignment)
+        self.pitch_alignment = pitch_alignment and unsigned(pitch_alignment, "an alignment")
+        self.strides(TensorDescriptor("f32", ()))
+
     def strides(self, descriptor: TensorDescriptor) -> tuple[int, ...]:
-        return tuple(_native.pitched_strides(self.alignment, *descriptor))
+        return tuple(_native.pitched_strides(self.alignment, *descriptor, self.pitch_alignment))
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,13 @@ import weakref
 from collections.abc import Callable
 
 from . import _native
+from ._buffer import Buffer
 from ._config import Config
 from ._current import entered_stream
 from ._dtypes import extents, unsigned
-from ._errors import expect
-from ._foreign import place_of_device
+from ._errors import UnsupportedError, expect
+from ._libraries import owner_of_stream
+from ._places import BACKENDS, OTHER, TYPE_OF_API, Place
 from ._records import (
     DeviceDescription,
     DeviceInfo,
@@ -24,21 +26,22 @@ from ._records import (
     PluginReport,
 )
 from ._sharing import Sharing
-from ._stream import Graph, Stream
-from ._tensor import Buffer
+from ._stream import DEFAULT_STREAMS, Graph, Stream
 
 
 class Device:
     """An open device, from `Runtime.device`. It stays open while anything made on it lives."""
 
-    def __init__(self, runtime: _native.Runtime, handle: _native.Device) -> None:
+    def __init__(self, handle: _native.Device) -> None:
         self._handle = handle
-        self._closer = _native.DeviceCloser(runtime, handle)
+        self._closer = _native.DeviceCloser(handle)
         self._wrapped_streams = weakref.WeakValueDictionary[int, Stream]()
         self.id: str = handle.id()
         self.backend: str = handle.backend()
         self.info: DeviceInfo = handle.info()
-        self._place = place_of_device(self)
+        self._place: Place = OTHER, 0
+        if "cubedock.native_handles" in self.extensions:
+            self._place = TYPE_OF_API.get(self.native.api, OTHER), self.native.ordinal
 
     def __repr__(self) -> str:
         return f"<cubedock.Device {self.id}: {self.info.name}>"
@@ -117,13 +120,41 @@ class Device:
 
         Zero is the API's default stream. The result keeps `owner`.
         """
-        stream = self._wrapped_streams.get(native)
-        if stream is None:
+        if unsigned(native, "a stream") == 0:
+            stream = Stream(self._native_default_stream, self, 0)
+            stream._owners = {}
+        elif (known := self._wrapped_streams.get(native)) is not None:
+            stream = known
+        else:
             owners: dict[int, object] = {}
-            handle = _native.wrap_stream(self._handle, unsigned(native, "a stream"), (owners,))
-            stream = self._wrapped_streams[native] = Stream(handle, self, owners)
+            handle = _native.wrap_stream(self._handle, native, (owners,))
+            stream = self._wrapped_streams[native] = Stream(handle, self, native)
+            stream._owners = owners
         stream._owners[id(owner)] = owner
         return stream
+
+    @functools.cached_property
+    def _native_default_stream(self) -> _native.Stream:
+        """No one can destroy this one, so it stays wrapped, which spares each call the driver."""
+        return _native.wrap_stream(self._handle, 0, ())
+
+    def _foreign_stream(self, native: int) -> Stream:
+        """A stream that another library works on."""
+        if native in DEFAULT_STREAMS:
+            return Stream(self._native_default_stream, self, 0)
+        return self.wrap_stream(native, owner_of_stream(native, self._place))
+
+    @staticmethod
+    def _at(place: Place) -> Device:
+        """The default runtime's device for another library's array."""
+        if place[0] not in BACKENDS:
+            raise UnsupportedError(f"no backend takes arrays of DLPack's device {place}")
+        return default_runtime().device(_id_of(place))
+
+
+@functools.cache
+def _id_of(place: Place) -> str:
+    return f"{BACKENDS[place[0]]}:{place[1]}"
 
 
 class Runtime:
@@ -135,10 +166,10 @@ class Runtime:
         self._opened: dict[str | None, Device] = {}
 
     def device(self, id: str | None = None) -> Device:
-        """The best device, the best of "BACKEND", or "BACKEND:INDEX"."""
+        """The best device, or of "BACKEND", "BACKEND:INDEX" or "BACKEND:PART OF ITS NAME"."""
         if id not in self._opened:
             handle = self._handle.best_device() if id is None else self._handle.device(id)
-            opened = self._opened.get(handle.id()) or Device(self._handle, handle)
+            opened = self._opened.get(handle.id()) or Device(handle)
             self._opened[id] = self._opened.setdefault(handle.id(), opened)
         return self._opened[id]
 
@@ -151,16 +182,32 @@ class Runtime:
         return self._handle.plugins()
 
 
-_create_runtime_once = functools.cache(Runtime)
-_creation = threading.Lock()
+class _Default:
+    runtime: Runtime | None = None
+    lock = threading.Lock()
 
 
 def default_runtime() -> Runtime:
     """The runtime behind `device`, and behind every call that is given no device of another."""
-    with _creation:
-        return _create_runtime_once()
+    if (runtime := _Default.runtime) is None:
+        with _Default.lock:
+            runtime = _Default.runtime = _Default.runtime or Runtime()
+    return runtime
+
+
+def set_default_runtime(runtime: Runtime | Config) -> Runtime:
+    """Makes this runtime, or a new one with this config, the default one, and returns it.
+
+    Tensors and streams that exist stay with their own runtime, so call it before you make any.
+    """
+    runtime = runtime if isinstance(runtime, Runtime) else Runtime(expect(Config, runtime))
+    with _Default.lock:
+        # To close the former one waits for its work, which is not done under the lock.
+        former, _Default.runtime = _Default.runtime, runtime
+    del former
+    return runtime
 
 
 def device(id: str | None = None) -> Device:
-    """A device of the default runtime: the best, the best of "BACKEND", or "BACKEND:INDEX"."""
+    """`default_runtime().device(id)`"""
     return default_runtime().device(id)

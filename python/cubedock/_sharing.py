@@ -6,8 +6,6 @@ import contextlib
 from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
-from ._libraries import note_write
-
 if TYPE_CHECKING:
     from ._runtime import Device
     from ._source import Source
@@ -42,20 +40,24 @@ def in_turn(
     stream: Stream, reads: Collection[Sharing], writes: Collection[Sharing]
 ) -> Iterator[None]:
     """Puts the block's commands after the others' work so far, and before what they do next."""
-    others = {other for memory in (*reads, *writes) for other in memory.streams()} - {stream}
-    near = [other for other in others if other and other.device is stream.device]
-    for other in filter(None, others):
-        if other in near:
-            stream.wait(other.create_event())
-        else:
-            other.synchronize()  # A copy from another device reads through the host, at once.
+    near: dict[object, Stream] = {}  # By their handles, which are quicker to compare.
+    must_finish = False
+    for memory in {*reads, *writes}:
+        for other in memory.streams():
+            if other is None:
+                must_finish = True
+            elif other.device is not stream.device:
+                other.synchronize()  # A copy from another device follows no stream of that one.
+            elif other._handle is not stream._handle:
+                near[other._handle] = other
+    for other in near.values():
+        stream._handle.follow(other._handle)
     yield
     for memory in writes:
         if memory.lender:
-            note_write(memory.lender.array)
-    if None in others:
+            memory.lender.library.note_write(memory.lender.array)
+    if must_finish:
         stream.synchronize()
-    elif near:
-        done = stream.create_event()
-        for other in near:
-            other.wait(done)
+    else:
+        for other in near.values():
+            other._handle.follow(stream._handle)

@@ -1,17 +1,17 @@
-"""Where an array that a caller passed lives, and which stream suits it."""
+"""An array that a caller passed, and where it lives."""
 
 from __future__ import annotations
 
 import functools
 import sys
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._current import entered_stream, entered_streams
-from ._errors import InvalidArgumentError, UnsupportedError, expect
-from ._foreign import BACKENDS, HOST, ForeignArray, place_of
-from ._libraries import check_meaning, current_stream_of
+from ._foreign import ForeignArray
+from ._libraries import library_of
+from ._places import HOST
 from ._tensor import Tensor
 
 if TYPE_CHECKING:
@@ -20,19 +20,27 @@ if TYPE_CHECKING:
 
 
 class Source:
-    """Any array that a caller passed."""
+    """A tensor, another library's array, or plain numbers."""
 
     def __init__(self, array: Any) -> None:
         self.array = array
-        self.tensor = array if isinstance(array, Tensor) else None
-        if self.tensor is None:
-            check_meaning(array)
-        self.place = place_of(array)
-        self.is_on_host = self.tensor is None and self.place == HOST
-        self.is_number = isinstance(array, (int, float, np.generic))
+        self.library = library = library_of(type(array))
+        self.tensor: Tensor | None = None
+        self.is_on_host = False  # Said of no tensor.
+        if isinstance(array, Tensor):
+            self.tensor = array
+            self.place = array.device._place
+        else:
+            library.check_meaning(array)
+            self.place = library.place_of(array)
+            self.is_on_host = self.place == HOST
+
+    @property
+    def is_number(self) -> bool:
+        return isinstance(self.array, (int, float, np.generic))
 
     @functools.cached_property
-    def library(self) -> Any:
+    def module(self) -> Any:
         """The module whose `from_dlpack` makes arrays like this one, or None."""
         if self.tensor is not None:
             return None
@@ -49,67 +57,24 @@ class Source:
         if self.is_on_host:
             return ForeignArray.of_host(self.array)
         # Only libraries with a current stream are known to take -1, which asks for no wait.
-        stream = None if current_stream_of(self.library, self.place[1]) is None else -1
+        stream = None if self.library.current_stream(self.place) is None else -1
         return ForeignArray.of_producer(self.array, self.place, stream)
-
-    def device(self) -> Device:
-        """The device that can use it as it is."""
-        return device_at(self.place) if self.tensor is None else self.tensor.device
 
     def stream_on(self, device: Device) -> Stream | None:
         """The stream on which the array's library works now, if it is known and on this GPU."""
-        if self.place == HOST or self.place != device._place:
+        if self.tensor is not None or self.is_on_host or self.place != device._place:
             return None
-        native = current_stream_of(self.library, self.place[1])
-        return None if native is None else wrap_foreign_stream(device, native)
+        native = self.library.current_stream(self.place)
+        return None if native is None else device._foreign_stream(native)
 
 
-@functools.cache
-def device_at(place: tuple[int, int]) -> Device:
-    """The default runtime's device for one of DLPack's."""
-    from ._runtime import device
-
-    if place[0] not in BACKENDS:
-        raise UnsupportedError(f"no backend takes arrays of DLPack's device {place}")
-    return device(f"{BACKENDS[place[0]]}:{place[1]}")
-
-
-def wrap_foreign_stream(device: Device, native: int) -> Stream:
-    # 1 is CUDA's default stream. So, in effect, is 2: each thread's own is in step with it.
-    if native in (0, 1, 2):
-        return device.wrap_stream(0)
-    # CuPy destroys a stream with its last reference, which its arrays do not hold.
-    cupy = sys.modules.get("cupy")
-    current = cupy and cupy.cuda.get_current_stream(device._place[1])
-    return device.wrap_stream(native, current if current and current.ptr == native else None)
-
-
-def choose_stream(
-    sources: list[Source], device: Device | str | None = None, stream: Stream | None = None
-) -> Stream:
-    """What the caller named, or else the thread entered, or else what suits the arrays."""
-    from . import _runtime, _stream
-
-    if isinstance(device, str):
-        device = _runtime.default_runtime().device(device)
-    elif device is not None:
-        expect(_runtime.Device, device)
-    if stream is not None:
-        expect(_stream.Stream, stream)
-        if device not in (None, stream.device):
-            raise InvalidArgumentError(f"{stream} is not of {device}")
-        return stream
-    if device is None:
-        leader = foremost(sources)
-        if leader.tensor is None and (entered := entered_streams()):
-            return entered[0]
-        device = _runtime.default_runtime().device() if leader.is_on_host else leader.device()
-    if stream := entered_stream(device):
-        return stream
-    current = filter(None, (source.stream_on(device) for source in sources))
-    return next(current, None) or device.default_stream
-
-
-def foremost(sources: list[Source]) -> Source:
+def foremost(sources: Iterable[Source]) -> Source:
     """The first tensor, or else the first array on a GPU, or else the first."""
-    return min(sources, key=lambda source: (source.tensor is None, source.is_on_host))
+    best = None
+    for source in sources:
+        if source.tensor is not None:
+            return source
+        if best is None or (best.is_on_host and not source.is_on_host):
+            best = source
+    assert best is not None
+    return best

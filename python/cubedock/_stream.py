@@ -10,22 +10,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
+from ._buffer import Buffer, BufferAccess
 from ._current import enter, leave
 from ._dtypes import ELEMENTS, DTypeLike, ShapeLike, dtype_from, extents, unsigned
 from ._errors import InvalidArgumentError, expect
 from ._foreign import ArrayLike, ForeignArray
-from ._interop import bring, upload_into
 from ._libraries import check_meaning, note_write
 from ._numbers import as_double
 from ._sharing import Sharing, any_shared, in_turn
 from ._source import Source
-from ._tensor import Buffer, BufferAccess, Tensor
+from ._tensor import Tensor
+from ._transfer import bring, upload_into
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer as BytesLike
 
     from ._runtime import Device
 
+# 1 is CUDA's default stream too. So, in effect, is 2: each thread's own is in step with it.
+DEFAULT_STREAMS = 0, 1, 2
 _NOTHING_TO_DO = contextlib.nullcontext()
 
 
@@ -76,13 +79,12 @@ class Stream:
     Inside `with stream:`, it takes this thread's or task's commands that name no stream.
     """
 
-    _graph: Graph | None = None  # What it records.
+    _owners: dict[int, object]  # Of a wrapped stream, by their ids.
 
-    def __init__(
-        self, handle: _native.Stream, device: Device, owners: dict[int, object] | None = None
-    ) -> None:
+    def __init__(self, handle: _native.Stream, device: Device, wrapped: int | None = None) -> None:
         self._handle = handle
-        self._owners = {} if owners is None else owners  # Of a wrapped stream, by their ids.
+        self._graph: Graph | None = None  # What it records.
+        self._wrapped = wrapped  # The native stream, if it is someone else's.
         self.device = device
 
     def __repr__(self) -> str:
@@ -206,6 +208,9 @@ class Stream:
                 yield native
             finally:
                 self._touch(*accesses)
+
+    def _wraps(self, native: int | None) -> bool:
+        return native is not None and self._wrapped == (0 if native in DEFAULT_STREAMS else native)
 
     def _using(
         self, reads: Collection[Sharing] = (), writes: Collection[Sharing] = ()

@@ -1,68 +1,31 @@
-"""Buffers and tensors. The modules that build on them are imported where a method needs them."""
+"""Tensors."""
 
 from __future__ import annotations
 
 import functools
 import math
 import sys
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 import numpy.typing as npt
 
 from . import _conversion, _native
+from ._buffer import Buffer, BufferAccess, check_writable
 from ._dtypes import DTypeLike, ShapeLike, dtype_from, extents, unsigned
 from ._errors import InvalidArgumentError, expect
+from ._export import to_capsule, to_numpy
 from ._foreign import ArrayLike
-from ._records import DType, NativeBuffer, Placement, TensorLayout
+from ._records import DType, NativeBuffer, TensorLayout
 from ._sharing import Sharing
 from ._views import Index, axes_from, indexed, shape_from
 
 if TYPE_CHECKING:
     from ._stream import Stream
 
-
-def _check_writable(memory: Buffer | Tensor) -> None:
-    if memory.read_only:
-        raise InvalidArgumentError("cannot write to the memory of a read-only array")
-
-
-class Buffer:
-    """Device memory, from `Stream.allocate_buffer`. Dropping it is safe while streams use it."""
-
-    def __init__(self, handle: _native.Buffer, sharing: Sharing, read_only: bool = False) -> None:
-        self._handle = handle
-        self._sharing = sharing
-        self.device = sharing.device
-        self.read_only = read_only
-
-    def __repr__(self) -> str:
-        return f"<cubedock.Buffer of {self.size} bytes on {self.device.id}>"
-
-    def __eq__(self, other: object) -> bool:
-        """Whether both are the same allocation."""
-        return isinstance(other, Buffer) and self._handle.is_same(other._handle)
-
-    def __hash__(self) -> int:
-        return hash(self.placement)
-
-    @property
-    def size(self) -> int:
-        return self._handle.size()
-
-    @property
-    def placement(self) -> Placement:
-        return self._handle.placement()
-
-    @property
-    def native(self) -> NativeBuffer:
-        """Touch the memory only inside `Stream.run_native`, or while the device is synchronized."""
-        return _native.native_buffer(self._handle)
-
-    def _writable(self) -> _native.Buffer:
-        _check_writable(self)
-        return self._handle
+# Operations build on tensors. Each enters itself here, to serve an operator and NumPy's function.
+OPERATORS: dict[np.ufunc, Callable[..., Tensor]] = {}
 
 
 class Tensor:
@@ -94,7 +57,7 @@ class Tensor:
         return Tensor._of(handle, self._sharing, self.read_only)
 
     def _writable(self) -> _native.Tensor:
-        _check_writable(self)
+        check_writable(self.read_only)
         return self._handle
 
     def __repr__(self) -> str:
@@ -191,29 +154,29 @@ class Tensor:
         return bool(self.numpy())
 
     def __matmul__(self, other: ArrayLike) -> Tensor:
-        from ._matmul import matmul
-
-        return matmul(self, other)
+        return OPERATORS[np.matmul](self, other)
 
     def __rmatmul__(self, other: ArrayLike) -> Tensor:
-        from ._matmul import matmul
-
-        return matmul(other, self)
+        return OPERATORS[np.matmul](other, self)
 
     def __array__(
         self, dtype: npt.DTypeLike | None = None, copy: bool | None = None
     ) -> npt.NDArray[Any]:
-        from ._export import to_numpy
-
         return to_numpy(self, dtype, copy)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        from ._export import apply_ufunc
-        from ._matmul import matmul
+        if ufunc in OPERATORS and method == "__call__" and not options:  # As `array @ tensor`
+            return OPERATORS[ufunc](*inputs)
+        # The rest is NumPy's own work, on the tensors' values. It writes to no tensor.
+        written = inputs[:1] if method == "at" else options.get("out", ())
+        if any(isinstance(array, Tensor) for array in written):
+            return NotImplemented
 
-        if ufunc is np.matmul and method == "__call__" and not options:  # `array @ tensor`
-            return matmul(*inputs)
-        return apply_ufunc(ufunc, method, inputs, **options)
+        def plain(value: Any) -> Any:
+            return to_numpy(value) if isinstance(value, Tensor) else value
+
+        options = {name: plain(value) for name, value in options.items()}
+        return getattr(ufunc, method)(*map(plain, inputs), **options)
 
     @property
     def __cuda_array_interface__(self) -> NoReturn:
@@ -231,24 +194,9 @@ class Tensor:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        from ._export import to_capsule
-
         if _conversion.follows_probe(self, sys._getframe().f_back) and copy is None:
             copy = True
         return to_capsule(self, stream, max_version, dl_device, copy)
-
-
-@dataclass(frozen=True)
-class BufferAccess:
-    """Memory that a kernel or native code touches, from `reads` or `writes`."""
-
-    buffer: Buffer
-    offset: int
-    writes: bool
-
-    def _packed(self) -> tuple[_native.Buffer, int, bool]:
-        handle = self.buffer._writable() if self.writes else self.buffer._handle
-        return handle, unsigned(self.offset, "an offset"), self.writes
 
 
 def _access(memory: Buffer | Tensor, offset: int, is_written: bool) -> BufferAccess:

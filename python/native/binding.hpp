@@ -33,10 +33,6 @@ void bind_exchange(nb::module_& module);
 
 using Address = std::uintptr_t;
 
-/// A tensor for the product. Unless `contiguous`, it is laid out as `matmul` would.
-Tensor allocate_product(const Stream& stream, const Tensor& a, const Tensor& b,
-                        const MatmulOptions& options, bool contiguous);
-
 inline Buffer wrap_owned(const Device& device, const NativeBuffer& memory, Owner owner) {
   return wrap_buffer(device, memory, [owner = std::move(owner)]() mutable { owner.reset(); });
 }

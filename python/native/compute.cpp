@@ -8,22 +8,26 @@ namespace cubedock::python {
 namespace {
 
 void create_options(MatmulOptions* options, double alpha, std::optional<double> beta,
-                    const std::optional<Tensor>& c, const std::optional<Tensor>& bias,
                     std::string_view activation, const std::optional<std::string>& out_dtype,
-                    std::string_view precision, const std::optional<Tensor>& scale_a,
-                    const std::optional<Tensor>& scale_b, std::string kernel, Parameters params) {
+                    std::string_view precision, std::string kernel, Parameters params) {
   new (options)
       MatmulOptions{.alpha = alpha,
                     .beta = beta,
-                    .c = c.value_or(Tensor{}),
-                    .bias = bias.value_or(Tensor{}),
                     .activation = from_string<Activation>("activation", activation),
                     .out_dtype = out_dtype ? std::optional{parse_dtype(*out_dtype)} : std::nullopt,
                     .precision = from_string<Precision>("precision", precision),
-                    .scale_a = scale_a.value_or(Tensor{}),
-                    .scale_b = scale_b.value_or(Tensor{}),
                     .kernel = std::move(kernel),
                     .params = std::move(params)};
+}
+
+/// Unless `contiguous`, it is laid out as `matmul` would.
+Tensor allocate_product(const Stream& stream, const Tensor& a, const Tensor& b,
+                        const MatmulOptions& options, bool contiguous) {
+  TensorLayout layout = product_layout(a.layout(), b.layout(), options);
+  if (!contiguous) return stream.allocate(layout.dtype, layout.shape);
+  std::uint64_t size = size_of(layout.dtype);
+  for (const std::uint64_t extent : layout.shape) size *= extent;
+  return {stream.allocate(size), std::move(layout)};
 }
 
 Record<"MatmulVariant"> describe_variant(const MatmulVariant& variant) {
@@ -46,9 +50,12 @@ Record<"MatmulSelection"> select(const Device& device, const Tensor& d, const Te
 
 void bind_matmul(nb::module_& module) {
   nb::class_<MatmulOptions>(module, "MatmulOptions")
-      .def("__init__", &create_options, "alpha"_a, "beta"_a.none(), "c"_a.none(), "bias"_a.none(),
-           "activation"_a, "out_dtype"_a.none(), "precision"_a, "scale_a"_a.none(),
-           "scale_b"_a.none(), "kernel"_a, "params"_a);
+      .def("__init__", &create_options, "alpha"_a, "beta"_a.none(), "activation"_a,
+           "out_dtype"_a.none(), "precision"_a, "kernel"_a, "params"_a)
+      .def_rw("c", &MatmulOptions::c)
+      .def_rw("bias", &MatmulOptions::bias)
+      .def_rw("scale_a", &MatmulOptions::scale_a)
+      .def_rw("scale_b", &MatmulOptions::scale_b);
 
   module.def("allocate_product", &allocate_product, without_gil);
   module.def("matmul_into", &matmul_into, without_gil);
@@ -101,15 +108,6 @@ void bind_kernels(nb::module_& module) {
 }
 
 }  // namespace
-
-Tensor allocate_product(const Stream& stream, const Tensor& a, const Tensor& b,
-                        const MatmulOptions& options, bool contiguous) {
-  TensorLayout layout = product_layout(a.layout(), b.layout(), options);
-  if (!contiguous) return stream.allocate(layout.dtype, layout.shape);
-  std::uint64_t size = size_of(layout.dtype);
-  for (const std::uint64_t extent : layout.shape) size *= extent;
-  return {stream.allocate(size), std::move(layout)};
-}
 
 void bind_compute(nb::module_& module) {
   bind_matmul(module);

@@ -85,4 +85,22 @@ Managed* create_managed(void* pointer, Place place, DType dtype, Sizes shape, Si
   return exported;
 }
 
+/// Null unless the capsule has this kind of tensor, which no consumer has taken.
+template <class Managed>
+Managed* unused_tensor(PyObject* capsule) {
+  if (PyCapsule_IsValid(capsule, Managed::name) == 0) return nullptr;
+  return static_cast<Managed*>(PyCapsule_GetPointer(capsule, Managed::name));
+}
+
+/// A capsule that owns `managed` until a consumer takes it.
+template <class Managed>
+nb::object seal(Managed* managed) {
+  PyObject* capsule = PyCapsule_New(managed, Managed::name, [](PyObject* self) {
+    destroy<Managed>(unused_tensor<Managed>(self));
+  });
+  if (capsule != nullptr) return nb::steal(capsule);
+  destroy<Managed>(managed);
+  throw nb::python_error{};
+}
+
 }  // namespace cubedock::python

@@ -1,6 +1,5 @@
-// A matmul on the arrays of a library that offers DLPack's C exchange API, as PyTorch does. All of
-// it is on that library's current stream, so nothing waits, and no Python runs. Arrays that need
-// more than that are declined, and take the general way.
+// Other libraries' arrays for the length of one call, and its result as theirs. All of that is on
+// the library's current stream, so nothing waits. An array that needs more is declined.
 #include "dlpack.hpp"
 
 #include <bit>
@@ -8,125 +7,118 @@
 namespace cubedock::python {
 namespace {
 
-constexpr std::int32_t host_type = 1;
+/// No tensor, unless one can describe the array as it is. The tensor keeps `owner`.
+std::optional<Tensor> wrap(const Device& device, const nb::dlpack::dltensor& given,
+                           nb::handle owner) {
+  const std::optional<DType> dtype = from_dlpack(given.dtype);
+  if (!dtype || given.data == nullptr) return std::nullopt;
+  TensorLayout layout{*dtype, Shape(given.shape, given.shape + given.ndim)};
+  if (given.strides != nullptr) layout.strides.assign(given.strides, given.strides + given.ndim);
+  std::uint64_t count = 1;
+  for (std::size_t axis = layout.shape.size(); axis-- > 0;) {
+    const std::uint64_t stride = given.strides != nullptr ? layout.strides[axis] : count;
+    if (layout.shape[axis] == 0 || stride >> 60 != 0) return std::nullopt;  // Or is negative.
+    count += (layout.shape[axis] - 1) * stride;
+  }
+  void* first = static_cast<std::byte*>(given.data) + given.byte_offset;
+  if (std::bit_cast<Address>(first) % size_of(*dtype) != 0) return std::nullopt;
 
-const ExchangeApi* api_of(nb::handle array) {
-  constexpr const char* name = "dlpack_exchange_api";
-  const nb::object capsule = nb::getattr(array.type(), "__dlpack_c_exchange_api__", nb::none());
-  if (PyCapsule_IsValid(capsule.ptr(), name) == 0) return nullptr;
-  // This API would drop the gradient silently, where `__dlpack__` refuses.
-  if (nb::getattr(array, "requires_grad", nb::none()).is(Py_True)) return nullptr;
-  const auto* api = static_cast<const ExchangeApi*>(PyCapsule_GetPointer(capsule.ptr(), name));
-  return api->major == 1 ? api : nullptr;
+  Owner kept = share(owner.ptr());
+  const ReleasedGil released;
+  return Tensor{wrap_owned(device, {first, count * size_of(*dtype)}, std::move(kept)),
+                std::move(layout)};
 }
 
-void check(int status) {
-  if (status != 0) throw nb::python_error{};
+/// An unused capsule owns its array, so it is kept as it is.
+std::optional<Tensor> borrow_capsule(const Device& device, nb::handle capsule) {
+  const auto* managed = unused_tensor<LegacyTensor>(capsule.ptr());
+  return managed != nullptr ? wrap(device, managed->tensor, capsule) : std::nullopt;
 }
-
-struct Borrowed {
-  Borrowed(const ExchangeApi& api, nb::handle array) {
-    check(api.from_array(array.ptr(), &managed));
-    owner = nb::capsule{managed, &destroy<VersionedTensor>};
-  }
-
-  [[nodiscard]] Place place() const {
-    return {managed->tensor.device.device_type, managed->tensor.device.device_id};
-  }
-
-  /// No tensor, unless one can describe the array and may write to it.
-  [[nodiscard]] Tensor to_tensor(const Device& device) const {
-    const nb::dlpack::dltensor& given = managed->tensor;
-    const std::optional<DType> dtype = from_dlpack(given.dtype);
-    if (!dtype || managed->flags != 0 || given.strides == nullptr) return {};
-    TensorLayout layout{*dtype, Shape(given.shape, given.shape + given.ndim),
-                        Strides(given.strides, given.strides + given.ndim)};
-    std::uint64_t count = 1;
-    for (std::size_t axis = 0; axis < layout.shape.size(); ++axis) {
-      if (layout.shape[axis] == 0 || layout.strides[axis] >> 60 != 0) return {};
-      count += (layout.shape[axis] - 1) * layout.strides[axis];
-    }
-    void* first = static_cast<std::byte*>(given.data) + given.byte_offset;
-    if (std::bit_cast<Address>(first) % size_of(*dtype) != 0) return {};
-    return {wrap_owned(device, {first, count * size_of(*dtype)}, share(owner.ptr())),
-            std::move(layout)};
-  }
-
-  VersionedTensor* managed = nullptr;
-  nb::object owner;
-};
 
 /// Keeps a result from reuse until the work that its library queued on the stream is done.
 struct Loan {
   nb::object stream_owner;
-  Stream stream;
+  std::optional<Stream> stream;  ///< None for the host.
   Buffer buffer;
 
   static void end(void* pointer) noexcept {
     const std::unique_ptr<Loan> loan{static_cast<Loan*>(pointer)};
     try {
-      run_native(loan->stream, {writes(loan->buffer)}, [](void*) {});
+      if (loan->stream) run_native(*loan->stream, {writes(loan->buffer)}, [](void*) {});
     } catch (const Error&) {
       // The device is lost or the process forked, and nothing more will run.
     }
   }
 };
 
-nb::object lend(const ExchangeApi& api, const Tensor& tensor, Place place, const Stream& stream,
-                nb::handle stream_owner) {
-  const nb::capsule loan{new Loan{nb::borrow(stream_owner), stream, tensor.buffer()}, &Loan::end};
-  auto* managed = create_managed<VersionedTensor>(
-      native_buffer(tensor).pointer, place, tensor.dtype(),
-      Sizes(tensor.shape().begin(), tensor.shape().end()),
-      Sizes(tensor.strides().begin(), tensor.strides().end()), loan);
-  void* array = nullptr;
-  check(api.to_array(managed, &array));
-  return nb::steal(static_cast<PyObject*>(array));
+template <class Managed>
+Managed* lend(const Tensor& tensor, Place place, const Stream& stream, nb::handle stream_owner) {
+  const bool is_on_host = std::get<0>(place) == nb::device::cpu::value;
+  const nb::capsule loan{
+      new Loan{nb::borrow(stream_owner), is_on_host ? std::nullopt : std::optional{stream},
+               tensor.buffer()},
+      &Loan::end};
+  return create_managed<Managed>(native_buffer(tensor).pointer, place, tensor.dtype(),
+                                 Sizes(tensor.shape().begin(), tensor.shape().end()),
+                                 Sizes(tensor.strides().begin(), tensor.strides().end()), loan);
 }
 
-std::optional<std::tuple<Place, Address>> find_gpu_stream(nb::handle array) {
-  const ExchangeApi* api = api_of(array);
-  if (api == nullptr) return std::nullopt;
-  const Place place = Borrowed{*api, array}.place();
-  const auto [type, number] = place;
-  if (type == host_type) return std::nullopt;
-  void* stream = nullptr;
-  check(api->current_stream(type, number, &stream));
-  return std::tuple{place, std::bit_cast<Address>(stream)};
+nb::object lend_capsule(const Tensor& tensor, Place place, const Stream& stream,
+                        nb::handle stream_owner) {
+  return seal(lend<LegacyTensor>(tensor, place, stream, stream_owner));
 }
 
-/// `arrays` are A, B, D, C, the bias and the two scales, or None. Gives D, or None to decline.
-nb::object exchange_matmul(const Stream& stream, nb::handle stream_owner, Place place,
-                           const nb::tuple& arrays, MatmulOptions options) {
-  const ExchangeApi* api = api_of(arrays[0]);
-  const Device device = stream.device();
-  Tensor a;
-  Tensor b;
-  Tensor d;
-  const std::array tensors{
-      &a, &b, &d, &options.c, &options.bias, &options.scale_a, &options.scale_b};
-  for (std::size_t index = 0; index < tensors.size(); ++index) {
-    const nb::handle array = arrays[index];
-    if (array.is_none() && index >= 2) continue;
-    if (api == nullptr || api_of(array) != api) return nb::none();
-    const Borrowed borrowed{*api, array};
-    if (borrowed.place() != place) return nb::none();
-    *tensors[index] = index > 2 && array.is(arrays[2]) ? d : borrowed.to_tensor(device);
-    if (!*tensors[index]) return nb::none();
+/// DLPack's C exchange API, which runs no Python. PyTorch has it.
+class Exchange {
+ public:
+  explicit Exchange(const ExchangeApi& api) : api_(&api) {}
+
+  static std::optional<Exchange> of(nb::handle array_type) {
+    constexpr const char* name = "dlpack_exchange_api";
+    const nb::object capsule = nb::getattr(array_type, "__dlpack_c_exchange_api__", nb::none());
+    if (PyCapsule_IsValid(capsule.ptr(), name) == 0) return std::nullopt;
+    const auto* api = static_cast<const ExchangeApi*>(PyCapsule_GetPointer(capsule.ptr(), name));
+    return api->major == 1 ? std::optional{Exchange{*api}} : std::nullopt;
   }
-  {
-    const ReleasedGil released;
-    if (!d) d = allocate_product(stream, a, b, options, true);
-    matmul_into(stream, d, a, b, options);
+
+  [[nodiscard]] Address current_stream(Place place) const {
+    void* stream = nullptr;
+    check(api_->current_stream(std::get<0>(place), std::get<1>(place), &stream));
+    return std::bit_cast<Address>(stream);
   }
-  return arrays[2].is_none() ? lend(*api, d, place, stream, stream_owner) : nb::borrow(arrays[2]);
-}
+
+  [[nodiscard]] std::optional<Tensor> borrow(const Device& device, nb::handle array) const {
+    VersionedTensor* managed = nullptr;
+    check(api_->from_array(array.ptr(), &managed));
+    const nb::capsule owner{managed, &destroy<VersionedTensor>};
+    return managed->flags == 0 ? wrap(device, managed->tensor, owner) : std::nullopt;
+  }
+
+  [[nodiscard]] nb::object adopt(const Tensor& tensor, Place place, const Stream& stream,
+                                 nb::handle stream_owner) const {
+    void* array = nullptr;
+    check(api_->to_array(lend<VersionedTensor>(tensor, place, stream, stream_owner), &array));
+    return nb::steal(static_cast<PyObject*>(array));
+  }
+
+ private:
+  static void check(int status) {
+    if (status != 0) throw nb::python_error{};
+  }
+
+  const ExchangeApi* api_;
+};
 
 }  // namespace
 
 void bind_exchange(nb::module_& module) {
-  module.def("find_gpu_stream", &find_gpu_stream);
-  module.def("exchange_matmul", &exchange_matmul);
+  module.def("borrow_capsule", &borrow_capsule);
+  module.def("lend_capsule", &lend_capsule);
+  nb::class_<Exchange>(module, "Exchange")
+      .def_static("of", &Exchange::of)
+      .def("current_stream", &Exchange::current_stream)
+      .def("borrow", &Exchange::borrow)
+      .def("adopt", &Exchange::adopt);
 }
 
 }  // namespace cubedock::python

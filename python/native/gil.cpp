@@ -2,12 +2,13 @@
 
 #include "owner.hpp"
 
+#include <cubedock/config.hpp>
+
 #include <nanobind/nanobind.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <csignal>
@@ -67,12 +68,9 @@ void keep_for_good(const Device& device) {
   kept->push_back(device);
 }
 
-bool asks_for_trace(const Config& config) {
-  return !config.memory.trace.empty() || !config.log.timeline.empty() ||
-         std::ranges::any_of(config.backends, [](const BackendConfig& own) {
-           return (own.memory && !own.memory->trace.empty()) ||
-                  (own.log && !own.log->timeline.empty());
-         });
+bool asks_for_trace(const BackendConfig& config) {
+  return (config.memory && !config.memory->trace.empty()) ||
+         (config.log && !config.log->timeline.empty());
 }
 
 }  // namespace
@@ -91,8 +89,8 @@ ReleasedGil::~ReleasedGil() {
   }
 }
 
-DeviceCloser::DeviceCloser(const Runtime& runtime, Device device)
-    : device_(std::move(device)), is_traced_(asks_for_trace(runtime.config())) {}
+DeviceCloser::DeviceCloser(Device device)
+    : device_(std::move(device)), is_traced_(asks_for_trace(device_.config())) {}
 
 DeviceCloser::~DeviceCloser() {
   const nb::error_scope in_flight;

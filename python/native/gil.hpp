@@ -3,7 +3,6 @@
 
 #include <cubedock/device.hpp>
 #include <cubedock/interrupt.hpp>
-#include <cubedock/runtime.hpp>
 
 #include <Python.h>
 
@@ -29,7 +28,7 @@ class ReleasedGil {
 /// wait first. If that is interrupted, the device stays open until the process ends.
 class DeviceCloser {
  public:
-  DeviceCloser(const Runtime& runtime, Device device);
+  explicit DeviceCloser(Device device);
   DeviceCloser(const DeviceCloser&) = delete;
   DeviceCloser& operator=(const DeviceCloser&) = delete;
   ~DeviceCloser();

@@ -1,4 +1,4 @@
-// Native handles, and DLPack's capsules. The protocol around those is in _interop.py.
+// Native handles, and DLPack's capsules. The protocol around those is in _foreign.py.
 #include "dlpack.hpp"
 #include "torch_allocator.hpp"
 
@@ -6,12 +6,6 @@
 
 namespace cubedock::python {
 namespace {
-
-template <class Managed>
-Managed* unused_tensor(PyObject* capsule) {
-  if (PyCapsule_IsValid(capsule, Managed::name) == 0) return nullptr;
-  return static_cast<Managed*>(PyCapsule_GetPointer(capsule, Managed::name));
-}
 
 template <class Managed>
 Record<"Capsule"> consume(nb::handle capsule, Managed& managed, std::uint64_t flags) {
@@ -42,12 +36,7 @@ nb::object create_capsule(Address pointer, Place place, std::string_view dtype, 
   auto* managed = create_managed<Managed>(std::bit_cast<void*>(pointer), place, parse_dtype(dtype),
                                           std::move(shape), std::move(strides), owner);
   if constexpr (std::is_same_v<Managed, VersionedTensor>) managed->flags = flags;
-  PyObject* capsule = PyCapsule_New(managed, Managed::name, [](PyObject* self) {
-    destroy<Managed>(unused_tensor<Managed>(self));
-  });
-  if (capsule != nullptr) return nb::steal(capsule);
-  destroy<Managed>(managed);
-  throw nb::python_error{};
+  return seal(managed);
 }
 
 template <class Memory>

@@ -113,6 +113,10 @@ void bind_streams(nb::module_& module) {
       .def("create_event", &Stream::create_event, without_gil)
       .def("create_timestamp", &Stream::create_timestamp, without_gil)
       .def("wait", &Stream::wait, without_gil)
+      .def(
+          "follow",
+          [](const Stream& stream, const Stream& other) { stream.wait(other.create_event()); },
+          without_gil)
       .def("synchronize", &Stream::synchronize, without_gil);
 }
 
@@ -140,9 +144,10 @@ Record<"MemoryPlan"> plan_memory(std::uint64_t alignment,
   return Record<"MemoryPlan">::of(plan.size, map_each(plan.layouts, to_record));
 }
 
-template <class Policy>
-Strides strides_under(std::uint64_t alignment, std::string_view dtype, const Shape& shape) {
-  return Policy{alignment}.strides({parse_dtype(dtype), shape});
+template <class Policy, class... More>
+Strides strides_under(std::uint64_t alignment, std::string_view dtype, const Shape& shape,
+                      More... more) {
+  return Policy{alignment, more...}.strides({parse_dtype(dtype), shape});
 }
 
 struct Fence {
@@ -155,7 +160,9 @@ struct Fence {
 void bind_policies(nb::module_& module) {
   module.def("plan_memory", &plan_memory);
   module.def("contiguous_strides", &strides_under<ContiguousMemoryLayoutPolicy>);
-  module.def("pitched_strides", &strides_under<PitchedMemoryLayoutPolicy>);
+  module.def("pitched_strides",
+             &strides_under<PitchedMemoryLayoutPolicy, std::optional<std::uint64_t>>, "alignment"_a,
+             "dtype"_a, "shape"_a, "pitch_alignment"_a.none());
 
   nb::class_<FlushingPolicy>(module, "FlushingPolicy")
       .def(nb::init<std::uint64_t, std::uint64_t>())

@@ -94,7 +94,7 @@ void bind_runtime(nb::module_& module) {
       .def("memory_usage", &memory_usage)
       .def("trim", &Device::trim, without_gil);
 
-  nb::class_<DeviceCloser>(module, "DeviceCloser").def(nb::init<const Runtime&, Device>());
+  nb::class_<DeviceCloser>(module, "DeviceCloser").def(nb::init<Device>());
 
   nb::class_<Runtime>(module, "Runtime")
       .def(nb::init<Config>())

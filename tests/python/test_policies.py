@@ -58,3 +58,10 @@ def test_a_drop_queue_keeps_items_until_their_fence():
     fence.passed = True
     queue.poll()
     assert alive() is None
+
+
+def test_a_pitch_can_be_aligned_as_asked():
+    policy = cubedock.PitchedMemoryLayoutPolicy(256, pitch_alignment=512)
+    assert policy.plan([("f16", (2, 35))]).layouts[0].strides == (256, 1)
+    with pytest.raises(cubedock.InvalidArgumentError, match="power of two, not 48"):
+        cubedock.PitchedMemoryLayoutPolicy(256, 48)

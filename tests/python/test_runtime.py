@@ -19,6 +19,23 @@ def test_a_runtime_lists_what_it_opens(device):
     assert runtime.device(device.id) is device
 
 
+def test_a_config_sets_the_default_runtime(ints):
+    former, a = cubedock.default_runtime(), ints(4, 4)
+    earlier = cubedock.asarray(a, device="cpu")
+    try:
+        config = cubedock.Config(backends=["cpu:0"], memory={"limit": "8 MiB"})
+        runtime = cubedock.set_default_runtime(config)
+        assert cubedock.default_runtime() is runtime
+        assert cubedock.asarray(a).device is cubedock.from_dlpack(a).device is runtime.device()
+        with pytest.raises(cubedock.OutOfMemoryError, match="limit 8 MiB"):
+            cubedock.matmul(ints(2048, 1), ints(1, 2048))
+        assert (earlier @ earlier).device is former.device("cpu")
+        with pytest.raises(TypeError, match="Config, not str"):
+            cubedock.set_default_runtime("config.yaml")
+    finally:
+        assert cubedock.set_default_runtime(former) is former
+
+
 def test_settings_are_the_yaml_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("config.yaml").write_text(

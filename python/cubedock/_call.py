@@ -1,0 +1,174 @@
+"""What every operation does with its arguments: arrays to tensors, a command, and the way back."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._buffer import check_writable
+from ._choice import choose_stream, device_of
+from ._current import running_stream
+from ._export import export, is_in_numpys_reach
+from ._output import check_output
+from ._places import HOST
+from ._runtime import Device
+from ._sharing import Sharing
+from ._source import Source, foremost
+from ._stream import Stream
+from ._tensor import Tensor
+from ._transfer import bring, check_recordable
+
+
+class Call:
+    """One call of an operation, on one stream.
+
+    Ask for its `output` if there is an `out`, then for each `input`, and then `run` it.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        operands: dict[str, Any],
+        out: Any,
+        device: Device | str | None,
+        stream: Stream | None,
+    ) -> None:
+        """`operands` go by the names that messages give them."""
+        self._name = name
+        self._operands = operands
+        self._out: Source | None = None
+        self._written: Tensor | None = None  # For `out`, unless that is borrowed.
+        self._is_out_in_place = True
+        # These three are by the array's id, so that one that is passed twice becomes one tensor.
+        sources: dict[int, Source] = {}
+        self._sources = sources
+        self._borrowed: dict[int, _native.Tensor] = {}
+        self._tensors: dict[int, Tensor] = {}
+        for array in operands.values():
+            if (key := id(array)) not in sources:
+                sources[key] = Source(array)
+        if out is not None:
+            self._out = sources[id(out)] = sources.get(id(out)) or Source(out)
+
+        self.stream = stream = choose_stream(sources.values(), device, stream)
+        if stream._graph is not None:
+            for role, array in (operands if out is None else operands | {"out": out}).items():
+                check_recordable(sources[id(array)], f"{name}: {role}")
+        self._take_in_place()
+
+    def _take_in_place(self) -> None:
+        """Takes the tensors, and borrows each array whose library works on this very stream."""
+        stream, device = self.stream, self.stream.device
+        in_step = None
+        for key, source in self._sources.items():
+            if source.tensor is not None:
+                self._tensors[key] = source.tensor
+                continue
+            if source.place != device._place or stream._graph is not None:
+                continue
+            library = source.library
+            if library is not in_step:
+                if not (source.is_on_host or stream._wraps(library.current_stream(source.place))):
+                    continue
+                in_step = library
+            try:
+                handle = library.borrow(source.array, device._handle)
+            except (BufferError, RuntimeError, TypeError):
+                continue  # `bring` copies it, or says what is wrong.
+            if handle is not None:
+                self._borrowed[key] = handle
+
+    def input(self, array: Any) -> _native.Tensor:
+        key = id(array)
+        if key in self._borrowed:
+            return self._borrowed[key]
+        if key not in self._tensors:
+            self._tensors[key] = bring(self._sources[key], self.stream)
+        return self._tensors[key]._handle
+
+    def output(self, *, may_be: str, unread: Collection[str]) -> _native.Tensor:
+        """`out` may be the operand `may_be`, and may overlap only those that are `unread`."""
+        out = self._out
+        assert out is not None
+        key = id(out.array)
+        # Where every array is used in place, the core has all that it needs for these checks.
+        if out.tensor is None and len(self._borrowed) + len(self._tensors) < len(self._sources):
+            operands = self._operands.items()
+            read = {role: self._sources[id(x)] for role, x in operands if role not in unread}
+            check_output(self._name, out, read, may_be)
+        if key in self._borrowed:
+            return self._borrowed[key]
+        try:
+            if key not in self._tensors:
+                self._tensors[key] = bring(out, self.stream, copy=False)
+            self._written = self._tensors[key]
+        except BufferError:
+            self._is_out_in_place = False
+            self._written = self.stream.allocate(out.described.dtype, out.described.shape)
+        return self._written._handle
+
+    def model(self, first: Any, second: Any) -> Source:
+        """Which of two operands a new result takes after."""
+        return foremost((self._sources[id(first)], self._sources[id(second)]))
+
+    def run(self, model: Source, issue: Callable[..., None], arguments: tuple[Any, ...]) -> Any:
+        """Calls `issue(stream, *arguments)`, the first of which is the result.
+
+        Gives `out`, or else an array like `model`.
+        """
+        stream, out, written = self.stream, self._out, self._written
+        if written is not None:
+            check_writable(written.read_only)
+        elif out is None and id(model.array) not in self._borrowed:
+            written = Tensor._of(arguments[0], Sharing(stream.device))
+
+        if written is None and not self._tensors:
+            issue(stream._handle, *arguments)  # The stream is in step with all of its memory.
+        else:
+            reads = [tensor._sharing for tensor in self._tensors.values()]
+            with stream._using(reads, () if written is None else [written._sharing]):
+                issue(stream._handle, *arguments)
+        if self._borrowed and stream.device._place == HOST:
+            stream.synchronize()
+
+        if out is not None:
+            if written is None:
+                out.library.note_write(out.array)
+            elif not self._is_out_in_place:
+                _copy_back(out, written, stream)
+            return out.array
+        if written is None:
+            if (array := model.library.adopt(arguments[0], stream)) is not None:
+                return array
+            written = Tensor._of(arguments[0], Sharing(stream.device))
+        return _result_like(model, written, stream)
+
+
+def _copy_back(out: Source, written: Tensor, stream: Stream) -> None:
+    if out.is_on_host:
+        np.asarray(out.described)[...] = stream._read(written)
+        out.library.note_write(out.array)
+    else:
+        there = choose_stream([out], device_of(out))
+        there.copy(bring(out, there, copy=False), written)
+
+
+def _result_like(model: Source, result: Tensor, stream: Stream) -> Any:
+    """No one else has `result`, so the array may take over its memory."""
+    if model.tensor is not None or model.module is None:
+        return result
+    if model.is_on_host:
+        with stream:
+            if model.module is not np:
+                return model.module.from_dlpack(export(result, place=HOST))
+            values = np.asarray(export(result)) if is_in_numpys_reach(result) else result.numpy()
+        return values if result.ndim else values[()]
+    if model.place != result.device._place:
+        there = choose_stream([model], device_of(model))
+        result = bring(Source(result), there).contiguous(stream=there)
+    with running_stream(result.device):
+        array = model.module.from_dlpack(result)
+    if stream._graph is not None:
+        stream._graph._results.append(array)
+    return array

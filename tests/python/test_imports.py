@@ -1,0 +1,70 @@
+"""The package's modules import one way, from the top of their files."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parents[2] / "python/cubedock"
+
+# A module imports only those before it. Annotations may name any, under `if TYPE_CHECKING`.
+LAYERS = {
+    "values": "_native _errors _records _dtypes _numbers _views _places",
+    "other libraries' arrays": "_libraries _foreign _conversion",
+    "tensors": "_current _sharing _buffer _export _tensor",
+    "arrays as tensors": "_source _transfer _output",
+    "streams and devices": "_stream _policies _config _runtime",
+    "calls": "_choice _interop _call",
+    "operations": "_matmul _kernel _torch",
+    "the package": "__init__ __main__",
+}
+ORDER = " ".join(LAYERS.values()).split()
+
+
+def modules_in(node):
+    """The package's own modules that a statement imports."""
+    if isinstance(node, ast.Import):
+        names = [alias.name for alias in node.names]
+    elif isinstance(node, ast.ImportFrom):
+        base = ".".join(filter(None, ["cubedock" * node.level, node.module]))
+        names = [f"{base}.{alias.name}" for alias in node.names]
+    else:
+        return []
+    found = [[*name.split("."), ""][1] for name in names if name.split(".")[0] == "cubedock"]
+    return [name if name in ORDER else "__init__" for name in found]
+
+
+def faults_of(module, source):
+    for statement in ast.parse(source).body:
+        if isinstance(statement, ast.If) and ast.unparse(statement.test) == "TYPE_CHECKING":
+            continue
+        for node in ast.walk(statement):
+            for imported in modules_in(node):
+                if ORDER.index(imported) >= ORDER.index(module):
+                    yield f"{module} imports {imported}, which is above it"
+                elif node is not statement:
+                    yield f"{module} imports {imported} late"
+
+
+def test_every_module_has_its_layer():
+    assert sorted(path.stem for path in PACKAGE.glob("*.py*")) == sorted(ORDER)
+
+
+def test_no_import_runs_upwards():
+    files = PACKAGE.glob("*.py")
+    assert [fault for path in files for fault in faults_of(path.stem, path.read_text())] == []
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from ._matmul import matmul",
+        "from . import _native, _runtime",
+        "import cubedock",
+        "from cubedock import matmul",
+        "from cubedock._stream import Stream",
+        "def method():\n    from ._errors import Error",
+    ],
+)
+def test_each_wrong_way_is_seen(source):
+    assert len(list(faults_of("_tensor", source))) == 1
