@@ -13,6 +13,8 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wpedantic>")
+# The cpu plugin catches what a user's kernel throws. older_libstdcxx.cpp makes up for the age.
+set(CUBEDOCK_SHARED_LIBSTDCXX ON)
 
 # The build tree is laid out like an installed prefix, and finds its libraries relative to itself.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

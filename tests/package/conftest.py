@@ -19,6 +19,11 @@ COMPILER_CACHE = {
 }
 
 
+def headers_of(binary):
+    command = [os.environ.get("OBJDUMP", "objdump"), "--private-headers", binary]
+    return subprocess.check_output(command, text=True)
+
+
 class Outside:
     """Runs commands in a folder of their own, with nothing of ours but the compiler cache."""
 

@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 
-from conftest import ROOT
+from conftest import ROOT, headers_of
 
 # What docs/install.md promises: glibc 2.28, and the runtime libraries of GCC 12.
 NEWEST = {"GLIBC": (2, 28), "GLIBCXX": (3, 4, 30), "CXXABI": (1, 3, 13), "GCC": (12, 0, 0)}
@@ -16,11 +16,6 @@ FROM_THE_MACHINE = re.compile(r"(ld-linux.*|lib(c|dl|gcc_s|m|pthread|rt|stdc\+\+
 def files(prefix, binary):
     found = [path for path in prefix.rglob("*") if path.is_file() and not path.is_symlink()]
     return [path for path in found if path.read_bytes().startswith(b"\x7fELF") == binary]
-
-
-def headers_of(binary):
-    command = [os.environ.get("OBJDUMP", "objdump"), "--private-headers", binary]
-    return subprocess.check_output(command, text=True)
 
 
 def test_binaries_need_only_what_the_archive_or_an_older_machine_has(prefix):

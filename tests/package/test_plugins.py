@@ -1,11 +1,12 @@
 """Builds backends as their authors would: outside the checkout, against the installed package."""
 
 import json
+import os
 import re
 import shutil
 
 import pytest
-from conftest import ROOT, SYSTEM_PATH
+from conftest import ROOT, SYSTEM_PATH, headers_of
 
 
 @pytest.mark.parametrize(
@@ -23,6 +24,21 @@ def test_an_example_conforms(prefix, outside, example, file, cases):
     report = json.loads(outside.run(*command))
     passed = {case["name"] for case in report["cases"] if case["status"] == "passed"}
     assert passed >= {"backend.exports", *cases}
+
+
+def test_a_plugin_from_a_newer_compiler_loads(prefix, outside):
+    """The environment's compiler builds it, and the tool runs on the system's libstdc++."""
+    source = shutil.copytree(ROOT / "examples/plugin", outside.folder / "source")
+    with (source / "plugin.cpp").open("a") as file:
+        file.write("#include <iostream>\n")  # From GCC 13 on, this alone asks for GLIBCXX_3.4.32.
+    outside.run("cmake", "-S", source, "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", **os.environ)
+    outside.run("cmake", "--build", "build", **os.environ)
+    assert "GLIBCXX" not in headers_of(outside.folder / "build/example.so")
+    # In two of these, the plugin throws and catches an exception.
+    cases = "--case", "backend", "--case", "memory.too_large"
+    assert " 0 failed" in outside.run(
+        prefix / "bin/cubedock", "conform", "build/example.so", *cases
+    )
 
 
 def test_the_guide_works_word_for_word(prefix, outside):
