@@ -8,6 +8,7 @@ dependencies:
   - cmake=4.4
   - ninja=1.13
   - ccache=4
+  - patchelf=0
   - gxx_linux-64=14
   - sysroot_linux-64=2.28
   # Core, tool and tests

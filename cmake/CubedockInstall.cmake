@@ -2,6 +2,7 @@
 include(GNUInstallDirs)
 
 if(CUBEDOCK_PORTABLE)
+  find_program(CUBEDOCK_PATCHELF patchelf REQUIRED)
   add_library(cubedock_older_libstdcxx STATIC ${CMAKE_CURRENT_LIST_DIR}/older_libstdcxx.cpp)
   target_link_options(cubedock_older_libstdcxx INTERFACE
     LINKER:--exclude-libs,libcubedock_older_libstdcxx.a)
@@ -34,7 +35,9 @@ function(cubedock_install target)
   install(CODE "
     set(folder [[${arg_DESTINATION}]])
     cmake_path(ABSOLUTE_PATH folder BASE_DIRECTORY \"\${CMAKE_INSTALL_PREFIX}\")
-    file(RPATH_SET FILE \"\$ENV{DESTDIR}\${folder}/$<TARGET_FILE_NAME:${target}>\"
-         NEW_RPATH [[${rpath}]])"
+    set(binary \"\$ENV{DESTDIR}\${folder}/$<TARGET_FILE_NAME:${target}>\")
+    file(RPATH_SET FILE \"\${binary}\" NEW_RPATH [[${rpath}]])
+    include([[${CMAKE_CURRENT_FUNCTION_LIST_DIR}/package/third_party.cmake]])
+    cubedock_use_private_names([[${CUBEDOCK_PATCHELF}]] \"\${binary}\")"
     COMPONENT ${arg_COMPONENT})
 endfunction()

@@ -11,10 +11,9 @@ install(DIRECTORY config/
 if(CUBEDOCK_PORTABLE)
   get_property(binaries GLOBAL PROPERTY cubedock_installed_binaries)
   install(CODE "
-    set(binaries [[${binaries}]])
-    set(folder [[${CMAKE_INSTALL_LIBDIR}/cubedock-third-party]])
-    set(strip [[${CMAKE_STRIP}]])
-    include([[${templates}/third_party.cmake]])"
+    include([[${templates}/third_party.cmake]])
+    cubedock_ship_libraries([[${CUBEDOCK_PATCHELF}]] [[${CMAKE_STRIP}]]
+                            [[${CMAKE_INSTALL_LIBDIR}/cubedock-third-party]] [[${binaries}]])"
     COMPONENT cubedock_runtime)
 endif()
 

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
 
 from conftest import ROOT, headers_of
 
@@ -49,7 +48,23 @@ def test_it_has_the_schema_and_a_notice_for_each_library(prefix):
     notices = (prefix / "share/doc/cubedock/THIRD-PARTY-NOTICES").read_text()
     owners = {"libfmt": "fmt", "libhwy": "Highway", "libtbb": "oneTBB", "libyaml-cpp": "yaml-cpp"}
     for library in (prefix / "lib/cubedock-third-party").iterdir():
-        assert f"{owners[library.name.split('.')[0]]}: Copyright" in notices
+        assert f"{owners[library.name.split('-cubedock.')[0]]}: Copyright" in notices
+
+
+def test_a_program_keeps_its_own_libraries_of_the_names_that_we_ship(prefix, outside):
+    """Its stand-ins have none of the real libraries' symbols, and it loads them before or after."""
+    outside.require("gcc")
+    shipped = (prefix / "lib/cubedock-third-party").iterdir()
+    names = [library.name.replace("-cubedock", "") for library in shipped]
+    assert "libtbb.so.12" in names
+    (outside.folder / "own.c").write_text("int own(void) { return 7; }")
+    for name in names:
+        outside.run("gcc", "-shared", "-fPIC", "own.c", "-o", name, f"-Wl,-soname,{name}")
+    ours = [str(prefix / "lib" / name) for name in ("libcubedock.so", "cubedock/cubedock_cpu.so")]
+    shutil.copy(ROOT / "tests/package/load_all.c", outside.folder)
+    outside.run("gcc", "load_all.c", "-ldl", "-Wl,-rpath,$ORIGIN")
+    for order in names + ours, ours + names:
+        assert outside.run("./a.out", *order).split() == names
 
 
 def test_programs_build_with_the_cmake_package(prefix, outside, consumer):
