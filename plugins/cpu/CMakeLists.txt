@@ -5,9 +5,9 @@ if(NOT hwy_FOUND OR NOT TBB_FOUND)
 endif()
 
 cubedock_add_plugin(cubedock_cpu
-  arena.cpp command_queue.cpp device.cpp graph.cpp launch.cpp memory.cpp module.cpp plugin.cpp
-  stream.cpp transform.cpp workers.cpp kernels/routines.cpp matmul/blocked_kernel.cpp matmul/dot.cpp
-  library_copy.cpp matmul/plan.cpp matmul/tiled.cpp matmul/tiled_block.cpp)
+  arena.cpp cgroup.cpp command_queue.cpp device.cpp graph.cpp launch.cpp library_copy.cpp memory.cpp
+  module.cpp plugin.cpp stream.cpp transform.cpp workers.cpp kernels/routines.cpp
+  matmul/blocked_kernel.cpp matmul/dot.cpp matmul/plan.cpp matmul/tiled.cpp matmul/tiled_block.cpp)
 target_link_libraries(cubedock_cpu
   PRIVATE fmt::fmt-header-only hwy::hwy TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
 

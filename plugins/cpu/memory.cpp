@@ -1,12 +1,13 @@
 #include "cpu/memory.hpp"
 
+#include "cpu/cgroup.hpp"
+
 #include <fmt/format.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <fstream>
 #include <memory>
 #include <string>
 #include <system_error>
@@ -30,9 +31,7 @@ std::size_t padded(std::uint64_t size) {
 
 std::uint64_t usable_memory_size() {
   const auto physical = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * getpagesize());
-  std::uint64_t limit = 0;
-  const bool limited = static_cast<bool>(std::ifstream{"/sys/fs/cgroup/memory.max"} >> limit);
-  return limited ? std::min(physical, limit) : physical;
+  return std::min(physical, read_cgroup_limits().memory_size);
 }
 
 Mapping::Mapping(std::uint64_t size)

@@ -4,6 +4,8 @@ set_target_properties(cpu_kernels PROPERTIES
   PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/cubedock-fixtures)
 
 target_sources(test_backends PRIVATE kernel_test.cpp)
+target_sources(test_core PRIVATE cgroup_test.cpp ${PROJECT_SOURCE_DIR}/plugins/cpu/cgroup.cpp)
+target_include_directories(test_core PRIVATE ${PROJECT_SOURCE_DIR}/plugins)
 add_dependencies(test_backends cpu_kernels)
 
 add_library(cpu_beside SHARED beside.c)
