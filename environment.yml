@@ -29,6 +29,7 @@ dependencies:
   - cuda-nvrtc-dev=13.0
   # vulkan
   - shaderc=2026.3
+  - spirv-headers=1.4
   - spirv-tools=2026
   - libvulkan-headers=1.4.341
   - libvulkan-loader=1.4.341

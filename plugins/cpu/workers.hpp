@@ -3,6 +3,8 @@
 #include "cpu/arena.hpp"
 #include "cpu/memory.hpp"
 
+#include <cubedock/sdk/detail/divide_up.hpp>
+
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -29,9 +31,7 @@ class Workers {
   Mapping workspaces_;
 };
 
-constexpr std::uint64_t divide_up(std::uint64_t value, std::uint64_t divisor) {
-  return (value + divisor - 1) / divisor;
-}
+using sdk::detail::divide_up;
 
 constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t multiple) {
   return divide_up(value, multiple) * multiple;

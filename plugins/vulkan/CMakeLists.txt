@@ -4,6 +4,14 @@ if(NOT Vulkan_FOUND OR NOT Vulkan_glslc_FOUND OR NOT CUBEDOCK_SHADERC_INCLUDE_DI
   cubedock_skip_plugin(
     "it needs Vulkan's loader, its headers from 1.4.311 on, glslc and shaderc's headers")
 endif()
+find_path(CUBEDOCK_SPIRV_INCLUDE_DIR spirv/unified1/spirv.hpp11 HINTS ${Vulkan_INCLUDE_DIR})
+if(CUBEDOCK_SPIRV_INCLUDE_DIR) # The headers state no release, so this looks for the newest name used.
+  file(STRINGS ${CUBEDOCK_SPIRV_INCLUDE_DIR}/spirv/unified1/spirv.hpp11 has_bf16
+       REGEX "BFloat16TypeKHR =")
+endif()
+if(NOT has_bf16)
+  cubedock_skip_plugin("it needs the SPIR-V headers from 1.4.313 on")
+endif()
 
 # embed_shader(<name> <source> <Vulkan version> <flag>...): makes it known to find_shader().
 function(embed_shader name source version)
@@ -50,7 +58,8 @@ cubedock_add_plugin(cubedock_vulkan
   modules/compiler.cpp modules/module.cpp modules/signature.cpp modules/spirv.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/shaders.cpp ${shaders})
 target_include_directories(cubedock_vulkan PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_include_directories(cubedock_vulkan SYSTEM PRIVATE ${CUBEDOCK_SHADERC_INCLUDE_DIR})
+target_include_directories(cubedock_vulkan SYSTEM
+  PRIVATE ${CUBEDOCK_SHADERC_INCLUDE_DIR} ${CUBEDOCK_SPIRV_INCLUDE_DIR})
 target_link_libraries(cubedock_vulkan
   PRIVATE Vulkan::Vulkan fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
 # Vulkan's structures are meant to be left zero wherever a field is not named.

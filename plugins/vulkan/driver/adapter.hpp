@@ -65,7 +65,7 @@ struct Adapter {
   bool has_f64 = false;
   /// All that it has for keeping subnormal numbers, infinities and NaN.
   std::vector<spirv::FloatMode> float_modes;
-  std::map<std::uint32_t, const char*> missing_features;  ///< See `Features::missing`.
+  std::map<spv::Capability, const char*> missing_features;  ///< See `Features::missing`.
   bool is_unified = false;            ///< Device memory is `unified_memory`, and mapped.
   std::uint64_t max_sparse_size = 0;  ///< Of one buffer; zero where they are not used.
   std::uint32_t max_planes_per_cube = 0;

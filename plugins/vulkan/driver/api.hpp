@@ -1,6 +1,8 @@
 // Idioms for Vulkan's C API.
 #pragma once
 
+#include <cubedock/sdk/detail/divide_up.hpp>
+
 #include <vulkan/vulkan_core.h>
 
 #include <cstdint>
@@ -34,7 +36,8 @@ void chain(Head& head, Link& link) {
   head.pNext = &link;
 }
 
-constexpr std::uint64_t divide_up(std::uint64_t a, std::uint64_t b) { return (a + b - 1) / b; }
+using sdk::detail::divide_up;
+
 constexpr std::uint64_t round_up(std::uint64_t a, std::uint64_t b) { return divide_up(a, b) * b; }
 
 }  // namespace cubedock::vulkan

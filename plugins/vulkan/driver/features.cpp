@@ -42,24 +42,27 @@ void Features::drop_costly() {
   matrix.cooperativeMatrixRobustBufferAccess = VK_FALSE;
 }
 
-std::map<std::uint32_t, const char*> Features::missing() const {
-  std::map<std::uint32_t, const char*> names;
-  const auto note = [&](std::uint32_t capability, VkBool32 present, const char* name) {
+std::map<spv::Capability, const char*> Features::missing() const {
+  std::map<spv::Capability, const char*> names;
+  const auto note = [&](spv::Capability capability, VkBool32 present, const char* name) {
     if (present == VK_FALSE) names[capability] = name;
   };
-  note(9, v12.shaderFloat16, "shaderFloat16");
-  note(10, core.features.shaderFloat64, "shaderFloat64");
-  note(12, v12.shaderBufferInt64Atomics | v12.shaderSharedInt64Atomics, "64-bit atomics");
-  note(22, core.features.shaderInt16, "shaderInt16");
-  note(39, v12.shaderInt8, "shaderInt8");
-  note(4435, v11.storagePushConstant16, "storagePushConstant16");
-  note(4450, v12.storagePushConstant8, "storagePushConstant8");
-  note(5116, bf16.shaderBFloat16Type, "shaderBFloat16Type");
-  note(5345, v12.vulkanMemoryModel, "vulkanMemoryModel");
-  note(5433, matrix2.cooperativeMatrixTensorAddressing, "cooperativeMatrixTensorAddressing");
-  note(6019, v13.shaderIntegerDotProduct, "shaderIntegerDotProduct");
-  note(6022, matrix.cooperativeMatrix, "cooperativeMatrix");
-  note(6033, atomics.shaderBufferFloat32AtomicAdd | atomics.shaderSharedFloat32AtomicAdd,
+  using enum spv::Capability;
+  note(Float16, v12.shaderFloat16, "shaderFloat16");
+  note(Float64, core.features.shaderFloat64, "shaderFloat64");
+  note(Int64Atomics, v12.shaderBufferInt64Atomics | v12.shaderSharedInt64Atomics, "64-bit atomics");
+  note(Int16, core.features.shaderInt16, "shaderInt16");
+  note(Int8, v12.shaderInt8, "shaderInt8");
+  note(StoragePushConstant16, v11.storagePushConstant16, "storagePushConstant16");
+  note(StoragePushConstant8, v12.storagePushConstant8, "storagePushConstant8");
+  note(BFloat16TypeKHR, bf16.shaderBFloat16Type, "shaderBFloat16Type");
+  note(VulkanMemoryModel, v12.vulkanMemoryModel, "vulkanMemoryModel");
+  note(CooperativeMatrixTensorAddressingNV, matrix2.cooperativeMatrixTensorAddressing,
+       "cooperativeMatrixTensorAddressing");
+  note(DotProduct, v13.shaderIntegerDotProduct, "shaderIntegerDotProduct");
+  note(CooperativeMatrixKHR, matrix.cooperativeMatrix, "cooperativeMatrix");
+  note(AtomicFloat32AddEXT,
+       atomics.shaderBufferFloat32AtomicAdd | atomics.shaderSharedFloat32AtomicAdd,
        "atomic addition of floats");
   return names;
 }

@@ -2,7 +2,8 @@
 
 #include "driver/api.hpp"
 
-#include <cstdint>
+#include <spirv/unified1/spirv.hpp11>
+
 #include <map>
 #include <vector>
 
@@ -20,7 +21,7 @@ class Features {
   /// That must be enabled with them.
   [[nodiscard]] const std::vector<const char*>& extensions() const { return extensions_; }
   /// The names of those that the device lacks, by the SPIR-V capability that needs each.
-  [[nodiscard]] std::map<std::uint32_t, const char*> missing() const;
+  [[nodiscard]] std::map<spv::Capability, const char*> missing() const;
 
   VkPhysicalDeviceFeatures2 core{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
   VkPhysicalDeviceVulkan11Features v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES};

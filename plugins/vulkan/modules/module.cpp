@@ -108,8 +108,8 @@ class Module final : public sdk::Module {
                   fmt::format("it is SPIR-V 1.{}, and the device takes up to 1.{}",
                               binary_.minor_version(), newest));
     }
-    for (const spirv::Instruction& capability : binary_.all(spirv::Op::Capability)) {
-      const auto missing = adapter.missing_features.find(capability[0]);
+    for (const spirv::Instruction& capability : binary_.all(spirv::Op::OpCapability)) {
+      const auto missing = adapter.missing_features.find(spv::Capability{capability[0]});
       if (missing == adapter.missing_features.end()) continue;
       throw Error(ErrorCode::Unsupported,
                   fmt::format("it needs {}, which the device lacks", missing->second));

@@ -14,17 +14,15 @@ using spirv::Decoration;
 using spirv::Id;
 using spirv::Instruction;
 using spirv::Op;
-using spirv::Storage;
+using spirv::StorageClass;
+using spirv::word;
 
-constexpr std::uint32_t compute_model = 5;
-constexpr std::uint32_t local_size_mode = 17, local_size_id_mode = 38;
-constexpr std::uint32_t workgroup_size_built_in = 25;
 constexpr std::uint32_t shared_memory_constant = 3;
 
 Instruction find_entry_point(const spirv::Binary& binary, const std::string& name) {
   std::vector<std::string> names;
-  for (const Instruction& entry : binary.all(Op::EntryPoint)) {
-    if (entry[0] != compute_model) continue;
+  for (const Instruction& entry : binary.all(Op::OpEntryPoint)) {
+    if (entry[0] != word(spv::ExecutionModel::GLCompute)) continue;
     if (names.emplace_back(entry.text_at(2)) == name) return entry;
   }
   if (names.empty()) reject("it holds no compute shader");
@@ -33,7 +31,7 @@ Instruction find_entry_point(const spirv::Binary& binary, const std::string& nam
 
 /// From version 1.4 on, an entry point lists the variables that it uses.
 bool belongs_to(const spirv::Binary& binary, const Instruction& entry, Id variable) {
-  if (binary.minor_version() < 4 || binary.all(Op::EntryPoint).size() == 1) return true;
+  if (binary.minor_version() < 4 || binary.all(Op::OpEntryPoint).size() == 1) return true;
   const std::size_t first = std::min(3 + entry.text_at(2).size() / 4, entry.operands.size());
   return std::ranges::count(entry.operands.subspan(first), variable) != 0;
 }
@@ -46,8 +44,8 @@ Instruction defined(const spirv::Binary& binary, Id id) {
 
 /// A buffer reference, a 64-bit integer or a `uvec2`.
 bool can_hold_address(const spirv::Binary& binary, const Instruction& type, std::uint64_t size) {
-  const Op element = type.op == Op::TypeVector ? defined(binary, type[1]).op : type.op;
-  return size == 8 && (element == Op::TypePointer || element == Op::TypeInt);
+  const Op element = type.op == Op::OpTypeVector ? defined(binary, type[1]).op : type.op;
+  return size == 8 && (element == Op::OpTypePointer || element == Op::OpTypeInt);
 }
 
 std::string counted(std::size_t count, std::string_view noun) {
@@ -75,24 +73,24 @@ Signature::Signature(const Adapter& adapter, const spirv::Binary& binary,
                      const std::string& entry_point)
     : adapter_(adapter), binary_(binary) {
   const Instruction entry = find_entry_point(binary, entry_point);
-  for (const Instruction& variable : binary.all(Op::Variable)) {
+  for (const Instruction& variable : binary.all(Op::OpVariable)) {
     if (!belongs_to(binary, entry, variable[1])) continue;
-    const Storage storage{variable[2]};
+    const StorageClass storage{variable[2]};
     const Id type = defined(binary, variable[0])[2];
-    if (storage == Storage::Workgroup) shared_types_.push_back(type);
-    if (storage == Storage::PushConstant) read_members(type);
+    if (storage == StorageClass::Workgroup) shared_types_.push_back(type);
+    if (storage == StorageClass::PushConstant) read_members(type);
     if (binary.decoration(variable[1], Decoration::Binding))
       add_binding(variable[1], storage, type);
   }
   read_cube_size(entry[1]);
 }
 
-void Signature::add_binding(Id variable, Storage storage, Id type) {
+void Signature::add_binding(Id variable, StorageClass storage, Id type) {
   const std::uint32_t binding = *binary_.decoration(variable, Decoration::Binding);
   const std::uint32_t set = binary_.decoration(variable, Decoration::DescriptorSet).value_or(0);
   const bool is_storage =
-      storage == Storage::StorageBuffer || binary_.decoration(type, Decoration::BufferBlock);
-  if (set != 0 || !is_storage || defined(binary_, type).op != Op::TypeStruct) {
+      storage == StorageClass::StorageBuffer || binary_.decoration(type, Decoration::BufferBlock);
+  if (set != 0 || !is_storage || defined(binary_, type).op != Op::OpTypeStruct) {
     reject(
         fmt::format("binding {} of set {} cannot be given: a kernel takes single storage "
                     "buffers in set 0, and its other values as push constants",
@@ -119,15 +117,15 @@ void Signature::read_members(Id block) {
   }
   push_constant_size_ = static_cast<std::uint32_t>(round_up(defaults.size_of(block), 4));
   const Instruction structure = defined(binary_, block);
-  if (structure.op != Op::TypeStruct) reject("its push constants are not a block");
+  if (structure.op != Op::OpTypeStruct) reject("its push constants are not a block");
   for (std::uint32_t i = 0; i + 1 < structure.operands.size(); ++i) {
     const Instruction type = defined(binary_, structure[i + 1]);
     const std::uint64_t size = defaults.size_of(structure[i + 1]);
     members_.push_back({fmt::format("number {}", i + 1),
                         binary_.decoration(block, i, Decoration::Offset).value_or(0), size,
-                        type.op == Op::TypeStruct, can_hold_address(binary_, type, size)});
+                        type.op == Op::OpTypeStruct, can_hold_address(binary_, type, size)});
   }
-  for (const Instruction& name : binary_.all(Op::MemberName)) {
+  for (const Instruction& name : binary_.all(Op::OpMemberName)) {
     if (name[0] != block || name[1] >= members_.size()) continue;
     members_[name[1]].name = fmt::format("'{}'", name.text_at(2));
   }
@@ -135,15 +133,16 @@ void Signature::read_members(Id block) {
 
 void Signature::read_cube_size(Id function) {
   for (const Instruction& it : binary_.declarations()) {
-    if (it.op == Op::ExecutionMode && it[0] == function && it[1] == local_size_mode) {
+    if (it.op == Op::OpExecutionMode && it[0] == function &&
+        it[1] == word(spv::ExecutionMode::LocalSize)) {
       fixed_cube_size_ = {it[2], it[3], it[4]};
     }
-    const bool is_mode =
-        it.op == Op::ExecutionModeId && it[0] == function && it[1] == local_size_id_mode;
+    const bool is_mode = it.op == Op::OpExecutionModeId && it[0] == function &&
+                         it[1] == word(spv::ExecutionMode::LocalSizeId);
     // It comes after the modes, and overrides them.
     const bool is_built_in =
-        (it.op == Op::SpecConstantComposite || it.op == Op::ConstantComposite) &&
-        binary_.decoration(it[1], Decoration::BuiltIn) == workgroup_size_built_in;
+        (it.op == Op::OpSpecConstantComposite || it.op == Op::OpConstantComposite) &&
+        binary_.decoration(it[1], Decoration::BuiltIn) == word(spv::BuiltIn::WorkgroupSize);
     if (is_mode || is_built_in) cube_size_ids_ = {it[2], it[3], it[4]};
   }
 }

@@ -38,7 +38,7 @@ class Signature {
   [[nodiscard]] spirv::Specialization specialize(const sdk::Launch& launch) const;
 
  private:
-  void add_binding(spirv::Id variable, spirv::Storage storage, spirv::Id type);
+  void add_binding(spirv::Id variable, spirv::StorageClass storage, spirv::Id type);
   void read_members(spirv::Id block);
   void read_cube_size(spirv::Id function);
   void check_binding(std::size_t index, const sdk::Argument& buffer, std::uint32_t binding) const;

@@ -11,7 +11,6 @@
 namespace cubedock::vulkan::spirv {
 namespace {
 
-constexpr std::uint32_t magic_number = 0x07230203;
 constexpr std::size_t header_length = 5;
 
 void require_whole(bool is_whole) {
@@ -22,11 +21,11 @@ void require_whole(bool is_whole) {
 void check_functions(const std::vector<Instruction>& instructions) {
   std::set<Id> defined, named;
   for (const Instruction& instruction : instructions) {
-    if (instruction.op == Op::Function) defined.insert(instruction[1]);
-    if (instruction.op == Op::EntryPoint) named.insert(instruction[1]);
-    if (instruction.op == Op::FunctionCall) named.insert(instruction[2]);
+    if (instruction.op == Op::OpFunction) defined.insert(instruction[1]);
+    if (instruction.op == Op::OpEntryPoint) named.insert(instruction[1]);
+    if (instruction.op == Op::OpFunctionCall) named.insert(instruction[2]);
   }
-  require_whole(!defined.empty() && instructions.back().op == Op::FunctionEnd &&
+  require_whole(!defined.empty() && instructions.back().op == Op::OpFunctionEnd &&
                 std::ranges::includes(defined, named));
 }
 
@@ -35,19 +34,20 @@ void check_functions(const std::vector<Instruction>& instructions) {
 std::vector<std::uint32_t> with_modes(std::span<const std::uint32_t> words,
                                       std::span<const FloatMode> modes) {
   auto entry_point = words.begin() + header_length;
-  while (Op{*entry_point & 0xffff} != Op::EntryPoint) entry_point += *entry_point >> 16;
-  const auto rest = entry_point + (*entry_point >> 16);
+  while (Op{*entry_point & spv::OpCodeMask} != Op::OpEntryPoint)
+    entry_point += *entry_point >> spv::WordCountShift;
+  const auto rest = entry_point + (*entry_point >> spv::WordCountShift);
 
   std::vector result(words.begin(), words.begin() + header_length);
   const auto emit = [&](Op op, std::initializer_list<std::uint32_t> operands) {
     const auto length = static_cast<std::uint32_t>(operands.size() + 1);
-    result.push_back(length << 16 | static_cast<std::uint32_t>(op));
+    result.push_back(length << spv::WordCountShift | word(op));
     result.insert(result.end(), operands);
   };
-  for (const auto& [control, width] : modes) emit(Op::Capability, {control.capability});
+  for (const auto& [control, width] : modes) emit(Op::OpCapability, {word(control.capability)});
   result.insert(result.end(), words.begin() + header_length, rest);
   for (const auto& [control, width] : modes) {
-    emit(Op::ExecutionMode, {entry_point[2], control.mode, width});
+    emit(Op::OpExecutionMode, {entry_point[2], word(control.mode), width});
   }
   result.insert(result.end(), rest, words.end());
   return result;
@@ -66,17 +66,17 @@ std::string Instruction::text_at(std::size_t index) const {
 
 Binary::Binary(std::string_view bytes) : words_(bytes.size() / 4) {
   std::copy_n(bytes.data(), 4 * words_.size(), reinterpret_cast<char*>(words_.data()));
-  if (words_.empty() || words_[0] != magic_number) reject("it is not SPIR-V");
+  if (words_.empty() || words_[0] != spv::MagicNumber) reject("it is not SPIR-V");
   require_whole(bytes.size() % 4 == 0 && words_.size() > header_length);
 
   for (auto rest = words().subspan(header_length); !rest.empty();) {
-    const std::size_t length = rest[0] >> 16;
+    const std::size_t length = rest[0] >> spv::WordCountShift;
     require_whole(length != 0 && length <= rest.size());
-    declarations_.push_back({Op{rest[0] & 0xffff}, rest.subspan(1, length - 1)});
+    declarations_.push_back({Op{rest[0] & spv::OpCodeMask}, rest.subspan(1, length - 1)});
     rest = rest.subspan(length);
   }
   check_functions(declarations_);
-  declarations_.erase(std::ranges::find(declarations_, Op::Function, &Instruction::op),
+  declarations_.erase(std::ranges::find(declarations_, Op::OpFunction, &Instruction::op),
                       declarations_.end());
 }
 
@@ -89,8 +89,9 @@ std::vector<Instruction> Binary::all(Op op) const {
 
 std::optional<Instruction> Binary::definition(Id id) const {
   for (const Instruction& instruction : declarations_) {
-    const bool is_type = instruction.op >= Op::TypeBool && instruction.op <= Op::TypePointer;
-    const bool is_constant = instruction.op >= Op::Constant && instruction.op <= Op::SpecConstantOp;
+    const bool is_type = instruction.op >= Op::OpTypeBool && instruction.op <= Op::OpTypePointer;
+    const bool is_constant =
+        instruction.op >= Op::OpConstant && instruction.op <= Op::OpSpecConstantOp;
     if ((is_type || is_constant) && instruction[is_type ? 0 : 1] == id) return instruction;
   }
   return std::nullopt;
@@ -98,7 +99,7 @@ std::optional<Instruction> Binary::definition(Id id) const {
 
 std::optional<std::uint32_t> Binary::decoration(Id target, Decoration kind) const {
   for (const Instruction& given : declarations_) {
-    if (given.op != Op::Decorate || given[0] != target || Decoration{given[1]} != kind) continue;
+    if (given.op != Op::OpDecorate || given[0] != target || Decoration{given[1]} != kind) continue;
     return given.operands.size() > 2 ? given[2] : 0;
   }
   return std::nullopt;
@@ -107,7 +108,7 @@ std::optional<std::uint32_t> Binary::decoration(Id target, Decoration kind) cons
 std::optional<std::uint32_t> Binary::decoration(Id structure, std::uint32_t member,
                                                 Decoration kind) const {
   for (const Instruction& given : declarations_) {
-    if (given.op != Op::MemberDecorate || given[0] != structure || given[1] != member) continue;
+    if (given.op != Op::OpMemberDecorate || given[0] != structure || given[1] != member) continue;
     if (Decoration{given[2]} == kind) return given.operands.size() > 3 ? given[3] : 0;
   }
   return std::nullopt;
@@ -118,29 +119,29 @@ Evaluation::Evaluation(const Binary& binary, const Specialization& specializatio
     : binary_(binary) {
   for (const Instruction& it : binary.declarations()) {
     switch (it.op) {
-      case Op::Constant: values_[it[1]] = it[2]; break;
-      case Op::SpecConstant: {
+      case Op::OpConstant: values_[it[1]] = it[2]; break;
+      case Op::OpSpecConstant: {
         const auto id = binary.decoration(it[1], Decoration::SpecId);
         values_[it[1]] = id && specialization.contains(*id) ? specialization.at(*id) : it[2];
         break;
       }
-      case Op::SpecConstantOp: values_[it[1]] = compute(it); break;
-      case Op::TypeBool: sizes_[it[0]] = 4; break;
-      case Op::TypeInt:
-      case Op::TypeFloat: sizes_[it[0]] = it[1] / 8; break;
-      case Op::TypePointer:
-      case Op::TypeForwardPointer: sizes_[it[0]] = 8; break;
-      case Op::TypeVector: sizes_[it[0]] = size_of(it[1]) * it[2]; break;
+      case Op::OpSpecConstantOp: values_[it[1]] = compute(it); break;
+      case Op::OpTypeBool: sizes_[it[0]] = 4; break;
+      case Op::OpTypeInt:
+      case Op::OpTypeFloat: sizes_[it[0]] = it[1] / 8; break;
+      case Op::OpTypePointer:
+      case Op::OpTypeForwardPointer: sizes_[it[0]] = 8; break;
+      case Op::OpTypeVector: sizes_[it[0]] = size_of(it[1]) * it[2]; break;
       // A column of three takes the room of four.
-      case Op::TypeMatrix: sizes_[it[0]] = std::bit_ceil(size_of(it[1])) * it[2]; break;
-      case Op::TypeArray: {
+      case Op::OpTypeMatrix: sizes_[it[0]] = std::bit_ceil(size_of(it[1])) * it[2]; break;
+      case Op::OpTypeArray: {
         const auto stride = binary.decoration(it[0], Decoration::ArrayStride);
         const auto length = value_of(it[2]);
         sizes_[it[0]] = (stride ? *stride : size_of(it[1])) * length.value_or(0);
         has_empty_array_ |= length == 0U;
         break;
       }
-      case Op::TypeStruct: sizes_[it[0]] = measure_structure(it); break;
+      case Op::OpTypeStruct: sizes_[it[0]] = measure_structure(it); break;
       default: break;
     }
   }
@@ -159,21 +160,22 @@ std::uint64_t Evaluation::size_of(Id type) const {
 std::optional<std::uint32_t> Evaluation::compute(const Instruction& operation) const {
   if (operation.operands.size() != 5) return std::nullopt;
   const Op op{operation[2]};
-  if (op == Op::CompositeExtract) {
+  if (op == Op::OpCompositeExtract) {
     const auto whole = binary_.definition(operation[3]);
-    if (!whole || whole->op != Op::SpecConstantComposite) return std::nullopt;
+    if (!whole || whole->op != Op::OpSpecConstantComposite) return std::nullopt;
     return value_of((*whole)[std::size_t{2} + operation[4]]);
   }
   const auto a = value_of(operation[3]), b = value_of(operation[4]);
   if (!a || !b) return std::nullopt;
-  if (op == Op::IAdd) return *a + *b;
-  if (op == Op::ISub) return *a - *b;
-  if (op == Op::IMul) return *a * *b;
+  if (op == Op::OpIAdd) return *a + *b;
+  if (op == Op::OpISub) return *a - *b;
+  if (op == Op::OpIMul) return *a * *b;
   // Signed and unsigned operations agree on what is not negative.
   if ((*a | *b) > INT32_MAX) return std::nullopt;
-  if ((op == Op::UDiv || op == Op::SDiv) && *b != 0) return *a / *b;
-  if (op == Op::ShiftLeftLogical && *b < 32) return *a << *b;
-  if ((op == Op::ShiftRightLogical || op == Op::ShiftRightArithmetic) && *b < 32) return *a >> *b;
+  if ((op == Op::OpUDiv || op == Op::OpSDiv) && *b != 0) return *a / *b;
+  if (op == Op::OpShiftLeftLogical && *b < 32) return *a << *b;
+  if ((op == Op::OpShiftRightLogical || op == Op::OpShiftRightArithmetic) && *b < 32)
+    return *a >> *b;
   return std::nullopt;
 }
 

@@ -1,6 +1,7 @@
-// Just enough of SPIR-V to learn what a shader takes, and to set how it treats floats. The numbers
-// are those of its specification.
+// Just enough of SPIR-V to learn what a shader takes, and to set how it treats floats.
 #pragma once
+
+#include <spirv/unified1/spirv.hpp11>
 
 #include <cstdint>
 #include <map>
@@ -12,24 +13,13 @@
 
 namespace cubedock::vulkan::spirv {
 
-using Id = std::uint32_t;
+using spv::Capability, spv::Decoration, spv::Id, spv::Op, spv::StorageClass;
 
-// clang-format off
-enum class Op : std::uint32_t {
-  MemberName = 6, EntryPoint = 15, ExecutionMode = 16, Capability = 17, TypeBool = 20, TypeInt = 21,
-  TypeFloat = 22, TypeVector = 23, TypeMatrix = 24, TypeArray = 28, TypeStruct = 30,
-  TypePointer = 32, TypeForwardPointer = 39, Constant = 43, ConstantComposite = 44,
-  SpecConstant = 50, SpecConstantComposite = 51, SpecConstantOp = 52, Function = 54,
-  FunctionEnd = 56, FunctionCall = 57, Variable = 59, Decorate = 71, MemberDecorate = 72,
-  CompositeExtract = 81, IAdd = 128, ISub = 130, IMul = 132, UDiv = 134, SDiv = 135,
-  ShiftRightLogical = 194, ShiftRightArithmetic = 195, ShiftLeftLogical = 196, ExecutionModeId = 331
-};
-enum class Decoration : std::uint32_t {
-  SpecId = 1, BufferBlock = 3, ArrayStride = 6, BuiltIn = 11, NonReadable = 25, Binding = 33,
-  DescriptorSet = 34, Offset = 35
-};
-enum class Storage : std::uint32_t { Workgroup = 4, PushConstant = 9, StorageBuffer = 12 };
-// clang-format on
+/// One of SPIR-V's enumerators, as a binary holds it.
+template <class Enum>
+constexpr std::uint32_t word(Enum value) {
+  return static_cast<std::uint32_t>(value);
+}
 
 struct Instruction {
   Op op;
@@ -42,10 +32,14 @@ struct Instruction {
 
 /// An execution mode, and the capability that it needs.
 struct FloatControl {
-  std::uint32_t mode, capability;
+  spv::ExecutionMode mode;
+  Capability capability;
 };
-constexpr FloatControl keep_subnormals{4459, 4464};
-constexpr FloatControl keep_infinities{4461, 4466};  ///< And NaN, and the sign of zero.
+constexpr FloatControl keep_subnormals{spv::ExecutionMode::DenormPreserve,
+                                       Capability::DenormPreserve};
+/// And NaN, and the sign of zero.
+constexpr FloatControl keep_infinities{spv::ExecutionMode::SignedZeroInfNanPreserve,
+                                       Capability::SignedZeroInfNanPreserve};
 
 struct FloatMode {
   FloatControl control;
