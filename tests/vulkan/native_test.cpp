@@ -1,26 +1,14 @@
 // The plugin beside plain Vulkan: shared buffers, kinds of memory, and a driver that fails.
 #include "fixture.hpp"
+#include "interposed.hpp"
 
 #include <catch2/generators/catch_generators.hpp>
-#include <dlfcn.h>
 
 #include <algorithm>
-#include <atomic>
 #include <bit>
 
 namespace cubedock::test {
 namespace {
-
-/// Makes one call of a function fail. The driver itself carries on, as a lost one may seem to.
-struct Fault {
-  [[nodiscard]] bool strikes() { return calls_left.fetch_sub(1) == 1; }
-
-  std::atomic<int> calls_left = 0;
-  VkResult result = VK_SUCCESS;
-};
-
-// The functions at the end of this file have no other way to them.
-Fault submission_fault, wait_fault;
 
 /// What a program does with the device's handles.
 class Program {
@@ -247,22 +235,3 @@ DEVICE_TEST_CASE("a lost device is an error for good, wherever it strikes", "[lo
 
 }  // namespace
 }  // namespace cubedock::test
-
-// The plugin finds these before the loader's.
-extern "C" {
-
-[[gnu::visibility("default")]] VkResult vkQueueSubmit(VkQueue queue, std::uint32_t count,
-                                                      const VkSubmitInfo* submits, VkFence fence) {
-  auto& fault = cubedock::test::submission_fault;
-  const auto real = reinterpret_cast<PFN_vkQueueSubmit>(dlsym(RTLD_NEXT, "vkQueueSubmit"));
-  return fault.strikes() ? fault.result : real(queue, count, submits, fence);
-}
-
-[[gnu::visibility("default")]] VkResult vkWaitSemaphores(VkDevice device,
-                                                         const VkSemaphoreWaitInfo* info,
-                                                         std::uint64_t timeout) {
-  auto& fault = cubedock::test::wait_fault;
-  const auto real = reinterpret_cast<PFN_vkWaitSemaphores>(dlsym(RTLD_NEXT, "vkWaitSemaphores"));
-  return fault.strikes() ? fault.result : real(device, info, timeout);
-}
-}

@@ -34,6 +34,15 @@ Candidate place_in(const Config& config, Candidate candidate) {
   return candidate;
 }
 
+/// Lower is better. A GPU of two or three multiprocessors is there to drive a display, and has less
+/// arithmetic than the processor that it comes with. A plugin that states no count leaves it at
+/// one.
+std::pair<DeviceKind, bool> rank_of(const DeviceInfo& info) {
+  const bool is_small = info.kind == DeviceKind::Integrated && info.multiprocessor_count > 1 &&
+                        info.multiprocessor_count < 4;
+  return {is_small ? DeviceKind::Cpu : info.kind, is_small};
+}
+
 }  // namespace
 
 std::string Candidate::id() const { return fmt::format("{}:{}", backend, index); }
@@ -68,7 +77,8 @@ std::vector<Candidate> select_devices(const Config& config, const std::string& b
 void sort_by_preference(const Config& config, std::vector<Candidate>& candidates) {
   std::ranges::stable_sort(candidates, {}, [&](const Candidate& candidate) {
     const bool is_left_out = candidate.entry == config.backends.size();
-    return std::tuple{is_left_out, candidate.is_last_resort, candidate.entry, candidate.info.kind};
+    return std::tuple{is_left_out, candidate.is_last_resort, candidate.entry,
+                      rank_of(candidate.info)};
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include "driver/features.hpp"
 #include "driver/instance.hpp"
+#include "driver/vendors.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -56,6 +57,19 @@ QueueFamily choose_family(VkPhysicalDevice device) {
   return {static_cast<std::uint32_t>(best - families.begin()), *best};
 }
 
+/// `own` if it can bind sparse memory. RADV has a family that does nothing else.
+std::optional<std::uint32_t> find_binding_family(VkPhysicalDevice device, std::uint32_t own) {
+  const auto families =
+      enumerate(VkQueueFamilyProperties{}, vkGetPhysicalDeviceQueueFamilyProperties, device);
+  const auto binds = [](const VkQueueFamilyProperties& family) {
+    return (family.queueFlags & VK_QUEUE_SPARSE_BINDING_BIT) != 0;
+  };
+  if (binds(families[own])) return own;
+  const auto other = std::ranges::find_if(families, binds);
+  if (other == families.end()) return std::nullopt;
+  return static_cast<std::uint32_t>(other - families.begin());
+}
+
 DeviceInfo describe(const Survey& survey, const VkPhysicalDeviceMemoryProperties& memory) {
   const VkPhysicalDeviceProperties& properties = survey.core.properties;
   const VkPhysicalDeviceLimits& limits = properties.limits;
@@ -83,12 +97,6 @@ DeviceInfo describe(const Survey& survey, const VkPhysicalDeviceMemoryProperties
     if ((memory.memoryHeaps[i].flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) == 0) continue;
     info.memory_size = std::max(info.memory_size, memory.memoryHeaps[i].size);
   }
-  // Only two vendors' extensions give the count. The others get a typical one for their kind.
-  const std::uint32_t known = survey.nvidia.shaderSMCount + survey.amd.activeComputeUnitCount;
-  info.multiprocessor_count = known != 0                            ? known
-                              : info.kind == DeviceKind::Discrete   ? 32
-                              : info.kind == DeviceKind::Integrated ? 8
-                                                                    : 1;
   return info;
 }
 
@@ -150,7 +158,8 @@ std::vector<MatrixShape> find_plane_matrices(const Instance& instance, VkPhysica
   if (!features.matrix.cooperativeMatrix || !features.v12.shaderFloat16 ||
       !features.v12.shaderInt8 || !survey.v12.shaderRoundingModeRTEFloat16 ||
       !features.v12.vulkanMemoryModelDeviceScope || !features.v13.subgroupSizeControl ||
-      (survey.v13.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) == 0) {
+      (survey.v13.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) == 0 ||
+      emulates_matrices(survey.core.properties, survey.v12, survey.v13)) {
     return {};
   }
   const auto query = instance.find<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
@@ -215,8 +224,10 @@ Adapter::Adapter(const Instance& instance, VkPhysicalDevice device, bool may_uni
   missing_features = features.missing();
   is_unified = may_unify && has_unified_type(info, memory);
   // The host cannot map a sparse buffer.
-  if (!is_unified && features.core.features.sparseResidencyBuffer &&
-      (family.properties.queueFlags & VK_QUEUE_SPARSE_BINDING_BIT) != 0) {
+  if (!is_unified && features.core.features.sparseResidencyBuffer) {
+    binding_family = find_binding_family(device, family.index);
+  }
+  if (binding_family) {
     // A driver may name its whole address space, and lose the device to a buffer that takes it.
     max_sparse_size = std::min({limits.sparseAddressSpaceSize, std::bit_ceil(info.memory_size),
                                 std::max(survey.v13.maxBufferSize, info.max_allocation_size)});
@@ -224,6 +235,11 @@ Adapter::Adapter(const Instance& instance, VkPhysicalDevice device, bool may_uni
   max_planes_per_cube = survey.v13.maxComputeWorkgroupSubgroups;
   plane_matrices = find_plane_matrices(instance, device, survey);
   if (!plane_matrices.empty()) cube_matrices = find_cube_matrices(instance, device, survey);
+  // Only two vendors' extensions give the count.
+  const std::uint32_t known = survey.nvidia.shaderSMCount + survey.amd.activeComputeUnitCount;
+  info.multiprocessor_count =
+      known != 0 ? known : guess_multiprocessors(properties, !plane_matrices.empty());
+  f64_margin = vulkan::f64_margin(properties);
 }
 
 }  // namespace cubedock::vulkan

@@ -8,6 +8,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <vector>
 
 namespace cubedock::vulkan {
@@ -62,7 +63,9 @@ struct Adapter {
   VkPhysicalDeviceLimits limits{};
   VkPhysicalDeviceMemoryProperties memory{};
   QueueFamily family;
+  std::optional<std::uint32_t> binding_family;  ///< Binds sparse memory, where that is used.
   bool has_f64 = false;
+  double f64_margin = 1;  ///< See vendors.hpp.
   /// All that it has for keeping subnormal numbers, infinities and NaN.
   std::vector<spirv::FloatMode> float_modes;
   std::map<spv::Capability, const char*> missing_features;  ///< See `Features::missing`.

@@ -13,19 +13,27 @@ std::uint32_t queue_count(const Adapter& adapter) {
   return std::min(adapter.family.properties.queueCount, 5U);
 }
 
+bool binds_apart(const Adapter& adapter) {
+  return adapter.binding_family && *adapter.binding_family != adapter.family.index;
+}
+
 VkDevice create_device(const Adapter& adapter) {
   const Features features{adapter.handle};
   const auto& extensions = features.extensions();
   const std::vector priorities(queue_count(adapter), 1.0F);
-  const VkDeviceQueueCreateInfo queues{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
-                                       .queueFamilyIndex = adapter.family.index,
-                                       .queueCount = queue_count(adapter),
-                                       .pQueuePriorities = priorities.data()};
+  const auto queues_of = [&](std::uint32_t family, std::uint32_t count) {
+    return VkDeviceQueueCreateInfo{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                   .queueFamilyIndex = family,
+                                   .queueCount = count,
+                                   .pQueuePriorities = priorities.data()};
+  };
+  std::vector queues{queues_of(adapter.family.index, queue_count(adapter))};
+  if (binds_apart(adapter)) queues.push_back(queues_of(*adapter.binding_family, 1));
   const VkDeviceCreateInfo info{
       .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
       .pNext = &features.core,
-      .queueCreateInfoCount = 1,
-      .pQueueCreateInfos = &queues,
+      .queueCreateInfoCount = static_cast<std::uint32_t>(queues.size()),
+      .pQueueCreateInfos = queues.data(),
       .enabledExtensionCount = static_cast<std::uint32_t>(extensions.size()),
       .ppEnabledExtensionNames = extensions.data()};
   VkDevice device = VK_NULL_HANDLE;
@@ -38,9 +46,12 @@ VkDevice create_device(const Adapter& adapter) {
 Context::Context(Adapter adapter)
     : adapter_(std::move(adapter)),
       device_(create_device(adapter_)),
-      queues_(queue_count(adapter_)) {
-  for (std::uint32_t i = 0; i < queues_.size(); ++i) {
+      queues_(queue_count(adapter_) + (binds_apart(adapter_) ? 1 : 0)) {
+  for (std::uint32_t i = 0; i < queue_count(adapter_); ++i) {
     vkGetDeviceQueue(device_, adapter_.family.index, i, &queues_[i].handle);
+  }
+  if (binds_apart(adapter_)) {
+    vkGetDeviceQueue(device_, *adapter_.binding_family, 0, &binding_queue().handle);
   }
 }
 

@@ -12,8 +12,8 @@ constexpr std::uint64_t max_count = 2'000'000'000;
 /// kernel makes more than two for each k, and the reduction makes one for four parts.
 constexpr std::uint64_t max_software_depth = 16384;
 /// A dispatch can be cut only between cubes, so none may run for long. This depth takes the largest
-/// plain tile about 25 ms, or twice that in f64.
-constexpr std::uint64_t max_depth = 131072;
+/// plain tile about 25 ms. Most cards are so slow in f64 that a quarter of it takes ten times that.
+constexpr std::uint64_t max_depth = 131072, max_f64_depth = max_depth / 4;
 
 void check_count(std::uint64_t value, const char* what, std::uint64_t limit = max_count) {
   if (value <= limit) return;
@@ -27,8 +27,9 @@ Passes::Passes(const DeviceInfo& device, const Problem& problem, const Tiling& t
     : whole(problem) {
   check_count(std::max({whole.batch, whole.m, whole.n, whole.k}), "an extent");
   product = whole;
-  const std::uint64_t deepest =
-      device.kind == DeviceKind::Software ? max_software_depth : max_depth;
+  const std::uint64_t deepest = device.kind == DeviceKind::Software ? max_software_depth
+                                : whole.input == DType::F64         ? max_f64_depth
+                                                                    : max_depth;
   const std::uint64_t parts = std::max<std::uint64_t>(tiling.split_k, divide_up(whole.k, deepest));
   k_per_split = round_up(divide_up(whole.k, parts), tiling.k);
   splits = divide_up(whole.k, k_per_split);

@@ -81,6 +81,7 @@ class Plan::Builder {
     step.arguments.k_per_split = narrow(passes_.k_per_split);
     launch(step, cube.shader, constants, passes_.cubes, cube.plane_size);
     step.pass.seconds = estimate_seconds(adapter_.info, passes_, tiling, cube);
+    if (problem.input == DType::F64) step.pass.seconds *= adapter_.f64_margin;
     return step;
   }
 

@@ -36,8 +36,8 @@ PageSource::PageSource(Storage& storage, std::uint64_t limit, MemoryCounters& to
 
 Page PageSource::allocate(MemoryCounters& pool, std::uint64_t size) {
   if (const std::uint64_t most = properties_.max_allocation_size; most != 0 && size > most) {
-    fail(ErrorCode::OutOfMemory, "the device allows at most {} ({} bytes) in one allocation",
-         format_size(most), most);
+    fail(ErrorCode::OutOfMemory,
+         "the driver allows at most {} bytes in one buffer, however much memory is free", most);
   }
   shed_before_adding(size);
   RawMemory memory;
