@@ -9,7 +9,7 @@ cubedock_add_plugin(cubedock_cpu
   module.cpp plugin.cpp stream.cpp transform.cpp workers.cpp kernels/routines.cpp
   matmul/blocked_kernel.cpp matmul/dot.cpp matmul/plan.cpp matmul/tiled.cpp matmul/tiled_block.cpp)
 target_link_libraries(cubedock_cpu
-  PRIVATE fmt::fmt-header-only hwy::hwy TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE fmt::fmt hwy::hwy TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
 
 # Older releases have no target for SSE2, and would fall back to vectors of one lane.
 if(hwy_VERSION VERSION_LESS 1.3 AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)

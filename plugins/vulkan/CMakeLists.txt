@@ -62,6 +62,6 @@ target_include_directories(cubedock_vulkan PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(cubedock_vulkan SYSTEM
   PRIVATE ${CUBEDOCK_SHADERC_INCLUDE_DIR} ${CUBEDOCK_SPIRV_INCLUDE_DIR})
 target_link_libraries(cubedock_vulkan
-  PRIVATE Vulkan::Vulkan fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE Vulkan::Vulkan fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 # Vulkan's structures are meant to be left zero wherever a field is not named.
 target_compile_options(cubedock_vulkan PRIVATE -Wno-missing-field-initializers)
