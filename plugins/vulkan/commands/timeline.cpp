@@ -25,7 +25,8 @@ bool Timeline::reaches(std::uint64_t number, std::uint64_t nanoseconds) const {
     context_.lose(failure);
   }
   context_.throw_if_lost();
-  return result == VK_SUCCESS;
+  // A driver that has lost its device may end any wait at once, even for work that it has not had.
+  return result == VK_SUCCESS && number <= submitted_;
 }
 
 void Timeline::wait(std::uint64_t number) const {
