@@ -2,6 +2,7 @@
 
 #include "execution/tensors/host_transfer.hpp"
 #include "execution/tensors/overlap.hpp"
+#include "execution/tensors/peer_copy.hpp"
 #include "support/fail.hpp"
 
 #include <algorithm>
@@ -44,11 +45,6 @@ void transform(const Driver& driver, const Command& command, const View& destina
               driver.transform->transform, command.stream, &transform);
 }
 
-std::string describe(const StreamState& stream, const View& view) {
-  if (!stream.device().timeline) return {};
-  return fmt::format("{} bytes of {}", view.dense_size(), to_string(view.dtype));
-}
-
 bool has_host_address(const View& view) {
   const RawMemory& memory = view.block->page->memory;
   return memory.address == reinterpret_cast<std::uintptr_t>(memory.host_pointer);
@@ -81,6 +77,11 @@ void copy_runs(const Driver& driver, const Command& command, const View& destina
 
 }  // namespace
 
+std::string describe(const StreamState& stream, const View& view) {
+  if (!stream.device().timeline) return {};
+  return fmt::format("{} bytes of {}", view.dense_size(), to_string(view.dtype));
+}
+
 void check_writable(const StreamState& stream, const View& view, std::string_view role) {
   stream.device().check_owns(view.block, role);
   if (overlaps_itself(view)) {
@@ -111,15 +112,19 @@ void copy(StreamState& stream, const View& destination, const View& source) {
   if (destination.dtype != source.dtype) {
     stream.driver().require(stream.driver().transform, "conversions between types");
   }
-  const View spread = broadcast(source, destination.extents(), "copy: the source");
+  View spread = broadcast(source, destination.extents(), "copy: the source");
   if (destination.element_count() == 0) return;
   const bool is_same = same_elements(destination, spread);
   if (!is_same && may_meet(stream.device(), destination, source) && overlap(destination, source)) {
     reject("copy: the destination overlaps the source");
   }
-  if (!stream.device().owns(*source.block))
-    return copy_from_other_device(stream, destination, spread);
-  if (!is_same) issue_copy(stream, destination, spread);
+  if (stream.device().owns(*source.block)) {
+    if (!is_same) issue_copy(stream, destination, spread);
+    return;
+  }
+  View target = destination;
+  simplify(target, spread);
+  if (!try_copy_from_peer(stream, target, spread)) copy_from_other_device(stream, target, spread);
 }
 
 void fill(StreamState& stream, const View& destination, double value) {

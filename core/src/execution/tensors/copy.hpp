@@ -6,6 +6,9 @@
 
 namespace cubedock::detail {
 
+/// A command's detail, where the timeline wants it.
+[[nodiscard]] std::string describe(const StreamState& stream, const View& view);
+
 /// Throws unless the view is on the stream's device and each element has a place of its own.
 void check_writable(const StreamState& stream, const View& view, std::string_view role);
 
