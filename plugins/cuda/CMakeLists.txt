@@ -12,14 +12,23 @@ target_include_directories(cubedock_cuda PRIVATE .)
 target_include_directories(cubedock_cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(cubedock_cuda PRIVATE cubedock_gpu_code)
 
-# Machine code for sm_80 also runs on sm_86 and sm_89. Other cards compile the PTX on first use.
+# Machine code also runs on later cards of its major version. Other cards compile the PTX on first
+# use, which takes seconds.
 set(CUBEDOCK_CUDA_ARCHITECTURES 75-virtual 80-real 90-real 90-virtual CACHE STRING
-    "The cards that the cuda plugin's portable kernels are compiled for")
-set(tensor_core_cards ${CUBEDOCK_CUDA_ARCHITECTURES})
+    "The cards that the cuda plugin's portable kernels are compiled for, or all")
+set(cards ${CUBEDOCK_CUDA_ARCHITECTURES})
+if(cards STREQUAL "all")
+  set(cards 75-real 80-real 86-real 90-real 100-real 120-real 90-virtual)
+endif()
+list(JOIN cards " " names)
+set_source_files_properties(vendor.cpp PROPERTIES COMPILE_DEFINITIONS "CUBEDOCK_TARGETS=\"${names}\"")
+set(tensor_core_cards ${cards})
 list(FILTER tensor_core_cards EXCLUDE REGEX "^7.-")
+if(NOT tensor_core_cards)
+  set(tensor_core_cards 80-virtual) # The images must exist, though no card will be offered them.
+endif()
 foreach(image IN LISTS cubedock_cuda_hip_images)
-  cubedock_add_fatbin(cubedock_cuda ${image} ../cuda_hip/kernels/${image}.cu
-                      ARCHITECTURES ${CUBEDOCK_CUDA_ARCHITECTURES})
+  cubedock_add_fatbin(cubedock_cuda ${image} ../cuda_hip/kernels/${image}.cu ARCHITECTURES ${cards})
 endforeach()
 foreach(image IN ITEMS mma shallow tiny_mma)
   cubedock_add_fatbin(cubedock_cuda ${image} kernels/${image}.cu ARCHITECTURES ${tensor_core_cards})

@@ -1,7 +1,7 @@
 // Kernels that are launched together again and again.
 #pragma once
 
-#include "cuda_hip/graph.hpp"
+#include "cuda_hip/recorder.hpp"
 
 #include <map>
 #include <memory>

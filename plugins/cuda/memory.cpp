@@ -1,16 +1,41 @@
 #include "memory.hpp"
 
 #include <bit>
+#include <span>
 
 namespace cubedock::gpu {
 namespace {
 
 CUmemAllocationProp device_memory(const Context& context) {
+  const auto has = [&](DeviceAttribute which) {
+    return context.driver.attribute(context.ordinal(), which) != 0;
+  };
   CUmemAllocationProp properties{};
   properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
   properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
   properties.location.id = context.ordinal();
+  if (has(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED)) {
+    properties.allocFlags.gpuDirectRDMACapable = 1;
+  }
+  if (has(CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED)) {
+    properties.requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+  }
   return properties;
+}
+
+/// To enable peer access, as other code may, does nothing for virtual memory.
+std::vector<CUmemAccessDesc> owner_and_peers(const Context& context) {
+  const auto access_of = [](int ordinal) {
+    return CUmemAccessDesc{{CU_MEM_LOCATION_TYPE_DEVICE, ordinal},
+                           CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  };
+  std::vector access{access_of(context.ordinal())};
+  int count = 0;
+  context.driver.get_device_count(&count);
+  for (int peer = 0; peer < count; ++peer) {
+    if (context.driver.can_reach(peer, context.ordinal())) access.push_back(access_of(peer));
+  }
+  return access;
 }
 
 }  // namespace
@@ -25,7 +50,9 @@ std::uint64_t granule_size(const Context& context) {
 }
 
 AddressRange::AddressRange(const Context& context, std::uint64_t size)
-    : context_(context),
+    : Memory(context),
+      properties_(device_memory(context)),
+      access_(owner_and_peers(context)),
       size_(size),
       granule_size_(granule_size(context)),
       mapped_(size / granule_size_) {
@@ -44,9 +71,7 @@ void AddressRange::commit(std::uint64_t offset, std::uint64_t size) {
   const Context::Scope scope{context_};
   try {
     for (std::uint64_t at = offset; at < offset + size; at += granule_size_) map_granule(at);
-    const CUmemAccessDesc access{device_memory(context_).location,
-                                 CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-    context_.driver.set_access(start_ + offset, size, &access, 1);
+    grant_access(offset, size);
   } catch (const Error&) {
     unmap(offset, size);
     throw;
@@ -60,12 +85,21 @@ void AddressRange::decommit(std::uint64_t offset, std::uint64_t size) {
 
 void AddressRange::map_granule(std::uint64_t offset) {
   const Driver& driver = context_.driver;
-  const CUmemAllocationProp properties = device_memory(context_);
   // The mapping keeps the memory alive once its handle is released.
   const Owned<CUmemGenericAllocationHandle> physical{
-      context_, driver.release_physical, driver.create_physical, granule_size_, &properties, 0ULL};
+      context_, driver.release_physical, driver.create_physical, granule_size_, &properties_, 0ULL};
   driver.map(start_ + offset, granule_size_, 0, physical.get(), 0);
   mapped_[offset / granule_size_] = true;
+}
+
+void AddressRange::grant_access(std::uint64_t offset, std::uint64_t size) const {
+  const auto& set_access = context_.driver.set_access;
+  set_access(start_ + offset, size, &access_.front(), 1);
+  // A peer may be refused, on a bus that limits their number. The driver's copies then go through
+  // the host, and the memory still serves its owner.
+  for (const CUmemAccessDesc& peer : std::span{access_}.subspan(1)) {
+    set_access.unchecked(start_ + offset, size, &peer, 1);
+  }
 }
 
 Result AddressRange::unmap(std::uint64_t offset, std::uint64_t size) noexcept {

@@ -12,6 +12,9 @@ namespace cubedock::gpu {
 [[nodiscard]] std::uint64_t granule_size(const Context& context);
 
 /// Each granule has a physical allocation of its own, since the driver unmaps only whole ones.
+///
+/// Other code is to find the memory as usable as that of `cudaMalloc`, and cannot ask for that
+/// afterwards. So it is open to peers, to network cards and to other processes from the start.
 class AddressRange final : public Memory {
  public:
   AddressRange(const Context& context, std::uint64_t size);
@@ -22,10 +25,12 @@ class AddressRange final : public Memory {
 
  private:
   void map_granule(std::uint64_t offset);
+  void grant_access(std::uint64_t offset, std::uint64_t size) const;
   /// Unmaps what is mapped of a span, and gives the first failure.
   Result unmap(std::uint64_t offset, std::uint64_t size) noexcept;
 
-  const Context& context_;
+  CUmemAllocationProp properties_;
+  std::vector<CUmemAccessDesc> access_;  ///< The owner's, then that of each peer.
   std::uint64_t size_;
   std::uint64_t granule_size_;
   std::vector<bool> mapped_;

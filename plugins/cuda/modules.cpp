@@ -1,7 +1,6 @@
 // Users' code for NVIDIA cards: CUDA source, PTX, and cubins or fatbins.
-#include "cuda_hip/modules.hpp"
-
 #include "cuda_hip/code/compiler.hpp"
+#include "cuda_hip/user_code.hpp"
 #include "signature.hpp"
 
 #include <array>
@@ -32,26 +31,26 @@ void load_with_log(const Driver& driver, ModuleHandle* module, const char* image
 
 }  // namespace
 
-std::vector<sdk::CodeFormat> code_formats() { return {{"cuda", true}, {"ptx"}, {"cubin"}}; }
+std::vector<sdk::CodeFormat> ModuleLoader::formats() const {
+  return {{"cuda", true}, {"ptx"}, {"cubin"}};
+}
 
-std::string find_code_compiler(const Context& /*context*/) {
+std::string ModuleLoader::find_compiler(const std::string& /*format*/) {
   return find_nvrtc(CUDA_VERSION / 1000);
 }
 
-sdk::Binary compile_code(const Context& /*context*/, const DeviceFigures& figures,
-                         const sdk::Code& source) {
-  return {"cubin", compile_with_nvrtc(source, CUDA_VERSION / 1000, figures.architecture)};
+sdk::Binary ModuleLoader::compile(const sdk::Code& source) {
+  return {"cubin", compile_with_nvrtc(source, CUDA_VERSION / 1000, device_.figures().architecture)};
 }
 
-std::unique_ptr<Module> load_code(const Context& context, const DeviceFigures& figures,
-                                  const sdk::Code& binary) {
+std::unique_ptr<sdk::Module> ModuleLoader::load(const sdk::Code& binary) {
+  const Driver& driver = device_.context().driver;
   const bool is_ptx = binary.format == "ptx";
   if (!is_ptx) check_nvidia_binary(binary.content);
   const char* image = is_ptx ? as_ptx(binary.content) : binary.content.data();
-  return std::make_unique<Module>(
-      context, figures.info,
-      [&](ModuleHandle* module) { load_with_log(context.driver, module, image); },
-      [get = context.driver.get_parameter.unchecked](FunctionHandle function, const std::string&) {
+  return std::make_unique<UserModule>(
+      device_, [&](ModuleHandle* module) { load_with_log(driver, module, image); },
+      [get = driver.get_parameter.entry](FunctionHandle function, const std::string&) {
         return ask_for_signature(get, function);
       });
 }

@@ -1,6 +1,6 @@
 // The backend for NVIDIA cards. Streams, graphs and the portable kernels are in plugins/cuda_hip.
 #include "cuda_hip/backend.hpp"
-#include "cuda_hip/device.hpp"
+#include "cuda_hip/exported_device.hpp"
 #include "matmul/catalog.hpp"
 #include "memory.hpp"
 
@@ -9,22 +9,24 @@
 namespace cubedock::gpu {
 namespace {
 
-class CudaDevice final : public Device {
+class CudaDevice final : public ExportedDevice {
  public:
-  using Device::Device;
+  using ExportedDevice::ExportedDevice;
 
   [[nodiscard]] sdk::Extensions extensions() const override {
-    sdk::Extensions offered = Device::extensions();
-    offered.granule_size = granule_size(context());
+    sdk::Extensions offered = ExportedDevice::extensions();
+    offered.granule_size = granule_size(device_.context());
     offered.max_range_size = std::uint64_t{1} << 40;
     return offered;
   }
 
   [[nodiscard]] std::unique_ptr<sdk::Memory> reserve(std::uint64_t size) override {
-    return std::make_unique<AddressRange>(context(), size);
+    return std::make_unique<AddressRange>(device_.context(), size);
   }
 
-  [[nodiscard]] sdk::MatmulKernels create_matmul_kernels() override { return make_kernels(*this); }
+  [[nodiscard]] sdk::MatmulKernels create_matmul_kernels() override {
+    return make_kernels(device_);
+  }
 };
 
 }  // namespace

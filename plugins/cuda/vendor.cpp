@@ -1,12 +1,19 @@
-#include "cuda_hip/driver.hpp"
+#include "cuda_hip/context.hpp"
 
 #include <cubedock/sdk/parameters.hpp>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 
 namespace cubedock::gpu {
 namespace {
+
+/// A driver serves all toolkits of its major version, but those of CUDA 12 lack some of our calls.
+constexpr int least_version = std::max(CUDA_VERSION / 1000 * 1000, 12080);
+constexpr const char* least_release = least_version == 12080   ? " (driver 570 or later)"
+                                      : least_version == 13000 ? " (driver 580 or later)"
+                                                               : "";
 
 ErrorCode code_of(Result result) {
   switch (result) {
@@ -38,6 +45,7 @@ std::string version_text(int version) {
 DeviceFigures describe_card(const Driver& driver, int ordinal, int version) {
   const auto get = [&](DeviceAttribute which) { return driver.attribute(ordinal, which); };
   DeviceFigures figures = driver.describe(ordinal);
+  figures.target = "sm_" + std::to_string(figures.architecture);
   figures.info.driver = version_text(version);
   figures.info.max_cube_count = {get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X),
                                  get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
@@ -64,6 +72,21 @@ bool wants_dependent_launch(const Parameters& options) {
 
 Vendor::Vendor(const Parameters& options) : dependent_launch(wants_dependent_launch(options)) {}
 
+const char* Vendor::targets() { return CUBEDOCK_TARGETS; }
+
+// The version is asked first, since an old driver would only be seen to lack some function.
+Library Vendor::open_driver() {
+  Library driver{"the NVIDIA driver", {"libcuda.so.1"}};
+  int version = 0;
+  if (driver.find<decltype(cuDriverGetVersion)>("cuDriverGetVersion")(&version) == CUDA_SUCCESS &&
+      version < least_version) {
+    throw Error(ErrorCode::Unavailable, "the NVIDIA driver supports " + version_text(version) +
+                                            ", and the plugin needs " +
+                                            version_text(least_version) + least_release);
+  }
+  return driver;
+}
+
 std::vector<DeviceFigures> Driver::start() const {
   int version = 0;
   int count = 0;
@@ -73,10 +96,6 @@ std::vector<DeviceFigures> Driver::start() const {
     get_device_count(&count);
   } catch (const Error& failure) {
     throw Error(ErrorCode::Unavailable, failure.what());
-  }
-  if (version / 1000 < CUDA_VERSION / 1000) {
-    throw Error(ErrorCode::Unavailable, "the NVIDIA driver supports " + version_text(version) +
-                                            ", and the plugin needs " + version_text(CUDA_VERSION));
   }
   if (count == 0) throw Error(ErrorCode::Unavailable, "the NVIDIA driver finds no device");
   std::vector<DeviceFigures> devices;
@@ -116,6 +135,25 @@ Context::~Context() {
   CUdevice device = 0;
   if (driver.get_device.unchecked(&device, ordinal_) != CUDA_SUCCESS) return;
   driver.release_context.unchecked(device);
+}
+
+// Code for a card before sm_90 has no barrier over a cluster, and does not wait for the kernel
+// before it, even where the driver compiles it for a later card.
+void Context::fit_to_code(DeviceFigures& figures, FunctionHandle function) const {
+  const Scope scope{*this};
+  figures.code_architecture =
+      static_cast<unsigned>(driver.attribute(function, CU_FUNC_ATTRIBUTE_PTX_VERSION));
+  if (figures.code_architecture >= 90) return;
+  figures.max_cluster_size = 1;
+  figures.has_dependent_launch = false;
+}
+
+std::uint64_t Context::end_of_allocation(std::uint64_t address) const {
+  CUdeviceptr start = 0;
+  std::size_t size = 0;
+  driver.get_pointer_attribute(&start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, address);
+  driver.get_pointer_attribute(&size, CU_POINTER_ATTRIBUTE_RANGE_SIZE, address);
+  return start + size;
 }
 
 bool Context::owns(StreamHandle stream) const {

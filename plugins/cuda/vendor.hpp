@@ -1,6 +1,7 @@
 // What is CUDA's own of the driver. The rest is in cuda_hip/driver.hpp.
 #pragma once
 
+#include "cuda_hip/call.hpp"
 #include "cuda_hip/library.hpp"
 
 #include <cubedock/sdk/backend.hpp>
@@ -21,9 +22,14 @@ struct Vendor : sdk::Object {
   explicit Vendor(const Parameters& options);
 
   [[noreturn]] void fail(const char* call, Result result) const;
+  /// The driver keeps no last error.
+  void forget(Result /*result*/) const noexcept {}
+  /// The cards that the plugin was built for.
+  [[nodiscard]] static const char* targets();
+  [[nodiscard]] static Library open_driver();
 
   bool dependent_launch;
-  Library library{"the NVIDIA driver", {"libcuda.so.1"}};
+  Library library = open_driver();
 
   CUBEDOCK_CALL(initialize, cuInit);
   CUBEDOCK_CALL(get_error_name, cuGetErrorName);

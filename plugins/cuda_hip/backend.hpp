@@ -11,7 +11,7 @@
 
 namespace cubedock::gpu {
 
-/// `DeviceType` derives from `Device`, and is constructed like it.
+/// `DeviceType` derives from `ExportedDevice`, and is constructed like it.
 template <class DeviceType>
 class Backend final : public sdk::Backend {
  public:

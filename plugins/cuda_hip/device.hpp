@@ -1,15 +1,12 @@
-// A device of either vendor. A plugin derives from it to add its kernels.
+// An open card, and the plugin's own kernels on it.
 #pragma once
 
-#include "cuda_hip/modules.hpp"
+#include "cuda_hip/module.hpp"
 
-#include <cubedock/sdk/backend.hpp>
-
-#include <cstdint>
 #include <map>
-#include <memory>
 #include <mutex>
 #include <string>
+#include <utility>
 
 /// Declares `cubedock_image_<name>`, the device code that the build embeds under that name.
 #define CUBEDOCK_DECLARE_IMAGE(name) extern "C" const unsigned char cubedock_image_##name[]
@@ -18,26 +15,10 @@ namespace cubedock::gpu {
 
 using Image = const unsigned char*;
 
-class Device : public sdk::Device {
+class Device {
  public:
-  Device(const Driver& driver, const DeviceFigures& figures)
-      : context_(driver, figures.ordinal), figures_(figures) {}
-
-  [[nodiscard]] std::unique_ptr<sdk::Memory> allocate(sdk::MemoryKind kind,
-                                                      std::uint64_t size) override;
-  [[nodiscard]] std::unique_ptr<sdk::Stream> create_stream() override;
-  [[nodiscard]] std::unique_ptr<sdk::Stream> create_recorder() override;
-  [[nodiscard]] sdk::Extensions extensions() const override {
-    return {.transform = true, .timing = true, .graphs = true, .native = context_.native()};
-  }
-  [[nodiscard]] std::shared_ptr<sdk::ModuleLoader> create_module_loader() override;
-  [[nodiscard]] std::unique_ptr<sdk::Memory> wrap_memory(std::uint64_t address,
-                                                         std::uint64_t object,
-                                                         std::uint64_t size) override;
-  [[nodiscard]] std::unique_ptr<sdk::Stream> wrap_stream(void* native) override;
-
-  /// Those for plain units.
-  [[nodiscard]] sdk::MatmulKernels create_matmul_kernels() override;
+  /// Throws `ErrorCode::Unavailable` for a card that the build has no code for.
+  Device(const Driver& driver, const DeviceFigures& figures);
 
   [[nodiscard]] const Context& context() const { return context_; }
   [[nodiscard]] const DeviceFigures& figures() const { return figures_; }
@@ -46,12 +27,16 @@ class Device : public sdk::Device {
   /// on first use and stays until the device closes. Any thread may call this.
   [[nodiscard]] FunctionHandle function(Image image, const std::string& name);
 
+  /// Whether this device's streams can copy from `peer`. Any thread may call this.
+  [[nodiscard]] bool connect(const Device& peer);
+
  private:
   Context context_;
   DeviceFigures figures_;
   std::mutex mutex_;
   std::map<Image, Module> modules_;
   std::map<std::pair<Image, std::string>, FunctionHandle> functions_;
+  std::map<int, bool> connections_;  ///< By the peer's ordinal.
 };
 
 }  // namespace cubedock::gpu

@@ -28,6 +28,7 @@ DeviceFigures Driver::describe(int ordinal) const {
 
   figures.architecture = 10 * CUBEDOCK_GET(COMPUTE_CAPABILITY_MAJOR, ComputeCapabilityMajor) +
                          CUBEDOCK_GET(COMPUTE_CAPABILITY_MINOR, ComputeCapabilityMinor);
+  figures.code_architecture = figures.architecture;
   figures.clock_rate = 1e3 * CUBEDOCK_GET(CLOCK_RATE, ClockRate);
   // The clock is in kilohertz, and a bus moves data on both its edges.
   figures.memory_bandwidth = 2e3 * CUBEDOCK_GET(MEMORY_CLOCK_RATE, MemoryClockRate) *
@@ -40,6 +41,12 @@ int Driver::device_at(int ordinal) const {
   int device = 0;
   get_device(&device, ordinal);
   return device;
+}
+
+bool Driver::can_reach(int ordinal, int owner) const {
+  int answer = 0;
+  if (ordinal != owner) can_access_peer(&answer, device_at(ordinal), device_at(owner));
+  return answer != 0;
 }
 
 std::uint32_t Driver::attribute(int ordinal, DeviceAttribute which) const {

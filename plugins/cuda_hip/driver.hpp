@@ -5,7 +5,6 @@
 #include "cuda_hip/figures.hpp"
 #include "vendor.hpp"
 
-#include <cstddef>
 #include <cstdint>
 #include <vector>
 
@@ -29,11 +28,14 @@ using FunctionAttribute = CUBEDOCK_EITHER(CUfunction_attribute, hipFunction_attr
 struct Driver : Vendor {
   using Vendor::Vendor;
 
-  /// Starts the driver and lists its devices, or throws `ErrorCode::Unavailable`.
+  /// Starts the driver and lists all its devices, in its own order, or throws
+  /// `ErrorCode::Unavailable`.
   [[nodiscard]] std::vector<DeviceFigures> start() const;
   /// The figures that both vendors report alike.
   [[nodiscard]] DeviceFigures describe(int ordinal) const;
   [[nodiscard]] int device_at(int ordinal) const;
+  /// Whether the hardware lets the first device reach the memory of the second.
+  [[nodiscard]] bool can_reach(int ordinal, int owner) const;
   [[nodiscard]] std::uint32_t attribute(int ordinal, DeviceAttribute which) const;
   [[nodiscard]] std::uint64_t attribute(FunctionHandle function, FunctionAttribute which) const;
 
@@ -58,6 +60,12 @@ struct Driver : Vendor {
   CUBEDOCK_PAIR(copy, cuMemcpyAsync, hipMemcpyAsync);
   CUBEDOCK_PAIR(fill_bytes, cuMemsetD8Async, hipMemsetAsync);
   CUBEDOCK_PAIR(get_pointer_attribute, cuPointerGetAttribute, hipPointerGetAttribute);
+
+  CUBEDOCK_VALUE(already_enabled, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED,
+                 hipErrorPeerAccessAlreadyEnabled);
+  CUBEDOCK_PAIR(can_access_peer, cuDeviceCanAccessPeer, hipDeviceCanAccessPeer);
+  CUBEDOCK_PAIR(enable_peer_access, cuCtxEnablePeerAccess, hipDeviceEnablePeerAccess);
+  CUBEDOCK_PAIR(copy_from_peer, cuMemcpyPeerAsync, hipMemcpyPeerAsync);
 
   CUBEDOCK_VALUE(stream_flags, CU_STREAM_NON_BLOCKING, hipStreamNonBlocking);
   CUBEDOCK_PAIR(create_stream, cuStreamCreate, hipStreamCreateWithFlags);
@@ -94,47 +102,5 @@ struct Driver : Vendor {
 
 #undef CUBEDOCK_PAIR
 #undef CUBEDOCK_VALUE
-
-/// Where a driver's calls go: in CUDA a device's primary context, which the runtime API and every
-/// library in the process share, and in HIP the device. Each vendor implements it.
-class Context {
- public:
-  /// Makes the context current while it lives, and leaves the thread's own as it was. A failure
-  /// makes the call that follows fail too, and that one reports it.
-  class Scope {
-   public:
-    explicit Scope(const Context& context) noexcept;
-    Scope(const Scope&) = delete;
-    Scope& operator=(const Scope&) = delete;
-    ~Scope();
-
-   private:
-    const Context& context_;
-    ContextHandle previous_{};
-  };
-
-  Context(const Driver& started, int ordinal);
-  Context(const Context&) = delete;
-  Context& operator=(const Context&) = delete;
-  ~Context();
-
-  /// Lets a kernel have that many bytes beyond what it declares.
-  void allow_shared_memory(FunctionHandle function, std::uint64_t size) const;
-  void launch(FunctionHandle function, const Grid& grid, StreamHandle stream,
-              void** arguments) const;
-  void copy(std::byte* destination, const std::byte* source, std::uint64_t size,
-            StreamHandle stream) const;
-
-  /// For a stream that is not one of the default ones.
-  [[nodiscard]] bool owns(StreamHandle stream) const;
-  [[nodiscard]] NativeDevice native() const;
-  [[nodiscard]] int ordinal() const { return ordinal_; }
-
-  const Driver& driver;
-
- private:
-  int ordinal_;
-  ContextHandle handle_{};
-};
 
 }  // namespace cubedock::gpu

@@ -4,13 +4,17 @@
 #include <cubedock/vocabulary.hpp>
 
 #include <cstdint>
+#include <string>
 
 namespace cubedock::gpu {
 
 struct DeviceFigures {
   int ordinal = 0;    ///< The driver's number for it.
   DeviceInfo info{};  ///< Multiprocessors, last-level cache, plane size, shared memory of a cube.
-  unsigned architecture = 0;    ///< 90 for sm_90, 942 for gfx942.
+  std::string target{};       ///< As compilers name it: "sm_90", or "gfx942:sramecc+:xnack-".
+  unsigned architecture = 0;  ///< Ten times the major version, plus the minor: 90 for sm_90.
+  /// The same, of what the portable kernels were compiled for. PTX may be older than the card.
+  unsigned code_architecture = 0;
   double clock_rate = 0;        ///< The highest, in hertz.
   double memory_bandwidth = 0;  ///< The bus's peak, in bytes a second.
   std::uint64_t shared_memory_per_multiprocessor = 0;

@@ -1,7 +1,8 @@
-// Graphs, recorded by capturing a stream.
+// Recorded commands, ready to replay.
 #pragma once
 
-#include "cuda_hip/stream.hpp"
+#include "cuda_hip/events.hpp"
+#include "cuda_hip/memory.hpp"
 
 #include <memory>
 
@@ -15,28 +16,12 @@ class Graph final : public sdk::Graph {
   Graph(const Owned<GraphHandle>& recording, std::shared_ptr<DeviceMemory> counters);
   ~Graph() override;
 
-  void replay(const Stream& stream);
+  void replay(StreamHandle stream);
 
  private:
   std::shared_ptr<DeviceMemory> counters_;
   Fence last_replay_;
   Owned<ExecutableHandle> executable_;
-};
-
-/// Its capture is of the relaxed kind, which lets every thread allocate and load code meanwhile.
-/// What others queue on its native handle is captured too.
-class Recorder final : public Stream {
- public:
-  explicit Recorder(Device& device);
-  ~Recorder() override;
-
-  [[nodiscard]] Owned<GraphHandle> end_capture();
-  [[nodiscard]] std::unique_ptr<sdk::Graph> finish_recording() override;
-  void launch_unproven(FunctionHandle function, const Grid& grid, void** arguments) override;
-  void clear(std::byte* memory, std::uint64_t size) override;
-
- private:
-  bool capturing_ = true;
 };
 
 }  // namespace cubedock::gpu

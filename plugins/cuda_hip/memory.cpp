@@ -14,9 +14,9 @@ namespace {
   throw Error(ErrorCode::InvalidArgument, reason);
 }
 
-/// Attributes have 4 or 8 bytes.
-std::uint64_t pointer_attribute(const Driver& driver, std::uint64_t address, auto which) {
-  std::uint64_t value = 0;
+/// For the attributes that have 4 bytes.
+std::uint32_t pointer_attribute(const Driver& driver, std::uint64_t address, auto which) {
+  std::uint32_t value = 0;
   const auto& get = driver.get_pointer_attribute;
   using Pointer = CUBEDOCK_EITHER(CUdeviceptr, hipDeviceptr_t);
   const Result result = get.unchecked(&value, which, std::bit_cast<Pointer>(address));
@@ -28,12 +28,12 @@ std::uint64_t pointer_attribute(const Driver& driver, std::uint64_t address, aut
 }
 
 void require_on_device(const Context& context, std::uint64_t address) {
-  constexpr std::uint64_t host_memory = 1;  // In CUDA, and in ROCm from 6 on.
+  constexpr std::uint32_t host_memory = 1;  // In CUDA, and in ROCm from 6 on.
   if (pointer_attribute(context.driver, address, CUBEDOCK_POINTER(MEMORY_TYPE)) <= host_memory) {
     refuse_pointer("the pointer is to host memory, not to device memory");
   }
   const auto owner = pointer_attribute(context.driver, address, CUBEDOCK_POINTER(DEVICE_ORDINAL));
-  if (owner != static_cast<std::uint64_t>(context.ordinal())) {
+  if (owner != static_cast<std::uint32_t>(context.ordinal())) {
     refuse_pointer("the memory is on device " + std::to_string(owner) + ", not on device " +
                    std::to_string(context.ordinal()));
   }
@@ -43,23 +43,24 @@ void require_on_device(const Context& context, std::uint64_t address) {
 
 // Kernels may read the whole of the aligned 16 bytes that hold an operand's last element.
 DeviceMemory::DeviceMemory(const Context& context, std::uint64_t size)
-    : allocation_(context, context.driver.free, context.driver.allocate,
+    : Memory(context),
+      allocation_(context, context.driver.free, context.driver.allocate,
                   std::max(size, (size + 15) / 16 * 16)) {
   base_ = std::bit_cast<std::byte*>(allocation_.get());
 }
 
 PinnedMemory::PinnedMemory(const Context& context, std::uint64_t size)
-    : allocation_(context, context.driver.free_pinned, context.driver.allocate_pinned, size,
+    : Memory(context),
+      allocation_(context, context.driver.free_pinned, context.driver.allocate_pinned, size,
                   Driver::pinned_flags) {
   base_ = static_cast<std::byte*>(allocation_.get());
 }
 
-ForeignMemory::ForeignMemory(const Context& context, std::uint64_t address, std::uint64_t size) {
+ForeignMemory::ForeignMemory(const Context& context, std::uint64_t address, std::uint64_t size)
+    : Memory(context) {
   const Context::Scope scope{context};
   require_on_device(context, address);
-  const std::uint64_t room =
-      pointer_attribute(context.driver, address, CUBEDOCK_POINTER(RANGE_START_ADDR)) +
-      pointer_attribute(context.driver, address, CUBEDOCK_POINTER(RANGE_SIZE)) - address;
+  const std::uint64_t room = context.end_of_allocation(address) - address;
   if (size > room) {
     refuse_pointer("the buffer reaches " + std::to_string(size - room) +
                    " bytes past the end of its allocation");

@@ -13,10 +13,14 @@ namespace cubedock::gpu {
 
 class Memory : public sdk::Memory {
  public:
+  explicit Memory(const Context& context) : context_(context) {}
+
+  [[nodiscard]] const Context& context() const { return context_; }
   [[nodiscard]] std::byte* base() const { return base_; }
   [[nodiscard]] std::uint64_t native_address() final { return std::bit_cast<std::uint64_t>(base_); }
 
  protected:
+  const Context& context_;
   std::byte* base_ = nullptr;
 };
 

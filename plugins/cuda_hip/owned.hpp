@@ -1,7 +1,7 @@
 // RAII around a driver's handle.
 #pragma once
 
-#include "cuda_hip/driver.hpp"
+#include "cuda_hip/context.hpp"
 
 #include <utility>
 
@@ -10,11 +10,13 @@ namespace cubedock::gpu {
 template <class Handle>
 class Owned {
  public:
+  using Destroy = Call<Vendor, Result(Handle)>;
+
   /// Calls `create(&handle, arguments...)` in the context, and `destroy(handle)` at the end.
-  template <class Destroy, class Create, class... Arguments>
+  template <class Create, class... Arguments>
   Owned(const Context& context, const Destroy& destroy, const Create& create,
         Arguments... arguments)
-      : context_(context), destroy_(destroy.unchecked) {
+      : context_(context), destroy_(destroy) {
     const Context::Scope scope{context_};
     create(&handle_, arguments...);
   }
@@ -25,7 +27,7 @@ class Owned {
   /// A failure is dropped: it means that the device is lost or the process is ending.
   ~Owned() {
     const Context::Scope scope{context_};
-    static_cast<void>(destroy_(handle_));
+    static_cast<void>(destroy_.unchecked(handle_));
   }
 
   [[nodiscard]] Handle get() const { return handle_; }
@@ -33,7 +35,7 @@ class Owned {
 
  private:
   const Context& context_;
-  Result (*destroy_)(Handle);
+  const Destroy& destroy_;
   Handle handle_{};
 };
 

@@ -1,35 +1,11 @@
 #include "cuda_hip/stream.hpp"
 
+#include "cuda_hip/events.hpp"
 #include "cuda_hip/graph.hpp"
 
 #include <bit>
 
 namespace cubedock::gpu {
-namespace {
-
-class Timestamp final : public sdk::Timestamp {
- public:
-  explicit Timestamp(const Stream& stream)
-      : fence_(stream.device().context(), Driver::timestamp_flags) {
-    fence_.record(stream);
-  }
-
-  double seconds_since(sdk::Timestamp& other) override {
-    Fence& start = static_cast<Timestamp&>(other).fence_;
-    start.wait();
-    fence_.wait();
-    const Context& context = fence_.event().context();
-    const Context::Scope scope{context};
-    float milliseconds = 0;
-    context.driver.time_between(&milliseconds, start.event().get(), fence_.event().get());
-    return milliseconds * 1e-3;
-  }
-
- private:
-  Fence fence_;
-};
-
-}  // namespace
 
 Stream::Stream(Device& device)
     : device_(device),
@@ -48,9 +24,15 @@ void Stream::copy(sdk::Address destination, sdk::Address source, std::uint64_t s
   device_.context().copy(pointer_to(destination), pointer_to(source), size, handle());
 }
 
+void Stream::copy_from_peer(sdk::Address destination, sdk::Device& /*peer*/, sdk::Address source,
+                            std::uint64_t size) {
+  device_.context().copy_from(static_cast<const Memory*>(source.memory)->context(),
+                              pointer_to(destination), pointer_to(source), size, handle());
+}
+
 std::unique_ptr<sdk::Fence> Stream::create_fence() {
   auto fence = std::make_unique<Fence>(device_.context());
-  fence->record(*this);
+  fence->record(handle());
   return fence;
 }
 
@@ -60,10 +42,10 @@ void Stream::wait(sdk::Fence& fence) {
 }
 
 std::unique_ptr<sdk::Timestamp> Stream::create_timestamp() {
-  return std::make_unique<Timestamp>(*this);
+  return std::make_unique<Timestamp>(device_.context(), handle());
 }
 
-void Stream::replay(sdk::Graph& graph) { static_cast<Graph&>(graph).replay(*this); }
+void Stream::replay(sdk::Graph& graph) { static_cast<Graph&>(graph).replay(handle()); }
 
 std::uint32_t* Stream::counters() {
   if (!counters_) {
@@ -88,31 +70,6 @@ void Stream::launch_with(FunctionHandle function, const Launch& shape, void** ar
                   shape.cluster_size,
                   shape.starts_early && figures.has_dependent_launch};
   device_.context().launch(function, grid, handle_, arguments);
-}
-
-Fence::Fence(const Context& context, unsigned flags)
-    : event_(context, context.driver.destroy_event, context.driver.create_event, flags) {}
-
-void Fence::record(const Stream& stream) {
-  const Context::Scope scope{event_.context()};
-  event_.context().driver.record_event(event_.get(), stream.handle());
-}
-
-bool Fence::reached() {
-  const Context::Scope scope{event_.context()};
-  const auto& query = event_.context().driver.query_event;
-  const Result result = query.unchecked(event_.get());
-  if (result == Driver::not_ready) return false;
-  if (result != Driver::shut_down) query.check(result);
-  return true;
-}
-
-void Fence::wait() {
-  const Context::Scope scope{event_.context()};
-  const auto& wait = event_.context().driver.wait_for_event;
-  // A handle in a static object outlives the driver, and then nothing is left to wait for.
-  const Result result = wait.unchecked(event_.get());
-  if (result != Driver::shut_down) wait.check(result);
 }
 
 }  // namespace cubedock::gpu

@@ -1,4 +1,3 @@
-// Streams, and the events that serve as their fences and timestamps.
 #pragma once
 
 #include "cuda_hip/device.hpp"
@@ -22,6 +21,8 @@ class Stream : public sdk::Stream {
   Stream(Device& device, StreamHandle foreign) : device_(device), handle_(foreign) {}
 
   void copy(sdk::Address destination, sdk::Address source, std::uint64_t size) override;
+  void copy_from_peer(sdk::Address destination, sdk::Device& peer, sdk::Address source,
+                      std::uint64_t size) override;
   void transform(const sdk::Transform& transform) override;
   [[nodiscard]] std::unique_ptr<sdk::Fence> create_fence() override;
   void wait(sdk::Fence& fence) override;
@@ -59,21 +60,6 @@ class Stream : public sdk::Stream {
   Device& device_;
   std::optional<Owned<StreamHandle>> owned_;
   StreamHandle handle_;
-};
-
-class Fence final : public sdk::Fence {
- public:
-  explicit Fence(const Context& context, unsigned flags = Driver::fence_flags);
-
-  /// Moves the fence to the stream's present end.
-  void record(const Stream& stream);
-  [[nodiscard]] bool reached() override;
-  void wait() override;
-
-  [[nodiscard]] const Owned<EventHandle>& event() const { return event_; }
-
- private:
-  Owned<EventHandle> event_;
 };
 
 }  // namespace cubedock::gpu

@@ -1,27 +1,24 @@
 // Users' code in the test build, where HIP source becomes a cubin.
 #include "cuda/signature.hpp"
 #include "cuda_hip/code/compiler.hpp"
-#include "cuda_hip/modules.hpp"
-
+#include "cuda_hip/user_code.hpp"
 namespace cubedock::gpu {
 
-std::vector<sdk::CodeFormat> code_formats() { return {{"hip", true}, {"cubin"}}; }
+std::vector<sdk::CodeFormat> ModuleLoader::formats() const { return {{"hip", true}, {"cubin"}}; }
 
-std::string find_code_compiler(const Context& /*context*/) {
+std::string ModuleLoader::find_compiler(const std::string& /*format*/) {
   return find_nvrtc(CUDA_VERSION / 1000);
 }
 
-sdk::Binary compile_code(const Context& /*context*/, const DeviceFigures& figures,
-                         const sdk::Code& source) {
-  return {"cubin", compile_with_nvrtc(source, CUDA_VERSION / 1000, figures.architecture)};
+sdk::Binary ModuleLoader::compile(const sdk::Code& source) {
+  return {"cubin", compile_with_nvrtc(source, CUDA_VERSION / 1000, device_.figures().architecture)};
 }
 
-std::unique_ptr<Module> load_code(const Context& context, const DeviceFigures& figures,
-                                  const sdk::Code& binary) {
+std::unique_ptr<sdk::Module> ModuleLoader::load(const sdk::Code& binary) {
+  const Driver& driver = device_.context().driver;
   check_nvidia_binary(binary.content);
-  return std::make_unique<Module>(
-      context, figures.info,
-      [&](ModuleHandle* module) { context.driver.load_module(module, binary.content.data()); },
+  return std::make_unique<UserModule>(
+      device_, [&](ModuleHandle* module) { driver.load_module(module, binary.content.data()); },
       [](FunctionHandle function, const std::string&) {
         return ask_for_signature(cuFuncGetParamInfo, function);
       });

@@ -1,6 +1,7 @@
 // The backend for AMD cards. Streams, graphs and the portable kernels are in plugins/cuda_hip.
 #include "cuda_hip/backend.hpp"
-#include "cuda_hip/device.hpp"
+#include "cuda_hip/exported_device.hpp"
+#include "cuda_hip/matmul/kernels.hpp"
 #include "matmul/matrix.hpp"
 
 #include <cubedock/plugin.hpp>
@@ -8,13 +9,13 @@
 namespace cubedock::gpu {
 namespace {
 
-class HipDevice final : public Device {
+class HipDevice final : public ExportedDevice {
  public:
-  using Device::Device;
+  using ExportedDevice::ExportedDevice;
 
   [[nodiscard]] sdk::MatmulKernels create_matmul_kernels() override {
-    sdk::MatmulKernels kernels = Device::create_matmul_kernels();
-    add_matrix_kernels(*this, kernels);
+    sdk::MatmulKernels kernels = make_plain_kernels(device_);
+    add_matrix_kernels(device_, kernels);
     return kernels;
   }
 };

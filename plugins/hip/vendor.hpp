@@ -1,13 +1,15 @@
 // What is HIP's own of the runtime. The rest is in cuda_hip/driver.hpp.
 //
 // It is opened at run time, and its version need not be that of the headers. So the plugin uses no
-// struct of HIP's, and no enumerator whose value differs between ROCm 5 and 7.
+// enumerator whose value differs between ROCm 5 and 7, and only one struct, the device's
+// properties, for each layout of which the runtime has a function of its own.
 #pragma once
 
 #ifdef __HIP_PLATFORM_NVIDIA__
 #include "nvidia_platform.hpp"
 #endif
 
+#include "cuda_hip/call.hpp"
 #include "cuda_hip/library.hpp"
 
 #include <cubedock/sdk/backend.hpp>
@@ -36,6 +38,10 @@ struct Vendor : sdk::Object {
   explicit Vendor(const Parameters& given) : options(given) {}
 
   [[noreturn]] void fail(const char* call, Result result) const;
+  /// Clears the thread's last error, if it is that result.
+  void forget(Result result) const noexcept;
+  /// The cards that the plugin was built for.
+  [[nodiscard]] static const char* targets();
 
   Options options;
 #ifndef __HIP_PLATFORM_NVIDIA__
@@ -44,7 +50,11 @@ struct Vendor : sdk::Object {
 #endif
   const char* (*error_name)(Result) = CUBEDOCK_FIND(hipGetErrorName);
   int (*device_of)(hipStream_t) = CUBEDOCK_FIND(hipGetStreamDeviceId);
+  Result (*peek_at_last_error)() = CUBEDOCK_FIND(hipPeekAtLastError);
+  Result (*take_last_error)() = CUBEDOCK_FIND(hipGetLastError);
 
+  CUBEDOCK_CALL(get_properties, hipGetDeviceProperties);
+  CUBEDOCK_CALL(get_address_range, hipMemGetAddressRange);
   CUBEDOCK_CALL(get_current_device, hipGetDevice);
   CUBEDOCK_CALL(set_current_device, hipSetDevice);
 };

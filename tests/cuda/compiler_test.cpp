@@ -84,7 +84,7 @@ TEST_CASE("a missing compiler is named", "[compiler]") {
   const sdk::Code source{"cuda", "", scale, {}, {}};
   check_refusal([&] { return gpu::compile_with_nvrtc(source, 1, 90); },
                 "libnvrtc.so.1:", ErrorCode::Unavailable);
-  check_refusal([&] { return gpu::compile_with_hiprtc(source, 1); },
+  check_refusal([&] { return gpu::compile_with_hiprtc(source, 1, "gfx942"); },
                 "libhiprtc.so.1:", ErrorCode::Unavailable);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "refusal.hpp"
 #include "uniform.hpp"
 
 #include <cubedock/cubedock.hpp>
@@ -20,19 +21,6 @@ inline Device open_card() {
     if (error.code() != ErrorCode::Unavailable) throw;
     SKIP("skipped: " << error.what());
     throw;
-  }
-}
-
-/// The call throws that code, with a message that holds the words.
-inline void check_refusal(const auto& call, const std::string& words,
-                          ErrorCode code = ErrorCode::InvalidArgument) {
-  try {
-    call();
-    FAIL_CHECK("no refusal with '" << words << "'");
-  } catch (const Error& error) {
-    INFO("expected '" << words << "' in: " << error.what());
-    CHECK(error.code() == code);
-    CHECK(std::string{error.what()}.find(words) != std::string::npos);
   }
 }
 

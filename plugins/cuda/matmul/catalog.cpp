@@ -1,5 +1,6 @@
 #include "matmul/catalog.hpp"
 
+#include "cuda_hip/matmul/kernels.hpp"
 #include "matmul/dmma.hpp"
 #include "matmul/fitted/corrected_kernel.hpp"
 #include "matmul/mma.hpp"
@@ -9,8 +10,8 @@
 namespace cubedock::gpu {
 
 sdk::MatmulKernels make_uncorrected_kernels(Device& device) {
-  sdk::MatmulKernels kernels = device.Device::create_matmul_kernels();
-  if (device.figures().architecture >= 80) {
+  sdk::MatmulKernels kernels = make_plain_kernels(device);
+  if (device.figures().code_architecture >= 80) {
     kernels.push_back(make_mma_kernel(device));
     kernels.push_back(make_shallow_kernel(device));
     kernels.push_back(make_tiny_mma_kernel(device));

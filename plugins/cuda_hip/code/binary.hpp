@@ -13,6 +13,9 @@
 
 namespace cubedock::gpu {
 
+/// Checks an ELF file for that machine, and gives its sections of notes. `kind` is for the message.
+std::vector<std::string_view> read_elf(std::string_view bytes, unsigned machine, const char* kind);
+
 /// A cubin or a fatbin.
 void check_nvidia_binary(std::string_view bytes);
 

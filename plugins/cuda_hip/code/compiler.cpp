@@ -3,7 +3,6 @@
 #include "cuda_hip/library.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <memory>
 #include <sstream>
@@ -14,27 +13,6 @@ namespace cubedock::gpu {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Those that the variables name, then the usual one.
-std::vector<fs::path> toolkit_folders(std::initializer_list<const char*> variables,
-                                      const char* usual) {
-  std::vector<fs::path> folders;
-  for (const char* variable : variables) {
-    const char* value = std::getenv(variable);
-    if (value != nullptr && *value == '/') folders.emplace_back(value);
-  }
-  folders.emplace_back(usual);
-  return folders;
-}
-
-/// Where the system's loader finds it, then in each toolkit.
-std::vector<std::string> places_of(const std::string& file, const std::vector<fs::path>& toolkits) {
-  std::vector<std::string> places{file};
-  for (const fs::path& toolkit : toolkits) {
-    for (const char* folder : {"lib64", "lib"}) places.push_back(toolkit / folder / file);
-  }
-  return places;
-}
 
 bool leaves_its_folder(const fs::path& name) {
   return name.is_absolute() || std::count(name.begin(), name.end(), "..") != 0;
@@ -133,19 +111,16 @@ class Compiler {
   std::string result_;
 };
 
-std::vector<fs::path> cuda_toolkits() {
-  return toolkit_folders({"CUDA_HOME", "CUDA_PATH"}, "/usr/local/cuda");
-}
-
 Library open_nvrtc(int major_version) {
   return Library{"NVRTC, the compiler of CUDA source",
-                 places_of("libnvrtc.so." + std::to_string(major_version), cuda_toolkits())};
+                 {"libnvrtc.so." + std::to_string(major_version)},
+                 cuda_toolkit()};
 }
 
 Library open_hiprtc(int major_version) {
   return Library{"hipRTC, the compiler of HIP source",
-                 places_of("libhiprtc.so." + std::to_string(major_version),
-                           toolkit_folders({"ROCM_PATH"}, "/opt/rocm"))};
+                 {"libhiprtc.so." + std::to_string(major_version)},
+                 rocm_toolkit()};
 }
 
 }  // namespace
@@ -159,7 +134,6 @@ std::string find_hiprtc(int major_version) {
 }
 
 std::string compile_with_nvrtc(const sdk::Code& source, int major_version, unsigned architecture) {
-  std::vector<fs::path> toolkits = cuda_toolkits();
   const Library library = open_nvrtc(major_version);
   // The result is for one card, so it may use the instructions that only that card has.
   std::vector<std::string> options{
@@ -167,7 +141,9 @@ std::string compile_with_nvrtc(const sdk::Code& source, int major_version, unsig
       "--no-source-include"};
 
   const fs::path file = find_nvrtc(major_version);
+  std::vector<fs::path> toolkits = cuda_toolkit().named_folders();
   toolkits.insert(toolkits.begin(), file.parent_path().parent_path());
+  toolkits.emplace_back(cuda_toolkit().usual_folder);
   for (const fs::path& toolkit : toolkits) {
     std::error_code unreadable;
     if (!fs::exists(toolkit / "include/cuda_fp16.h", unreadable)) continue;
@@ -186,11 +162,9 @@ std::string compile_with_nvrtc(const sdk::Code& source, int major_version, unsig
 
 std::string compile_with_hiprtc(const sdk::Code& source, int major_version,
                                 const std::string& target) {
-  const Library library = open_hiprtc(major_version);
-  std::vector<std::string> options;
-  if (!target.empty()) options.push_back("--offload-arch=" + target);
-  return Compiler{library, "hiprtc", "Code"}.compile(
-      source, options, {{"hip/hip_runtime.h", "\n"}, {"hip/hip_fp16.h", "\n"}});
+  return Compiler{open_hiprtc(major_version), "hiprtc", "Code"}.compile(
+      source, {"--offload-arch=" + target},
+      {{"hip/hip_runtime.h", "\n"}, {"hip/hip_fp16.h", "\n"}});
 }
 
 }  // namespace cubedock::gpu

@@ -27,8 +27,8 @@ namespace cubedock::gpu {
 [[nodiscard]] std::string compile_with_nvrtc(const sdk::Code& source, int major_version,
                                              unsigned architecture);
 
-/// A code object, for a target such as "gfx942", or without one for the thread's current device.
+/// A code object, for a target such as "gfx942" or "gfx90a:sramecc+:xnack-".
 [[nodiscard]] std::string compile_with_hiprtc(const sdk::Code& source, int major_version,
-                                              const std::string& target = {});
+                                              const std::string& target);
 
 }  // namespace cubedock::gpu

@@ -14,6 +14,10 @@ namespace cubedock::gpu {
 [[nodiscard]] std::shared_ptr<sdk::MatmulKernel> make_few_rows_kernel(Device& device);
 [[nodiscard]] std::shared_ptr<sdk::MatmulKernel> make_tiny_kernel(Device& device);
 
+[[nodiscard]] inline sdk::MatmulKernels make_plain_kernels(Device& device) {
+  return {make_tiled_kernel(device), make_few_rows_kernel(device), make_tiny_kernel(device)};
+}
+
 /// For any kernel on the main loop of `tiled`. `rate` is a multiprocessor's multiply-adds a cycle.
 [[nodiscard]] TileForm staged_form(DType input, const TileShape& shape, int units,
                                    std::uint64_t resident_cubes);

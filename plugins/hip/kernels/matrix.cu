@@ -71,10 +71,12 @@ class MatrixPartition {
   }                                                                                     \
   SHAPES(CUBEDOCK_DEFINE)
 
-#if defined(__gfx90a__) || defined(__gfx942__) || defined(CUBEDOCK_EMULATE_mfma)
+// Other cards get no kernel from this file, and matmul/matrix.cpp asks for none.
+#if defined(__gfx908__) || defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__) || \
+    defined(CUBEDOCK_EMULATE_mfma)
 #define CUBEDOCK_DEFINE(...) CUBEDOCK_BUFFERED_KERNELS(mfma, matrix_units, 1, __VA_ARGS__)
 CUBEDOCK_MATRIX_KERNELS(mfma, Mfma, CUBEDOCK_MFMA_SHAPES)
-#elif defined(__GFX11__) || defined(__GFX12__)
+#elif defined(__GFX11__) || defined(__gfx1200__) || defined(__gfx1201__)
 #define CUBEDOCK_DEFINE(...) CUBEDOCK_BUFFERED_KERNELS(wmma, matrix_units, 1, __VA_ARGS__)
 #ifdef __GFX11__
 CUBEDOCK_MATRIX_KERNELS(wmma, WmmaGfx11, CUBEDOCK_WMMA_SHAPES)
@@ -87,8 +89,6 @@ CUBEDOCK_MATRIX_KERNELS(wmma_gfx11, WmmaGfx11, CUBEDOCK_WMMA_SHAPES)
 #elif defined(CUBEDOCK_EMULATE_wmma_gfx12)
 #define CUBEDOCK_DEFINE(...) CUBEDOCK_BUFFERED_KERNELS(wmma_gfx12, matrix_units, 1, __VA_ARGS__)
 CUBEDOCK_MATRIX_KERNELS(wmma_gfx12, WmmaGfx12, CUBEDOCK_WMMA_SHAPES)
-#elif defined(__HIP_DEVICE_COMPILE__)
-#error "The hip plugin supports gfx90a, gfx942, gfx11 and gfx12."
 #endif
 
 }  // namespace cubedock::gpu

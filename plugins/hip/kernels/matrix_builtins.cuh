@@ -24,7 +24,21 @@ CUBEDOCK_DEVICE auto native(const Registers<T, Count>& registers) {
   }
 
 CUBEDOCK_INSTRUCTION(mfma_16x16x16, f16, mfma_f32_16x16x16f16, 0, 0, 0)
+#ifdef __gfx908__
+CUBEDOCK_INSTRUCTION(mfma_16x16x8, bf16, mfma_f32_16x16x8bf16, 0, 0, 0)
+
+/// This card takes bf16 only two to a lane, so each half of a lane's four is a step.
+template <class Sums>
+CUBEDOCK_DEVICE Sums mfma_16x16x16(const Registers<bf16, 4>& a, const Registers<bf16, 4>& b,
+                                   const Sums& sums) {
+  const auto pair = [](const Registers<bf16, 4>& all, int first) {
+    return Registers<bf16, 2>{{all.values[first], all.values[first + 1]}};
+  };
+  return mfma_16x16x8(pair(a, 2), pair(b, 2), mfma_16x16x8(pair(a, 0), pair(b, 0), sums));
+}
+#else
 CUBEDOCK_INSTRUCTION(mfma_16x16x16, bf16, mfma_f32_16x16x16bf16_1k, 0, 0, 0)
+#endif
 CUBEDOCK_INSTRUCTION(wmma_gfx11, f16, wmma_f32_16x16x16_f16_w32)
 CUBEDOCK_INSTRUCTION(wmma_gfx11, bf16, wmma_f32_16x16x16_bf16_w32)
 CUBEDOCK_INSTRUCTION(wmma_gfx12, f16, wmma_f32_16x16x16_f16_w32_gfx12)

@@ -24,7 +24,7 @@ struct alignas(Count * sizeof(T) < 16 ? Count * sizeof(T) : 16) Registers {
 
 namespace cubedock::gpu {
 
-/// gfx90a and gfx942.
+/// CDNA, from gfx908 to gfx950.
 struct Mfma {
   static constexpr int plane_size = 64;
   static constexpr int length = 4;

@@ -4,6 +4,9 @@
 #include "cuda_hip/matmul/tile_kernel.hpp"
 #include "kernels/matrix_shapes.hpp"
 
+#include <algorithm>
+#include <string_view>
+
 #ifdef __HIP_PLATFORM_NVIDIA__
 CUBEDOCK_DECLARE_IMAGE(mfma);
 CUBEDOCK_DECLARE_IMAGE(wmma_gfx11);
@@ -59,9 +62,17 @@ void add_matrix_kernels(Device& device, sdk::MatmulKernels& kernels) {
   kernels.push_back(make_wmma_kernel(device, "wmma_gfx11", cubedock_image_wmma_gfx11));
   kernels.push_back(make_wmma_kernel(device, "wmma_gfx12", cubedock_image_wmma_gfx12));
 #else
-  kernels.push_back(device.figures().info.plane_size == 64
-                        ? make_mfma_kernel(device, cubedock_image_matrix)
-                        : make_wmma_kernel(device, "wmma", cubedock_image_matrix));
+  const auto is_among = [&](std::initializer_list<std::string_view> families) {
+    return std::ranges::any_of(families, [&](std::string_view family) {
+      return device.figures().target.starts_with(family);
+    });
+  };
+  // As in kernels/matrix.cu.
+  if (is_among({"gfx908", "gfx90a", "gfx942", "gfx950"})) {
+    kernels.push_back(make_mfma_kernel(device, cubedock_image_matrix));
+  } else if (is_among({"gfx11", "gfx1200", "gfx1201"})) {
+    kernels.push_back(make_wmma_kernel(device, "wmma", cubedock_image_matrix));
+  }
 #endif
 }
 

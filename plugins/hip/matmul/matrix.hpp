@@ -7,7 +7,7 @@
 
 namespace cubedock::gpu {
 
-/// Adds the one that the device has. The test build emulates them all.
+/// Adds the one that the device has, if any. The test build emulates them all.
 void add_matrix_kernels(Device& device, sdk::MatmulKernels& kernels);
 
 }  // namespace cubedock::gpu

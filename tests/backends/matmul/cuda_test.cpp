@@ -7,7 +7,7 @@
 #include "matmul/trial.hpp"
 #include "support/devices.hpp"
 
-#include <catch2/generators/catch_generators.hpp>
+#include <catch2/generators/catch_generators_range.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
 #include <algorithm>
@@ -225,9 +225,11 @@ DEVICE_TEST_CASE("variants: every compiled tile, in every layout", "[matmul][var
 }
 
 DEVICE_TEST_CASE("variants: every depth of stages and every split of k", "[matmul][variants]") {
-  const std::string kernel =
-      GENERATE("wgmma", "mma", "tiled", "few_rows", "mfma", "wmma", "wmma_gfx11", "wmma_gfx12");
-  if (!has_kernel(device, kernel)) return;
+  std::vector<std::string> kernels{"wgmma", "mma",  "tiled",      "few_rows",
+                                   "mfma",  "wmma", "wmma_gfx11", "wmma_gfx12"};
+  std::erase_if(kernels, [&](const std::string& name) { return !has_kernel(device, name); });
+  if (kernels.empty()) SKIP("it is about the cuda and hip backends");
+  const std::string kernel = GENERATE_COPY(from_range(kernels));
   constexpr int max_split_k = 1024, max_cluster_size = 8;
   Trial trial{
       device,

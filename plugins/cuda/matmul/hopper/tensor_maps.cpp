@@ -25,7 +25,8 @@ CUtensorMap encode(const Context& context, const Tiled& tiled, CUtensorMapDataTy
       element_strides.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
       is_swizzled ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_NONE,
       CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
-  return map;
+  // A copy, since GCC may not align the place of a result to the 64 bytes that the driver asks for.
+  return CUtensorMap{map};
 }
 
 unsigned elements_per_line(DType dtype) { return line_size / narrow(size_of(dtype)); }

@@ -1,4 +1,4 @@
-#include "cuda_hip/modules.hpp"
+#include "cuda_hip/user_code.hpp"
 
 #include "cuda_hip/stream.hpp"
 
@@ -82,38 +82,13 @@ class UserKernel final : public sdk::Kernel {
 
 }  // namespace
 
-Module::Module(const Context& context, const DeviceInfo& device, const Load& load,
-               ReadSignature read_signature)
-    : device_(device),
-      read_signature_(std::move(read_signature)),
-      module_(context, context.driver.unload_module, load) {}
-
-FunctionHandle Module::function(const std::string& name) const {
+std::unique_ptr<sdk::Kernel> UserModule::create_kernel(const std::string& name) {
   const Context& context = module_.context();
   const Context::Scope scope{context};
-  FunctionHandle function = nullptr;
-  const Result result =
-      context.driver.get_function.unchecked(&function, module_.get(), name.c_str());
-  if (result == Driver::not_found) {
-    throw Error(ErrorCode::InvalidArgument,
-                "the code has no kernel '" + name + "'; a kernel must be extern \"C\"");
-  }
-  context.driver.get_function.check(result);
-  context.allow_shared_memory(function, spare_shared_memory(function));
-  return function;
-}
-
-std::unique_ptr<sdk::Kernel> Module::create_kernel(const std::string& name) {
-  const Context::Scope scope{module_.context()};
-  const FunctionHandle found = function(name);
-  return std::make_unique<UserKernel>(found, read_signature_(found, name),
-                                      module_.context().driver.attribute(found, Driver::max_units),
-                                      spare_shared_memory(found));
-}
-
-std::uint64_t Module::spare_shared_memory(FunctionHandle function) const {
-  return device_.max_shared_memory_size -
-         module_.context().driver.attribute(function, Driver::declared_shared_memory);
+  const FunctionHandle function = module_.function(name);
+  return std::make_unique<UserKernel>(function, read_signature_(function, name),
+                                      context.driver.attribute(function, Driver::max_units),
+                                      module_.spare_shared_memory(function));
 }
 
 }  // namespace cubedock::gpu
