@@ -4,11 +4,13 @@ find_library(CUBEDOCK_COMGR amd_comgr HINTS $ENV{ROCM_PATH} /opt/rocm PATH_SUFFI
 add_library(test_pretend MODULE pretend.c)
 set_target_properties(test_pretend PROPERTIES PREFIX "" OUTPUT_NAME cubedock-test-pretend)
 
-list(JOIN CUBEDOCK_HIP_TARGETS "," targets)
+get_property(cards GLOBAL PROPERTY cubedock_hip_cards)
+list(JOIN cards "," targets)
 add_test(NAME hip.amd_build COMMAND ${CUBEDOCK_PYTEST} ${CMAKE_CURRENT_SOURCE_DIR}/test_amd_build.py)
 set_property(TEST hip.amd_build PROPERTY ENVIRONMENT
   CUBEDOCK_BIN=$<TARGET_FILE:cubedock_tool>
   CUBEDOCK_COMGR=${CUBEDOCK_COMGR}
+  CUBEDOCK_MOCK=$<TARGET_FILE:mock_hip>
   CUBEDOCK_PRETEND=$<TARGET_FILE:test_pretend>
   CUBEDOCK_HIP_PLUGIN=$<TARGET_FILE:cubedock_hip>
   CUBEDOCK_HIP_TARGETS=${targets})

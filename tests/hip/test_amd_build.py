@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -12,20 +13,27 @@ from code_objects import embedded_objects
 TARGETS = os.environ["CUBEDOCK_HIP_TARGETS"].split(",")
 COMGR = os.environ["CUBEDOCK_COMGR"]
 PRETEND = os.environ["CUBEDOCK_PRETEND"]
+MOCK = Path(os.environ["CUBEDOCK_MOCK"])
 needs_rocm = pytest.mark.skipif(COMGR.endswith("NOTFOUND"), reason="ROCm is not installed")
 
 WMMA = {"f16": "v_wmma_f32_16x16x16_f16", "bf16": "v_wmma_f32_16x16x16_bf16"}
+CDNA2 = {
+    "f16": "v_mfma_f32_16x16x16f16",
+    "bf16": "v_mfma_f32_16x16x16bf16_1k",
+    "f32": "v_mfma_f32_16x16x4f32",
+}
+CDNA3 = {
+    "f16": "v_mfma_f32_16x16x16_f16",
+    "bf16": "v_mfma_f32_16x16x16_bf16",
+    "f32": "v_mfma_f32_16x16x4_f32",
+}
+# By the start of the target's name.
 INSTRUCTIONS = {
-    "gfx90": {
-        "f16": "v_mfma_f32_16x16x16f16",
-        "bf16": "v_mfma_f32_16x16x16bf16_1k",
-        "f32": "v_mfma_f32_16x16x4f32",
-    },
-    "gfx94": {
-        "f16": "v_mfma_f32_16x16x16_f16",
-        "bf16": "v_mfma_f32_16x16x16_bf16",
-        "f32": "v_mfma_f32_16x16x4_f32",
-    },
+    "gfx908": {**CDNA2, "bf16": "v_mfma_f32_16x16x8bf16"},
+    "gfx90a": CDNA2,
+    "gfx942": CDNA3,
+    "gfx950": CDNA3,
+    "gfx10": {},
     "gfx11": WMMA,
     "gfx12": WMMA,
 }
@@ -41,7 +49,8 @@ def objects(request):
 
 @needs_rocm
 def test_each_matrix_kernel_holds_its_instruction(objects):
-    instructions = INSTRUCTIONS[objects[0].target[:5]]
+    target = objects[0].target
+    [instructions] = [each for start, each in INSTRUCTIONS.items() if target.startswith(start)]
     checked = []
     for code in objects:
         for (name,) in code.kernels(".name"):
@@ -90,3 +99,23 @@ def test_devices_says_that_there_is_no_rocm():
 def test_devices_says_that_rocm_finds_no_card():
     hidden = {"HIP_VISIBLE_DEVICES": "-1", "VK_LOADER_DRIVERS_DISABLE": "*"}
     assert "the ROCm runtime finds no device" in reason_for_hip(LD_PRELOAD=PRETEND, **hidden)
+
+
+def hip_devices(**environment):
+    command = [os.environ["CUBEDOCK_BIN"], "devices", "--json"]
+    environment = {**os.environ, "VK_LOADER_DRIVERS_DISABLE": "*", **environment}
+    report = json.loads(subprocess.check_output(command, env=environment, timeout=120))
+    return [device for device in report["devices"] if device["backend"] == "hip"]
+
+
+def test_the_runtime_is_found_in_rocm_path():
+    cards = {"CUBEDOCK_MOCK_CARDS": "gfx803,gfx1100"}
+    old, new = hip_devices(LD_PRELOAD=PRETEND, ROCM_PATH=str(MOCK.parents[1]), **cards)
+    assert old["id"] == "hip:0" and "the card is gfx803" in old["reason"]
+    assert new["id"] == "hip:1" and new["reason"] == ""
+
+
+def test_a_runtime_that_the_process_has_outranks_a_later_one(tmp_path):
+    # It loads, and has none of HIP's functions.
+    shutil.copy(PRETEND, tmp_path / "libamdhip64.so.7")
+    assert len(hip_devices(LD_PRELOAD=f"{PRETEND} {MOCK}", LD_LIBRARY_PATH=str(tmp_path))) == 2
