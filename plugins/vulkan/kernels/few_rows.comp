@@ -30,8 +30,40 @@ uvec4 read_operand(const uint side, Block block, uint across, uint k, const bool
   return cut_chunk(side, read_last_chunk(side, address, across, depth), depth);
 }
 
+// Adds the line of B that lies `e` deep in the step, times A's column there.
+void add_line(uvec4 left[tile_m], uvec4 line, uint e) {
+  [[unroll]] for (uint i = 0; i < tile_m; ++i) {
+    [[unroll]] for (uint j = 0; j < partition_n; ++j) {
+      sums[i][j] = multiply_add(element_of(left[i], e), element_of(line, j), sums[i][j]);
+    }
+  }
+}
+
+// A step of bytes has 256 elements of B. Taken row by row of A, they would all be held unpacked,
+// which is more than AMD's registers hold. So are their addresses, if they are read one by one.
+void multiply_by_lines(Block block, uint column, uint k, const bool is_last) {
+  uvec4 left[tile_m];
+  [[unroll]] for (uint i = 0; i < tile_m; ++i) {
+    left[i] = read_operand(A, block, block.row + i, k, is_last);
+  }
+  if (b_aligned) {
+    [[unroll]] for (uint e = 0; e < partition_n; ++e) {
+      right[e] = read_operand(B, block, column, k + e, is_last);
+    }
+    [[unroll]] for (uint e = 0; e < partition_n; ++e) add_line(left, right[e], e);
+  } else {
+    [[dont_unroll]] for (uint e = 0; e < partition_n; ++e) {
+      add_line(left, read_operand(B, block, column, k + e, is_last), e);
+    }
+  }
+}
+
 void multiply_step(Block block, uint k, const bool is_last) {
   const uint column = block.column + unit_column() * partition_n;
+  if (input_size == 1 && !b_k_major) {
+    multiply_by_lines(block, column, k, is_last);
+    return;
+  }
   [[unroll]] for (uint j = 0; j < partition_n; ++j) {
     right[j] =
         read_operand(B, block, column + (b_k_major ? j : 0), k + (b_k_major ? 0 : j), is_last);
