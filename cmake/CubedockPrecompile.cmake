@@ -30,9 +30,11 @@ function(cubedock_precompile)
   endforeach()
 endfunction()
 
+get_property(operations DIRECTORY ${PROJECT_SOURCE_DIR}/operations PROPERTY BUILDSYSTEM_TARGETS)
 set(fmt fmt/format.h fmt/ranges.h)
 cubedock_precompile(cubedock_support cubedock_config cubedock_loader cubedock_memory
-                    cubedock_execution cubedock_matmul cubedock_api cubedock_tool_readers HEADERS ${fmt})
+                    cubedock_execution cubedock_operation cubedock_api cubedock_tool_readers
+                    ${operations} HEADERS ${fmt})
 cubedock_precompile(cubedock_cpu HEADERS fmt/format.h)
 cubedock_precompile(cubedock_vulkan HEADERS fmt/format.h)
 cubedock_precompile(cubedock_cuda)

@@ -27,3 +27,7 @@ matmul:
     - when: {device: H100, dtype: f32, precision: full, alignment: 16,
              batch: 1, m: 64, n: 64, k: 64}
       kernel: tiled
+
+    # With params alone, the cost model chooses the kernel.
+    - when: {backend: cpu}
+      params: {partition_buffering: double}

@@ -20,17 +20,22 @@ endif()
 
 find_package(Boost 1.74 CONFIG REQUIRED)
 
-add_library(cubedock SHARED)
-add_library(cubedock::cubedock ALIAS cubedock)
-target_link_libraries(cubedock PUBLIC cubedock::sdk)
-# Exit and fork handlers point into the library, so it must stay mapped.
-target_link_options(cubedock PRIVATE LINKER:--no-undefined LINKER:-z,nodelete)
-
-# Each layer may include those before it.
-foreach(layer support config loader memory execution matmul api)
+# Each layer may include those before it. The operations lie between the last two.
+foreach(layer support config loader memory execution operation api)
   add_subdirectory(src/${layer})
-  target_link_libraries(cubedock PRIVATE cubedock_${layer})
+  list(APPEND layers cubedock_${layer})
 endforeach()
+set_property(GLOBAL PROPERTY cubedock_layers ${layers})
+
+include(CubedockOperations)
+add_subdirectory(${PROJECT_SOURCE_DIR}/operations ${PROJECT_BINARY_DIR}/operations)
+
+cubedock_add_library(cubedock SHARED)
+add_library(cubedock::cubedock ALIAS cubedock)
+# For tests that reach inside.
+cubedock_add_library(cubedock_internals STATIC EXCLUDE_FROM_ALL)
+target_include_directories(cubedock_internals INTERFACE src)
+target_link_libraries(cubedock_internals INTERFACE fmt::fmt)
 
 # Programs are rebuilt for each minor release. A wheel would hold each link as a whole copy.
 set_target_properties(cubedock PROPERTIES

@@ -1,5 +1,5 @@
 set(bench ${PROJECT_SOURCE_DIR}/tools/cli/bench)
-add_library(bench_variant_list STATIC variant_list.cpp ${bench}/measure.cpp ${bench}/reference.cpp
+add_library(bench_variant_list STATIC variant_list.cpp ${bench}/measure.cpp
             ${bench}/workload.cpp $<TARGET_OBJECTS:cubedock_tool_readers>)
 target_link_libraries(bench_variant_list PUBLIC cubedock::cubedock cubedock_tool_readers)
 

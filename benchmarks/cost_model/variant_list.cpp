@@ -1,6 +1,6 @@
 #include "variant_list.hpp"
 
-#include "bench/shape_list.hpp"
+#include "bench/workload.hpp"
 #include "io/text.hpp"
 
 #include <sstream>
@@ -28,12 +28,13 @@ std::vector<VariantRow> read_variant_list(const char* file) {
   };
   std::vector<VariantRow> rows;
   while (csv.next()) {
-    Problem problem{number("batch"), number("m"), number("n"), number("k")};
-    set_layout(problem, from_string<MatmulLayout>("layout", text("layout")));
-    set_types(problem,
-              {.precision = from_string<Precision>("precision", text("precision", "full"))},
-              parse_dtype(text("dtype", "bf16")));
-    rows.push_back({problem, text("kernel"), parse_parameters(text("params")), text("machine"),
+    Facts facts{find_operation("matmul")};
+    for (const char* size : {"batch", "m", "n", "k"}) facts.set(size, number(size));
+    for (const char* name : {"layout", "dtype", "precision"}) {
+      if (csv.column(name)) facts.set(name, text(name));
+    }
+    rows.push_back({problem_of(complete_facts(facts)), text("kernel"),
+                    parse_parameters(text("params")), text("machine"),
                     1e-6 * std::stod(text("rough_us", "0"))});
   }
   return rows;

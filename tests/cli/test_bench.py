@@ -211,6 +211,40 @@ def test_tune_writes_rules_that_matmul_follows(tool, backend):
     assert report["chosen"]["params"] == tuned["params"]
 
 
+def test_shapes_may_be_flags(tool):
+    shapes = "--shape", "3x16x24x40", "--shape", "5x7x9", "--layout", "NT"
+    report = tool.json("bench", *shapes, *ON_CPU, "--op", "matmul", "--csv", "out.csv")
+    assert problems(report) == [("", 3, 16, 24, 40, "NT"), ("", 1, 5, 7, 9, "NT")]
+    assert problems(tool.json("bench", "out.csv", *ON_CPU)) == problems(report)
+    tuned = tool.json("tune", *shapes, "-o", "tuned.yaml", "--device", "cpu", "--fact", "dtype=f32")
+    assert [(result["m"], result["dtype"]) for result in tuned["results"]] == [
+        (16, "f32"),
+        (5, "f32"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("", "either a list of shapes or --shape"),
+        ("shapes.csv --shape 8x8x8", "either a list of shapes or --shape"),
+        ("--shape 8x0x8", "n is 0"),
+        ("--shape 8x8x8 --fact m=4", "m is given both"),
+        ("--shape 8x8x8 --fact alignment=4", "follows from the operands"),
+        ("--shape 8x8x8 --fact dtype=f16 --dtype f32", "given twice"),
+        ("--shape 8x8x8 --op matmal", "did you mean 'matmul'"),
+    ],
+)
+def test_bad_shape_flags_are_refused(tool, shapes, flags, message):
+    tool.refuses("bench", *flags.split(), "--device", "cpu", saying=message)
+
+
+def test_further_columns_of_a_list_mean_nothing(tool):
+    shapes = tool.write("shapes.csv", "m,n,k,precision,out_dtype,alignment\n8,8,8,half,any,odd\n")
+    [result] = tool.json("bench", shapes, *ON_CPU)["results"]
+    assert (result["precision"], result["out_dtype"]) == ("full", "f32")
+
+
 def test_four_processes_tune_into_one_cache(tool):
     sides = 16, 24, 32, 40
     options = "--device", "cpu", "--dtype", "f32"

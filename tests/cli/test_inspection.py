@@ -64,6 +64,20 @@ def test_kernels_explains_the_choice(tool, backend):
     assert "rules.yaml:3" in ruled["reason"]
 
 
+@pytest.mark.parametrize("buffering", ["single", "double"])
+def test_a_rule_of_params_leaves_the_kernel_to_the_cost_model(tool, buffering):
+    rule = f"matmul: {{rules: [params: {{partition_buffering: {buffering}}}]}}"
+    flags = "--device", "cpu", "--layout", "NT", "--config", tool.write("config.yaml", rule)
+    square = tool.json("kernels", "--shape", "512x512x512", *flags)["chosen"]
+    assert (square["kernel"], square["params"]["partition_buffering"]) == ("tiled", buffering)
+    row = tool.json("kernels", "--shape", "1x4096x4096", *flags)
+    assert row["chosen"]["kernel"] == "dot" and "config.yaml" in row["reason"]
+    tool.run("config", "check", "config.yaml", "--device", "cpu")
+
+    tool.write("config.yaml", rule.replace(buffering, "triple"))
+    tool.refuses("kernels", "--shape", "1x4096x4096", *flags, saying="triple")
+
+
 @pytest.mark.parametrize("shape", ["8x8", "8x8x", "1x2x3x4x5", "8x-8x8", "big"])
 def test_kernels_refuses_a_malformed_shape(tool, shape):
     tool.refuses("kernels", "--device", "cpu", "--shape", shape, saying="MxNxK")

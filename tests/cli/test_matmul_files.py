@@ -43,7 +43,7 @@ def test_every_version_and_byte_order(tool, version, dtype):
 
 
 def test_a_header_from_another_writer(tool):
-    tool.write("a.npy", with_header('{"shape":(2L,3L),"fortran_order":False,"descr":"<f4"}\n'))
+    tool.write("a.npy", with_header('{"shape":(2,3),"fortran_order":False,"descr":"<f4"}\n'))
     tool.run(*ON_CPU)
     np.testing.assert_array_equal(tool.load("d.npy"), A @ A.T)
 
@@ -94,7 +94,7 @@ def test_a_value_that_does_not_fit_is_refused(tool, dtype, value):
     ("flags", "message"),
     [
         ("--dtype f8", "unknown type 'f8'"),
-        ("--dtype i32", "does not multiply i32"),
+        ("--dtype i32", "i32 operands are not supported"),
         ("--activation tanh", "unknown activation 'tanh'"),
         ("--alpha 1,5", "--alpha takes a number"),
         ("--beta 2", "beta"),

@@ -21,7 +21,7 @@ endfunction()
 
 cubedock_add_kept_program(program $<TARGET_FILE:kept_kernel>)
 cubedock_add_kept_program(plugins $<TARGET_FILE:kept_c> $<TARGET_FILE:kept_sdk>)
-cubedock_add_kept_program(stored ${CMAKE_CURRENT_SOURCE_DIR}/0.1/stored $<TARGET_FILE:kept_c> cpu)
+cubedock_add_kept_program(stored ${CMAKE_CURRENT_SOURCE_DIR}/0.1/stored cpu)
 
 add_test(NAME compatibility.unedited COMMAND sha256sum --check --quiet SHA256SUMS
          WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

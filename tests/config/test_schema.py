@@ -24,6 +24,11 @@ REQUIRED = {"name": "cpu", "kernel": "tiled", "page_size": 8, "max_alloc_size": 
 PROBES = [8, "8", -1, 1.5, "8 B", "8K", "80%", "101%", "unlimited", [[]], {"x": []}, None]
 
 
+def required_in(node):
+    """A rule requires its kernel only where it has no params."""
+    return node.get("else", node).get("required", [])
+
+
 def walk(node, path=(), wrap=lambda value: value):
     """Yields each place in the schema: its path, its node, and a maker of files that fill it."""
     if "$ref" in node:
@@ -34,7 +39,7 @@ def walk(node, path=(), wrap=lambda value: value):
         yield from walk(choice, path, wrap)
     if "items" in node:
         yield from walk(node["items"], (*path, "[]"), lambda value: wrap([value]))
-    others = {key: REQUIRED[key] for key in node.get("required", [])}
+    others = {key: REQUIRED[key] for key in required_in(node)}
     for key, child in node.get("properties", {}).items():
         yield from walk(child, (*path, key), lambda value, key=key: wrap({**others, key: value}))
 
@@ -90,9 +95,9 @@ def test_a_setting_has_the_same_words_in_both(node, wrap, check):
     assert valid_words(check(wrap("unknown"))) == set(node["enum"])
 
 
-@places(lambda path, node: "required" in node)
+@places(lambda path, node: required_in(node))
 def test_both_require_the_same_keys(node, wrap, check):
-    assert check(wrap({key: REQUIRED[key] for key in node["required"]})).returncode == 0
+    assert check(wrap({key: REQUIRED[key] for key in required_in(node)})).returncode == 0
     assert check(wrap({})).returncode == 2
 
 

@@ -40,6 +40,9 @@ OTHER_COMMANDS = {
 
 # Blocks whose lines stand in a file that other tests build, but for the names in PLACEHOLDER.
 EXCERPTS = {
+    "CONTRIBUTING.1.cmake": "tests/operation/CMakeLists.txt",
+    "CONTRIBUTING.1.cpp": "tests/operation/transpose/transpose.cpp",
+    "CONTRIBUTING.2.cpp": "tests/operation/transpose/transpose.cpp",
     "install.1.cmake": "tests/package/consumer/CMakeLists.txt",
     "install.2.cmake": "tests/package/consumer/CMakeLists.txt",
     "mpi.1.cmake": "examples/mpi/CMakeLists.txt",

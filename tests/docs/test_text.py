@@ -55,7 +55,9 @@ def test_the_headers_have_each_member_that_is_named():
 
 def test_troubleshooting_quotes_the_sources_messages():
     """Most of them take a certain card or driver to bring about."""
-    files = [path for top in ("core", "plugins") for path in (ROOT / top).rglob("*.[ch]pp")]
+    files = [
+        path for top in ("core", "operations", "plugins") for path in (ROOT / top).rglob("*.[ch]pp")
+    ]
     source = "".join(map(Path.read_text, files))
     paragraphs = prose_of(ROOT / "docs/troubleshooting.md").split("\n\n")
     tables = "\n".join(text for text in paragraphs if text.startswith("| It says |"))

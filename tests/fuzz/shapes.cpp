@@ -13,7 +13,7 @@ tool::ShapeList read(std::string_view text) {
 }
 
 bool same_row(const tool::ShapeRow& a, const tool::ShapeRow& b) {
-  return a.problem == b.problem && a.suite == b.suite && a.cells == b.cells;
+  return a.facts == b.facts && a.suite == b.suite && a.cells == b.cells;
 }
 
 bool stays_text(const std::string& cell) {
@@ -31,7 +31,7 @@ void check(std::string_view input) {
   const auto list = unless_refused(ErrorCode::InvalidArgument, [&] { return read(input); });
   if (!list) return;
   for (const tool::ShapeRow& row : list->rows) {
-    expect(tool::operation_count(row.problem) >= 2, "no extent is 0");
+    expect(work_of(row.facts).operation_count >= 2, "no extent is 0");
     expect(row.cells.size() == list->columns.size(), "a row has a cell for each column");
     expect(std::ranges::all_of(row.cells, stays_text), "a cell is written as text or a number");
   }

@@ -4,6 +4,7 @@
 
 #include <fstream>
 #include <future>
+#include <sstream>
 #include <vector>
 
 namespace cubedock::test {
@@ -73,6 +74,68 @@ TEST_CASE_METHOD(Rivals, "autotune tunes on the first call, and selects once", "
   CHECK(log.empty());
   check_product(open());
   CHECK_THAT(log, ContainsSubstring("{flaw: none}: it is in the tuning cache"));
+}
+
+TEST_CASE_METHOD(Rivals, "autotune tunes once for a bucket of sizes, and says so", "[tuning]") {
+  config.log.level = LogLevel::Info;
+  const Stream stream = open().create_stream();
+  const auto tunes = [&](std::uint64_t m, std::uint64_t n) {
+    const auto ones = [&](std::uint64_t rows, std::uint64_t columns) {
+      return stream.upload<float>(std::vector<float>(rows * columns, 1), {rows, columns});
+    };
+    log.clear();
+    CHECK(stream.download<float>(matmul(stream, ones(m, 4), ones(4, n))) ==
+          std::vector<float>(m * n, 4));
+    return log.find("rivals:0: tuning matmul of dtype f32") != std::string::npos;
+  };
+  CHECK(tunes(20, 64));
+  for (std::uint64_t m = 17; m <= 32; ++m) CHECK(!tunes(m, 64));
+  CHECK(!tunes(20, 60));
+  CHECK(tunes(33, 64));
+  CHECK(tunes(20, 56));  // The buckets of n are a quarter as wide.
+}
+
+TEST_CASE_METHOD(Rivals, "a tuned variant that cannot run gives way to its nearest", "[tuning]") {
+  static_cast<void>(tune(4));
+  std::stringstream text;
+  text << std::ifstream{cache_file()}.rdbuf();
+  std::string entries = text.str();
+  std::ofstream{cache_file()} << entries.insert(entries.find("flaw: none"), "gone: 1, ");
+  check_product(open());
+  CHECK_THAT(log, ContainsSubstring("{flaw: none}: it is the nearest to one in the tuning cache"));
+}
+
+TEST_CASE_METHOD(Rivals, "a rule may set params alone", "[tuning]") {
+  config.matmul.rules = {{.params = {{"flaw", "slow"}}}};
+  CHECK(flaw_chosen(8) == "slow");
+  CHECK(Config::parse(config.to_yaml()).matmul.rules.at(0).kernel.empty());
+  config.matmul.rules = {{.params = {{"flaw", "tardy"}}}};
+  CHECK_THROWS_WITH(flaw_chosen(8), ContainsSubstring("flaw cannot be tardy"));
+  config.matmul.rules = {{.params = {{"flow", "slow"}}}};
+  CHECK_THROWS_WITH(flaw_chosen(8), ContainsSubstring("did you mean 'flaw'"));
+}
+
+TEST_CASE_METHOD(Rivals, "facts reach the same choices as tensors", "[tuning]") {
+  Facts facts{find_operation("matmul")};
+  facts.set("dtype", "F32").set("m", 8).set("n", "8");
+  CHECK_THROWS_WITH(complete_facts(facts), ContainsSubstring("k is not given"));
+  CHECK_THROWS_WITH(facts.set("k", "eight"), ContainsSubstring("k is a whole number"));
+  CHECK_THROWS_WITH(facts.set("layout", 4), ContainsSubstring("counts up to 3"));
+  facts.set("k", 8);
+  CHECK(complete_facts(facts).describe() ==
+        "dtype f32, out_dtype f32, precision full, layout NN, batch 1, m 8, n 8, k 8");
+  CHECK(work_of(facts).operation_count == 1024);
+  CHECK(work_of(facts).byte_count == 768);
+  CHECK(tune_operation(open(), facts).chosen.params.at("flaw") == "none");
+  CHECK(flaw_chosen(8) == "none");
+
+  const Stream stream = open().create_stream();
+  const OperationTrial trial{stream, facts};
+  for (const char* flaw : {"none", "wrong"}) {
+    trial.reset();
+    trial.run(stream, 0, {"naive", {{"flaw", flaw}}});
+    CHECK(trial.check().fault.starts_with("D[0, 7, 7] is nan") == (flaw == std::string{"wrong"}));
+  }
 }
 
 TEST_CASE_METHOD(Rivals, "variants that lack scratch memory give way", "[tuning]") {

@@ -4,7 +4,7 @@ find_package(nlohmann_json REQUIRED)
 # The readers of users' files, which the fuzzers link on their own.
 add_library(cubedock_tool_readers OBJECT
   bench/shape_list.cpp io/csv.cpp io/npy.cpp io/output_file.cpp io/text.cpp replay/trace.cpp)
-target_include_directories(cubedock_tool_readers PUBLIC . ..)
+target_include_directories(cubedock_tool_readers PUBLIC . .. ${PROJECT_SOURCE_DIR})
 target_link_libraries(cubedock_tool_readers PUBLIC cubedock::sdk cubedock_support fmt::fmt)
 
 add_executable(cubedock_tool
@@ -15,8 +15,10 @@ add_executable(cubedock_tool
   bench/chain.cpp
   bench/measure.cpp
   bench/nvidia_card.cpp
-  bench/own_side.cpp
+  bench/own_runner.cpp
+  bench/product_rig.cpp
   bench/reference.cpp
+  bench/trial_rig.cpp
   bench/workload.cpp
   commands/bench.cpp
   commands/config.cpp

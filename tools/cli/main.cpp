@@ -52,43 +52,68 @@ CLI::Option* add_number(CLI::App& app, const std::string& name, auto& value, Num
   return add_parsed(app, name, value, parse, help)->type_name("NUMBER");
 }
 
-void add_type_flags(CLI::App& app, TypeFlags& flags, std::string_view default_dtype) {
-  add_parsed(app, "--dtype", flags.dtype, parse_dtype,
-             fmt::format("f32, f16, bf16, f64, e4m3 or i8 (default: {})", default_dtype))
-      ->type_name("TYPE");
-  add_parsed(app, "--out-dtype", flags.out_dtype, parse_dtype,
-             "The result's type (default: the input's; bf16 for e4m3, i32 for i8)")
-      ->type_name("TYPE");
-  add_word<Precision>(app, "--precision", flags.precision,
-                      "What f32 products permit: full (the default), tf32 or split");
+constexpr const char* dtype_help = "f32, f16, bf16, f64, e4m3 or i8";
+constexpr const char* out_dtype_help =
+    "The result's type (default: the input's; bf16 for e4m3, i32 for i8)";
+constexpr const char* precision_help =
+    "What f32 products permit: full (the default), tf32 or split";
+
+void add_once(Parameters& entries, std::string_view flag, const std::string& key,
+              const std::string& value) {
+  if (!entries.emplace(key, value).second) refuse("{} {} is given twice", flag, excerpt(key));
+}
+
+/// Adds an option that may be repeated, and takes KEY=VALUE.
+CLI::Option* add_entries(CLI::App& app, const std::string& name, Parameters& entries,
+                         const std::string& help) {
+  const auto take = [&entries, name](const std::string& text) {
+    const std::size_t equals = text.find('=');
+    if (equals == std::string::npos) refuse("{} takes KEY=VALUE, not {}", name, excerpt(text));
+    add_once(entries, name, text.substr(0, equals), text.substr(equals + 1));
+  };
+  return add_repeated(app, name, take, help)->type_name("KEY=VALUE");
+}
+
+void add_fact_flags(CLI::App& app, FactFlags& flags, std::string_view default_dtype) {
+  app.add_option("--op", flags.operation, "The operation (default: matmul)")->type_name("NAME");
+  add_entries(app, "--fact", flags.values, "Set one of the operation's facts; may be repeated");
+  const auto add_fact = [&](const char* flag, const char* fact, const std::string& help) {
+    const auto take = [&flags, fact](const std::string& text) {
+      add_once(flags.values, "the fact", fact, text);
+    };
+    return app.add_option_function<std::string>(flag, take, help)->type_name("NAME");
+  };
+  add_fact("--dtype", "dtype", fmt::format("{} (default: {})", dtype_help, default_dtype));
+  add_fact("--out-dtype", "out_dtype", out_dtype_help);
+  add_fact("--precision", "precision", precision_help);
+  add_fact("--layout", "layout",
+           "NN (the default), NT, TN or TT: A, then B, stored by rows (N) or by columns (T)");
 }
 
 void add_kernel_flags(
-    CLI::App& app, KernelFlags& flags,
+    CLI::App& app, KernelRequest& flags,
     const std::string& help = "Use this kernel, whatever the config's rules say") {
   CLI::Option* const kernel = app.add_option("--kernel", flags.kernel, help)->type_name("NAME");
-  const auto take = [&flags](const std::string& text) {
-    const std::size_t equals = text.find('=');
-    if (equals == std::string::npos) refuse("--param takes KEY=VALUE, not {}", excerpt(text));
-    if (!flags.params.emplace(text.substr(0, equals), text.substr(equals + 1)).second) {
-      refuse("--param {} is given twice", excerpt(text.substr(0, equals)));
-    }
-  };
-  add_repeated(app, "--param", take, "Fix a parameter of that kernel; may be repeated")
-      ->type_name("KEY=VALUE")
+  add_entries(app, "--param", flags.params, "Fix a parameter of that kernel; may be repeated")
       ->needs(kernel);
 }
 
 void add_shape_list_flags(CLI::App& app, ShapeListFlags& flags) {
-  app.add_option("shapes", flags.file,
-                 "Columns m, n, k, and optionally batch, layout, dtype, suite")
-      ->type_name("SHAPES.csv")
-      ->required();
+  CLI::Option* const file =
+      app.add_option("shapes", flags.file,
+                     "A column for each fact; for matmul m, n, k, and optionally batch, layout, "
+                     "dtype, suite")
+          ->type_name("SHAPES.csv");
+  add_repeated(
+      app, "--shape", [&flags](const std::string& text) { flags.shapes.push_back(text); },
+      "The operation's sizes, in place of a list; may be repeated")
+      ->type_name("[BATCHx]MxNxK");
   add_repeated(
       app, "--suite", [&flags](const std::string& name) { flags.suites.push_back(name); },
       "Only the rows of this suite; may be repeated")
-      ->type_name("NAME");
-  add_type_flags(app, flags.types, "the dtype column, else bf16");
+      ->type_name("NAME")
+      ->needs(file);
+  add_fact_flags(app, flags.facts, "the dtype column, else bf16");
 }
 
 void add_bench_flags(CLI::App& app, BenchFlags& flags) {
@@ -127,21 +152,24 @@ void add_matmul_flags(CLI::App& app, MatmulFlags& flags) {
   app.add_option("--bias", flags.bias, "Add this; it broadcasts to D")->type_name("BIAS.npy");
   add_word<Activation>(app, "--activation", flags.activation,
                        "none (the default), relu, gelu, gelu_tanh or silu");
-  add_type_flags(app, flags.types, "the files' type");
+  add_parsed(app, "--dtype", flags.dtype, parse_dtype,
+             fmt::format("{} (default: the files' type)", dtype_help))
+      ->type_name("TYPE");
+  add_parsed(app, "--out-dtype", flags.out_dtype, parse_dtype, out_dtype_help)->type_name("TYPE");
+  add_word<Precision>(app, "--precision", flags.precision, precision_help);
   add_kernel_flags(app, flags.choice);
   app.add_flag("--check", flags.check, "Compare the result with f64 on the host");
 }
 
 void add_kernels_flags(CLI::App& app, KernelsFlags& flags) {
   CLI::Option* const shape =
-      app.add_option("--shape", flags.shape, "Say which kernel this product gets, and why")
+      app.add_option("--shape", flags.shape,
+                     "Say which kernel a problem of these sizes gets, and why")
           ->type_name("[BATCHx]MxNxK");
-  add_word<MatmulLayout>(
-      app, "--layout", flags.layout,
-      "NN (the default), NT, TN or TT: A, then B, stored by rows (N) or by columns (T)");
-  add_type_flags(app, flags.types, "bf16");
+  add_fact_flags(app, flags.facts, "bf16");
   add_kernel_flags(app, flags.choice);
-  for (const char* name : {"--layout", "--dtype", "--out-dtype", "--precision", "--kernel"}) {
+  for (const char* name :
+       {"--fact", "--layout", "--dtype", "--out-dtype", "--precision", "--kernel"}) {
     app.get_option(name)->needs(shape);
   }
 }
@@ -249,7 +277,7 @@ int run(int argc, char** argv) {
       ->callback([&] { commands.status = run_devices(common); });
   commands.add(app, "matmul", "D = activation(alpha A B + beta C + bias), on .npy files",
                add_matmul_flags, run_matmul);
-  commands.add(app, "kernels", "List the kernels, or explain the choice for one product",
+  commands.add(app, "kernels", "List the kernels, or explain the choice for one problem",
                add_kernels_flags, run_kernels);
   commands.add(app, "bench", "Check, then time, each shape of a list", add_bench_flags, run_bench);
   commands.add(app, "tune", "Write each shape's fastest kernel as a rule", add_tune_flags,

@@ -48,10 +48,10 @@ struct Workload {
   std::vector<OperandSet> sets{};
 };
 
-/// One way to run a workload.
-class Contender {
+/// Calls that can be timed.
+class Timed {
  public:
-  virtual ~Contender() = default;
+  virtual ~Timed() = default;
 
   /// Prepares a batch of one product for each set. The last has its D at the start of the outputs.
   virtual void record(const Batch& batch) = 0;
@@ -59,7 +59,11 @@ class Contender {
   virtual std::vector<double> time(std::size_t count) = 0;
   /// The seconds that the host spends to issue `calls` products one by one.
   virtual double time_calls(std::uint64_t calls) = 0;
+};
 
+/// One way for a peer to run a workload.
+class Contender : public Timed {
+ public:
   /// Fills the batch's last D with NaN.
   virtual void poison() = 0;
   /// Reads from that D.

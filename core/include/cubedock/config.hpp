@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -69,10 +70,42 @@ struct Range {
   [[nodiscard]] bool contains(std::uint64_t value) const { return min <= value && value <= max; }
 };
 
+/// A range for a number, or a word as `FactInfo::words` spells it.
+struct FactCondition {
+  std::string name{};
+  std::variant<Range, std::string> value{};
+};
+
+/// A problem matches when it meets every field.
+struct RuleCondition {
+  std::optional<std::string> backend{};
+  std::optional<std::string> device{};  ///< A part of the device's name.
+  std::vector<FactCondition> facts{};
+};
+
+/// It has a kernel, parameters or both. The cost model chooses what is left out.
+struct KernelRule {
+  RuleCondition when{};
+  std::string kernel{};
+  Parameters params{};
+  std::string origin{};  ///< For messages: "file:line:column".
+};
+
+enum class KernelSelect : std::uint32_t { Heuristic, Autotune };
+
+/// The section of one operation.
+struct OperationConfig {
+  KernelSelect select = KernelSelect::Heuristic;
+  std::vector<KernelRule> rules{};
+};
+
+/// By the operation's name, which in YAML is the section's key.
+using OperationConfigs = std::map<std::string, OperationConfig, std::less<>>;
+
 /// A's letter, then B's: N is stored by rows and T by columns.
 enum class MatmulLayout : std::uint32_t { NN, NT, TN, TT };
 
-/// A problem matches when it meets every field.
+/// Matmul's section is like any other, but has a field for each fact.
 struct MatmulCondition {
   std::optional<std::string> backend{};
   std::optional<std::string> device{};  ///< A part of the device's name.
@@ -88,11 +121,11 @@ struct MatmulCondition {
 struct MatmulRule {
   MatmulCondition when{};
   std::string kernel{};
-  Parameters params{};   ///< The backend's cost model chooses those left out.
-  std::string origin{};  ///< For messages: "file:line:column".
+  Parameters params{};
+  std::string origin{};
 };
 
-enum class MatmulSelect : std::uint32_t { Heuristic, Autotune };
+using MatmulSelect = KernelSelect;
 
 struct MatmulConfig {
   MatmulSelect select = MatmulSelect::Heuristic;
@@ -118,6 +151,7 @@ struct BackendConfig {
   std::optional<LogConfig> log{};
   /// An index such as "1", or a part of the device's name. Empty for every device.
   std::string device{};
+  OperationConfigs operations{};  ///< All but matmul.
 };
 
 struct PluginsConfig {
@@ -139,6 +173,7 @@ struct CUBEDOCK_API Config {
   CacheConfig cache{};
   /// The files that it was read from, which no output may replace. It has no YAML key.
   std::vector<std::filesystem::path> files{};
+  OperationConfigs operations{};  ///< All but matmul.
 
   /// Each of these throws `ErrorCode::InvalidConfig`, with the file, line and column.
   [[nodiscard]] static Config load(const std::filesystem::path& file);
@@ -159,6 +194,8 @@ struct CUBEDOCK_API Config {
 
 /// A config file that holds these rules and sets nothing else, fit for another file's `include`.
 [[nodiscard]] CUBEDOCK_API std::string to_yaml(const std::vector<MatmulRule>& rules);
+[[nodiscard]] CUBEDOCK_API std::string to_yaml(std::string_view operation,
+                                               const std::vector<KernelRule>& rules);
 
 constexpr std::string_view to_string(MemoryPoolsPreset preset) {
   return detail::name_of(preset, "elastic", "sub_slices", "exclusive_pages");
@@ -172,7 +209,7 @@ constexpr std::string_view to_string(MatmulLayout layout) {
   return detail::name_of(layout, "NN", "NT", "TN", "TT");
 }
 
-constexpr std::string_view to_string(MatmulSelect select) {
+constexpr std::string_view to_string(KernelSelect select) {
   return detail::name_of(select, "heuristic", "autotune");
 }
 

@@ -7,6 +7,7 @@
 #include <cubedock/config.hpp>
 #include <cubedock/device.hpp>
 #include <cubedock/export.hpp>
+#include <cubedock/operation.hpp>
 #include <cubedock/stream.hpp>
 #include <cubedock/tensor.hpp>
 #include <cubedock/vocabulary.hpp>
@@ -54,13 +55,7 @@ CUBEDOCK_API void matmul_into(const Stream& stream, const Tensor& d, const Tenso
 [[nodiscard]] CUBEDOCK_API TensorLayout product_layout(const TensorLayout& a, const TensorLayout& b,
                                                        const MatmulOptions& options = {});
 
-/// A kernel with a value for each of its parameters.
-struct MatmulVariant {
-  std::string kernel{};
-  Parameters params{};
-  double seconds = 0;  ///< The cost model's estimate, or what `tune_matmul` measured.
-  std::uint64_t scratch_size = 0;
-};
+using MatmulVariant = KernelVariant;
 
 struct MatmulSelection {
   /// Its `kernel` is empty where D has no element, and nothing runs.
@@ -68,7 +63,7 @@ struct MatmulSelection {
   std::string reason{};
   /// Every variant that can run the problem, fastest first.
   std::vector<MatmulVariant> candidates{};
-  /// What a rule must say to match this problem and no other.
+  /// What a rule must say to match the problem's facts and no others.
   MatmulCondition condition{};
 };
 

@@ -79,10 +79,9 @@ std::shared_ptr<DeviceState> BackendRegistry::open(const Candidate& candidate) {
   if (!timeline && !own.log->timeline.empty())
     timeline = std::make_shared<TimelineFile>(own.log->timeline, log_);
   try {
-    device = std::make_shared<DeviceState>(std::move(backend), candidate.index,
-                                           DeviceSettings{*own.memory, *own.drop_queue, *own.matmul,
-                                                          Log{*own.log}, timeline, config_.cache},
-                                           own);
+    device = std::make_shared<DeviceState>(
+        std::move(backend), candidate.index,
+        DeviceSettings{*own.memory, *own.drop_queue, Log{*own.log}, timeline, config_.cache}, own);
   } catch (const Error& refusal) {
     log_(LogLevel::Info, "{}", refusal.what());
     throw;
@@ -112,6 +111,7 @@ BackendConfig BackendRegistry::config_of(const std::string& name, std::size_t en
   if (!own.memory) own.memory = config_.memory;
   if (!own.drop_queue) own.drop_queue = config_.drop_queue;
   if (!own.matmul) own.matmul = config_.matmul;
+  own.operations.insert(config_.operations.begin(), config_.operations.end());
   if (!own.log) own.log = config_.log;
   if (!own.log->sink) own.log->sink = config_.log.sink;
   return own;

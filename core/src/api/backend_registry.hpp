@@ -1,9 +1,9 @@
 #pragma once
 
 #include "api/device_choice.hpp"
-#include "api/device_state.hpp"
 #include "loader/backend.hpp"
 #include "loader/discovery.hpp"
+#include "operation/device_state.hpp"
 
 #include <cubedock/config.hpp>
 

@@ -1,5 +1,5 @@
-#include "api/device_state.hpp"
 #include "execution/modules/module.hpp"
+#include "operation/device_state.hpp"
 #include "support/access.hpp"
 
 #include <cubedock/device.hpp>
@@ -21,10 +21,6 @@ const DeviceInfo& Device::info() const { return held(state_)->driver.info; }
 const BackendConfig& Device::config() const { return held(state_)->config; }
 
 std::vector<std::string> Device::extensions() const { return held(state_)->driver.extension_names; }
-
-const std::vector<MatmulKernelInfo>& Device::matmul_kernels() const {
-  return held(state_)->matmul.kernels().list();
-}
 
 std::vector<std::string> Device::code_formats() const {
   std::vector<std::string> names;

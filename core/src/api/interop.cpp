@@ -1,6 +1,6 @@
-#include "api/device_state.hpp"
 #include "execution/foreign_memory.hpp"
 #include "execution/tensors/view.hpp"
+#include "operation/device_state.hpp"
 #include "support/access.hpp"
 #include "support/fail.hpp"
 

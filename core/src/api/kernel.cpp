@@ -1,6 +1,6 @@
-#include "api/device_state.hpp"
 #include "execution/modules/launch.hpp"
 #include "execution/modules/module.hpp"
+#include "operation/device_state.hpp"
 #include "support/access.hpp"
 #include "support/errand.hpp"
 

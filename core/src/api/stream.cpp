@@ -1,6 +1,6 @@
-#include "api/device_state.hpp"
 #include "execution/tensors/copy.hpp"
 #include "execution/tensors/host_transfer.hpp"
+#include "operation/device_state.hpp"
 #include "support/access.hpp"
 #include "support/errand.hpp"
 #include "support/fail.hpp"

@@ -4,15 +4,15 @@
 #include "support/paths.hpp"
 #include "support/text.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <bit>
 #include <utility>
 
-namespace cubedock {
-namespace detail {
+namespace cubedock::detail {
 namespace {
 
-constexpr std::uint64_t largest_alignment = 16;
 constexpr std::uint64_t largest_pitch_alignment = 64 << 10;
 // Each may hold a copy of the common rules.
 constexpr std::size_t max_backend_count = 16;
@@ -35,10 +35,37 @@ std::string id_of(const BackendConfig& backend) {
   return backend.device.empty() ? backend.name : backend.name + ':' + backend.device;
 }
 
-void check_rules(const MatmulConfig& matmul, std::string_view where) {
-  for (std::size_t i = 0; i < matmul.rules.size(); ++i) {
-    const MatmulRule& rule = matmul.rules[i];
-    check(rule, rule.origin.empty() ? fmt::format("{}: matmul.rules[{}]", where, i) : rule.origin);
+void check_fact(const FactCondition& wanted, const OperationInfo& operation,
+                std::string_view where) {
+  const auto fact = std::ranges::find(operation.facts, wanted.name, &FactInfo::name);
+  require(fact != operation.facts.end(), where, "{} has no fact '{:.80}'", operation.name,
+          wanted.name);
+  if (!fact->words.empty()) {
+    const auto* word = std::get_if<std::string>(&wanted.value);
+    require(word != nullptr && std::ranges::count(fact->words, *word) != 0, where,
+            "when.{} must be one of {}", fact->name, fmt::to_string(fmt::join(fact->words, ", ")));
+    return;
+  }
+  const auto* range = std::get_if<Range>(&wanted.value);
+  require(range != nullptr, where, "when.{} must be a range of numbers", fact->name);
+  require(range->min <= range->max, where, "when.{} has its min ({}) above its max ({})",
+          fact->name, range->min, range->max);
+  require(range->min <= fact->max, where, "when.{} counts up to {}, so {} never matches",
+          fact->name, fact->max, range->min);
+}
+
+template <class Owner>
+void check_operations(const Owner& owner, OperationList operations, std::string_view where) {
+  require(!owner.operations.contains("matmul"), where,
+          "matmul's section is the field `matmul`, and no entry of `operations`");
+  for (const auto& [name, section] : operation_sections(owner)) {
+    const auto operation = std::ranges::find(operations, name, &OperationInfo::name);
+    require(operation != operations.end(), where, "there is no operation '{:.80}'", name);
+    for (std::size_t i = 0; i < section.rules.size(); ++i) {
+      const KernelRule& rule = section.rules[i];
+      check(rule, **operation,
+            rule.origin.empty() ? fmt::format("{}: {}.rules[{}]", where, name, i) : rule.origin);
+    }
   }
 }
 
@@ -87,21 +114,15 @@ void check(const MemoryConfig& memory, std::string_view where) {
   }
 }
 
-void check(const MatmulRule& rule, std::string_view where) {
-  const MatmulCondition& when = rule.when;
-  require(!rule.kernel.empty(), where, "a rule needs a kernel");
-  if (when.backend) check_backend_name(*when.backend, where);
-  for (const auto& [name, range] : {std::pair{"batch", when.batch},
-                                    {"m", when.m},
-                                    {"n", when.n},
-                                    {"k", when.k},
-                                    {"alignment", when.alignment}}) {
-    require(range.min <= range.max, where, "when.{} has its min ({}) above its max ({})", name,
-            range.min, range.max);
+void check(const KernelRule& rule, const OperationInfo& operation, std::string_view where) {
+  require(!rule.kernel.empty() || !rule.params.empty(), where, "a rule needs a kernel or params");
+  if (rule.when.backend) check_backend_name(*rule.when.backend, where);
+  const std::vector<FactCondition>& facts = rule.when.facts;
+  for (const FactCondition& wanted : facts) {
+    check_fact(wanted, operation, where);
+    require(std::ranges::count(facts, wanted.name, &FactCondition::name) == 1, where,
+            "when.{} is given twice", wanted.name);
   }
-  require(when.alignment.min <= largest_alignment, where,
-          "when.alignment counts up to {} bytes, so {} never matches", largest_alignment,
-          when.alignment.min);
 }
 
 void check_backend_count(std::size_t count, std::string_view where) {
@@ -144,23 +165,21 @@ void check_outputs(const Config& config) {
   keep_apart("memory.trace", traces, timelines, "the file of log.timeline too");
 }
 
-}  // namespace detail
-
-void Config::validate() const {
-  detail::check(memory, "config");
-  detail::check_rules(matmul, "config");
-  detail::check_backend_count(backends.size(), "config");
-  for (std::size_t i = 0; i < backends.size(); ++i) {
-    const BackendConfig& backend = backends[i];
+void check(const Config& config, OperationList operations) {
+  check(config.memory, "config");
+  check_operations(config, operations, "config");
+  check_backend_count(config.backends.size(), "config");
+  for (std::size_t i = 0; i < config.backends.size(); ++i) {
+    const BackendConfig& backend = config.backends[i];
     const std::string where = fmt::format("config: backends[{}]", i);
-    detail::check(backend, std::span{backends}.first(i), where);
-    if (backend.memory) detail::check(*backend.memory, where);
-    if (backend.matmul) detail::check_rules(*backend.matmul, where);
+    check(backend, std::span{config.backends}.first(i), where);
+    if (backend.memory) check(*backend.memory, where);
+    check_operations(backend, operations, where);
   }
-  for (const std::filesystem::path& path : plugins.search_paths) {
-    detail::require(!path.empty(), "config", "plugins.search_paths holds an empty path");
+  for (const std::filesystem::path& path : config.plugins.search_paths) {
+    require(!path.empty(), "config", "plugins.search_paths holds an empty path");
   }
-  detail::check_outputs(*this);
+  check_outputs(config);
 }
 
-}  // namespace cubedock
+}  // namespace cubedock::detail

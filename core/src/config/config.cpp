@@ -1,4 +1,5 @@
-// Finds a config's files and follows their includes.
+#include "config/config.hpp"
+
 #include "config/checks.hpp"
 #include "config/reader.hpp"
 #include "config/value.hpp"
@@ -85,8 +86,8 @@ class DocumentList {
     documents_.push_back(std::move(document));
   }
 
-  [[nodiscard]] Config read() const {
-    Config config = read_config(documents_);
+  [[nodiscard]] Config read(OperationList operations) const {
+    Config config = read_config(documents_, operations);
     config.files.assign(applied_.begin(), applied_.end());
     check_outputs(config);
     return config;
@@ -106,24 +107,21 @@ fs::path environment_path(const char* name) {
 }
 
 }  // namespace
-}  // namespace detail
 
-Config Config::load(const std::filesystem::path& file) {
-  detail::DocumentList documents;
+Config load_config(const std::filesystem::path& file, OperationList operations) {
+  DocumentList documents;
   documents.add_file(file);
-  return documents.read();
+  return documents.read(operations);
 }
 
-Config Config::parse(std::string_view yaml, const std::filesystem::path& folder) {
-  detail::DocumentList documents;
-  documents.add_text(yaml, "<config>", folder.empty() ? folder : detail::resolve(folder));
-  return documents.read();
+Config parse_config(std::string_view yaml, const std::filesystem::path& folder,
+                    OperationList operations) {
+  DocumentList documents;
+  documents.add_text(yaml, "<config>", folder.empty() ? folder : resolve(folder));
+  return documents.read(operations);
 }
 
-Config Config::load_default() {
-  const std::optional<std::filesystem::path> file = default_path();
-  return file ? load(*file) : Config{};
-}
+}  // namespace detail
 
 std::optional<std::filesystem::path> Config::default_path() {
   if (auto named = detail::environment_path("CUBEDOCK_CONFIG"); !named.empty()) return named;

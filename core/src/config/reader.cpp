@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 #include <utility>
 
 namespace cubedock::detail {
@@ -108,50 +109,61 @@ Range read_range(const Value& section) {
   return range;
 }
 
-MatmulCondition read_condition(const Value& section) {
-  MatmulCondition when;
-  const auto range = [](Range& field) {
-    return [&field](const Value& value) { field = read_range(value); };
-  };
-  section.read({
+RuleCondition read_condition(const Value& section, const OperationInfo& operation) {
+  RuleCondition when;
+  std::vector<Value::Key> keys{
       {"backend", [&](const Value& value) { when.backend = lower_case(value.text()); }},
-      {"device", [&](const Value& value) { when.device = value.text(); }},
-      {"dtype", [&](const Value& value) { when.dtype = value.word<DType>(); }},
-      {"out_dtype", [&](const Value& value) { when.out_dtype = value.word<DType>(); }},
-      {"precision", [&](const Value& value) { when.precision = value.word<Precision>(); }},
-      {"layout", [&](const Value& value) { when.layout = value.word<MatmulLayout>(); }},
-      {"batch", range(when.batch)},
-      {"m", range(when.m)},
-      {"n", range(when.n)},
-      {"k", range(when.k)},
-      {"alignment", range(when.alignment)},
-  });
+      {"device", [&](const Value& value) { when.device = value.text(); }}};
+  for (const FactInfo& fact : operation.facts) {
+    keys.push_back({fact.name, [&](const Value& value) {
+                      auto& wanted = when.facts.emplace_back(FactCondition{std::string{fact.name}});
+                      if (fact.words.empty()) {
+                        wanted.value = read_range(value);
+                      } else {
+                        wanted.value = std::string{fact.words[value.position_among(fact.words)]};
+                      }
+                    }});
+  }
+  section.read(keys);
   return when;
 }
 
-std::vector<MatmulRule> read_rules(const Value& section) {
-  std::vector<MatmulRule> rules;
+std::vector<KernelRule> read_rules(const Value& section, const OperationInfo& operation) {
+  std::vector<KernelRule> rules;
   for (const Value& item : section.items()) {
-    MatmulRule& rule = rules.emplace_back(MatmulRule{.origin = item.origin()});
+    KernelRule& rule = rules.emplace_back(KernelRule{.origin = item.origin()});
     item.read({
-        {"when", [&](const Value& value) { rule.when = read_condition(value); }},
+        {"when", [&](const Value& value) { rule.when = read_condition(value, operation); }},
         {"kernel", [&](const Value& value) { rule.kernel = lower_case(value.text()); }},
         {"params", [&](const Value& value) { rule.params = value.parameters(); }},
     });
     for (auto& [name, text] : rule.params) text = lower_case(text);
-    check(rule, rule.origin);
+    check(rule, operation, rule.origin);
   }
   return rules;
 }
 
-void read(const Value& section, MatmulConfig& matmul) {
+void read(const Value& section, const OperationInfo& operation, OperationConfig& config) {
   section.read({
-      {"select", [&](const Value& value) { matmul.select = value.word<MatmulSelect>(); }},
+      {"select", [&](const Value& value) { config.select = value.word<KernelSelect>(); }},
       {"rules",
        [&](const Value& value) {
-         if (value.kind() != Kind::Null) matmul.rules = read_rules(value);
+         if (value.kind() != Kind::Null) config.rules = read_rules(value, operation);
        }},
   });
+}
+
+/// Adds a key for each operation. A section that `own` lacks starts as a copy from `common`.
+std::vector<Value::Key> with_operations(std::vector<Value::Key> keys, OperationList operations,
+                                        OperationConfigs& own, const OperationConfigs& common) {
+  for (const OperationInfo* operation : operations) {
+    keys.push_back({operation->name, [operation, &own, &common](const Value& value) {
+                      const std::string name{operation->name};
+                      if (!own.contains(name) && common.contains(name)) own[name] = common.at(name);
+                      read(value, *operation, own[name]);
+                    }});
+  }
+  return keys;
 }
 
 void read(const Value& section, LogConfig& log) {
@@ -188,7 +200,7 @@ void read_name(const Value& value, BackendConfig& backend) {
   if (colon != std::string_view::npos) set_device(backend, text.substr(colon + 1), value);
 }
 
-BackendConfig read_backend(const Value& item, const Config& config) {
+BackendConfig read_backend(const Value& item, const Config& config, OperationList operations) {
   BackendConfig backend;
   if (item.kind() == Kind::Scalar) {
     read_name(item, backend);
@@ -197,50 +209,54 @@ BackendConfig read_backend(const Value& item, const Config& config) {
   const auto overriding = [](auto& own, const auto& common) {
     return [&own, &common](const Value& value) { read(value, own.emplace(common)); };
   };
-  item.read({
+  const std::vector<Value::Key> keys{
       {"name", [&](const Value& value) { read_name(value, backend); }},
       {"device", [&](const Value& value) { set_device(backend, value.text(), value); }},
       {"options", [&](const Value& value) { backend.options = value.parameters(); }},
       {"memory", overriding(backend.memory, config.memory)},
       {"drop_queue", overriding(backend.drop_queue, config.drop_queue)},
-      {"matmul", overriding(backend.matmul, config.matmul)},
       {"log", overriding(backend.log, config.log)},
-  });
+  };
+  item.read(with_operations(keys, operations, backend.operations, config.operations));
+  move_matmul_to_its_field(backend);
   return backend;
 }
 
-void read_common_sections(const Value& root, Config& config) {
+void read_common_sections(const Value& root, Config& config, OperationList operations) {
   const auto into = [](auto& section) {
     return [&section](const Value& value) { read(value, section); };
   };
   const auto elsewhere = [](const Value&) {};
-  root.read({
+  const std::vector<Value::Key> keys{
       {"version", elsewhere},
       {"include", elsewhere},
       {"plugins", into(config.plugins)},
       {"backends", elsewhere},
       {"memory", into(config.memory)},
       {"drop_queue", into(config.drop_queue)},
-      {"matmul", into(config.matmul)},
       {"log", into(config.log)},
       {"cache", into(config.cache)},
-  });
+  };
+  root.read(with_operations(keys, operations, config.operations, config.operations));
 }
 
 }  // namespace
 
-Config read_config(std::span<const YamlDocument> documents) {
+Config read_config(std::span<const YamlDocument> documents, OperationList operations) {
   Config config;
-  std::deque<MatmulRule> rules;
+  std::map<std::string, std::deque<KernelRule>> rules;
   for (const YamlDocument& document : documents) {
     if (const auto backends = Value{document}.find("backends")) {
       check_backend_count(backends->item_count(), backends->origin());
     }
-    read_common_sections(Value{document}, config);
-    rules.insert(rules.begin(), config.matmul.rules.begin(), config.matmul.rules.end());
-    config.matmul.rules.clear();
+    read_common_sections(Value{document}, config, operations);
+    for (auto& [name, section] : config.operations) {
+      rules[name].insert(rules[name].begin(), section.rules.begin(), section.rules.end());
+      section.rules.clear();
+    }
   }
-  config.matmul.rules.assign(rules.begin(), rules.end());
+  for (const auto& [name, all] : rules)
+    config.operations[name].rules.assign(all.begin(), all.end());
 
   // A backend's sections start from the common ones, so those must be final.
   for (const YamlDocument& document : documents) {
@@ -248,11 +264,12 @@ Config read_config(std::span<const YamlDocument> documents) {
     if (!backends || backends->kind() == Kind::Null) continue;
     config.backends.clear();
     for (const Value& item : backends->items()) {
-      BackendConfig backend = read_backend(item, config);
+      BackendConfig backend = read_backend(item, config, operations);
       check(backend, config.backends, item.origin());
       config.backends.push_back(std::move(backend));
     }
   }
+  move_matmul_to_its_field(config);
   return config;
 }
 

@@ -98,10 +98,10 @@ void Value::expect_section(Kind kind) const {
   refuse(kind == Kind::List ? "a list ([first, second])" : "a mapping (key: value)");
 }
 
-void Value::read(std::initializer_list<Key> keys) const {
+void Value::read(const std::vector<Key>& keys) const {
   expect_section(Kind::Mapping);
   for (const auto& [key, node] : node_->entries) {
-    const Key* known = std::ranges::find(keys, key->text, &Key::name);
+    const auto known = std::ranges::find(keys, key->text, &Key::name);
     if (known == keys.end()) {
       std::vector<std::string> names;
       for (const Key& valid : keys) names.emplace_back(valid.name);

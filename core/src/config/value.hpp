@@ -9,7 +9,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
-#include <initializer_list>
 #include <optional>
 #include <span>
 #include <string>
@@ -39,7 +38,7 @@ class Value {
   [[noreturn]] void refuse(std::string_view expected) const;
 
   /// Hands each entry of a mapping to its key's reader. An empty section counts as a mapping.
-  void read(std::initializer_list<Key> keys) const;
+  void read(const std::vector<Key>& keys) const;
   /// One entry of a mapping.
   [[nodiscard]] std::optional<Value> find(std::string_view key) const;
   [[nodiscard]] std::size_t item_count() const { return node_->items.size(); }
@@ -62,11 +61,11 @@ class Value {
   [[nodiscard]] Enum word() const {
     return static_cast<Enum>(position_among(words_of<Enum>));
   }
+  [[nodiscard]] std::size_t position_among(std::span<const std::string_view> words) const;
 
  private:
   [[nodiscard]] Value child(const YamlNode& node, std::string name) const;
   [[nodiscard]] Value entry(const YamlNode& key, const YamlNode& node) const;
-  [[nodiscard]] std::size_t position_among(std::span<const std::string_view> words) const;
   void expect_section(YamlNode::Kind kind) const;
 
   const YamlDocument* document_;

@@ -46,8 +46,8 @@ void write(YAML::Emitter& out, Enum value) {
 void write(YAML::Emitter& out, const PoolConfig& pool);
 void write(YAML::Emitter& out, const MemoryConfig& memory);
 void write(YAML::Emitter& out, const FlushingPolicy& policy);
-void write(YAML::Emitter& out, const MatmulRule& rule);
-void write(YAML::Emitter& out, const MatmulConfig& matmul);
+void write(YAML::Emitter& out, const KernelRule& rule);
+void write(YAML::Emitter& out, const OperationConfig& section);
 void write(YAML::Emitter& out, const LogConfig& log);
 void write(YAML::Emitter& out, const BackendConfig& backend);
 
@@ -85,7 +85,7 @@ template <class Owner>
 void write_sections(YAML::Emitter& out, const Owner& owner) {
   write_entry(out, "memory", owner.memory);
   write_entry(out, "drop_queue", owner.drop_queue);
-  write_entry(out, "matmul", owner.matmul);
+  for (const auto& [name, section] : operation_sections(owner)) write(out << name, section);
   write_entry(out, "log", owner.log);
 }
 
@@ -128,30 +128,28 @@ void write(YAML::Emitter& out, const FlushingPolicy& policy) {
   out << EndMap;
 }
 
-void write(YAML::Emitter& out, const MatmulRule& rule) {
-  const MatmulCondition& when = rule.when;
+void write(YAML::Emitter& out, const KernelRule& rule) {
+  const RuleCondition& when = rule.when;
   out << BeginMap << "when" << Flow << BeginMap;
   if (when.backend) write_word(out << "backend", *when.backend);
   if (when.device) out << "device" << YAML::DoubleQuoted << *when.device;
-  write_entry(out, "dtype", when.dtype);
-  write_entry(out, "out_dtype", when.out_dtype);
-  write_entry(out, "precision", when.precision);
-  write_entry(out, "layout", when.layout);
-  write_entry(out, "batch", when.batch);
-  write_entry(out, "m", when.m);
-  write_entry(out, "n", when.n);
-  write_entry(out, "k", when.k);
-  write_entry(out, "alignment", when.alignment);
+  for (const auto& [name, value] : when.facts) {
+    if (const auto* range = std::get_if<Range>(&value)) {
+      write_entry(out, name.c_str(), *range);
+    } else {
+      write_word(out << name, std::get<std::string>(value));
+    }
+  }
   out << EndMap;
-  write_word(out << "kernel", rule.kernel);
+  if (!rule.kernel.empty()) write_word(out << "kernel", rule.kernel);
   if (!rule.params.empty()) write_parameters(out << "params", rule.params);
   out << EndMap;
 }
 
-void write(YAML::Emitter& out, const MatmulConfig& matmul) {
+void write(YAML::Emitter& out, const OperationConfig& section) {
   out << BeginMap;
-  write_entry(out, "select", matmul.select);
-  write_entry(out, "rules", matmul.rules);
+  write_entry(out, "select", section.select);
+  write_entry(out, "rules", section.rules);
   out << EndMap;
 }
 
@@ -208,9 +206,13 @@ std::string Config::to_yaml() const {
 }
 
 std::string to_yaml(const std::vector<MatmulRule>& rules) {
+  return to_yaml("matmul", detail::general_section({.rules = rules}).rules);
+}
+
+std::string to_yaml(std::string_view operation, const std::vector<KernelRule>& rules) {
   YAML::Emitter out;
   out << YAML::BeginMap << "version" << detail::config_version;
-  detail::write_entry(out << "matmul" << YAML::BeginMap, "rules", rules);
+  detail::write_entry(out << std::string{operation} << YAML::BeginMap, "rules", rules);
   out << YAML::EndMap << YAML::EndMap;
   return fmt::format("{}\n", out.c_str());
 }

@@ -22,7 +22,6 @@ namespace cubedock::detail {
 struct DeviceSettings {
   MemoryConfig memory;
   FlushingPolicy drop_queue;
-  MatmulConfig matmul;
   Log log;
   std::shared_ptr<TimelineFile> timeline{};
   CacheConfig cache{};

@@ -1,6 +1,8 @@
 // The reference must notice the faults that the suite is there to find.
 #include "matmul/reference.hpp"
 
+#include "operations/matmul/reference.hpp"
+
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
@@ -63,6 +65,28 @@ TEST_CASE("the reference notices lost precision", "[reference]") {
   problem = {.dtype = DType::F16, .m = 8, .n = 8, .k = 99, .values = Values::Reals};
   CHECK(faults(problem, multiply(problem, keep, keep)).empty());
   CHECK(!faults(problem, multiply(problem, keep, to_half)).empty());
+}
+
+TEST_CASE("the reference allows for long sums that lean one way, and no more", "[reference]") {
+  constexpr std::uint64_t k = 100'000;
+  const operations::matmul::Formula formula{.k = k};
+  operations::matmul::Terms terms;
+  float sum = 0;
+  for (std::uint64_t step = 0; step < k; ++step) {
+    terms.sum.add(0.1F);
+    sum += 0.1F;
+  }
+  CHECK(std::abs(sum - terms.sum.value) > 1);
+  CHECK(formula.expect(terms).accepts(DType::F32, sum));
+  CHECK(!formula.expect(terms).accepts(DType::F32, 1.01 * sum));
+}
+
+TEST_CASE("the reference wraps sums of integers", "[reference]") {
+  const operations::matmul::Formula formula{.input = DType::I8, .output = DType::I32, .k = 1};
+  const detail::Expected expected =
+      formula.expect({.sum = {2'000'000'001}, .factor = 2'000'000'001});
+  CHECK(expected.value == static_cast<std::int32_t>(2'000'000'001U * 2'000'000'001U));
+  CHECK(!expected.accepts(DType::I32, expected.value + 1));
 }
 
 }  // namespace

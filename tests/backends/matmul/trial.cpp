@@ -2,9 +2,12 @@
 
 #include "support/devices.hpp"
 
+#include <catch2/interfaces/catch_interfaces_capture.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 namespace cubedock::test {
 namespace {
@@ -96,7 +99,17 @@ MatmulSelection explain(const Device& device, const Problem& problem) {
 }
 
 void check_problem(const Device& device, const Problem& problem) {
-  if (takes(device, problem.dtype)) Trial{device, problem}.check();
+  if (takes(device, problem.dtype)) {
+    Trial{device, problem}.check();
+    return;
+  }
+  // The rest of the test may have other types, so it goes on.
+  static std::set<std::string> reported;
+  const std::string reason = fmt::format("skipped: products of {}, which {} does not take",
+                                         to_string(problem.dtype), device.id());
+  if (reported.insert(Catch::getResultCapture().getCurrentTestName() + reason).second) WARN(reason);
+  CHECK_THROWS_WITH(explain(device, {.dtype = problem.dtype}),
+                    Catch::Matchers::ContainsSubstring("does not support"));
 }
 
 std::vector<DType> input_types(const Device& device) {

@@ -41,7 +41,8 @@ class Trial {
 /// What the device would choose for a problem, and from which candidates.
 [[nodiscard]] MatmulSelection explain(const Device& device, const Problem& problem);
 
-/// Checks the variant that the device chooses, if it takes the problem's type.
+/// Checks the variant that the device chooses. Where the device lacks the problem's type, it says
+/// that the problem is skipped, and checks the refusal.
 void check_problem(const Device& device, const Problem& problem);
 
 /// The input types that some kernel of the device lists.

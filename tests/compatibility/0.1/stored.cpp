@@ -1,5 +1,5 @@
-// Opens the files that users stored: stored FOLDER C_PLUGIN [BACKEND...]
-// The tuned rules of each named backend are run too. XDG_CACHE_HOME is a folder to spare.
+// Opens the files that users stored: stored FOLDER [BACKEND...]
+// The tuned rules of each named backend are run too.
 #include "expect.hpp"
 
 #include <algorithm>
@@ -87,31 +87,16 @@ void run_tuned_rules(const fs::path& file, const std::string& backend) {
   }
 }
 
-/// The cache's file is named after the plugin's build, so tuning shows where to put the stored one.
-void open_tuning_cache(const fs::path& file, const fs::path& plugin) {
-  const Config config{.plugins = {{plugin}}, .matmul = {.select = MatmulSelect::Autotune}};
-  const auto device = [&] { return Runtime{config}.device("kept_c"); };
-  const TensorLayout small{DType::F32, {4, 4}}, large{DType::F32, {8, 8}};
-  EXPECT(tune_matmul(device(), small, small, small).chosen.kernel == "loops");
-  for (const auto& entry : fs::recursive_directory_iterator{std::getenv("XDG_CACHE_HOME")}) {
-    if (entry.path().extension() != ".yaml") continue;
-    if (entry.path().filename().string().find("kept_c") == std::string::npos) continue;
-    fs::copy_file(file, entry, fs::copy_options::overwrite_existing);
-  }
-  EXPECT(explain_matmul(device(), large, large, large).chosen.params.at("colour") == "green");
-}
-
 }  // namespace
 
 int main(int count, char** arguments) {
-  EXPECT(count >= 3 && std::getenv("XDG_CACHE_HOME") != nullptr);
+  EXPECT(count >= 2);
   const fs::path folder = fs::canonical(arguments[1]);
   open_config(folder);
-  open_tuning_cache(folder / "tuning-cache.yaml", arguments[2]);
   for (const char* backend : {"cpu", "vulkan", "cuda"}) {
     const fs::path file = folder / ("tuned-" + std::string{backend} + ".yaml");
     EXPECT(Config::load(file).matmul.rules.at(5).when.backend == backend);
-    if (std::count(arguments + 3, arguments + count, std::string{backend}) != 0) {
+    if (std::count(arguments + 2, arguments + count, std::string{backend}) != 0) {
       run_tuned_rules(file, backend);
     }
   }

@@ -63,7 +63,7 @@ void plot_bench(const std::filesystem::path& file, const BenchSetting& setting,
       svg.line(16, y, width - 16, y, colour::grid);
       svg.text(16, middle, suite);
     }
-    svg.text(left - 10, middle, setting.label(result->shape->problem), Svg::Anchor::End);
+    svg.text(left - 10, middle, setting.label(result->shape->facts), Svg::Anchor::End);
     svg.text(right + 10, middle, label_of(*result));
     if (!length) continue;
     svg.rectangle(x_of(0), y + 2, x_of(*length) - x_of(0), row_height - 4,

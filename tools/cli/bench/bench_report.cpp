@@ -102,18 +102,17 @@ void BenchReport::finish() const {
 void BenchReport::print_heading() const {
   fmt::print("{}{}\n\n", setting_.title(),
              setting_.peer.empty() ? "" : ", against " + setting_.peer);
-  fmt::print("{:<26} {:>10} {:>8} {:>7}", "m x n x k", "time", "TFLOPS", "GB/s");
+  fmt::print("{:<26} {:>10} {:>8} {:>7}", setting_.sizes, "time", "TFLOPS", "GB/s");
   if (!setting_.peer.empty()) fmt::print(" {:>10} {:>7}", "peer", "speedup");
   if (flags_.variants > 0) fmt::print(" {:>10}", "estimate");
   fmt::print("  kernel\n");
 }
 
 void BenchReport::print_row(const BenchResult& result) const {
-  const Problem& problem = result.shape->problem;
-  fmt::print("{:<26}", result.chosen ? setting_.label(problem) : "");
+  fmt::print("{:<26}", result.chosen ? setting_.label(result.shape->facts) : "");
   if (const auto seconds = result.own.seconds) {
     fmt::print(" {:>10} {:>8.3f} {:>7.1f}", format_duration(*seconds), result.rate(*seconds) / 1e12,
-               byte_count(problem) / *seconds / 1e9);
+               result.work.byte_count / *seconds / 1e9);
   } else {
     fmt::print(" {:>10} {:>8} {:>7}", "failed", "-", "-");
   }
@@ -179,7 +178,7 @@ void BenchReport::print_summary() const {
       fmt::print("{:<26} {:>10} {:>8.3f}", summary.suite, summary.shapes, summary.teraflops());
       if (summary.worst != nullptr) {
         fmt::print(" {:>7.3f}  {:.2f} at {}", summary.speedup(), summary.worst->speedup().value(),
-                   format_shape(summary.worst->shape->problem));
+                   format_shape(summary.worst->shape->facts));
         if (summary.compared < summary.shapes) fmt::print(" ({} compared)", summary.compared);
       }
       fmt::print("\n");
@@ -212,7 +211,7 @@ void BenchReport::print_as_json() const {
                 {"suites", Json::array()}};
   for (const BenchResult& result : results_) {
     Json row{{"suite", result.shape->suite}};
-    row.update(describe(result.shape->problem));
+    row.update(describe(result.shape->facts));
     row.update(outcome(result));
     row["params"] = result.variant.params;
     document["results"].push_back(row);
@@ -226,7 +225,7 @@ void BenchReport::print_as_json() const {
          {"compared", summary.compared},
          {"speedup", worst != nullptr ? Json(summary.speedup()) : Json()},
          {"worst_speedup", worst != nullptr ? or_null(worst->speedup()) : Json()},
-         {"worst_shape", worst != nullptr ? Json(format_shape(worst->shape->problem)) : Json()}});
+         {"worst_shape", worst != nullptr ? Json(format_shape(worst->shape->facts)) : Json()}});
   }
   print_json(document);
 }

@@ -3,7 +3,7 @@
 #include "bench/measure.hpp"
 #include "bench/shape_list.hpp"
 
-#include <cubedock/matmul.hpp>
+#include <cubedock/operation.hpp>
 
 #include <optional>
 #include <string>
@@ -13,8 +13,9 @@ namespace cubedock::tool {
 /// One variant on one shape.
 struct BenchResult {
   const ShapeRow* shape = nullptr;
-  MatmulVariant variant{};
-  bool chosen = true;  ///< Whether it is the one that matmul would run. Each shape has one.
+  OperationWork work{};
+  KernelVariant variant{};
+  bool chosen = true;  ///< Whether it is the one that a program would run. Each shape has one.
   Measurement own{};
   Measurement peer{};
   std::optional<double> launch_seconds{};  ///< The host's, for an empty kernel.
@@ -27,13 +28,12 @@ struct BenchResult {
   }
 
   /// Operations a second.
-  [[nodiscard]] double rate(double seconds) const {
-    return operation_count(shape->problem) / seconds;
-  }
+  [[nodiscard]] double rate(double seconds) const { return work.operation_count / seconds; }
 };
 
 /// What the results were measured on.
 struct BenchSetting {
+  std::string sizes{};  ///< Their names, such as "m x n x k".
   std::string device_id{};
   DeviceInfo device{};
   std::string types{};  ///< Such as "f16 to f32"; empty where the rows differ.
@@ -43,9 +43,8 @@ struct BenchSetting {
     return (types.empty() ? "Several types" : types) + " on " + device_id + ", " + device.name;
   }
 
-  [[nodiscard]] std::string label(const Problem& problem) const {
-    return format_shape(problem) +
-           (types.empty() ? " " + std::string{to_string(problem.dtype)} : "");
+  [[nodiscard]] std::string label(const Facts& facts) const {
+    return format_shape(facts) + (types.empty() ? " " + facts.text("dtype") : "");
   }
 };
 

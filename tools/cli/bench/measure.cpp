@@ -40,10 +40,10 @@ void for_each_sound(std::span<Entrant> entrants, const Step& step) {
   }
 }
 
-void record_and_check(std::span<Entrant> entrants, const Reference& reference, const Batch& batch) {
+void record_and_check(std::span<Entrant> entrants, const Batch& batch) {
   for_each_sound(entrants, [&](Entrant& entrant, std::size_t) {
     entrant.contender->record(batch);
-    const auto [fault, relative_error] = reference.check(*entrant.contender);
+    const auto [fault, relative_error] = entrant.check();
     if (!fault.empty()) entrant.measurement.fault = "wrong result: " + fault;
     entrant.measurement.relative_error = relative_error;
   });
@@ -59,15 +59,15 @@ double time_quickest(std::span<Entrant> entrants) {
 }
 
 /// Whole rotations through the sets, for a product that takes about `seconds`.
-Batch rotations(const Workload& workload, const TimingPlan& plan, double seconds) {
+Batch rotations(const Lineup& lineup, const TimingPlan& plan, double seconds) {
   const double sets =
-      std::min<double>(std::ceil(max_rotation_seconds / seconds), workload.sets.size());
+      std::min<double>(std::ceil(max_rotation_seconds / seconds), lineup.sets.size());
   const double rounds =
       std::min(std::ceil(plan.batch_seconds / (sets * seconds)), max_products / sets);
   Batch batch;
   for (int round = 0; round < std::max(static_cast<int>(rounds), 1); ++round) {
     // Backwards, so as to end on the set that the reference knows.
-    batch.insert(batch.end(), workload.sets.rend() - static_cast<int>(sets), workload.sets.rend());
+    batch.insert(batch.end(), lineup.sets.rend() - static_cast<int>(sets), lineup.sets.rend());
   }
   return batch;
 }
@@ -95,15 +95,15 @@ void take_turns(std::span<Entrant> entrants, const TimingPlan& plan, double prod
 
 }  // namespace
 
-void measure(std::span<Entrant> entrants, const Workload& workload, const Reference& reference,
-             const TimingPlan& plan) {
-  Batch batch = workload.chained ? workload.sets : Batch{workload.sets.front()};
-  record_and_check(entrants, reference, batch);
+void measure(Lineup& lineup, const TimingPlan& plan) {
+  const std::span<Entrant> entrants = lineup.entrants;
+  Batch batch = lineup.chained ? lineup.sets : Batch{lineup.sets.front()};
+  record_and_check(entrants, batch);
   double batch_seconds = time_quickest(entrants);
-  if (!workload.chained) {
-    batch = rotations(workload, plan, batch_seconds);
+  if (!lineup.chained) {
+    batch = rotations(lineup, plan, batch_seconds);
     batch_seconds *= batch.size();
-    if (batch.size() > 1) record_and_check(entrants, reference, batch);
+    if (batch.size() > 1) record_and_check(entrants, batch);
   }
   take_turns(entrants, plan, batch.size(), batch_seconds);
 }

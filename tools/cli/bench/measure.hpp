@@ -1,9 +1,11 @@
 // Checks, then times, several contenders side by side.
 #pragma once
 
-#include "bench/reference.hpp"
 #include "peers/peer.hpp"
 
+#include <cubedock/operation.hpp>
+
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -13,16 +15,26 @@
 namespace cubedock::tool {
 
 struct Measurement {
-  std::optional<double> seconds{};         ///< For one product. Only a right result has a time.
-  std::optional<double> host_seconds{};    ///< To issue one product.
-  std::optional<double> relative_error{};  ///< See `Verdict`.
+  std::optional<double> seconds{};         ///< For one call. Only a right result has a time.
+  std::optional<double> host_seconds{};    ///< To issue one call.
+  std::optional<double> relative_error{};  ///< See `CheckVerdict`.
   std::string fault{};                     ///< Why there is no time.
 };
 
 struct Entrant {
+  std::unique_ptr<Timed> contender{};
+  /// Runs it over outputs that show what it leaves out, and compares them with the reference.
+  std::function<CheckVerdict()> check{};
   std::string name{};  ///< For messages.
-  std::unique_ptr<Contender> contender{};
   Measurement measurement{};
+};
+
+/// Those that are timed side by side on one problem.
+struct Lineup {
+  std::vector<Entrant> entrants{};
+  Batch sets{};              ///< The reference knows the first.
+  bool chained = false;      ///< Each set needs the result of the one before.
+  std::string peer_fault{};  ///< Why the peer does not take part, if it does not.
 };
 
 struct TimingPlan {
@@ -34,8 +46,7 @@ struct TimingPlan {
 /// The entrants take turns, so that all meet the same clocks and temperature, and each gets the
 /// median of its samples. One that is wrong, refused or out of memory gets a fault; any other error
 /// is thrown with the entrant's name.
-void measure(std::span<Entrant> entrants, const Workload& workload, const Reference& reference,
-             const TimingPlan& plan);
+void measure(Lineup& lineup, const TimingPlan& plan);
 
 /// After `measure`, finds what a call costs the host. The entrants and the peer's empty kernel take
 /// turns, each with the same number of calls into an empty queue. Returns the cost of launching

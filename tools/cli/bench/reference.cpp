@@ -1,7 +1,7 @@
 #include "bench/reference.hpp"
 
 #include "io/elements.hpp"
-#include "matmul/tolerance.hpp"
+#include "operations/matmul/reference.hpp"
 
 #include <fmt/format.h>
 
@@ -43,7 +43,8 @@ Reference::Reference(const Workload& workload, const Pattern& pattern)
     : problem_(workload.problem) {
   const auto [batch, m, n, k] = std::array{problem_.batch, problem_.m, problem_.n, problem_.k};
   const OperandLayouts layouts = layouts_of(problem_, workload.sets.front());
-  const double tolerance = accumulation_tolerance(problem_.dtype, problem_.precision, k);
+  const operations::matmul::Formula formula{problem_.dtype, problem_.out_dtype, problem_.precision,
+                                            Activation::None, k};
   const auto side = static_cast<std::size_t>(
       std::clamp(std::sqrt(static_cast<double>(multiplication_budget) / k), 5.0, 24.0));
 
@@ -56,33 +57,26 @@ Reference::Reference(const Workload& workload, const Pattern& pattern)
     for (const std::uint64_t column : columns) {
       Cursor a(pattern, layouts.a, row.batch, 1, row.index);
       Cursor b(pattern, layouts.b, row.batch, 2, column);
-      double sum = 0, sum_of_squares = 0;
-      for (std::uint64_t step = 0; step < k; ++step) {
-        const double product = a.next() * b.next();
-        sum += product;
-        sum_of_squares += product * product;
-      }
-      // The signs are random, so partial sums stay near the root of the sum of squares.
-      row.elements.push_back({column, sum, tolerance * std::sqrt(sum_of_squares)});
+      operations::matmul::Terms terms;
+      for (std::uint64_t step = 0; step < k; ++step) terms.sum.add(a.next() * b.next());
+      row.elements.push_back({column, formula.expect(terms)});
     }
   }
 }
 
-Verdict Reference::check(Contender& contender) const {
-  contender.poison();
-  contender.time(1);
-  const DType dtype = contender.fixed_out_dtype().value_or(problem_.out_dtype);
+CheckVerdict Reference::check(DType dtype, const Reader& read) const {
   std::vector<std::byte> bytes(problem_.n * size_of(dtype));
   double squared_errors = 0, squared_values = 0;
   for (const Row& row : rows_) {
-    contender.read(bytes, (row.batch * problem_.m + row.index) * bytes.size());
+    read(bytes, (row.batch * problem_.m + row.index) * bytes.size());
     for (std::uint64_t column = 0; column < problem_.n; ++column) {
       if (!std::isnan(element_at(dtype, bytes, column))) continue;
       return {fmt::format("D[{}, {}, {}] is NaN or was not written", row.batch, row.index, column)};
     }
-    for (const auto& [column, value, tolerance] : row.elements) {
+    for (const auto& [column, expected] : row.elements) {
+      const double value = expected.value;
       const double actual = element_at(dtype, bytes, column);
-      if (!rounds_from_within(dtype, actual, value, tolerance)) {
+      if (!expected.accepts(dtype, actual)) {
         return {fmt::format("D[{}, {}, {}] is {:.9g}, not {:.9g}", row.batch, row.index, column,
                             actual, value)};
       }

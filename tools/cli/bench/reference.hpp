@@ -1,18 +1,13 @@
 #pragma once
 
 #include "bench/workload.hpp"
+#include "operation/expected.hpp"
 
-#include <optional>
-#include <string>
+#include <functional>
+#include <span>
 #include <vector>
 
 namespace cubedock::tool {
-
-struct Verdict {
-  std::string fault{};  ///< Describes the first wrong element, if there is one.
-  /// Of a right result: the norm of the sample's errors over the norm of the sample.
-  std::optional<double> relative_error{};
-};
 
 /// A sample of the first set's product, computed in f64. It takes in the corners of the first and
 /// the last matrix, and both ends of every sampled row.
@@ -20,14 +15,14 @@ class Reference {
  public:
   Reference(const Workload& workload, const Pattern& pattern);
 
-  /// Runs the contender's batch over a poisoned output.
-  [[nodiscard]] Verdict check(Contender& contender) const;
+  using Reader = std::function<void(std::span<std::byte> destination, std::uint64_t offset)>;
+  /// Of a dense D, in which an element that was not written is NaN.
+  [[nodiscard]] CheckVerdict check(DType dtype, const Reader& read) const;
 
  private:
   struct Element {
     std::uint64_t column;
-    double value;
-    double tolerance;
+    detail::Expected expected;
   };
   struct Row {
     std::uint64_t batch;

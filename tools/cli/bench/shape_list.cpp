@@ -15,49 +15,121 @@ namespace {
 constexpr std::uint64_t max_file_size = std::uint64_t{1} << 20;
 constexpr double max_problem_size = 0x1p48;
 
-struct Columns {
-  explicit Columns(const CsvReader& csv)
-      : m(*csv.column("m")),
-        n(*csv.column("n")),
-        k(*csv.column("k")),
-        batch(csv.column("batch")),
-        layout(csv.column("layout")),
-        dtype(csv.column("dtype")),
-        suite(csv.column("suite")) {}
+bool is_size(const FactInfo& fact) { return fact.kind == FactKind::Size; }
 
-  std::size_t m, n, k;
-  std::optional<std::size_t> batch, layout, dtype, suite;
+bool is_column(const OperationInfo& operation, const FactInfo& fact) {
+  // Matmul's lists may have further columns of any name, and these two are not read from them.
+  const bool is_flag =
+      operation.name == "matmul" && (fact.name == "out_dtype" || fact.name == "precision");
+  return fact.kind != FactKind::Derived && !is_flag;
+}
+
+Facts facts_in(const FactFlags& flags) {
+  Facts facts{find_operation(flags.operation)};
+  for (const auto& [name, text] : flags.values) facts.set(name, text);
+  return facts;
+}
+
+Facts completed(const Facts& given) {
+  Facts facts = complete_facts(given);
+  if (work_of(facts).byte_count > max_problem_size) refuse("its operands are over 256 TiB");
+  return facts;
+}
+
+void refuse_empty(const Facts& facts) {
+  for (const FactInfo& fact : facts.operation().facts) {
+    if (!is_size(fact) || facts.number(fact.name) != 0) continue;
+    refuse("{} is 0, which leaves nothing to time", fact.name);
+  }
+}
+
+struct Column {
+  const FactInfo& fact;
+  std::size_t position;
 };
 
-ShapeRow read_row(const CsvReader& csv, const Columns& columns, const TypeFlags& types) {
-  ShapeRow row{.cells = csv.cells()};
-  Problem& problem = row.problem;
-  const auto extent = [&](std::size_t column) {
-    const std::uint64_t value = csv.whole_number(column);
-    if (value == 0) csv.refuse_row(csv.header()[column] + " is 0, which leaves nothing to time");
-    return value;
-  };
-  if (columns.batch) problem.batch = extent(*columns.batch);
-  problem.m = extent(columns.m);
-  problem.n = extent(columns.n);
-  problem.k = extent(columns.k);
-  if (columns.suite) row.suite = row.cells[*columns.suite];
-
+/// A fact that the flags give overrides its column.
+ShapeRow read_row(const CsvReader& csv, const std::vector<Column>& columns, const Facts& flags) {
+  ShapeRow row{.facts = flags, .cells = csv.cells()};
+  for (const auto& [fact, position] : columns) {
+    const bool is_given = flags.has(fact.name), is_number = fact.words.empty();
+    const std::uint64_t number = is_number && !is_given ? csv.whole_number(position) : 0;
+    std::string& cell = row.cells[position];
+    try {
+      if (!is_given) is_number ? row.facts.set(fact.name, number) : row.facts.set(fact.name, cell);
+    } catch (const Error& error) {
+      csv.refuse_row(error.what());
+    }
+    if (is_given || fact.name == "dtype") cell = row.facts.text(fact.name);
+  }
   try {
-    if (columns.layout) {
-      set_layout(problem, from_string<MatmulLayout>("layout", row.cells[*columns.layout]));
-    }
-    set_types(problem, types);
-    if (columns.dtype) {
-      std::string& cell = row.cells[*columns.dtype];
-      if (!types.dtype) set_types(problem, types, parse_dtype(cell));
-      cell = to_string(problem.dtype);
-    }
+    row.facts = completed(row.facts);
+    refuse_empty(row.facts);
   } catch (const Error& error) {
     csv.refuse_row(error.what());
   }
-  if (byte_count(problem) > max_problem_size) csv.refuse_row("its operands are over 256 TiB");
   return row;
+}
+
+ShapeList read_file(const std::string& file, const Facts& flags) {
+  const OperationInfo& operation = flags.operation();
+  std::vector<std::string_view> required;
+  for (const FactInfo& fact : operation.facts) {
+    if (is_size(fact) && !fact.fallback && !flags.has(fact.name)) required.push_back(fact.name);
+  }
+  CsvReader csv(file, max_file_size, required);
+  std::vector<Column> columns;
+  for (const FactInfo& fact : operation.facts) {
+    if (!is_column(operation, fact)) continue;
+    if (const auto position = csv.column(fact.name)) columns.push_back({fact, *position});
+  }
+  const std::optional<std::size_t> suite = csv.column("suite");
+
+  ShapeList list{.columns = csv.header()};
+  while (csv.next()) {
+    ShapeRow& row = list.rows.emplace_back(read_row(csv, columns, flags));
+    if (suite) row.suite = row.cells[*suite];
+  }
+  if (list.rows.empty()) refuse("{}: it lists no shape", file);
+  return list;
+}
+
+/// As if they were in a file that has every column.
+ShapeList list_of(const std::vector<std::string>& shapes, const FactFlags& flags) {
+  const OperationInfo& operation = find_operation(flags.operation);
+  ShapeList list;
+  for (const FactInfo& fact : operation.facts) {
+    if (is_column(operation, fact)) list.columns.emplace_back(fact.name);
+  }
+  for (const std::string& shape : shapes) {
+    ShapeRow& row = list.rows.emplace_back(ShapeRow{parse_shape(shape, flags)});
+    refuse_empty(row.facts);
+    for (const std::string& column : list.columns) row.cells.push_back(row.facts.text(column));
+  }
+  return list;
+}
+
+/// Empty unless the text is numbers with an x or a comma between each two.
+std::vector<std::uint64_t> split_extents(std::string_view text) {
+  std::vector<std::uint64_t> extents;
+  const char* const end = text.data() + text.size();
+  for (const char* start = text.data();; ++start) {
+    const auto [stop, error] = std::from_chars(start, end, extents.emplace_back());
+    if (error != std::errc{}) return {};
+    if (stop == end) return extents;
+    if (*stop != 'x' && *stop != 'X' && *stop != ',') return {};
+    start = stop;
+  }
+}
+
+/// "MxNxK"
+std::string shape_pattern(std::span<const FactInfo> sizes) {
+  std::string text;
+  for (const FactInfo& size : sizes) {
+    if (!text.empty()) text += 'x';
+    for (const unsigned char letter : size.name) text += static_cast<char>(std::toupper(letter));
+  }
+  return text;
 }
 
 /// A suite whose name is typed in several cases is one suite, under its first spelling.
@@ -83,71 +155,57 @@ void keep_suites(std::vector<ShapeRow>& rows, const std::vector<std::string>& wa
 }  // namespace
 
 ShapeList read_shape_list(const ShapeListFlags& flags) {
-  CsvReader csv(flags.file, max_file_size, {"m", "n", "k"});
-  const Columns columns(csv);
-  ShapeList list{.columns = csv.header()};
-  while (csv.next()) list.rows.push_back(read_row(csv, columns, flags.types));
-  if (list.rows.empty()) refuse("{}: it lists no shape", flags.file);
+  if (flags.file.empty() == flags.shapes.empty())
+    refuse("give either a list of shapes or --shape; --help has more");
+  ShapeList list = flags.file.empty() ? list_of(flags.shapes, flags.facts)
+                                      : read_file(flags.file, facts_in(flags.facts));
   unify_suites(list.rows);
   if (!flags.suites.empty()) keep_suites(list.rows, flags.suites);
   return list;
 }
 
-Problem parse_shape(std::string_view text) {
-  std::vector<std::uint64_t> extents;
-  const char* const end = text.data() + text.size();
-  for (const char* start = text.data();; ++start) {
-    const auto [stop, error] = std::from_chars(start, end, extents.emplace_back());
-    const bool last = stop == end;
-    if (error != std::errc{} || (last ? extents.size() < 3 : extents.size() > 3) ||
-        (!last && *stop != 'x' && *stop != 'X' && *stop != ',')) {
-      refuse("a shape is MxNxK or BATCHxMxNxK, not {}", excerpt(text));
-    }
-    if (last) break;
-    start = stop;
+Facts parse_shape(std::string_view text, const FactFlags& flags) {
+  Facts facts = facts_in(flags);
+  std::vector<FactInfo> sizes;
+  std::ranges::copy_if(facts.operation().facts, std::back_inserter(sizes), is_size);
+  // The first sizes may be left out, as far as they have defaults.
+  const std::span<const FactInfo> required{
+      std::ranges::find_if(sizes, [](const FactInfo& size) { return !size.fallback; }),
+      sizes.end()};
+  const std::vector<std::uint64_t> extents = split_extents(text);
+  if (extents.empty() || extents.size() < required.size() || extents.size() > sizes.size()) {
+    refuse("a shape is {}{}, not {}",
+           required.size() < sizes.size() ? shape_pattern(required) + " or " : "",
+           shape_pattern(sizes), excerpt(text));
   }
-  if (extents.size() == 3) extents.insert(extents.begin(), 1);
-  const Problem problem{.batch = extents[0], .m = extents[1], .n = extents[2], .k = extents[3]};
-  if (byte_count(problem) > max_problem_size) refuse("the operands of {} are over 256 TiB", text);
-  return problem;
+  for (std::size_t i = 0; i < extents.size(); ++i) {
+    const std::string_view name = sizes[sizes.size() - extents.size() + i].name;
+    if (facts.has(name)) refuse("{} is given both by --shape and by --fact", name);
+    facts.set(name, extents[i]);
+  }
+  try {
+    return completed(facts);
+  } catch (const Error& error) {
+    refuse("{}: {}", text, error.what());
+  }
 }
 
-MatmulOptions options_for(const Problem& problem, const KernelFlags& choice) {
-  return {.out_dtype = problem.out_dtype,
-          .precision = problem.precision,
-          .kernel = choice.kernel,
-          .params = choice.params};
-}
-
-void set_types(Problem& problem, const TypeFlags& flags, DType dtype) {
-  problem.dtype = flags.dtype.value_or(dtype);
-  problem.out_dtype = flags.out_dtype_for(problem.dtype);
-  problem.precision = flags.precision;
-}
-
-void set_layout(Problem& problem, MatmulLayout layout) {
-  problem.transpose_a = to_string(layout)[0] == 'T';
-  problem.transpose_b = to_string(layout)[1] == 'T';
-}
-
-MatmulLayout layout_of(const Problem& problem) {
-  if (problem.transpose_a) return problem.transpose_b ? MatmulLayout::TT : MatmulLayout::TN;
-  return problem.transpose_b ? MatmulLayout::NT : MatmulLayout::NN;
-}
-
-std::string format_shape(const Problem& problem) {
-  return fmt::format("{}{}x{}x{} {}", problem.batch > 1 ? fmt::format("{} x ", problem.batch) : "",
-                     problem.m, problem.n, problem.k, to_string(layout_of(problem)));
-}
-
-double operation_count(const Problem& problem) {
-  return 2.0 * problem.batch * problem.m * problem.n * problem.k;
-}
-
-double byte_count(const Problem& problem) {
-  const double m = problem.m, n = problem.n, k = problem.k;
-  return problem.batch *
-         ((m + n) * k * size_of(problem.dtype) + m * n * size_of(problem.out_dtype));
+std::string format_shape(const Facts& facts) {
+  std::string sizes, others;
+  for (const FactInfo& fact : facts.operation().facts) {
+    if (!is_column(facts.operation(), fact) || fact.name == "dtype") continue;
+    const std::string text = facts.text(fact.name);
+    if (!is_size(fact)) {
+      // A word speaks for itself, unless it only says yes or no.
+      const bool needs_name = fact.words.empty() || text == "true" || text == "false";
+      others += needs_name ? fmt::format(" {}={}", fact.name, text) : ' ' + text;
+    } else if (!fact.fallback) {
+      sizes += text + 'x';
+    } else if (!sizes.empty() || facts.number(fact.name) != *fact.fallback) {
+      sizes += text + " x ";
+    }
+  }
+  return sizes.substr(0, sizes.find_last_not_of(" x") + 1) + others;
 }
 
 }  // namespace cubedock::tool

@@ -25,6 +25,31 @@ TensorLayout matrix_layout(DType dtype, const Shape& shape, bool transposed, std
 
 }  // namespace
 
+Problem problem_of(const Facts& facts) {
+  const std::string letters = facts.text("layout");
+  return {.batch = facts.number("batch"),
+          .m = facts.number("m"),
+          .n = facts.number("n"),
+          .k = facts.number("k"),
+          .transpose_a = letters[0] == 'T',
+          .transpose_b = letters[1] == 'T',
+          .dtype = facts.as<DType>("dtype"),
+          .out_dtype = facts.as<DType>("out_dtype"),
+          .precision = facts.as<Precision>("precision")};
+}
+
+MatmulLayout layout_of(const Problem& problem) {
+  if (problem.transpose_a) return problem.transpose_b ? MatmulLayout::TT : MatmulLayout::TN;
+  return problem.transpose_b ? MatmulLayout::NT : MatmulLayout::NN;
+}
+
+MatmulOptions options_for(const Problem& problem, const KernelRequest& request) {
+  return {.out_dtype = problem.out_dtype,
+          .precision = problem.precision,
+          .kernel = request.kernel,
+          .params = request.params};
+}
+
 Pattern::Pattern(DType type, std::vector<double> numbers)
     : dtype(type),
       values(std::move(numbers)),

@@ -3,11 +3,16 @@
 
 #include "peers/peer.hpp"
 
-#include <cubedock/tensor.hpp>
+#include <cubedock/matmul.hpp>
 
 #include <vector>
 
 namespace cubedock::tool {
+
+/// From matmul's facts, which are complete.
+[[nodiscard]] Problem problem_of(const Facts& facts);
+[[nodiscard]] MatmulLayout layout_of(const Problem& problem);
+[[nodiscard]] MatmulOptions options_for(const Problem& problem, const KernelRequest& request = {});
 
 /// The values that a side's inputs repeat, so that gigabytes cost one small upload.
 struct Pattern {

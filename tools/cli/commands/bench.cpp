@@ -1,14 +1,14 @@
 #include "bench/bench_report.hpp"
-#include "bench/chain.hpp"
 #include "bench/measure.hpp"
 #include "bench/nvidia_card.hpp"
-#include "bench/own_side.hpp"
-#include "bench/workload.hpp"
+#include "bench/rig.hpp"
 #include "commands/commands.hpp"
 #include "io/files_in_use.hpp"
 #include "io/progress.hpp"
 #include "io/text.hpp"
 #include "peer_loader.hpp"
+
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -16,14 +16,13 @@ namespace cubedock::tool {
 namespace {
 
 /// The chosen variant, then the cheapest others that agree with the flags.
-std::vector<MatmulVariant> select_variants(const Device& device, const Problem& problem,
+std::vector<KernelVariant> select_variants(const Device& device, const Facts& facts,
                                            const BenchFlags& flags) {
   const auto& [kernel, params] = flags.choice;
-  const auto [a, b, d] = layouts_of(problem);
-  const MatmulSelection selection =
-      explain_matmul(device, d, a, b, options_for(problem, flags.choice));
-  std::vector<MatmulVariant> variants{selection.chosen};
-  for (const MatmulVariant& candidate : selection.candidates) {
+  const KernelSelection selection =
+      explain_operation(device, facts, flags.choice, MemoryLayout::Contiguous);
+  std::vector<KernelVariant> variants{selection.chosen};
+  for (const KernelVariant& candidate : selection.candidates) {
     if (variants.size() >= flags.variants) break;
     if (candidate.kernel == selection.chosen.kernel &&
         candidate.params == selection.chosen.params) {
@@ -41,52 +40,70 @@ bool offers(const Device& device, std::string_view extension) {
   return std::ranges::count(device.extensions(), extension) > 0;
 }
 
+/// "f16 to f32", or nothing where the rows differ.
 std::string describe_types(const ShapeList& list) {
-  const Problem& first = list.rows.front().problem;
-  if (std::ranges::any_of(list.rows, [&](auto& row) { return row.problem.dtype != first.dtype; })) {
-    return {};
-  }
-  std::string text{to_string(first.dtype)};
-  if (first.out_dtype != first.dtype) text += fmt::format(" to {}", to_string(first.out_dtype));
-  if (first.precision != Precision::Full) text += fmt::format(" ({})", to_string(first.precision));
-  return text;
+  const auto types_of = [](const Facts& facts) {
+    std::string text = facts.text("dtype");
+    for (const FactInfo& fact : facts.operation().facts) {
+      if (fact.name == "out_dtype" && facts.text(fact.name) != facts.text("dtype")) {
+        text += " to " + facts.text(fact.name);
+      } else if (fact.name == "precision" && facts.number(fact.name) != fact.fallback) {
+        text += fmt::format(" ({})", facts.text(fact.name));
+      }
+    }
+    return text;
+  };
+  const std::string first = types_of(list.rows.front().facts);
+  const auto is_alike = [&](const ShapeRow& row) { return types_of(row.facts) == first; };
+  return std::ranges::all_of(list.rows, is_alike) ? first : "";
 }
+
+/// "m x n x k"
+std::string name_sizes(const OperationInfo& operation) {
+  std::vector<std::string_view> names;
+  for (const FactInfo& fact : operation.facts) {
+    if (fact.kind == FactKind::Size && !fact.fallback) names.push_back(fact.name);
+  }
+  return fmt::to_string(fmt::join(names, " x "));
+}
+
+bool is_matmul(const OperationInfo& operation) { return operation.name == "matmul"; }
 
 class Bench {
  public:
-  Bench(const BenchFlags& flags, const Device& device, const PeerDevice& described)
+  Bench(const BenchFlags& flags, const OperationInfo& operation, const Device& device,
+        const PeerDevice& described)
       : flags_(flags),
         device_(device),
         card_(described),
         peer_(flags.peer.empty() ? nullptr : load_matmul_peer(flags.peer, described)),
-        device_clock_(offers(device, "cubedock.timing") && (!peer_ || peer_->has_device_clock())),
-        own_(device, device_clock_) {}
+        options_{.device_clock =
+                     offers(device, "cubedock.timing") && (!peer_ || peer_->has_device_clock()),
+                 .from_graph = !flags.no_graph && offers(device, "cubedock.graphs")},
+        rig_(is_matmul(operation) ? make_product_rig(device, options_, peer_.get(), flags.chain)
+                                  : make_trial_rig(device, options_)) {}
 
   [[nodiscard]] std::string peer_description() const { return peer_ ? peer_->description() : ""; }
   [[nodiscard]] bool peer_failed() const { return peer_failed_; }
 
   /// A result for each variant, the chosen one first.
   std::vector<BenchResult> run(const ShapeRow& shape) {
-    const Problem& problem = shape.problem;
-    const std::vector<MatmulVariant> variants = select_variants(device_, problem, flags_);
-    if (!pattern_ || pattern_->dtype != problem.dtype) pattern_ = Pattern::random(problem.dtype);
-    std::optional<Chain> chain;
-    if (flags_.chain > 0) chain.emplace(problem, flags_.chain, *pattern_);
-    Workload workload = chain ? chain->workload : make_workload(problem, *pattern_, device_.info());
-    workload.from_graph = !flags_.no_graph && offers(device_, "cubedock.graphs");
-    own_.load(workload);
-
-    std::vector<Entrant> entrants;
-    for (const MatmulVariant& variant : variants) {
-      // The first goes through selection as a program's call would.
-      const KernelFlags choice =
-          entrants.empty() ? flags_.choice : KernelFlags{variant.kernel, variant.params};
-      entrants.push_back({format_variant(variant), own_.contender(options_for(problem, choice))});
+    const std::vector<KernelVariant> variants = select_variants(device_, shape.facts, flags_);
+    // The first goes through selection as a program's call would.
+    std::vector<KernelRequest> requests{flags_.choice};
+    for (const KernelVariant& variant : std::span{variants}.subspan(1)) {
+      requests.push_back({variant.kernel, variant.params});
     }
-    BenchResult common{.shape = &shape};
-    common.peer.fault = enter_peer(workload, entrants);
-    measure(entrants, workload, Reference(workload, chain ? chain->collapsed : *pattern_),
-            timing_plan());
+    Lineup lineup = rig_->line_up(shape.facts, requests);
+    std::vector<Entrant>& entrants = lineup.entrants;
+    for (std::size_t index = 0; index < entrants.size(); ++index) {
+      entrants[index].name =
+          index < variants.size() ? format_variant(variants[index]) : flags_.peer;
+    }
+    measure(lineup, timing_plan());
+
+    BenchResult common{.shape = &shape, .work = work_of(shape.facts)};
+    common.peer.fault = lineup.peer_fault;
     common.clock_megahertz = card_.clock_megahertz();
     if (flags_.host_time) common.launch_seconds = measure_calls(entrants, peer_.get());
 
@@ -107,24 +124,10 @@ class Bench {
   }
 
  private:
-  /// Returns why the peer does not take part, if it does not.
-  std::string enter_peer(const Workload& workload, std::vector<Entrant>& entrants) {
-    if (!peer_) return {};
-    try {
-      for (auto& contender : peer_->contenders(workload)) {
-        entrants.push_back({flags_.peer, std::move(contender)});
-      }
-      return {};
-    } catch (const Error& error) {
-      if (!concerns_one_shape(error)) throw;
-      return error.what();
-    }
-  }
-
   [[nodiscard]] TimingPlan timing_plan() const {
     const bool brief = flags_.variants > 0;
     return {.seconds = flags_.seconds.value_or(brief ? 0.005 : 0.05),
-            .batch_seconds = (device_clock_ ? 1e-3 : 5e-3) / (brief ? 2 : 1),
+            .batch_seconds = (options_.device_clock ? 1e-3 : 5e-3) / (brief ? 2 : 1),
             .turns = brief ? 2U : 3U};
   }
 
@@ -132,9 +135,8 @@ class Bench {
   Device device_;
   NvidiaCard card_;
   std::unique_ptr<MatmulPeer> peer_;
-  bool device_clock_;
-  OwnSide own_;
-  std::optional<Pattern> pattern_;
+  RunnerOptions options_;
+  std::unique_ptr<Rig> rig_;
   bool peer_failed_ = false;
 };
 
@@ -144,7 +146,7 @@ std::vector<BenchResult> run_or_fail(Bench& bench, const ShapeRow& shape) {
     return bench.run(shape);
   } catch (const Error& error) {
     if (!concerns_one_shape(error)) {
-      throw Error(error.code(), fmt::format("{}: {}", format_shape(shape.problem), error.what()));
+      throw Error(error.code(), fmt::format("{}: {}", format_shape(shape.facts), error.what()));
     }
     return {{.shape = &shape, .own = {.fault = error.what()}}};
   }
@@ -156,7 +158,7 @@ void require_a_runnable_shape(const Device& device, const ShapeList& list,
   std::optional<Error> refusal;
   for (const ShapeRow& shape : list.rows) {
     try {
-      select_variants(device, shape.problem, flags);
+      select_variants(device, shape.facts, flags);
       return;
     } catch (const Error& error) {
       if (error.code() != ErrorCode::Unsupported) throw;
@@ -170,18 +172,23 @@ void require_a_runnable_shape(const Device& device, const ShapeList& list,
 
 int run_bench(const CommonFlags& common, const BenchFlags& flags) {
   const ShapeList list = read_shape_list(flags.shapes);
+  const OperationInfo& operation = list.rows.front().facts.operation();
+  if (!is_matmul(operation) && (!flags.peer.empty() || flags.chain > 0)) {
+    refuse("--peer and --chain are for matmul, not {}", operation.name);
+  }
   const Runtime runtime{common.load_config()};
   check_files(runtime, {.inputs = {flags.shapes.file}, .outputs = {flags.csv, flags.plot}});
   const Device device = common.open_device(runtime);
   require_a_runnable_shape(device, list, flags);
 
-  Bench bench(flags, device, describe_for_peer(runtime, device));
+  Bench bench(flags, operation, device, describe_for_peer(runtime, device));
   BenchReport report(flags, common.json, list,
-                     {device.id(), device.info(), describe_types(list), bench.peer_description()});
+                     {name_sizes(operation), device.id(), device.info(), describe_types(list),
+                      bench.peer_description()});
   Progress progress(list.rows.size());
   bool failed = false;
   for (std::size_t index = 0; index < list.rows.size(); ++index) {
-    const std::string shape = format_shape(list.rows[index].problem);
+    const std::string shape = format_shape(list.rows[index].facts);
     progress.show(index, shape);
     const std::vector<BenchResult> results = run_or_fail(bench, list.rows[index]);
     progress.erase();

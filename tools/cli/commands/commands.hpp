@@ -3,7 +3,6 @@
 
 #include <cubedock/cubedock.hpp>
 
-#include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -40,31 +39,22 @@ struct CommonFlags {
   return config;
 }
 
-struct TypeFlags {
-  std::optional<DType> dtype{};
-  std::optional<DType> out_dtype{};
-  Precision precision = Precision::Full;
-
-  [[nodiscard]] DType out_dtype_for(DType input) const {
-    if (input == DType::E4M3) return out_dtype.value_or(DType::BF16);
-    return out_dtype.value_or(input == DType::I8 ? DType::I32 : input);
-  }
-};
-
-struct KernelFlags {
-  std::string kernel{};
-  Parameters params{};
+/// An operation, and some of its facts as they were typed.
+struct FactFlags {
+  std::string operation = "matmul";
+  Parameters values{};
 };
 
 struct ShapeListFlags {
   std::string file{};
+  std::vector<std::string> shapes{};  ///< In place of a file.
   std::vector<std::string> suites{};
-  TypeFlags types{};
+  FactFlags facts{};
 };
 
 struct BenchFlags {
   ShapeListFlags shapes{};
-  KernelFlags choice{};
+  KernelRequest choice{};
   std::string peer{};
   std::uint64_t variants = 0;
   std::optional<double> seconds{};
@@ -81,16 +71,16 @@ struct MatmulFlags {
   std::optional<double> beta{};
   Activation activation = Activation::None;
   bool transpose_a = false, transpose_b = false;
-  TypeFlags types{};
-  KernelFlags choice{};
+  std::optional<DType> dtype{}, out_dtype{};
+  Precision precision = Precision::Full;
+  KernelRequest choice{};
   bool check = false;
 };
 
 struct KernelsFlags {
   std::string shape{};
-  MatmulLayout layout = MatmulLayout::NN;
-  TypeFlags types{};
-  KernelFlags choice{};
+  FactFlags facts{};
+  KernelRequest choice{};
 };
 
 struct TuneFlags {
@@ -111,7 +101,7 @@ struct ConformFlags {
   bool list = false;
   bool all_variants = false;
   std::uint32_t seed = 1;
-  KernelFlags choice{};
+  KernelRequest choice{};
   std::uint64_t jobs = 1;
   double timeout = 60;
 };

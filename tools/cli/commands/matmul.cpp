@@ -34,20 +34,6 @@ DType common_dtype(const NpyArray& a, const NpyArray& b) {
   return size_of(*a.dtype()) >= size_of(*b.dtype()) ? *a.dtype() : *b.dtype();
 }
 
-void require_dtype(const Device& device, DType dtype) {
-  std::vector<std::string_view> taken;
-  for (const DType candidate : all_dtypes) {
-    const bool listed = std::ranges::any_of(device.matmul_kernels(), [&](const auto& kernel) {
-      return std::ranges::count(kernel.dtypes, candidate) > 0;
-    });
-    if (listed && candidate == dtype) return;
-    if (listed) taken.push_back(to_string(candidate));
-  }
-  if (taken.empty()) refuse("{} has no matmul kernel", device.id());
-  refuse("{} does not multiply {}; give --dtype with one of {}", device.id(), to_string(dtype),
-         fmt::join(taken, ", "));
-}
-
 /// An array in Fortran order stays so, as a view with its axes reversed.
 Tensor upload(const Stream& stream, const NpyArray& array, DType dtype) {
   Shape stored = array.shape;
@@ -81,8 +67,9 @@ struct Operands {
 
 Operands upload_operands(const Stream& stream, const MatmulFiles& files, DType dtype,
                          const MatmulFlags& flags) {
-  const DType out_dtype = flags.types.out_dtype_for(dtype);
-  require_dtype(stream.device(), dtype);
+  // The product of two vectors has the type of any other.
+  const TensorLayout vector{dtype, {1}};
+  const DType out_dtype = product_layout(vector, vector, {.out_dtype = flags.out_dtype}).dtype;
 
   const auto upload_optional = [&](const std::optional<NpyArray>& array) {
     return array ? upload(stream, *array, out_dtype) : Tensor{};
@@ -95,7 +82,7 @@ Operands upload_operands(const Stream& stream, const MatmulFiles& files, DType d
                                 .bias = upload_optional(files.bias),
                                 .activation = flags.activation,
                                 .out_dtype = out_dtype,
-                                .precision = flags.types.precision,
+                                .precision = flags.precision,
                                 .kernel = flags.choice.kernel,
                                 .params = flags.choice.params}};
   if (flags.transpose_a) operands.a = operands.a.transposed();
@@ -115,7 +102,7 @@ int run_matmul(const CommonFlags& common, const MatmulFlags& flags) {
   // A bad file need not wait for a driver to start.
   progress.show(0, "reading");
   MatmulFiles files = read_files(flags);
-  const DType dtype = flags.types.dtype ? *flags.types.dtype : common_dtype(files.a, files.b);
+  const DType dtype = flags.dtype ? *flags.dtype : common_dtype(files.a, files.b);
   progress.erase();
   const Device device = common.open_device(runtime);
   const Stream stream = device.create_stream();

@@ -1,6 +1,5 @@
 #include "bench/describe.hpp"
 #include "bench/nvidia_card.hpp"
-#include "bench/program_layouts.hpp"
 #include "bench/shape_list.hpp"
 #include "commands/commands.hpp"
 #include "io/files_in_use.hpp"
@@ -17,9 +16,9 @@ constexpr std::size_t max_shapes = 2000;
 
 int run_tune(const CommonFlags& common, const TuneFlags& flags) {
   const ShapeList list = read_shape_list(flags.shapes);
-  std::vector<Problem> problems;
+  std::vector<Facts> problems;
   for (const ShapeRow& row : list.rows) {
-    if (std::ranges::count(problems, row.problem) == 0) problems.push_back(row.problem);
+    if (std::ranges::count(problems, row.facts) == 0) problems.push_back(row.facts);
     if (problems.size() > max_shapes) {
       refuse("{}: it is over the limit of {} distinct shapes", flags.shapes.file, max_shapes);
     }
@@ -30,18 +29,17 @@ int run_tune(const CommonFlags& common, const TuneFlags& flags) {
   const Device device = common.open_device(runtime);
   const NvidiaCard card(describe_for_peer(runtime, device));
 
-  std::vector<MatmulRule> rules;
+  std::vector<KernelRule> rules;
   Json results = Json::array();
   std::optional<Error> failure;
   Progress progress(problems.size());
   for (std::size_t index = 0; index < problems.size(); ++index) {
-    const Problem& problem = problems[index];
+    const Facts& problem = problems[index];
     const std::string shape = format_shape(problem);
     progress.show(index, shape);
-    const auto [a, b, d] = program_layouts(problem, device);
-    MatmulSelection tuned;
+    KernelSelection tuned;
     try {
-      tuned = tune_matmul(device, d, a, b, options_for(problem));
+      tuned = tune_operation(device, problem);
     } catch (const Error& error) {
       if (!concerns_one_shape(error)) throw;
       progress.erase();
@@ -50,7 +48,7 @@ int run_tune(const CommonFlags& common, const TuneFlags& flags) {
       continue;
     }
     progress.erase();
-    const MatmulVariant& best = tuned.chosen;
+    const KernelVariant& best = tuned.chosen;
     rules.push_back({.when = tuned.condition, .kernel = best.kernel, .params = best.params});
     Json& result = results.emplace_back(describe(problem));
     result.update(describe(best));
@@ -61,7 +59,7 @@ int run_tune(const CommonFlags& common, const TuneFlags& flags) {
   }
   if (rules.empty()) throw Error(failure.value().code(), "no shape could be tuned");
 
-  write_file(flags.output, {to_yaml(rules)});
+  write_file(flags.output, {to_yaml(problems.front().operation().name, rules)});
   if (common.json) {
     print_json({{"device", device.id()}, {"output", flags.output}, {"results", results}});
   } else {

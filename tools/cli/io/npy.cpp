@@ -70,9 +70,7 @@ Shape parse_shape(std::string_view text) {
     if (shape.size() == max_rank) refuse("it has over {} axes", max_rank);
     const char* const end = text.data() + text.size();
     const auto [stop, error] = std::from_chars(text.data(), end, shape.emplace_back());
-    text = {stop, end};
-    take(text, "L");  // As Python 2 wrote it.
-    text = trimmed(text);
+    text = trimmed({stop, end});
     if (error != std::errc{} || !(text.starts_with(',') || text.starts_with(')'))) {
       refuse("its header has a malformed shape");
     }

@@ -51,7 +51,7 @@ std::string format_parameters(const Parameters& parameters) {
   return text;
 }
 
-std::string format_variant(const MatmulVariant& variant) {
+std::string format_variant(const KernelVariant& variant) {
   if (variant.kernel.empty()) return "no kernel";
   return variant.kernel + (variant.params.empty() ? "" : " ") + format_parameters(variant.params);
 }

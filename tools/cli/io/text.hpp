@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cubedock/error.hpp>
-#include <cubedock/matmul.hpp>
+#include <cubedock/operation.hpp>
 #include <cubedock/words.hpp>
 
 #include <fmt/format.h>
@@ -45,6 +45,6 @@ inline bool take(std::string_view& text, std::string_view prefix) {
 /// "tile_m=64 tile_n=128"
 [[nodiscard]] std::string format_parameters(const Parameters& parameters);
 /// "tiled tile_m=64 tile_n=128"
-[[nodiscard]] std::string format_variant(const MatmulVariant& variant);
+[[nodiscard]] std::string format_variant(const KernelVariant& variant);
 
 }  // namespace cubedock::tool

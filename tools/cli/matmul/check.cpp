@@ -1,18 +1,20 @@
 #include "matmul/check.hpp"
 
 #include "io/elements.hpp"
-#include "matmul/tolerance.hpp"
+#include "operations/matmul/reference.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <cmath>
-#include <numbers>
 #include <numeric>
 #include <random>
 
 namespace cubedock::tool {
 namespace {
+
+using operations::matmul::Formula;
+using operations::matmul::Terms;
 
 constexpr std::uint64_t multiplication_budget = 30'000'000;
 
@@ -70,13 +72,6 @@ class HostTensor {
   Strides strides_;
 };
 
-/// What an element of D is made of, before the activation.
-struct Terms {
-  double sum = 0, magnitude = 0, addend = 0, shift = 0;
-
-  [[nodiscard]] double total() const { return sum + addend + shift; }
-};
-
 struct HostOperands {
   HostTensor a, b, c, bias;
 
@@ -91,37 +86,16 @@ struct HostOperands {
     const std::uint64_t row = a.offset(in_a), column = b.offset(in_b);
     const std::uint64_t along = a.stride(1), down = b.stride(b.rank() == 1 ? 1 : 2);
 
-    Terms terms{.shift = bias[bias.offset(index)]};
+    Terms terms{.factor = options.alpha, .bias = bias[bias.offset(index)]};
     if (const double beta = detail::beta_of(options); beta != 0) {
       terms.addend = beta * c[c.offset(index)];
     }
     for (std::uint64_t step = 0; step < k && options.alpha != 0; ++step) {
-      const double product = options.alpha * (a[row + step * along] * b[column + step * down]);
-      terms.sum += product;
-      terms.magnitude += std::abs(product);
+      terms.sum.add(a[row + step * along] * b[column + step * down]);
     }
     return terms;
   }
 };
-
-double activate(Activation activation, double x) {
-  switch (activation) {
-    case Activation::None: return x;
-    case Activation::Relu: return std::max(x, 0.0);
-    case Activation::Gelu: return x / 2 * std::erfc(-x / std::numbers::sqrt2);
-    case Activation::GeluTanh:
-      return x / (1 + std::exp(-std::sqrt(8 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
-    case Activation::Silu: return x / (1 + std::exp(-x));
-  }
-  return x;
-}
-
-/// Relative to the sum of the magnitudes of the epilogue's terms.
-double epilogue_tolerance(DType out_dtype, const MatmulOptions& options) {
-  if (options.activation > Activation::Relu) return size_of(out_dtype) < 4 ? 0x1p-10 : 0x1p-17;
-  if (options.alpha == 1 && detail::beta_of(options) == 0 && !options.bias) return 0;
-  return out_dtype == DType::F64 ? 0x1p-50 : 0x1p-21;
-}
 
 Shape unravel(std::uint64_t position, const Shape& shape) {
   Shape index(shape.size());
@@ -145,6 +119,7 @@ CheckResult check_product(const Stream& stream, const Tensor& d, const Tensor& a
   const HostTensor result{stream, d};
   const std::uint64_t k = a.shape().back();
   const std::uint64_t count = d.element_count();
+  const Formula formula{a.dtype(), d.dtype(), options.precision, options.activation, k};
 
   CheckResult check{.elements = std::min(count, multiplication_budget / (k + 32) + 2)};
   std::mt19937_64 random(count);
@@ -153,20 +128,15 @@ CheckResult check_product(const Stream& stream, const Tensor& d, const Tensor& a
     if (check.elements < count && sample > 0) position = sample == 1 ? count - 1 : random() % count;
     const Shape index = unravel(position, d.shape());
 
-    const auto [sum, magnitude, addend, shift] = rounded.terms_at(index, k, options);
-    const double expected = activate(options.activation, sum + addend + shift);
-    // No activation has a slope above 1.2.
-    const double tolerance =
-        1.2 * magnitude * accumulation_tolerance(a.dtype(), options.precision, k) +
-        (std::abs(sum) + std::abs(addend) + std::abs(shift)) *
-            epilogue_tolerance(d.dtype(), options);
+    const Terms terms = rounded.terms_at(index, k, options);
+    if (!std::isfinite(terms.total())) continue;
+    const detail::Expected expected = formula.expect(terms);
     const double actual = result[result.offset(index)];
-    if (!std::isfinite(sum + addend + shift)) continue;
-    if (!rounds_from_within(d.dtype(), actual, expected, tolerance)) {
+    if (!expected.accepts(d.dtype(), actual)) {
       throw std::runtime_error(fmt::format("the check failed: D[{}] is {:.9g}, not {:.9g}",
-                                           fmt::join(index, ", "), actual, expected));
+                                           fmt::join(index, ", "), actual, expected.value));
     }
-    const double ideal = activate(options.activation, given.terms_at(index, k, options).total());
+    const double ideal = formula.expect(given.terms_at(index, k, options)).value;
     check.max_error = std::max(check.max_error, std::abs(actual - ideal));
   }
   return check;

@@ -3,6 +3,7 @@
 
 #include "matmul/host_tensor.hpp"
 #include "matmul/problem.hpp"
+#include "operation/expected.hpp"
 
 #include <string>
 #include <vector>
@@ -26,13 +27,10 @@ class Reference {
   [[nodiscard]] std::string find_faults(const HostTensor& output);
 
  private:
-  void multiply(const Problem& problem, const Operands& operands);
-  void apply_epilogue(const Problem& problem, const Operands& operands);
   [[nodiscard]] std::string find_wrong_elements(const HostTensor& output) const;
 
-  std::vector<double> expected_;
-  std::vector<double> tolerance_;  // Empty where the result is exact.
-  HostTensor accepted_;            // The last right output: most variants give the same bytes.
+  std::vector<detail::Expected> expected_;
+  HostTensor accepted_;  // The last right output: most variants give the same bytes.
 };
 
 }  // namespace cubedock::conform

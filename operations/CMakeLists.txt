@@ -1,0 +1,1 @@
+cubedock_add_operation(matmul)
