@@ -165,8 +165,16 @@ def test_a_plain_plugin_passes_and_its_missing_extensions_are_skips(tool):
     assert report["passed"] + report["skipped"] == len(tool.json("conform", "--list")["cases"])
 
 
-def test_a_device_is_named_in_either_place(tool):
-    for arguments in (["cpu"], ["cpu:0"], ["--device", "cpu"], ["cpu", "--device", "cpu:0"]):
+def test_a_device_is_named_in_either_place(tool, inventory):
+    name = next(device["name"] for device in inventory["devices"] if device["id"] == "cpu:0")
+    by_name = ["--device", f"cpu:{name[:3]}"]
+    for arguments in (
+        ["cpu"],
+        ["cpu:0"],
+        by_name,
+        ["--device", "cpu"],
+        ["cpu", "--device", "cpu:0"],
+    ):
         assert tool.json("conform", *arguments, "--case", "backend.open")["device"] == "cpu:0"
     config = tool.write("cpu.yaml", "backends: [cpu]")
     assert tool.json("conform", "--config", config, "--case", "backend.open")["device"] == "cpu:0"
@@ -177,7 +185,8 @@ def test_wrong_usage_is_no_verdict(tool):
     tool.refuses("conform", "cpu", "--case", "fenc", saying="no case or group 'fenc'")
     tool.refuses("conform", "cpu", "--kernel", "tield", saying="no kernel 'tield'")
     tool.refuses("conform", "cpu", "--device", "vulkan", saying="name different devices")
-    tool.refuses("conform", "cpu:x", saying="BACKEND:INDEX")
+    tool.refuses("conform", "cpu:no such name", saying="no such name", status=1)
+    tool.refuses("conform", plugin(tool, "plain"), "--device", "plain:x", saying="BACKEND:INDEX")
     tool.refuses("conform", plugin(tool, "plain"), "--device", "cpu", saying="plain, not cpu")
     config = tool.write("wrong.yaml", "backends: [{name: cpu, options: {speed: 11}}]")
     tool.refuses("conform", "cpu", "--config", config, saying="unknown option 'speed'")

@@ -41,15 +41,17 @@ detail::Plugin load_named(const Config& config, const std::string& name) {
   throw Error(ErrorCode::Unavailable, "unknown backend '" + name + "'");
 }
 
-std::optional<std::uint64_t> index_in(std::string_view id) {
+std::optional<std::uint64_t> index_in(const Request& request, std::string_view id) {
   const std::size_t colon = id.find(':');
   if (colon == std::string_view::npos) return std::nullopt;
   std::uint64_t index = 0;
   const char* const end = id.data() + id.size();
   const auto [stop, error] = std::from_chars(id.data() + colon + 1, end, index);
   if (error == std::errc{} && stop == end) return index;
+  // The runtime finds an installed plugin's device by a part of its name.
+  if (request.file.empty()) return index_in(request, Runtime{request.config}.device(id).id());
   throw Error(ErrorCode::InvalidArgument,
-              fmt::format("'{}' is not a device: write BACKEND or BACKEND:INDEX", id));
+              fmt::format("'{}' is not a device of a file: write BACKEND or BACKEND:INDEX", id));
 }
 
 }  // namespace
@@ -65,7 +67,7 @@ Target find_target(const Request& request) try {
                 fmt::format("{} holds the backend {}, not {}", request.file, table.name, name));
   }
 
-  Target target{file, table, {}, index_in(id), config.log.level};
+  Target target{file, table, {}, index_in(request, id), config.log.level};
   const auto own = std::ranges::find(config.backends, table.name, &BackendConfig::name);
   if (own != config.backends.end()) {
     target.options = own->options;

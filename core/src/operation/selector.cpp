@@ -88,7 +88,7 @@ std::optional<Choice> Selector::choose_by_rule(const Problem& problem) {
   try {
     choice.variants = kernels(problem.operation).variants(problem, {rule->kernel, rule->params});
   } catch (const Error& refusal) {
-    fail(refusal.code(), "{}: {}, but {}", problem.operation.info.name, choice.reason,
+    fail(refusal.code(), "{}: {} matches, but {}", problem.operation.info.name, name,
          refusal.what());
   }
   if (rule->kernel.empty()) {
