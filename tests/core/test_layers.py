@@ -1,4 +1,4 @@
-"""Includes run one way: tools and python -> api -> operations -> ... -> loader -> plugin.h <- plugins."""
+"""Includes run one way: tools -> api -> operations -> ... -> loader -> plugin.h <- plugins."""
 
 import re
 from pathlib import Path
