@@ -26,10 +26,10 @@ class DeviceStream final : public StreamProgress {
   DeviceStream(const Driver& driver, StreamId id, const DropQueue::Settings& drop_settings,
                Owned<cubedock_stream> handle);
 
-  /// These two throw no failure of work that has finished.
+  /// For the pools and other streams. Work that failed counts as finished, and throws nothing.
   [[nodiscard]] bool poll(std::uint64_t position) override;
   void wait(std::uint64_t position) override;
-  /// These two are for the stream's user, and throw a failure up to `position`, once.
+  /// The same for the stream's user. If work up to `position` failed, the first call throws that.
   [[nodiscard]] bool has_finished(std::uint64_t position);
   void finish(std::uint64_t position);
 
