@@ -47,7 +47,9 @@ def in_turn(
             if other is None:
                 must_finish = True
             elif other.device is not stream.device:
-                other.synchronize()  # A copy from another device follows no stream of that one.
+                # The command is a copy from another device, and events order only one device.
+                other.synchronize()
+                must_finish = True
             elif other._handle is not stream._handle:
                 near[other._handle] = other
     for other in near.values():

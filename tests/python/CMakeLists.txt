@@ -3,3 +3,9 @@ set(package PYTHONPATH=${PROJECT_BINARY_DIR}/python)
 add_test(NAME python
          COMMAND ${CUBEDOCK_PYTEST} ${folder} --ignore ${folder}/long --ignore ${folder}/mock_gpu)
 set_tests_properties(python PROPERTIES ENVIRONMENT ${package})
+
+if(TARGET cubedock_cuda)
+  add_test(NAME python.mock_gpu COMMAND ${CUBEDOCK_PYTEST} ${folder}/mock_gpu)
+  set_tests_properties(python.mock_gpu PROPERTIES
+    ENVIRONMENT "${package};LD_PRELOAD=$<TARGET_FILE:mock_cuda>")
+endif()

@@ -96,6 +96,16 @@ def test_a_product_comes_back_to_the_arrays_device(library, ints, ordinal, devic
     assert_array_equal(z.get(), a @ b + c + 1)
 
 
+def test_a_peer_has_read_an_array_before_its_library_goes_on(library, monkeypatch):
+    """The mock runs each command at once, so only the wait itself can be seen."""
+    shared = cubedock.from_dlpack(library.asarray([1, 2], 1))
+    stream, waited = cubedock.device("cuda:0").create_stream(), []
+    monkeypatch.setattr(cubedock.Stream, "synchronize", lambda self: waited.append(self))
+    copy = stream.upload(shared)
+    assert [each.device.id for each in waited] == ["cuda:1", "cuda:0"]
+    assert copy.numpy().tolist() == [1, 2]
+
+
 @pytest.mark.parametrize("device", [None, "cpu"])
 def test_an_output_that_overlaps_an_operand_is_refused(library, device):
     array = library.asarray(np.ones((5, 4), np.float32))
