@@ -1,6 +1,7 @@
 # Precompiles the libraries' headers, which are a third of a typical file's time.
 
 # cubedock_precompile(<target>... [HEADERS <header>...]): targets with the same flags share one.
+# The others wait for the whole of the first, so name a small one first.
 function(cubedock_precompile)
   cmake_parse_arguments(PARSE_ARGV 0 arg "" "" HEADERS)
   set(headers algorithm array bit chrono cmath filesystem fstream functional map memory mutex
@@ -40,6 +41,6 @@ cubedock_precompile(cubedock_vulkan HEADERS fmt/format.h)
 cubedock_precompile(cubedock_cuda)
 cubedock_precompile(cubedock_conform HEADERS ${fmt})
 cubedock_precompile(cubedock_tool HEADERS ${fmt})
-cubedock_precompile(test_backends test_config test_core test_cuda test_runtime test_vulkan
+cubedock_precompile(test_config test_backends test_core test_cuda test_runtime test_vulkan
                     HEADERS ${fmt} catch2/catch_test_macros.hpp
                             catch2/matchers/catch_matchers_string.hpp)
