@@ -1,7 +1,7 @@
 """Has the vulkan backend build its pipelines, and names each step on stderr once it is over.
 
-A driver that prints there as it compiles is thus matched with what it compiled. Those that a product
-gets by default come first, since a pipeline is built only once.
+A driver that prints there as it compiles is thus matched with what it compiled. Those that a
+product gets by default come first, since a pipeline is built only once.
 """
 
 import itertools

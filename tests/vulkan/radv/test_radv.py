@@ -1,4 +1,4 @@
-"""The vulkan backend on RADV, over Mesa's stand-in for an AMD card. `tools/dev test-radv` runs this.
+"""The vulkan backend on RADV, over Mesa's stand-in for an AMD card, for `tools/dev test-radv`.
 
 The driver is the real one, and compiles and submits as for that card. Nothing is computed.
 CUBEDOCK_MESA names the folder that Mesa's packages were unpacked in.
