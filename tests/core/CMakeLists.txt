@@ -2,9 +2,7 @@
 cubedock_add_test_program(core
   abi_test.cpp cube_count_test.cpp drop_queue_test.cpp dtype_test.cpp overlap_test.cpp
   pipeline_test.cpp pool_model_test.cpp pool_test.cpp)
-foreach(layer support config loader memory execution matmul api)
-  target_link_libraries(test_core PRIVATE cubedock_${layer})
-endforeach()
+target_link_libraries(test_core PRIVATE cubedock_internals)
 add_test(NAME core COMMAND test_core)
 
 if(CUBEDOCK_BUILD_TOOL)
