@@ -137,7 +137,7 @@ def matmul(a: Any, b: Any, *, out: Any = None, **options: Unpack[MatmulOptions])
     out_dtype: by default the operands' type, "bf16" for e4m3 and "i32" for i8.
     precision: for f32, "full", "tf32" or "split".
     scale_a, scale_b: for e4m3, f32 factors for the tensor, or for a's rows and b's columns.
-    kernel, params: name a kernel and some of its parameters, ahead of the config's rules.
+    kernel, params: name a kernel, some parameters or both, ahead of the config's rules.
     device, stream: where it runs.
     """
     call, model, arguments = _prepare(a, b, out, options)

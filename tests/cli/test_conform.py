@@ -182,6 +182,7 @@ def test_a_device_is_named_in_either_place(tool, inventory):
 
 def test_wrong_usage_is_no_verdict(tool):
     tool.refuses("conform", "missing.so", saying="missing.so is not a file")
+    tool.refuses("conform", "cpu:Model 0.0", saying="no device cpu:Model 0.0", status=1)
     tool.refuses("conform", "cpu", "--case", "fenc", saying="no case or group 'fenc'")
     tool.refuses("conform", "cpu", "--kernel", "tield", saying="no kernel 'tield'")
     tool.refuses("conform", "cpu", "--device", "vulkan", saying="name different devices")

@@ -24,6 +24,47 @@ def test_devices_says_why_a_plugin_did_not_load(tool):
     assert [device["id"] for device in report["devices"]] == ["cpu:0"]
 
 
+def test_devices_marks_what_backends_leaves_out(tool):
+    flags = "--device", "cpu", "--config", tool.write("config.yaml", "backends: [cpu:7]")
+    listing = tool.run("devices", *flags)
+    assert "left out" in listing.stdout and "'cpu:7' in backends" in listing.stderr
+    assert tool.json("devices", *flags)["devices"][0]["left_out"]
+    tool.refuses("config", "check", *flags, saying="no entry matches a device")
+
+    tool.write("config.yaml", "backends: [cpu:typo, cpu]")
+    for command in ["devices"], ["config", "check"]:
+        result = tool.run(*command, *flags)
+        assert "left out" not in result.stdout and "'cpu:typo' in backends" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [
+        ("backends: [vulkan: 0]", "no space after the colon"),
+        ("memory: {pools: [sliced, elastic]}", "`sliced: {...}`"),
+    ],
+)
+def test_a_slip_in_yaml_gets_a_hint(tool, text, hint):
+    tool.refuses("config", "check", tool.write("config.yaml", text), saying=hint)
+
+
+def test_params_alone_narrow_the_candidates(tool):
+    problem = "kernels", "--device", "cpu", "--shape", "64x64x64", "--layout", "NT"
+    rule = tool.write("config.yaml", "matmul: {rules: [params: {partition_buffering: double}]}")
+    for flags in ("--config", rule), ("--param", "partition_buffering=double"):
+        report = tool.json(*problem, *flags)
+        assert report["chosen"] == report["candidates"][0]
+        listed = {variant["params"].get("partition_buffering") for variant in report["candidates"]}
+        assert listed == {"double", None}
+    tool.refuses(*problem, "--param", "tile_q=1", saying="tile_q")
+
+
+@pytest.mark.parametrize("depth", [0, 600, 70000])
+def test_a_parameter_has_one_range(tool, depth):
+    flags = "--device", "cpu", "--shape", "8x8x8", "--kernel", "tiled", "--param", f"tile_k={depth}"
+    tool.refuses("kernels", *flags, saying="1 to 512")
+
+
 def test_the_command_runs_through_a_link(tool):
     (tool.folder / "link").symlink_to(tool.path)
     tool.path = tool.folder / "link"

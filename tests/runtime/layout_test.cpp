@@ -66,7 +66,9 @@ TEST_CASE("memory.pitch_alignment sets what rows are padded to", "[layout]") {
     const Runtime runtime{Config::parse("memory: " + memory)};
     return runtime.device("cpu").create_stream().allocate(dtype, shape).strides();
   };
-  CHECK(strides("{layout: pitched, pitch_alignment: 512}", DType::F16, {2, 35})[0] == 256);
+  CHECK(strides("{layout: pitched, pitch_alignment: 256}", DType::F16, {2, 35})[0] == 128);
+  CHECK_THROWS_WITH(strides("{layout: pitched, pitch_alignment: 512}", DType::F16, {2, 35}),
+                    ContainsSubstring("pitch_alignment must be at most 256 bytes"));
   CHECK(strides("{layout: pitched, pitch_alignment: 16}", DType::F16, {2, 4097})[0] == 4104);
   CHECK(strides("{layout: pitched, pitch_alignment: 2}", DType::F64, {2, 35})[0] == 35);
   CHECK(strides("{pitch_alignment: 512}", DType::F16, {2, 35})[0] == 35);

@@ -90,12 +90,12 @@ void add_fact_flags(CLI::App& app, FactFlags& flags, std::string_view default_dt
            "NN (the default), NT, TN or TT: A, then B, stored by rows (N) or by columns (T)");
 }
 
-void add_kernel_flags(
+/// Returns `--param`.
+CLI::Option* add_kernel_flags(
     CLI::App& app, KernelRequest& flags,
     const std::string& help = "Use this kernel, whatever the config's rules say") {
-  CLI::Option* const kernel = app.add_option("--kernel", flags.kernel, help)->type_name("NAME");
-  add_entries(app, "--param", flags.params, "Fix a parameter of that kernel; may be repeated")
-      ->needs(kernel);
+  app.add_option("--kernel", flags.kernel, help)->type_name("NAME");
+  return add_entries(app, "--param", flags.params, "Fix a kernel's parameter; may be repeated");
 }
 
 void add_shape_list_flags(CLI::App& app, ShapeListFlags& flags) {
@@ -205,7 +205,7 @@ void add_conform_flags(CLI::App& app, ConformFlags& flags) {
   app.add_flag("--all-variants", flags.all_variants, "Every matmul variant, and not a sample");
   add_number<std::uint32_t>(app, "--seed", flags.seed, 0, 1'000'000'000,
                             "Draw another sample (default: 1)");
-  add_kernel_flags(app, flags.choice, "Only this kernel's variants");
+  add_kernel_flags(app, flags.choice, "Only this kernel's variants")->needs("--kernel");
   add_number<std::uint64_t>(
       app, "--jobs", flags.jobs, 1, 64,
       "Run so many cases at once, each job with the device open (default: 1)");

@@ -17,6 +17,15 @@ std::size_t first_entry_of(const Config& config, const std::string& name) {
   return static_cast<std::size_t>(entry - config.backends.begin());
 }
 
+/// A tensor's first row starts where its buffer does.
+void check_pitch_alignment(const MemoryConfig& memory, const Candidate& device) {
+  const std::uint64_t pitch = memory.pitch_alignment.value_or(0);
+  if (memory.layout != MemoryLayout::Pitched || pitch <= device.info.alignment) return;
+  fail(ErrorCode::InvalidConfig,
+       "{}: memory.pitch_alignment must be at most {} bytes, the alignment of its buffers, not {}",
+       device.id(), device.info.alignment, pitch);
+}
+
 }  // namespace
 
 BackendRegistry::BackendRegistry(Config config) : config_(std::move(config)), log_(config_.log) {
@@ -71,6 +80,7 @@ std::shared_ptr<DeviceState> BackendRegistry::open(const Candidate& candidate) {
   std::shared_ptr<DeviceState>& device = opened_[candidate.id()];
   if (device) return device;
   BackendConfig own = config_of(candidate.backend, candidate.entry);
+  check_pitch_alignment(*own.memory, candidate);
   if (auto& trace = own.memory->trace; memory_traces_.contains(trace)) {
     trace.replace_extension(
         fmt::format("{}-{}{}", candidate.backend, candidate.index, trace.extension().string()));

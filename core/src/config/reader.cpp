@@ -41,6 +41,10 @@ decltype(MemoryConfig::pools) read_pools(const Value& section) {
   std::vector<PoolConfig> pools;
   for (const Value& item : section.items()) {
     if (item.kind() == Kind::Scalar) {
+      if (same_word(item.text(), "sliced") || same_word(item.text(), "exclusive")) {
+        item.refuse("a preset, or a pool with its settings: `" + lower_case(item.text()) +
+                    ": {...}`");
+      }
       pools.emplace_back(item.word<MemoryPoolsPreset>());
       continue;
     }
@@ -205,6 +209,12 @@ BackendConfig read_backend(const Value& item, const Config& config, OperationLis
   if (item.kind() == Kind::Scalar) {
     read_name(item, backend);
     return backend;
+  }
+  // YAML reads `vulkan: 0` as a mapping.
+  for (const std::string name : {"cpu", "cuda", "hip", "vulkan"}) {
+    if (!item.find(name)) continue;
+    item.refuse(
+        fmt::format("`{0}:DEVICE` with no space after the colon, or `{{name: {0}, ...}}`", name));
   }
   const auto overriding = [](auto& own, const auto& common) {
     return [&own, &common](const Value& value) { read(value, own.emplace(common)); };

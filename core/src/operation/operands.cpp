@@ -67,9 +67,6 @@ Lowering check_and_lower(const Call& call) {
       reject("{} overlaps itself", name_of(call, operand));
     }
   }
-  if (call.kernel.empty() && !call.params.empty()) {
-    reject("{}: params belong to a kernel, and none is named", call.operation.info.name);
-  }
   return lowering;
 }
 

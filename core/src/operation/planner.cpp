@@ -52,9 +52,10 @@ KernelSelection Planner::explain(const Call& call) {
   if (is_empty) return {.reason = nothing_runs};
   Choice choice = selector.choose(call, *problem);
   if (choice.awaits_tuning) choice.reason += ", and the first call will tune the problem";
-  return {std::move(choice.variants.front()), std::move(choice.reason),
-          selector.kernels(call.operation).variants(*problem),
-          condition_of(device_.driver, problem->facts)};
+  return {
+      choice.variants.front(), std::move(choice.reason),
+      choice.is_narrowed ? choice.variants : selector.kernels(call.operation).variants(*problem),
+      condition_of(device_.driver, problem->facts)};
 }
 
 KernelSelection Planner::tune(const std::shared_ptr<DeviceContext>& device, const Call& call) {

@@ -55,6 +55,11 @@ Choice Selector::choose(const Call& call, const Problem& problem) {
     return {std::move(all), "a simpler problem takes the call's place, and no rule applies to it"};
   }
   if (!request.kernel.empty()) return {{set.variants(problem, request).front()}, "it was named"};
+  if (!request.params.empty()) {
+    return {.variants = set.variants(problem, request),
+            .reason = "under the given params the cost model estimates it fastest",
+            .is_narrowed = true};
+  }
   if (std::optional<Choice> choice = choose_by_rule(problem)) return std::move(*choice);
 
   const bool autotunes = config(call.operation).select == KernelSelect::Autotune;
@@ -93,6 +98,7 @@ std::optional<Choice> Selector::choose_by_rule(const Problem& problem) {
   }
   if (rule->kernel.empty()) {
     choice.reason += ", and under its params the cost model estimates it fastest";
+    choice.is_narrowed = true;
   } else {
     choice.variants.resize(1);
   }

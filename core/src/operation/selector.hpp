@@ -20,6 +20,8 @@ struct Choice {
   std::string reason;
   /// The cost model chose only because the problem has yet to be tuned.
   bool awaits_tuning = false;
+  /// The cost model chose among `variants` alone, which are those that some params allow.
+  bool is_narrowed = false;
 };
 
 /// Chooses the variants that one device runs. Any thread may call it.

@@ -141,7 +141,9 @@ Schedule BlockedKernel::with_best_block(const Setting& setting, const Schedule& 
 
 std::vector<sdk::MatmulVariant> BlockedKernel::variants(const sdk::MatmulProblem& problem,
                                                         const Parameters& fixed) const {
-  const Schedule wanted = read_schedule(fixed);
+  Parameters common = fixed;
+  common.erase("tile_k");  // Its range is the kernel's own, and `schedules` reads it.
+  const Schedule wanted = read_schedule(common);
   const Parameters declared = info().params;
   const auto splits = wanted.split_k != 0 ? std::vector{wanted.split_k} : splits_to_try(problem);
   const double slowdown = static_cast<double>(ranking_threads) /

@@ -10,12 +10,26 @@
 namespace cubedock::mock {
 namespace {
 
+/// A driver can only return a number, which would not name the cause.
+void warn_if_unknown(const std::string& card) {
+  try {
+    static_cast<void>(card_of(card));
+  } catch (const Failure&) {
+    std::fprintf(stderr,
+                 "CUBEDOCK_MOCK_CARDS: there is no card '%s' in tests/mocks/driver/cards.hpp\n",
+                 card.c_str());
+  }
+}
+
 Settings completed(Settings settings) {
   if (settings.version == 0) settings.version = default_settings().version;
   if (!settings.targets.empty()) return settings;
   const char* listed = std::getenv("CUBEDOCK_MOCK_CARDS");
   std::istringstream list{listed != nullptr ? listed : ""};
-  for (std::string card; std::getline(list, card, ',');) settings.targets.push_back(card);
+  for (std::string card; std::getline(list, card, ',');) {
+    warn_if_unknown(card);
+    settings.targets.push_back(card);
+  }
   if (settings.targets.empty()) settings.targets = default_settings().targets;
   return settings;
 }

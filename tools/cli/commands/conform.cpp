@@ -14,6 +14,12 @@ namespace {
 using conform::Result;
 using conform::Verdict;
 
+/// A backend's name has no dot or slash, but the device's name after its colon may.
+bool names_a_file(const std::string& word) {
+  const std::size_t mark = word.find_first_of("./");
+  return mark != std::string::npos && (mark < word.find(':') || std::filesystem::exists(word));
+}
+
 conform::Request make_request(const CommonFlags& common, const ConformFlags& flags) {
   conform::Request request{
       .config = without_traces(common.load_config()),
@@ -22,8 +28,7 @@ conform::Request make_request(const CommonFlags& common, const ConformFlags& fla
       .sample = {flags.all_variants, flags.seed, flags.choice.kernel, flags.choice.params},
       .jobs = flags.jobs,
       .timeout_seconds = flags.timeout};
-  // A backend's name has neither.
-  if (flags.plugin.find_first_of("./") != std::string::npos) {
+  if (names_a_file(flags.plugin)) {
     if (!std::filesystem::is_regular_file(flags.plugin)) refuse("{} is not a file", flags.plugin);
     request.file = flags.plugin;
   } else if (!flags.plugin.empty() && !(common.device + ':').starts_with(flags.plugin + ':')) {

@@ -1,4 +1,5 @@
 #include "commands/commands.hpp"
+#include "commands/config_names.hpp"
 #include "io/json.hpp"
 #include "io/text.hpp"
 
@@ -10,15 +11,17 @@ namespace {
 /// A device, with what it tells only once it is open.
 struct Listed : DeviceDescription {
   std::vector<std::string> extensions{}, code_formats{};
-  std::string reason{};  ///< Why it does not open.
+  std::string reason{};      ///< Why it does not open.
+  bool is_left_out = false;  ///< The config has `backends`, and no entry selects it.
 };
 
 Listed inspect(const Runtime& runtime, const DeviceDescription& description) {
+  const bool is_left_out = !description.is_listed && !runtime.config().backends.empty();
   try {
     const Device device = runtime.device(description.id);
-    return {description, device.extensions(), device.code_formats()};
+    return {description, device.extensions(), device.code_formats(), {}, is_left_out};
   } catch (const Error& error) {
-    return {description, {}, {}, error.what()};
+    return {description, {}, {}, error.what(), is_left_out};
   }
 }
 
@@ -37,6 +40,7 @@ void print_as_json(const std::vector<Listed>& devices, const std::vector<PluginR
                                    {"plane_size", info.plane_size},
                                    {"extensions", device.extensions},
                                    {"code_formats", device.code_formats},
+                                   {"left_out", device.is_left_out},
                                    {"reason", device.reason}});
   }
   for (const PluginReport& plugin : plugins) {
@@ -55,6 +59,7 @@ void print_as_text(const std::vector<Listed>& devices, const std::vector<PluginR
     const DeviceInfo& info = device.info;
     fmt::print("  {:<9} {} ({}{})\n", device.id, info.name, to_string(info.kind),
                info.memory_size == 0 ? "" : ", " + format_size(info.memory_size));
+    if (device.is_left_out) fmt::print("{:<12}left out by the config's `backends`\n", "");
     if (!device.reason.empty()) fmt::print("{:<12}{}\n", "", device.reason);
     if (device.code_formats.empty()) continue;
     fmt::print("{:<12}code formats: {}\n", "", fmt::join(device.code_formats, ", "));
@@ -77,6 +82,7 @@ int run_devices(const CommonFlags& common) {
     if (named.empty() || named == device.id) devices.push_back(inspect(runtime, device));
   }
   (common.json ? print_as_json : print_as_text)(devices, runtime.plugins());
+  if (!devices.empty()) warn_of_unmatched_backends(runtime, named);
   // With no device at all, this throws the error that lists the folders searched.
   if (devices.empty()) static_cast<void>(runtime.device());
   return exit_done;
