@@ -183,7 +183,8 @@ const void* extension(cubedock_device* device, const char* name) {
       {CUBEDOCK_EXTENSION_MATMUL, wrapped<cubedock_matmul_extension>},
       {CUBEDOCK_EXTENSION_MODULES, wrapped<cubedock_modules_extension>},
       {CUBEDOCK_EXTENSION_NATIVE_HANDLES, wrapped<cubedock_native_handles_extension>}};
-  return known.at(name)(cpu.extension(device, name));
+  const void* table = cpu.extension(device, name);
+  return table != nullptr ? known.at(name)(table) : nullptr;
 }
 
 const cubedock_plugin& load_cpu(const cubedock_host* host) {
