@@ -1,22 +1,25 @@
 // Fills an operand's stages with cp.async, at any alignment.
 //
-// cp.async needs aligned addresses. A line of 16-bit or 32-bit elements that starts between them is
-// copied from the aligned address before it, running over into the stage's padding, and is shifted
-// into place once it has landed. So unaligned operands keep 16-byte reads and a deep pipeline.
+// cp.async moves aligned pieces of 16, 8 or 4 bytes, and takes the widest that the lines allow. A
+// line that starts between two words is copied in pieces of 16 from the aligned address before it,
+// running over into the stage's padding, and is shifted into place once it has landed.
 #pragma once
 
 #include "cuda_hip/kernels/tile.cuh"
 #include "kernels/mma_instructions.cuh"
 #include "kernels/mma_shapes.hpp"
 
+#include <bit>
+
 namespace cubedock::gpu {
 
 template <int Size>
 CUBEDOCK_DEVICE void copy_async(std::uint32_t shared, const std::byte* global) {
   if constexpr (Size == 16) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared), "l"(global));
+    asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16;" ::"r"(shared), "l"(global));
   } else {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 8;" ::"r"(shared), "l"(global));
+    asm volatile("cp.async.ca.shared.global.L2::256B [%0], [%1], %2;" ::"r"(shared), "l"(global),
+                 "n"(Size));
   }
 }
 
@@ -25,11 +28,11 @@ template <int Size>
 CUBEDOCK_DEVICE void copy_async(std::uint32_t shared, const std::byte* global, int count) {
   count = min(max(count, 0), Size);
   if constexpr (Size == 16) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared), "l"(global),
-                 "r"(count));
+    asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16, %2;" ::"r"(shared),
+                 "l"(global), "r"(count));
   } else {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;" ::"r"(shared), "l"(global),
-                 "r"(count));
+    asm volatile("cp.async.ca.shared.global.L2::256B [%0], [%1], %2, %3;" ::"r"(shared),
+                 "l"(global), "n"(Size), "r"(count));
   }
 }
 
@@ -63,7 +66,10 @@ CUBEDOCK_DEVICE uint4 shifted(uint4 low, uint4 high, unsigned shift) {
   return {word(0), word(1), word(2), word(3)};
 }
 
-/// A unit copies the same 16-byte chunk of every few lines. These lie a multiple of 16 bytes apart,
+template <unsigned Power>
+inline constexpr int bits_of = std::countr_zero(Power);
+
+/// A unit copies the same piece of every few lines. These lie a multiple of 16 bytes apart,
 /// as do successive stages, so that one shift serves all that the unit ever copies.
 ///
 /// Past the edge along m or n a stage holds anything: that reaches only sums which are not stored.
@@ -74,23 +80,23 @@ class AsyncLoader {
   CUBEDOCK_DEVICE AsyncLoader(const Factor& factor, const Tile& tile, std::uint64_t x, int extent,
                               std::uint32_t stage)
       : factor_(factor),
-        line_step_(size * lines_per_pass() * factor.line_stride),
+        line_step_(size * (1 << pass_bits()) * factor.line_stride),
         stage_step_(size * Depth * factor.k_stride) {
     next_ = reinterpret_cast<const std::byte*>(
         element_at<Input>(factor, tile.origin.batch, x, tile.k_begin) +
         line() * factor.line_stride);
-    shift_ = shifts ? kept(reinterpret_cast<std::uintptr_t>(next_) % 16) : 0;
+    shift_ = shifts() ? kept(reinterpret_cast<std::uintptr_t>(next_) % 16) : 0;
     next_ += start();
-    destination_ = kept(stage + line() * by_layout(pitch) + 16 * chunk());
-    destination_step_ =
-        kept(by_layout([](int chunks) { return mma_units / chunks * pitch(chunks); }));
+    const int pitch = factor.k_major ? line_pitch(Depth, size) : line_pitch(Extent, size);
+    destination_ = kept(stage + line() * pitch + (piece() << piece_bits()));
+    destination_step_ = kept(pitch << pass_bits());
 
     const int bytes = (factor.k_major ? Depth : extent) * size - start();
     const int lines = (factor.k_major ? extent : Depth) - line();
     const int count = passes_over(lines);
-    const bool is_last = chunk() == by_layout([](int chunks) { return chunks - 1; });
+    const bool is_last = piece() == (1 << line_bits()) - 1;
     count_ = kept(bytes > 0 ? count : 0);
-    second_count_ = kept(bytes > (shifts ? 16 : 8) && (!shifts || is_last) ? count : 0);
+    second_count_ = kept(bytes > 16 && is_last ? count : 0);
   }
 
   /// Asks the last-level cache for the first `k_count` positions. This is safe while an earlier
@@ -101,9 +107,9 @@ class AsyncLoader {
     for (; k_count > 0; k_count -= Depth, source += stage_step_) {
       const Reach reach = reach_within(k_count);
       const int count = reach.bytes > 0 ? min(count_, reach.passes) : 0;
-#pragma unroll
-      for (int i = 0; i < passes; ++i) {
-        if (i < count) asm volatile("prefetch.global.L2 [%0];" ::"l"(source + i * line_step_));
+#pragma unroll 1
+      for (int i = 0; i < count; ++i) {
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(source + i * line_step_));
       }
     }
   }
@@ -126,7 +132,7 @@ class AsyncLoader {
 
   /// Shifts a stage whose copies have landed. A line belongs to one plane, and all its lanes call.
   CUBEDOCK_DEVICE void realign(std::uint32_t slot) const {
-    if (!shifts || factor_.alignment >= 16) return;
+    if (!shifts()) return;
     const auto address = [&](int i) { return destination_ + slot + i * destination_step_; };
     uint4 moved[passes];
     __syncwarp();
@@ -141,68 +147,64 @@ class AsyncLoader {
 
  private:
   static constexpr int size = sizeof(Input);
-  static constexpr bool shifts = size < 8;
-  static constexpr int passes = Extent * Depth * size / (16 * mma_units);
+  static constexpr int passes = Extent * Depth * size / (16 * mma_units);  ///< In pieces of 16.
   static_assert(passes * 16 * mma_units == Extent * Depth * size);
-  static_assert(!shifts || std::max(Extent, Depth) * size <= 512,
-                "8 lines a pass, each in one plane");
+  static_assert(std::max(Extent, Depth) * size <= 512, "8 lines a pass, each in one plane");
 
-  static constexpr int pitch(int chunks) { return line_pitch(16 * chunks / size, size); }
+  CUBEDOCK_DEVICE bool shifts() const { return size < 4 && factor_.alignment < 4; }
 
-  /// `function` of the number of chunks in a line, which is a constant on either branch.
-  template <class Function>
-  CUBEDOCK_DEVICE int by_layout(const Function& function) const {
-    return factor_.k_major ? function(Depth * size / 16) : function(Extent * size / 16);
+  /// The logarithms of the bytes in a piece, the pieces in a line and the lines in a pass.
+  CUBEDOCK_DEVICE int piece_bits() const {
+    return factor_.alignment == 4 ? 2 : factor_.alignment == 8 ? 3 : 4;
   }
+  CUBEDOCK_DEVICE int line_bits() const {
+    return (factor_.k_major ? bits_of<Depth * size> : bits_of<Extent * size>)-piece_bits();
+  }
+  CUBEDOCK_DEVICE int pass_bits() const { return bits_of<mma_units> - line_bits(); }
 
-  CUBEDOCK_DEVICE int lines_per_pass() const {
-    return by_layout([](int chunks) { return mma_units / chunks; });
-  }
-  CUBEDOCK_DEVICE int line() const {
-    return by_layout([](int chunks) { return threadIdx.x / chunks; });
-  }
-  CUBEDOCK_DEVICE int chunk() const {
-    return by_layout([](int chunks) { return threadIdx.x % chunks; });
-  }
-  /// Of this unit's chunk, in bytes from its line's first element.
-  CUBEDOCK_DEVICE int start() const { return 16 * chunk() - static_cast<int>(shift_); }
+  CUBEDOCK_DEVICE int line() const { return threadIdx.x >> line_bits(); }
+  CUBEDOCK_DEVICE int piece() const { return threadIdx.x - (line() << line_bits()); }
+  /// Of this unit's piece, in bytes from its line's first element.
+  CUBEDOCK_DEVICE int start() const { return (piece() << piece_bits()) - static_cast<int>(shift_); }
 
   /// The passes that it takes this unit to get `lines` beyond its first.
   CUBEDOCK_DEVICE int passes_over(int lines) const {
-    return by_layout(
-        [&](unsigned chunks) { return (lines + mma_units / chunks - 1) / (mma_units / chunks); });
+    return (lines + (1 << pass_bits()) - 1) >> pass_bits();
   }
 
-  /// How many of this unit's passes, and of the bytes from its chunk on, lie within `k_count`.
+  /// How many of this unit's passes, and of the bytes from its piece on, lie within `k_count`.
   struct Reach {
     int passes, bytes;
   };
 
   CUBEDOCK_DEVICE Reach reach_within(int k_count) const {
-    if (factor_.k_major) return {passes, static_cast<int>(kept(k_count * size - start()))};
+    if (factor_.k_major) return {4 * passes, static_cast<int>(kept(k_count * size - start()))};
     return {static_cast<int>(kept(passes_over(k_count - line()))), 32};
   }
 
-  /// An unaligned operand takes a second piece: what runs over, or the other f64 of the chunk.
   template <class Function>
   CUBEDOCK_DEVICE void copy(std::uint32_t slot, const Function& copy_piece) const {
-    const auto copy_pieces = [&](int count, int offset, auto width) {
+    const auto copy_wide = [&](int count, int offset) {
 #pragma unroll
       for (int i = 0; i < passes; ++i) {
         if (i >= count) continue;
-        copy_piece(i, offset, width, destination_ + slot + i * destination_step_ + offset,
+        copy_piece(i, offset, std::integral_constant<int, 16>{},
+                   destination_ + slot + i * destination_step_ + offset,
                    next_ + i * line_step_ + offset);
       }
     };
-    constexpr std::integral_constant<int, 16> whole;
-    constexpr std::integral_constant<int, shifts ? 16 : 8> piece;
-    const bool aligned = factor_.alignment >= 16;
-    if (shifts || aligned) {
-      copy_pieces(count_, 0, whole);
-    } else {
-      copy_pieces(count_, 0, piece);
-    }
-    if (!aligned) copy_pieces(second_count_, piece, piece);
+    const auto copy_narrow = [&](auto width) {
+      std::uint32_t destination = destination_ + slot;
+      const std::byte* source = next_;
+#pragma unroll 4
+      for (int i = 0; i < count_; ++i, destination += destination_step_, source += line_step_) {
+        copy_piece(i, 0, width, destination, source);
+      }
+    };
+    if (size < 8 && factor_.alignment == 4) return copy_narrow(std::integral_constant<int, 4>{});
+    if (factor_.alignment == 8) return copy_narrow(std::integral_constant<int, 8>{});
+    copy_wide(count_, 0);
+    if (shifts()) copy_wide(second_count_, 16);  // What runs over.
   }
 
   const Factor& factor_;

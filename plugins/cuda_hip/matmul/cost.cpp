@@ -12,6 +12,13 @@ constexpr double launch_seconds = 0.85e-6;
 constexpr double sustained_clock = 0.9;       // Of the highest.
 constexpr double sustained_bandwidth = 0.84;  // Of the bus's peak.
 constexpr double cache_bytes_per_cycle = 47;  // For each multiprocessor, when all read at once.
+constexpr std::uint64_t group_size = 16;      // Multiprocessors.
+
+/// Some groups have a few more multiprocessors, which only the smallest clusters reach.
+std::uint64_t usable_multiprocessors(const DeviceFigures& device, std::uint64_t cluster_size) {
+  const std::uint64_t all = device.info.multiprocessor_count;
+  return cluster_size > 2 ? all - all / 11 : all;
+}
 
 /// The bytes that must cross the memory bus.
 double traffic(const sdk::MatmulProblem& problem) {
@@ -34,7 +41,7 @@ double overlap(double a, double b) { return std::pow(std::pow(a, 4) + std::pow(b
 double estimate_seconds(const DeviceFigures& device, const sdk::MatmulProblem& problem,
                         const Workload& work) {
   const std::uint64_t multiprocessors = usable_multiprocessors(device, work.cluster_size);
-  const std::uint64_t in_turn = divide_up(work.cubes, multiprocessors);
+  const std::uint64_t in_turn = cubes_in_turn(device, work.cubes, work.cluster_size);
   const auto waves = static_cast<double>(divide_up(in_turn, work.resident_cubes));
   const double own_cycles = overlap(static_cast<double>(in_turn) * work.per_cube.busy,
                                     waves * (work.per_cube.busy + work.per_cube.stalled));
@@ -46,9 +53,12 @@ double estimate_seconds(const DeviceFigures& device, const sdk::MatmulProblem& p
          overlap(own_cycles / clock, std::max(cache_cycles / clock, memory_seconds));
 }
 
-std::uint64_t usable_multiprocessors(const DeviceFigures& device, std::uint64_t cluster_size) {
-  const std::uint64_t all = device.info.multiprocessor_count;
-  return cluster_size > 2 ? all - all / 11 : all;
+std::uint64_t cubes_in_turn(const DeviceFigures& device, std::uint64_t cubes,
+                            std::uint64_t cluster_size) {
+  const std::uint64_t usable = usable_multiprocessors(device, cluster_size);
+  if (cluster_size <= 2) return divide_up(cubes, usable);
+  const std::uint64_t clusters_in_group = divide_up(cubes / cluster_size * group_size, usable);
+  return divide_up(clusters_in_group * cluster_size, group_size);
 }
 
 double width_factor(DType input) { return input == DType::F64 ? 2.6 : 1; }

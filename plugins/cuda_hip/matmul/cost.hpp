@@ -28,9 +28,10 @@ struct Workload {
 [[nodiscard]] double estimate_seconds(const DeviceFigures& device,
                                       const sdk::MatmulProblem& problem, const Workload& work);
 
-/// A cluster lies within one group of multiprocessors, so large ones leave some of each unused.
-[[nodiscard]] std::uint64_t usable_multiprocessors(const DeviceFigures& device,
-                                                   std::uint64_t cluster_size);
+/// The cubes that the busiest multiprocessor runs. A cluster lies within one group of
+/// multiprocessors, so large ones leave some of each group unused.
+[[nodiscard]] std::uint64_t cubes_in_turn(const DeviceFigures& device, std::uint64_t cubes,
+                                          std::uint64_t cluster_size);
 
 /// How much longer than other types this one takes to move through a multiprocessor.
 [[nodiscard]] double width_factor(DType input);

@@ -144,7 +144,9 @@ std::vector<TileKernel::Split> TileKernel::useful_splits(const sdk::MatmulProble
   };
   const std::uint64_t multiprocessors = figures().info.multiprocessor_count;
   for (const std::uint64_t each : {std::uint64_t{1}, std::uint64_t{2}, form.resident_cubes}) {
-    propose(each * usable_multiprocessors(figures(), max_cluster_size) / tiles, true);
+    std::uint64_t size = max_cluster_size;
+    while (size > 1 && cubes_in_turn(figures(), tiles * size, size) > each) --size;
+    propose(size, true);
     propose(each * multiprocessors / tiles, false);
   }
   if (tiles <= multiprocessors) propose(2, true);

@@ -122,6 +122,28 @@ DEVICE_TEST_CASE("variants: every tall tile of wgmma, and every tile of dmma",
   }
 }
 
+DEVICE_TEST_CASE("variants: mma copies lines that start on 2, 4 and 8 bytes",
+                 "[matmul][variants]") {
+  if (!has_kernel(device, "mma")) SKIP("it has no mma");
+  for (const DType dtype : {DType::BF16, DType::F32, DType::F64}) {
+    for (const std::uint64_t extra : {1, 2, 4}) {
+      for (const bool transposed : {false, true}) {
+        const Storage storage{transposed, Pitch::Dense};
+        const Problem problem{.dtype = dtype,
+                              .m = 136 + extra,
+                              .n = 144 + extra,
+                              .k = 392 + extra,
+                              .a = storage,
+                              .b = storage};
+        Trial trial{device, problem};
+        for (const MatmulVariant& variant : explain(device, problem).candidates) {
+          if (variant.kernel == "mma") trial.check(variant);
+        }
+      }
+    }
+  }
+}
+
 DEVICE_TEST_CASE("variants: every tile of shallow, at every misalignment of D",
                  "[matmul][variants]") {
   if (!has_kernel(device, "shallow")) SKIP("it has no shallow");
