@@ -1,16 +1,12 @@
-// The cuda plugin's side of a fit.
-//
-//   cubedock-cuda-model propose SHAPES.csv COUNT   on a card: about COUNT variants of each shape
-//   cubedock-cuda-model features TIMINGS.csv       anywhere: each row's rough estimate and features
-#include "bench/workload.hpp"
+// cubedock-cuda-model: the cuda plugin's side of a fit.
 #include "matmul/catalog.hpp"
 #include "matmul/fitted/corrected_kernel.hpp"
 #include "matmul/hopper/candidates.hpp"
-#include "variant_list.hpp"
+#include "model.hpp"
 
 #include <cubedock/sdk/parameters.hpp>
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <random>
@@ -21,30 +17,6 @@ namespace cubedock::tool {
 namespace {
 
 namespace hopper = gpu::hopper;
-
-/// As the core hands it to a plugin.
-sdk::MatmulProblem plugins_view_of(const Problem& problem) {
-  const auto matrix = [](const TensorLayout& layout) {
-    const auto stride = [&](int axis) { return layout.shape[axis] > 1 ? layout.strides[axis] : 0; };
-    return sdk::Matrix{stride(0), stride(1), stride(2), 16};
-  };
-  const auto [a, b, d] = layouts_of(problem);
-  return {problem.dtype,
-          problem.out_dtype,
-          problem.precision,
-          Activation::None,
-          problem.batch,
-          problem.m,
-          problem.n,
-          problem.k,
-          matrix(a),
-          matrix(b),
-          {},
-          matrix(d),
-          {},
-          {},
-          {}};
-}
 
 /// Calls `visit` on each figure that the features depend on.
 void for_each_figure(auto& machine, const auto& visit) {
@@ -151,48 +123,29 @@ class Proposer {
   std::set<std::string> seen_;
 };
 
-void propose(const char* file, std::size_t count) {
+}  // namespace
+
+void propose(std::span<const VariantRow> shapes, std::size_t count) {
   const gpu::Driver driver{{}};
   gpu::Device device{driver, driver.start().front()};
   Proposer proposer{device, count};
-  fmt::print("{}\n", variant_columns);
-  for (const VariantRow& row : read_variant_list(file)) proposer.print_for(row.problem);
+  for (const VariantRow& shape : shapes) proposer.print_for(shape.problem);
 }
 
-void print_features(const char* file) {
-  for (const VariantRow& row : read_variant_list(file)) {
-    hopper::Machine machine;
-    std::istringstream figures{row.machine};
-    for_each_figure(machine, [&](auto& figure) { figures >> figure; });
-    const sdk::MatmulProblem problem = plugins_view_of(row.problem);
-    if (row.kernel == "wgmma") {
-      const hopper::Tiling tiling = hopper::FixedTiling{row.params}.whole();
-      const hopper::Product product{problem, tiling.transpose};
-      const hopper::Geometry geometry{product, tiling};
-      const hopper::Estimate estimate{machine, product, tiling, geometry};
-      fmt::print("{} {}\n", 1e6 * estimate.rough_seconds(), fmt::join(estimate.features(), " "));
-    } else {
-      const sdk::MatmulVariant variant{row.params, row.rough_seconds};
-      fmt::print("{} {}\n", 1e6 * row.rough_seconds,
-                 fmt::join(gpu::features_of(machine, problem, row.kernel, variant), " "));
-    }
+Sample sample_of(const VariantRow& row) {
+  hopper::Machine machine;
+  std::istringstream figures{row.machine};
+  for_each_figure(machine, [&](auto& figure) { figures >> figure; });
+  const sdk::MatmulProblem problem = plugins_view_of(row.problem);
+  if (row.kernel != "wgmma") {
+    const sdk::MatmulVariant variant{row.params, row.rough_seconds};
+    return {"tiles", row.rough_seconds, gpu::features_of(machine, problem, row.kernel, variant)};
   }
+  const hopper::Tiling tiling = hopper::FixedTiling{row.params}.whole();
+  const hopper::Product product{problem, tiling.transpose};
+  const hopper::Geometry geometry{product, tiling};
+  const hopper::Estimate estimate{machine, product, tiling, geometry};
+  return {"wgmma", estimate.rough_seconds(), estimate.features()};
 }
 
-}  // namespace
 }  // namespace cubedock::tool
-
-int main(int count, char** arguments) try {
-  const std::string_view command = count > 1 ? arguments[1] : "";
-  if (command == "propose" && count == 4) {
-    cubedock::tool::propose(arguments[2], std::max(std::stoul(arguments[3]), 3UL));
-  } else if (command == "features" && count == 3) {
-    cubedock::tool::print_features(arguments[2]);
-  } else {
-    throw std::invalid_argument(
-        "usage: cubedock-cuda-model propose SHAPES.csv COUNT | features TIMINGS.csv");
-  }
-} catch (const std::exception& error) {
-  std::fprintf(stderr, "%s\n", error.what());
-  return 1;
-}

@@ -1,4 +1,4 @@
-"""Fits the corrections of the cuda plugin's cost models to timings, and writes their weights."""
+"""Fits the corrections of a plugin's cost models to timings, and writes their weights."""
 
 import argparse
 import csv
@@ -17,7 +17,7 @@ Indices = NDArray[np.int64]
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent.parent
-WIDTHS = (48, 24, 1)  # Those of plugins/cuda/matmul/fitted/correction.cpp.
+WIDTHS = (48, 24, 1)  # Those of plugins/fitted/network.hpp.
 PROBLEM_COLUMNS = ("batch", "m", "n", "k", "layout", "dtype", "precision", "machine")
 
 
@@ -25,7 +25,7 @@ PROBLEM_COLUMNS = ("batch", "m", "n", "k", "layout", "dtype", "precision", "mach
 class Timing:
     heat: int  # Variants that were timed in turns, and so at the same clock.
     is_held_out: bool
-    is_wgmma: bool
+    network: str
     us: float
     rough_us: float
     features: list[float]
@@ -47,10 +47,10 @@ def read_timings(files: list[Path], program: Path, held_out: int) -> list[Timing
             heat = next(heats)
             is_held_out = hash(tuple(map(int, problem[:4]))) % 100 < held_out
             for row, line in group:
-                rough, *features = map(float, line.split())
-                is_wgmma = row["kernel"] == "wgmma"
+                network, *numbers = line.split()
+                rough, *features = map(float, numbers)
                 timings.append(
-                    Timing(heat, is_held_out, is_wgmma, float(row["us"]), rough, features)
+                    Timing(heat, is_held_out, network, float(row["us"]), rough, features)
                 )
     return timings
 
@@ -155,21 +155,23 @@ def report(title: str, timings: list[Timing]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("timings", type=Path, nargs="*", default=sorted(HERE.glob("*.csv.xz")))
-    parser.add_argument("--program", type=Path, default=ROOT / "build/bin/cubedock-cuda-model")
-    parser.add_argument("--output", type=Path, default=ROOT / "plugins/cuda/matmul/fitted")
+    parser.add_argument("backend", choices=["cuda", "vulkan"])
+    parser.add_argument("--programs", type=Path, default=ROOT / "build/bin")
     parser.add_argument("--held-out", type=int, default=0, help="percent of shapes to test on")
     parser.add_argument("--steps", type=int, default=80000)
     options = parser.parse_args()
 
-    timings = read_timings(options.timings, options.program, options.held_out)
+    files = sorted((HERE / options.backend).glob("*.csv.xz"))
+    program = options.programs / f"cubedock-{options.backend}-model"
+    output = ROOT / "plugins" / options.backend / "matmul/fitted"
+    timings = read_timings(files, program, options.held_out)
     best_us: dict[int, float] = {}
     for timing in timings:
         best_us[timing.heat] = min(timing.us, best_us.get(timing.heat, timing.us))
-    for name, is_wgmma in (("wgmma", True), ("tiles", False)):
-        own = [timing for timing in timings if timing.is_wgmma == is_wgmma]
+    for name in sorted({timing.network for timing in timings}):
+        own = [timing for timing in timings if timing.network == name]
         network = train([t for t in own if not t.is_held_out], best_us, options.steps)
-        (options.output / f"{name}.inc").write_text(network.source())
+        (output / f"{name}.inc").write_text(network.source())
         results = network.activations(np.array([t.features for t in own], np.float32))[-1]
         for timing, result in zip(own, results, strict=True):
             timing.estimate_us = timing.rough_us * float(np.exp(result))

@@ -1,6 +1,7 @@
 // cubedock-time-variants DEVICE LIST.csv: prints the list with each variant's time. It takes the
 // operands that `cubedock bench` would, but checks no result and spends milliseconds on a variant.
 #include "bench/measure.hpp"
+#include "bench/nvidia_card.hpp"
 #include "bench/shape_list.hpp"
 #include "bench/workload.hpp"
 #include "peers/support.hpp"
@@ -12,6 +13,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <future>
 #include <numeric>
 #include <random>
 
@@ -80,18 +82,25 @@ class Timer {
     const auto products =
         static_cast<int>(std::min(std::ceil(batch_seconds / estimate), max_products));
 
-    std::vector<Heat::Runner> runners;
-    std::size_t next_set = 0;
-    for (const VariantRow& row : rows) {
-      const MatmulOptions options = options_for(problem, {row.kernel, row.params});
-      const auto multiply = [&](const Stream& recorder) {
-        for (int product = 0; product < products; ++product) {
-          const auto set = layouts_of(problem, workload.sets[next_set++ % workload.sets.size()]);
+    const auto record = [&](std::size_t index) {
+      const MatmulOptions options = options_for(problem, {rows[index].kernel, rows[index].params});
+      return device_.record([&](const Stream& recorder) {
+        for (std::size_t i = index * products; i < (index + 1) * products; ++i) {
+          const auto set = layouts_of(problem, workload.sets[i % workload.sets.size()]);
           matmul_into(recorder, {outputs_, set.d}, {inputs_, set.a}, {inputs_, set.b}, options);
         }
-      };
+      });
+    };
+    // Side by side, since a driver may take a second to build a variant's pipeline.
+    std::vector<std::future<Graph>> graphs;
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      graphs.push_back(std::async(std::launch::async, record, i));
+    }
+
+    std::vector<Heat::Runner> runners;
+    for (std::size_t i = 0; i < rows.size(); ++i) {
       try {
-        runners.push_back({&row, device_.record(multiply)});
+        runners.push_back({&rows[i], graphs[i].get()});
       } catch (const Error& error) {
         if (!concerns_one_shape(error)) throw;
       }
@@ -121,10 +130,12 @@ class Timer {
   Buffer inputs_, outputs_;
 };
 
-void time_variants(const char* device, const char* file) {
+void time_variants(const char* name, const char* file) {
   const std::vector<VariantRow> rows = read_variant_list(file);
   const Runtime runtime;
-  Timer timer{runtime.device(device)};
+  const Device device = runtime.device(name);
+  const NvidiaCard card{{.name = device.info().name}};
+  Timer timer{device};
   fmt::print("{},us\n", variant_columns);
   // The host records one heat while the device runs the one before.
   std::optional<Heat> running;

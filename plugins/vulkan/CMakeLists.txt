@@ -1,4 +1,4 @@
-find_package(Vulkan 1.4.311 QUIET COMPONENTS glslc)
+find_package(Vulkan 1.4.311 QUIET GLOBAL COMPONENTS glslc)
 find_path(CUBEDOCK_SHADERC_INCLUDE_DIR shaderc/shaderc.h HINTS ${Vulkan_INCLUDE_DIR})
 if(NOT Vulkan_FOUND OR NOT Vulkan_glslc_FOUND OR NOT CUBEDOCK_SHADERC_INCLUDE_DIR)
   cubedock_skip_plugin(
@@ -45,6 +45,7 @@ foreach(input IN ITEMS f16 bf16 i8)
   endforeach()
 endforeach()
 embed_shader(streamed streamed 1.3)
+embed_shader(streamed_narrow streamed_narrow 1.3)
 embed_shader(fragment_order fragment_order 1.3)
 configure_file(shaders.cpp.in shaders.cpp @ONLY)
 
@@ -55,10 +56,11 @@ cubedock_add_plugin(cubedock_vulkan
   driver/adapter.cpp driver/api.cpp driver/context.cpp driver/features.cpp driver/instance.cpp
   driver/vendors.cpp
   matmul/coopmat.cpp matmul/coopmat2.cpp matmul/cost.cpp matmul/few_rows.cpp matmul/kernel.cpp
+  matmul/fitted/correction.cpp matmul/parameters.cpp
   matmul/passes.cpp matmul/plan.cpp matmul/streamed.cpp matmul/tiled.cpp
   modules/compiler.cpp modules/module.cpp modules/signature.cpp modules/spirv.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/shaders.cpp ${shaders})
-target_include_directories(cubedock_vulkan PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(cubedock_vulkan PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ..)
 target_include_directories(cubedock_vulkan SYSTEM
   PRIVATE ${CUBEDOCK_SHADERC_INCLUDE_DIR} ${CUBEDOCK_SPIRV_INCLUDE_DIR})
 target_link_libraries(cubedock_vulkan

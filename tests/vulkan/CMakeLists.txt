@@ -31,3 +31,8 @@ foreach(test IN ITEMS vulkan backends.vulkan.discrete)
     set_property(TEST ${test} PROPERTY SKIP_REGULAR_EXPRESSION "skipped: vulkan cannot start")
   endif()
 endforeach()
+
+find_program(CUBEDOCK_PYTEST pytest REQUIRED)
+add_test(NAME vulkan.shaders COMMAND ${CUBEDOCK_PYTEST} ${CMAKE_CURRENT_SOURCE_DIR}/test_shaders.py)
+set_tests_properties(vulkan.shaders PROPERTIES
+  ENVIRONMENT CUBEDOCK_SHADERS=${PROJECT_BINARY_DIR}/plugins/vulkan)

@@ -47,6 +47,7 @@ layout(constant_id = 38) const uint d_column_high = 0;
 layout(constant_id = 39) const uint bias_batch_high = 0;
 layout(constant_id = 40) const uint bias_row_high = 0;
 layout(constant_id = 41) const uint bias_column_high = 0;
+layout(constant_id = 42) const uint strip_fragments = 1;
 
 uint64_t wide_stride(uint low, const uint high) { return low + (uint64_t(high) << 32); }
 
@@ -135,24 +136,29 @@ struct Block {
   uint k_begin, k_end;
 };
 
+// Most quotients below are zero, and a short product would notice their divisions.
+uint quotient(uint a, uint b) {
+  [[dont_flatten]] if (a < b) return 0;
+  return a / b;
+}
+
 // False for a cube that has no work. Cubes walk bands of rows column by column, so that those
 // that run together share their operands in the cache.
 bool find_block(out Block block) {
   const uint tiles_m = divide_up(arguments.m, tile_m), tiles_n = divide_up(arguments.n, tile_n);
-  // A short product would notice the divisions below.
   if (tiles_m == 1 && cube_index() < tiles_n) {
     block = Block(0, 0, 0, cube_index() * tile_n, 0, min(arguments.k_per_split, arguments.k));
     return true;
   }
-  const uint splits = divide_up(arguments.k, arguments.k_per_split);
-  block.output_batch = cube_index() / (tiles_m * tiles_n);
-  block.batch = block.output_batch / splits;
+  const uint splits = quotient(arguments.k - 1, arguments.k_per_split) + 1;
+  block.output_batch = quotient(cube_index(), tiles_m * tiles_n);
+  block.batch = quotient(block.output_batch, splits);
   block.k_begin = (block.output_batch - block.batch * splits) * arguments.k_per_split;
   block.k_end = min(block.k_begin + arguments.k_per_split, arguments.k);
 
   const uint tile = cube_index() - block.output_batch * tiles_m * tiles_n;
   const uint band_height = min(divide_up(2048, tile_m), tiles_m);
-  const uint band_start = tile / (band_height * tiles_n) * band_height;
+  const uint band_start = quotient(tile, band_height * tiles_n) * band_height;
   const uint height = min(band_height, tiles_m - band_start);
   const uint in_band = tile - band_start * tiles_n;
   block.row = (band_start + in_band % height) * tile_m;

@@ -28,8 +28,9 @@ void clear_sums() {
 }
 
 // Which unit holds which element of a fragment is not specified, so the sums leave through shared
-// memory, in strips: one row of fragments from every plane.
-const uint strip_rows = planes_m * fragment_m;
+// memory, in strips: as many rows of fragments from every plane as it has room for.
+const uint plane_rows = strip_fragments * fragment_m;
+const uint strip_rows = planes_m * plane_rows;
 const uint strip_pitch = tile_n / 4 + 2;
 
 Quad strip_quad(uint row, uint quad) {
@@ -47,7 +48,8 @@ Quad strip_quad(uint row, uint quad) {
 }
 
 uint row_of(Block block, uint strip, uint line) {
-  return block.row + (line / fragment_m * partition_m + strip) * fragment_m + line % fragment_m;
+  const uint plane = line / plane_rows;
+  return block.row + plane * partition_m * fragment_m + strip * plane_rows + line % plane_rows;
 }
 
 // The common case has no branch, and reads all of C before it writes any of D.
@@ -84,14 +86,15 @@ void store_strip(Block block, uint strip) {
 
 // The loop stays rolled, so that the epilogue is compiled once.
 void store_block(Block block) {
-  const uint first = (plane_depth() * strip_rows + plane_row() * fragment_m) * strip_pitch +
+  const uint first = (plane_depth() * strip_rows + plane_row() * plane_rows) * strip_pitch +
                      plane_column() * partition_n * fragment_n / 4;
-  [[dont_unroll]] for (uint strip = 0; strip < partition_m; ++strip) {
+  [[dont_unroll]] for (uint strip = 0; strip < partition_m / strip_fragments; ++strip) {
     barrier();
     [[unroll]] for (uint i = 0; i < partition_m; ++i) {
-      if (i != strip) continue;
+      if (i / strip_fragments != strip) continue;
+      const uint row = first + i % strip_fragments * fragment_m * strip_pitch;
       [[unroll]] for (uint j = 0; j < partition_n; ++j) {
-        coopMatStore(sums[i][j], staged, first + j * fragment_n / 4, strip_pitch, row_major);
+        coopMatStore(sums[i][j], staged, row + j * fragment_n / 4, strip_pitch, row_major);
       }
     }
     barrier();

@@ -1,5 +1,7 @@
 #include "matmul/cost.hpp"
 
+#include "matmul/fitted/correction.hpp"
+
 #include <algorithm>
 #include <cmath>
 
@@ -40,15 +42,6 @@ struct Traffic {
   double total;  ///< From memory.
 };
 
-double resident_cubes(const DeviceInfo& device, const Cube& cube) {
-  const double units = cube.constants.units;
-  const double by_registers = register_file / (units * std::min(cube.demand.registers, 255.0));
-  // Vulkan gives the limit for one cube. A multiprocessor has several times as much.
-  const double by_shared =
-      4.6 * real(device.max_shared_memory_size) / real(cube.demand.shared_bytes + 1024);
-  return std::floor(std::clamp(std::min({by_registers, by_shared, 2048 / units}), 1.0, 32.0));
-}
-
 double product_cycles(const DeviceInfo& device, const Passes& passes, const Tiling& tiling,
                       const Cube& cube) {
   const Problem& problem = passes.product;
@@ -81,8 +74,17 @@ double product_cycles(const DeviceInfo& device, const Passes& passes, const Tili
 
 }  // namespace
 
-double estimate_seconds(const DeviceInfo& device, const Passes& passes, const Tiling& tiling,
-                        const Cube& cube) {
+double resident_cubes(const DeviceInfo& device, const Cube& cube) {
+  const double units = cube.constants.units;
+  const double by_registers = register_file / (units * std::min(cube.demand.registers, 255.0));
+  // Vulkan gives the limit for one cube. A multiprocessor has several times as much.
+  const double by_shared =
+      4.6 * real(device.max_shared_memory_size) / real(cube.demand.shared_bytes + 1024);
+  return std::floor(std::clamp(std::min({by_registers, by_shared, 2048 / units}), 1.0, 32.0));
+}
+
+double rough_seconds(const DeviceInfo& device, const Passes& passes, const Tiling& tiling,
+                     const Cube& cube) {
   const double rate = memory_rate * real(device.multiprocessor_count);
   double cycles = dispatch_latency + product_cycles(device, passes, tiling, cube);
   // Scratch is written once and read once. The product has paid for writing its partial sums.
@@ -94,6 +96,13 @@ double estimate_seconds(const DeviceInfo& device, const Passes& passes, const Ti
     cycles += next_pass_latency + 2 * (real(passes.scratch_size) - partial) / rate;
   }
   return cycles / cycles_per_second(device);
+}
+
+double estimate_seconds(const DeviceInfo& device, const Passes& passes, const Tiling& tiling,
+                        const Cube& cube) {
+  const double seconds = rough_seconds(device, passes, tiling, cube);
+  if (!cube.demand.is_corrected) return seconds;
+  return seconds * correction_for(features_of(device, passes, tiling, cube));
 }
 
 }  // namespace cubedock::vulkan

@@ -37,6 +37,7 @@ struct Demand {
   double shared_traffic = 0;     ///< Bytes that a step reads from shared memory.
   double finishing_cycles = 60;  ///< After the last step, besides the stores.
   Pace pace{};
+  bool is_corrected = false;  ///< By the weights that were fitted to timings of `streamed`.
 };
 
 struct Cube {

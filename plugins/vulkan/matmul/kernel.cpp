@@ -1,72 +1,19 @@
 #include "matmul/kernel.hpp"
 
 #include "matmul/cost.hpp"
+#include "matmul/parameters.hpp"
 #include "matmul/plan.hpp"
 
-#include <cubedock/sdk/parameters.hpp>
-
 #include <algorithm>
-#include <array>
 #include <string>
 #include <utility>
 
 namespace cubedock::vulkan {
-namespace {
-
-struct Parameter {
-  const char* name;
-  std::uint32_t Tiling::* field;
-  const char* description;
-  std::array<std::string_view, 2> words{};  ///< Of one that is not a number.
-};
-
-constexpr std::array all_parameters{
-    Parameter{"tile_m", &Tiling::m, "rows of the output that a cube computes"},
-    Parameter{"tile_n", &Tiling::n, "columns of the output that a cube computes"},
-    Parameter{"tile_k", &Tiling::k, "the depth of one step along K"},
-    Parameter{"split_k", &Tiling::split_k, "parts of K that different cubes sum"},
-    Parameter{"stages", &Tiling::stages, "steps along K that are staged at once"},
-    Parameter{"planes", &Tiling::planes, "planes in a cube"},
-    Parameter{"partition_buffering",
-              &Tiling::double_buffering,
-              "single or double: register fragments of the right operand",
-              {"single", "double"}},
-    Parameter{"repack",
-              &Tiling::repack,
-              "true or false: whether unaligned operands are first copied to aligned scratch",
-              {"false", "true"}}};
-constexpr std::size_t common_parameter_count = 4;
-
-Tiling overridden(Tiling tiling, const Parameters& values) {
-  for (const auto& [name, field, description, words] : all_parameters) {
-    if (!values.contains(name)) continue;
-    tiling.*field = static_cast<std::uint32_t>(
-        words[0].empty() ? *sdk::find_integer(values, name, 1, 16384)
-                         : *sdk::find_word(values, name, {words[0], words[1]}));
-  }
-  return tiling;
-}
-
-Parameters to_parameters(const Tiling& tiling, const Parameters& listed) {
-  Parameters values;
-  for (const auto& [name, field, description, words] : all_parameters) {
-    if (!listed.contains(name)) continue;
-    values[name] = words[0].empty() ? std::to_string(tiling.*field) : words.at(tiling.*field);
-  }
-  return values;
-}
-
-}  // namespace
 
 Kernel::Kernel(const Adapter& adapter, Pipelines& pipelines, MatmulKernelInfo info,
                std::initializer_list<std::string_view> own_parameters)
     : adapter_(adapter), pipelines_(pipelines), info_(std::move(info)) {
-  for (std::size_t i = 0; i < all_parameters.size(); ++i) {
-    const Parameter& parameter = all_parameters[i];
-    if (i < common_parameter_count || std::ranges::count(own_parameters, parameter.name) != 0) {
-      info_.params[parameter.name] = parameter.description;
-    }
-  }
+  info_.params = describe_parameters(own_parameters);
 }
 
 std::vector<sdk::MatmulVariant> Kernel::variants(const Problem& given,

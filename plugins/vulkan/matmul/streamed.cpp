@@ -1,10 +1,11 @@
-// The host's side of kernels/streamed.comp.
+// The host's side of kernels/streamed.comp and kernels/streamed_narrow.comp.
+#include "matmul/streamed.hpp"
+
 #include "matmul/kernel.hpp"
 #include "matmul/kernels.hpp"
 
 #include <algorithm>
 #include <array>
-#include <bit>
 
 namespace cubedock::vulkan {
 namespace {
@@ -12,21 +13,27 @@ namespace {
 constexpr std::uint32_t plane_size = 32, fragment_m = 16, fragment_n = 8, fragment_k = 16;
 /// The least that a plane takes of each line in a step.
 constexpr std::uint32_t run_length = 64;
+/// The 48 KiB of shared memory that NVIDIA's driver gives a cube.
+constexpr std::uint32_t room_in_chunks = 3072;
 
-// Fitted to linear layers on an H100 and an H200, for cubes that stage A and for those that do not.
-constexpr Pace staged_pace{0, 1220, 0.64, 0};
-constexpr Pace direct_pace{0, 525, 2.2, 0.18};
-constexpr double bytes_multiplied_per_cycle = 1650;
-constexpr double traffic_per_byte_of_b = 3.1;  ///< Beside a staged A.
-constexpr double cycles_per_strip = 336;
+// The rough estimate's figures, for cubes that stage A and for narrow ones.
+constexpr Pace staged_pace{1000, 1100, 0.3, 0.75};
+constexpr Pace narrow_pace{0, 525, 2.2, 0.18};
+constexpr double operations_per_cycle = 2150;
+constexpr double cycles_per_fragment_row = 200;
 
-/// Each is m, n, k and planes. Those with a step of 256 or more share out only K among the planes.
-constexpr std::array<std::array<std::uint32_t, 4>, 24> tiles{
-    {{16, 8, 512, 4},   {16, 8, 1024, 8},  {16, 16, 512, 8},  {16, 16, 1024, 8}, {16, 32, 512, 8},
-     {32, 24, 512, 8},  {32, 32, 256, 4},  {32, 48, 512, 8},  {48, 32, 256, 4},  {48, 48, 256, 4},
-     {64, 32, 256, 4},  {64, 32, 512, 8},  {32, 128, 64, 4},  {64, 128, 128, 8}, {64, 128, 64, 4},
-     {64, 192, 64, 4},  {80, 128, 128, 8}, {80, 128, 64, 4},  {80, 192, 64, 4},  {96, 128, 64, 4},
-     {112, 128, 64, 4}, {96, 256, 64, 8},  {112, 256, 64, 8}, {128, 256, 64, 8}}};
+/// Each is m, n, k and planes. In the narrow ones, which come first, k has a run for every plane.
+constexpr auto tiles = std::to_array<std::array<std::uint32_t, 4>>(
+    {{16, 8, 512, 4},    {16, 8, 1024, 8},   {16, 16, 256, 4},  {16, 16, 512, 8},
+     {16, 16, 1024, 8},  {16, 16, 2048, 16}, {16, 24, 1024, 8}, {16, 32, 256, 4},
+     {16, 32, 512, 8},   {32, 32, 256, 4},   {32, 32, 512, 8},  {32, 40, 512, 8},
+     {32, 48, 512, 8},   {32, 64, 256, 4},   {48, 32, 256, 4},  {48, 32, 512, 8},
+     {64, 32, 256, 4},   {48, 64, 128, 4},   {64, 64, 128, 4},  {80, 64, 256, 8},
+     {48, 96, 256, 8},   {64, 96, 256, 8},   {80, 128, 128, 8}, {96, 128, 128, 8},
+     {128, 128, 128, 8}, {80, 160, 128, 8},  {96, 160, 128, 8}, {48, 192, 128, 8},
+     {64, 192, 128, 8},  {64, 128, 64, 4},   {80, 128, 64, 4},  {96, 128, 64, 4},
+     {112, 128, 64, 4},  {128, 128, 64, 4},  {96, 160, 64, 4},  {48, 192, 64, 4},
+     {64, 192, 64, 4},   {80, 192, 64, 4},   {128, 256, 64, 8}});
 
 /// Runs kernels/fragment_order.comp.
 bool has_expected_order(Heap& heap, Pipelines& pipelines, CommandSink& stream) {
@@ -38,6 +45,20 @@ bool has_expected_order(Heap& heap, Pipelines& pipelines, CommandSink& stream) {
   stream.create_fence()->wait();
   const std::span words{static_cast<const std::uint32_t*>(answers.host_pointer()), plane_size};
   return std::ranges::count(words, 1) == plane_size;
+}
+
+void check_lines(const Lines& lines, std::uint32_t width, std::uint32_t depth) {
+  if (lines.form.k_major == 0 || lines.form.aligned == 0) {
+    sdk::refuse("A and B must have contiguous lines along K that start on 16 bytes");
+  }
+  require_at_most("the span of a tile of A or B", lines.span(width, depth), INT32_MAX);
+}
+
+/// The most rows of fragments, of `row_chunks` each, that fit in shared memory and divide a tile's.
+std::uint32_t fragments_in_strip(std::uint32_t rows, std::uint32_t row_chunks) {
+  std::uint32_t count = std::clamp(room_in_chunks / row_chunks, 1U, rows);
+  while (rows % count != 0) --count;
+  return count;
 }
 
 class Streamed final : public Kernel {
@@ -61,60 +82,64 @@ class Streamed final : public Kernel {
   }
 
   Cube design(const Problem& problem, Tiling& tiling) const override {
-    check_lines(left_lines(problem), tiling.m, tiling.k);
-    check_lines(right_lines(problem), tiling.n, tiling.k);
-    require_multiple("K", problem.k, chunk_length(problem.input));
-    if (!std::has_single_bit(tiling.k) || !std::has_single_bit(tiling.planes)) {
-      sdk::refuse("tile_k and planes must be powers of two");
-    }
-    require_multiple("tile_k", tiling.k, run_length);
     require_at_most("planes", tiling.planes, adapter_.max_planes_per_cube);
-    const std::uint32_t planes_k = std::min(tiling.planes, tiling.k / run_length);
-    const std::uint32_t planes_n = tiling.planes / planes_k;
-    require_multiple("tile_m", tiling.m, fragment_m);
-    require_multiple("tile_n", tiling.n, std::uint64_t{planes_n} * fragment_n);
-
-    // What a unit holds, in words: its sums, two steps of its lines, and its part of a stage.
-    const std::uint32_t units = tiling.planes * plane_size, columns = tiling.n / planes_n;
-    const bool stages_left = planes_n > 1;
-    const std::uint64_t staged = stages_left ? std::uint64_t{tiling.m} * tiling.k * 2 : 0;
-    const std::uint64_t lines = columns + (stages_left ? 0 : tiling.m);
-    const std::uint64_t words =
-        (std::uint64_t{tiling.m} * columns + lines * tiling.k / planes_k) / plane_size +
-        staged / 4 / units;
-    require_at_most("the number of words in a unit's registers", words, 320);
-
-    const std::uint32_t stages = stages_left ? tiling.m * (tiling.k / 4 + 1) : 0;
-    const std::uint32_t chunks = std::max(stages, planes_k * fragment_m * (tiling.n / 4 + 2));
-    return {
-        .shader = "streamed",
-        .constants = {.units = units,
-                      .partition_m = tiling.m / fragment_m,
-                      .partition_n = columns / fragment_n,
-                      .planes_k = planes_k,
-                      .fragment_m = fragment_m,
-                      .fragment_n = fragment_n,
-                      .fragment_k = fragment_k,
-                      .shared_length = chunks},
-        .plane_size = plane_size,
-        .demand = {
-            .shared_bytes = std::uint64_t{chunks} * chunk_size,
-            .registers = 32 + static_cast<double>(words),
-            .arithmetic_cycles = 2.0 * tiling.m * tiling.n * tiling.k / bytes_multiplied_per_cycle,
-            .shared_traffic = stages_left ? traffic_per_byte_of_b * 2 * tiling.n * tiling.k : 0,
-            .finishing_cycles = 20 + cycles_per_strip * tiling.m / fragment_m,
-            .pace = stages_left ? staged_pace : direct_pace}};
-  }
-
-  static void check_lines(const Lines& lines, std::uint32_t width, std::uint32_t depth) {
-    if (lines.form.k_major == 0 || lines.form.aligned == 0) {
-      sdk::refuse("A and B must have contiguous lines along K that start on 16 bytes");
-    }
-    require_at_most("the span of a tile of A or B", lines.span(width, depth), INT32_MAX);
+    return design_streamed(problem, tiling);
   }
 };
 
 }  // namespace
+
+Cube design_streamed(const Problem& problem, Tiling& tiling) {
+  check_lines(left_lines(problem), tiling.m, tiling.k);
+  check_lines(right_lines(problem), tiling.n, tiling.k);
+  require_multiple("K", problem.k, chunk_length(problem.input));
+  require_multiple("tile_k", tiling.k, run_length);
+  const std::uint32_t planes_k = std::min(tiling.planes, tiling.k / run_length);
+  require_multiple("planes", tiling.planes, planes_k);
+  require_multiple("tile_k", tiling.k, std::uint64_t{planes_k} * run_length);
+  const std::uint32_t planes_n = tiling.planes / planes_k;
+  require_multiple("tile_m", tiling.m, fragment_m);
+  require_multiple("tile_n", tiling.n, std::uint64_t{planes_n} * fragment_n);
+  const bool is_narrow = planes_n == 1;
+  // The last turn of the staged loop fetches a whole step that nobody needs.
+  if (!is_narrow) require_at_most("tile_k", tiling.k, problem.k);
+
+  // What a unit holds, in words: its sums, two steps of its lines, and its part of a stage.
+  const std::uint32_t units = tiling.planes * plane_size, columns = tiling.n / planes_n;
+  const std::uint32_t stage = is_narrow ? 0 : tiling.m * tiling.k / chunk_length(problem.input);
+  const std::uint64_t lines = columns + (is_narrow ? tiling.m : 0);
+  const std::uint64_t words =
+      (std::uint64_t{tiling.m} * columns + lines * tiling.k / planes_k) / plane_size +
+      4 * stage / units;
+  require_at_most("the number of words in a unit's registers", words, 320);
+
+  tiling.stages = 2 * stage <= room_in_chunks ? 2 : 1;
+  const std::uint32_t rows = tiling.m / fragment_m;
+  const std::uint32_t row_chunks = planes_k * fragment_m * (tiling.n / 4 + 2);
+  // Planes that share out only N leave the shared memory to other cubes.
+  const std::uint32_t strip_fragments = planes_k == 1 ? 1 : fragments_in_strip(rows, row_chunks);
+  const std::uint32_t chunks = std::max(tiling.stages * stage, strip_fragments * row_chunks);
+  const double traffic = (planes_n + 2.0) * stage * chunk_size + 4.0 * tiling.n * tiling.k;
+  return {
+      .shader = is_narrow ? "streamed_narrow" : "streamed",
+      .constants = {.units = units,
+                    .partition_m = rows,
+                    .partition_n = columns / fragment_n,
+                    .planes_k = planes_k,
+                    .fragment_m = fragment_m,
+                    .fragment_n = fragment_n,
+                    .fragment_k = fragment_k,
+                    .shared_length = chunks,
+                    .strip_fragments = strip_fragments},
+      .plane_size = plane_size,
+      .demand = {.shared_bytes = std::uint64_t{chunks} * chunk_size,
+                 .registers = 32 + static_cast<double>(words),
+                 .arithmetic_cycles = 2.0 * tiling.m * tiling.n * tiling.k / operations_per_cycle,
+                 .shared_traffic = is_narrow ? 0 : traffic,
+                 .finishing_cycles = 20 + cycles_per_fragment_row * rows,
+                 .pace = is_narrow ? narrow_pace : staged_pace,
+                 .is_corrected = true}};
+}
 
 std::shared_ptr<sdk::MatmulKernel> create_streamed(Heap& heap, Pipelines& pipelines,
                                                    CommandSink& stream) {

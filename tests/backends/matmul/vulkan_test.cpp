@@ -58,15 +58,15 @@ DEVICE_TEST_CASE("vulkan: two stages sum as one does", "[matmul][vulkan]") {
 DEVICE_TEST_CASE("vulkan: every streamed variant is right on ragged linear layers",
                  "[matmul][vulkan]") {
   require_kernel(device, "streamed");
-  for (const std::uint64_t m : {5, 139}) {
-    const Problem problem{.dtype = DType::F16,
-                          .a_batch = {2},
-                          .b_batch = {2},
-                          .m = m,
-                          .n = 301,
-                          .k = 2056,
-                          .b = by_columns,
-                          .bias = Extent::Row};
+  // The first two end in a partial step. The third has one or two, and D's rows are unaligned.
+  const std::array<Problem, 3> layers{{{.m = 5, .n = 301, .k = 2056},
+                                       {.m = 139, .n = 301, .k = 2056},
+                                       {.m = 130, .n = 263, .k = 128, .d = dense}}};
+  for (Problem problem : layers) {
+    problem.dtype = DType::F16;
+    problem.a_batch = problem.b_batch = {2};
+    problem.b = by_columns;
+    problem.bias = Extent::Row;
     Trial trial{device, problem};
     for (const MatmulVariant& variant : explain(device, problem).candidates) {
       if (variant.kernel == "streamed") trial.check(variant);
