@@ -61,7 +61,7 @@ struct MatmulSelection {
   /// Its `kernel` is empty where D has no element, and nothing runs.
   MatmulVariant chosen{};
   std::string reason{};
-  /// Every variant that can run the problem, fastest first.
+  /// The variants that can run the problem, fastest first. Params with no kernel narrow them.
   std::vector<MatmulVariant> candidates{};
   /// What a rule must say to match the problem's facts and no others.
   MatmulCondition condition{};

@@ -49,7 +49,7 @@ struct KernelSelection {
   /// Its `kernel` is empty where the result has no element, and nothing runs.
   KernelVariant chosen{};
   std::string reason{};
-  /// Every variant that can run the problem, fastest first.
+  /// The variants that can run the problem, fastest first. Params with no kernel narrow them.
   std::vector<KernelVariant> candidates{};
   /// What a rule must say to match the problem's facts and no others.
   RuleCondition condition{};
