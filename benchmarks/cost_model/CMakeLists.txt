@@ -1,7 +1,7 @@
 set(bench ${PROJECT_SOURCE_DIR}/tools/cli/bench)
 add_library(bench_variant_list STATIC variant_list.cpp ${bench}/measure.cpp
             ${bench}/workload.cpp $<TARGET_OBJECTS:cubedock_tool_readers>)
-target_link_libraries(bench_variant_list PUBLIC cubedock::cubedock cubedock_tool_readers)
+target_link_libraries(bench_variant_list PUBLIC cubedock::cubedock cubedock_support cubedock_tool_readers)
 
 add_executable(bench_time_variants time_variants.cpp ${bench}/nvidia_card.cpp)
 set_target_properties(bench_time_variants PROPERTIES OUTPUT_NAME cubedock-time-variants)

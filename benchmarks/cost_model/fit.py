@@ -17,7 +17,7 @@ Indices = NDArray[np.int64]
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent.parent
-WIDTHS = (48, 24, 1)  # Those of plugins/fitted/network.hpp.
+WIDTHS = (64, 32, 1)  # Those of plugins/fitted/network.hpp.
 PROBLEM_COLUMNS = ("batch", "m", "n", "k", "layout", "dtype", "precision", "machine")
 
 
@@ -105,10 +105,18 @@ class Network:
 def loss_gradient(errors: Floats, weights: Floats, heats: Indices) -> Floats:
     """A choice depends on the differences within a heat, while its clock moves all times alike."""
     shared = (np.bincount(heats, weights * errors) / np.bincount(heats, weights))[heats]
-    own = weights * np.clip(errors - shared, -0.04, 0.04)
+    own = weights * np.clip(errors - shared, -0.08, 0.08)
     own -= weights * (np.bincount(heats, own) / np.bincount(heats, weights))[heats]
     gradient: Floats = (own + 0.15 * weights * np.clip(shared, -0.1, 0.1)).astype(np.float32)
     return gradient / len(errors)
+
+
+def favour_of(log_estimates: Floats, heats: Indices) -> Floats:
+    """1 for the variant that a heat would choose, and a half for one that seems 4% slower."""
+    starts = np.unique(heats, return_index=True)[1]
+    lowest = np.minimum.reduceat(log_estimates, starts)[heats]
+    favour: Floats = np.exp(16 * (lowest - log_estimates))
+    return favour
 
 
 def train(timings: list[Timing], best_us: dict[int, float], steps: int) -> Network:
@@ -116,7 +124,8 @@ def train(timings: list[Timing], best_us: dict[int, float], steps: int) -> Netwo
     generator = np.random.default_rng(0)
     features = np.array([timing.features for timing in timings], np.float32)
     targets = np.log([timing.us / timing.rough_us for timing in timings]).astype(np.float32)
-    # It matters little by how much a slow variant is slow.
+    roughs = np.log([timing.rough_us for timing in timings]).astype(np.float32)
+    # It matters little by how much a slow variant is slow, unless it is taken for a quick one.
     weights = np.array([max((best_us[t.heat] / t.us) ** 4, 0.15) for t in timings], np.float32)
     starts = np.unique([timing.heat for timing in timings], return_index=True)[1]
     heats = np.split(np.arange(len(timings)), starts[1:])
@@ -129,7 +138,9 @@ def train(timings: list[Timing], best_us: dict[int, float], steps: int) -> Netwo
         rows = np.concatenate(chosen)
         labels = np.repeat(np.arange(len(chosen)), [len(heat) for heat in chosen])
         activations = network.activations(features[rows])
-        of_result = loss_gradient(activations[-1] - targets[rows], weights[rows], labels)
+        favour = favour_of(activations[-1] + roughs[rows], labels)
+        errors = activations[-1] - targets[rows]
+        of_result = loss_gradient(errors, np.maximum(weights[rows], 2 * favour), labels)
         rate = 3e-3 * min((step + 1) / 300, 1 - step / steps)
         gradients = network.gradients(activations, of_result)
         for array, gradient, mean, square in zip(

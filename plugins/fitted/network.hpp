@@ -39,7 +39,7 @@ struct Layer {
 
 template <class Features>
 struct Network {
-  static constexpr std::size_t first_width = 48, second_width = 24;
+  static constexpr std::size_t first_width = 64, second_width = 32;
   /// No estimate moves by more than e to this power, whatever the network makes of a strange
   /// problem.
   static constexpr float max_exponent = 1.2F;

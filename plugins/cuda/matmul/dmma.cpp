@@ -17,7 +17,7 @@ using hopper::Machine;
 using hopper::Product;
 using hopper::Tiling;
 
-constexpr unsigned max_split_k = 16;
+constexpr unsigned max_dmma_split_k = 16;
 /// With more waves than this, a last one that is not full costs less than a split does.
 constexpr std::uint64_t max_split_waves = 8;
 
@@ -82,7 +82,7 @@ class DmmaKernel final : public sdk::MatmulKernel {
                                                          const Parameters& fixed) const override {
     hopper::check_extents(problem);
     const Product product = product_of(problem);
-    const auto fixed_split = sdk::find_integer(fixed, "split_k", 1, max_split_k);
+    const auto fixed_split = sdk::find_integer(fixed, "split_k", 1, max_dmma_split_k);
     std::vector<sdk::MatmulVariant> variants;
     for (const unsigned tile_n : widths_of(product.family, hopper::dmma_tile_m)) {
       const std::uint64_t tiles = tile_count(problem, shape_of(tile_n));
@@ -119,7 +119,7 @@ class DmmaKernel final : public sdk::MatmulKernel {
     std::vector<std::uint64_t> splits{1};
     for (std::uint64_t waves = 1; waves <= max_split_waves; ++waves) {
       const std::uint64_t split_k = std::min<std::uint64_t>(
-          waves * machine_.figures.info.multiprocessor_count / tiles, max_split_k);
+          waves * machine_.figures.info.multiprocessor_count / tiles, max_dmma_split_k);
       if (split_k > splits.back()) splits.push_back(split_k);
     }
     return splits;

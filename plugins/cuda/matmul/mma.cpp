@@ -36,6 +36,14 @@ class MmaKernel final : public TileKernel {
                         staging(right_factor(problem), problem.n, shape.n);
     return {busy, std::max(240.0, 600.0 / static_cast<double>(stages - 1) - busy)};
   }
+
+  /// Pieces of 4 or 8 bytes pass through the first-level cache, and hold a line of it while they
+  /// are in flight. If the stages crowd that cache out, few can be.
+  [[nodiscard]] std::uint64_t cache_needed(const sdk::MatmulProblem& problem) const override {
+    const Factor larger = problem.m >= problem.n ? left_factor(problem) : right_factor(problem);
+    const bool is_piecewise = larger.alignment == 4 || larger.alignment == 8;
+    return is_piecewise ? figures().shared_memory_per_multiprocessor / 4 : 0;
+  }
 };
 
 TileForm form_of(std::uint64_t resident_cubes, DType input, const TileShape& shape) {

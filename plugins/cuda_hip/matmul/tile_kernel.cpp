@@ -163,8 +163,8 @@ std::uint64_t TileKernel::useful_stages(const sdk::MatmulProblem& problem, const
   const std::uint64_t in_turn =
       divide_up(tile_count(problem, form.shape) * split_k, figures().info.multiprocessor_count);
   const std::uint64_t sharing = std::min(std::max<std::uint64_t>(in_turn, 2), form.resident_cubes);
-  const std::uint64_t room =
-      figures().shared_memory_per_multiprocessor / sharing - reserved_shared_memory;
+  const std::uint64_t total = figures().shared_memory_per_multiprocessor - cache_needed(problem);
+  const std::uint64_t room = total / sharing - reserved_shared_memory;
   const std::uint64_t wanted = step_count(problem, form.shape, split_k) + 1;
   return std::clamp<std::uint64_t>(std::min(wanted, room / form.stage_size), 2, family_.max_stages);
 }

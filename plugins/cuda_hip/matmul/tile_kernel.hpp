@@ -54,6 +54,10 @@ class TileKernel : public sdk::MatmulKernel {
   /// What one step along k costs.
   [[nodiscard]] virtual Cycles step_cycles(const sdk::MatmulProblem& problem, const TileForm& form,
                                            std::uint64_t stages) const = 0;
+  /// The bytes of a multiprocessor's shared memory that are better left to serve as its cache.
+  [[nodiscard]] virtual std::uint64_t cache_needed(const sdk::MatmulProblem& /*problem*/) const {
+    return 0;
+  }
 
   [[nodiscard]] const DeviceFigures& figures() const { return device_.figures(); }
 

@@ -48,6 +48,7 @@ layout(constant_id = 39) const uint bias_batch_high = 0;
 layout(constant_id = 40) const uint bias_row_high = 0;
 layout(constant_id = 41) const uint bias_column_high = 0;
 layout(constant_id = 42) const uint strip_fragments = 1;
+layout(constant_id = 43) const bool stores_directly = false;
 
 uint64_t wide_stride(uint low, const uint high) { return low + (uint64_t(high) << 32); }
 

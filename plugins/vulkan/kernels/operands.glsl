@@ -46,11 +46,15 @@ uint clamp_across(const uint side, uint across) {
   return min(across, is_k_major(side) ? last : last / chunk_length * chunk_length);
 }
 
+// A compiler may move a read-only load across barriers, which would undo a pipeline's order.
+uvec4 read_aligned_chunk(uint64_t address) {
+  return is_pipelined ? Bytes16(address).bits : Chunk(address).bits;
+}
+
 // The first `count` elements exist, at least one; the others are arbitrary. An aligned chunk is
 // read whole, which stays inside the allocation.
 uvec4 read_chunk(const uint side, uint64_t address, uint count) {
-  // A compiler may move a read-only load across barriers, which would undo a pipeline's order.
-  if (is_aligned(side)) return is_pipelined ? Bytes16(address).bits : Chunk(address).bits;
+  if (is_aligned(side)) return read_aligned_chunk(address);
   uvec4 chunk = uvec4(0);
   [[unroll]] for (uint i = 0; i < chunk_length; ++i) {
     const uint64_t offset = uint64_t(min(i, count - 1)) * step_of(side) * input_size;

@@ -1,10 +1,14 @@
 // `streamed` for a tile whose planes share A, which is staged in shared memory.
 //
-// A unit starts all the loads of a step together, and only after it has waited for those of the
-// step before. NVIDIA's compiler counts the loads of a loop on one counter, so that a wait for any
-// of them is a wait for all.
+// NVIDIA's compiler counts the loads of a loop on one counter, so that a wait for any of them is a
+// wait for all. So a unit waits once, as a step begins, and then starts its next loads at once.
+// The barrier is at the step's other end, where no unit waits for another's loads.
+//
+// That compiler also unrolls only so much code, and no loop with a barrier. Past that, the sums go
+// to memory and the kernel takes 15 times as long.
 #version 460
 #include "streamed.glsl"
+#include "streamed_store.glsl"
 
 // A stage holds a step of A as the fragments that the planes load, with a chunk for each unit.
 const uint fragment_count = 4 * partition_m;  // For a plane in each step.
@@ -15,20 +19,18 @@ const uint stage_size = planes_k * 4 * slice_size;
 const uint chunks_per_row = 8 * planes_k;
 const uint pairs_per_load = units / chunks_per_row;
 const uint pairs = (tile_m / 2 + pairs_per_load - 1) / pairs_per_load;
-uvec4 rows[2 * pairs];
+uvec4 rows[2 * pairs], next_rows[2 * pairs];
 uint row_offsets[2 * pairs];
 
 // A unit has two chunks of one column in each fragment of B.
 uvec4 columns[partition_n][2], next_columns[partition_n][2];
-uint column_offsets[partition_n];
+uint column_offsets[partition_n][2];
 
 // Fragments of A are loaded this many ahead of their use, across barriers too.
-const uint lead = 2;
+const uint lead = partition_m > 1 ? 4 : 2;
 uvec4 lefts[fragment_count];
 
 uint64_t cursors[2];  // For each side, where its next step starts.
-
-bool stores_directly() { return planes_k == 1 && partition_n % 2 == 0; }
 
 uint staging_pair(const uint index) {
   return index * pairs_per_load + gl_LocalInvocationIndex / chunks_per_row;
@@ -36,13 +38,12 @@ uint staging_pair(const uint index) {
 
 uint staging_chunk() { return gl_LocalInvocationIndex % chunks_per_row; }
 
-uint column_chunk(const uint which) { return 8 * plane_depth() + 2 * own_pair() + which; }
+// Odd lines load their two chunks in the other order, so that they meet the even ones in no bank of
+// the cache. That takes registers, which a tile too large for two stages lacks.
+bool crosses() { return stages == 2 && own_line() % 2 != 0; }
 
-// To store directly, two fragments interleave their columns, so that a unit's sums are quads.
-uint column_of(const uint fragment, uint line) {
-  const uint first = plane_column() * partition_n * fragment_n;
-  if (!stores_directly()) return first + fragment * fragment_n + line;
-  return first + fragment / 2 * 16 + line / 2 * 4 + fragment % 2 * 2 + line % 2;
+uint column_chunk(const uint which) {
+  return 8 * plane_depth() + 2 * own_pair() + (which ^ (stages == 2 ? own_line() % 2 : 0));
 }
 
 void find_offsets(Block block) {
@@ -52,8 +53,10 @@ void find_offsets(Block block) {
     row_offsets[i] = offset_in_tile(A, block, row, staging_chunk() * chunk_length);
   }
   [[unroll]] for (uint j = 0; j < partition_n; ++j) {
-    column_offsets[j] =
-        offset_in_tile(B, block, column_of(j, own_line()), column_chunk(0) * chunk_length);
+    [[unroll]] for (uint which = 0; which < 2; ++which) {
+      const uint k = column_chunk(which) * chunk_length;
+      column_offsets[j][which] = offset_in_tile(B, block, column_of(j, own_line()), k);
+    }
   }
 }
 
@@ -62,27 +65,38 @@ void point_cursors(Block block, uint k) {
   cursors[B] = operand_address(B, block.batch, block.column, k);
 }
 
-// Starts the loads of a step. What lies past `depth` is zero.
-void fetch_step(uint depth) {
+// These two start the loads of a step. What lies past `depth` is zero.
+void fetch_rows(uint depth) {
   [[unroll]] for (uint i = 0; i < 2 * pairs; ++i) {
-    rows[i] = uvec4(0);
+    next_rows[i] = uvec4(0);
     if (depth == tile_k || staging_chunk() * chunk_length < depth) {
-      rows[i] = Bytes16(cursors[A] + row_offsets[i]).bits;
+      next_rows[i] = read_aligned_chunk(cursors[A] + row_offsets[i]);
     }
   }
+}
+
+void fetch_columns(uint depth) {
   [[unroll]] for (uint j = 0; j < partition_n; ++j) {
     [[unroll]] for (uint which = 0; which < 2; ++which) {
       next_columns[j][which] = uvec4(0);
       if (depth == tile_k || column_chunk(which) * chunk_length < depth) {
-        next_columns[j][which] = Bytes16(cursors[B] + column_offsets[j] + which * 16).bits;
+        const uint64_t address = stages == 2 ? cursors[B] + column_offsets[j][which]
+                                             : cursors[B] + column_offsets[j][0] + which * 16;
+        next_columns[j][which] = read_aligned_chunk(address);
       }
     }
   }
 }
 
+void take_rows() {
+  [[unroll]] for (uint i = 0; i < 2 * pairs; ++i) rows[i] = next_rows[i];
+}
+
 void take_columns() {
   [[unroll]] for (uint j = 0; j < partition_n; ++j) {
-    [[unroll]] for (uint which = 0; which < 2; ++which) columns[j][which] = next_columns[j][which];
+    [[unroll]] for (uint which = 0; which < 2; ++which) {
+      columns[j][which] = mix(next_columns[j][which], next_columns[j][1 - which], bvec4(crosses()));
+    }
   }
 }
 
@@ -119,28 +133,44 @@ void multiply(uint stage, const uint from, const uint to) {
   }
 }
 
-// Makes a stage that has just been stashed ready for use.
+// Makes a stage that has been stashed ready for use.
 void open_stage(uint stage) {
   barrier();
   [[unroll]] for (uint index = 0; index < lead; ++index) load_left(stage, index);
 }
 
-// The loop has no branch. For that, its last turn fetches a step that nobody needs.
-void run_step(uint step, uint steps) {
-  const uint stage = step % stages, next_stage = stages - 1 - stage;
-  fetch_step(tile_k);
-  const uint advance = step + 2 < steps ? tile_k * input_size : 0;
-  cursors[A] += advance;
-  cursors[B] += advance;
-  // This keeps the compiler from putting the loads off to save registers.
+// Keeps the compiler from putting loads off to save registers.
+void pin_loads() {
   controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup,
                  gl_StorageSemanticsBuffer | gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
-  multiply(stage, 0, fragment_count - lead);
-  if (stages == 1) barrier();
-  stash_rows(next_stage);
-  open_stage(next_stage);
-  multiply(stage, fragment_count - lead, fragment_count);
+}
+
+// A pipelined cube multiplies this many fragments between its loads of A and of B, so that the
+// matrix units have work while the first are issued.
+const uint pause = is_pipelined ? (partition_m > 2 ? 6 : partition_m) : 0;
+
+// With two stages, A is stashed a step before its use, and so is fetched two steps before it.
+// The loop has no branch. For that, its last turns fetch steps that nobody needs.
+void run_step(uint step, uint steps) {
+  const uint stage = step % stages, next_stage = stages - 1 - stage;
   take_columns();
+  if (!is_pipelined) fetch_columns(tile_k);
+  take_rows();
+  stash_rows(next_stage);
+  fetch_rows(tile_k);
+  if (is_pipelined) {
+    pin_loads();
+    multiply(stage, 0, pause);
+    fetch_columns(tile_k);
+  }
+  if (stages == 1) open_stage(stage);
+  else pin_loads();
+  multiply(stage, pause, fragment_count - lead);
+  if (stages == 1) barrier();
+  else open_stage(next_stage);
+  multiply(stage, fragment_count - lead, fragment_count);
+  cursors[A] += step + stages + 1 < steps ? tile_k * input_size : 0;
+  cursors[B] += step + 2 < steps ? tile_k * input_size : 0;
 }
 
 // The last step, which alone may be partial, goes first: then the loop checks no bounds.
@@ -148,42 +178,30 @@ void multiply_block(Block block) {
   const uint steps = divide_up(block.k_end - block.k_begin, tile_k);
   const uint last = block.k_begin + (steps - 1) * tile_k;
   point_cursors(block, last);
-  fetch_step(block.k_end - last);
-  take_columns();
+  fetch_rows(block.k_end - last);
+  fetch_columns(block.k_end - last);
   point_cursors(block, steps > 1 ? block.k_begin : 0);
-  stash_rows(0);
-  open_stage(0);
+  if (stages == 2) {
+    take_rows();
+    fetch_rows(tile_k);
+    cursors[A] += steps > 2 ? tile_k * input_size : 0;
+  }
+  clear_sums();
+  if (stages == 2) {
+    stash_rows(0);
+    open_stage(0);
+  }
   uint step = 0;
   [[dont_unroll]] do {
     run_step(step++, steps);
   } while (step < steps);
 }
 
-// The loop stays rolled, so that the epilogue is compiled once.
-void store_directly(Block block) {
-  [[dont_unroll]] for (uint strip = 0; strip < partition_m; ++strip) {
-    Quad quads[partition_n];
-    [[unroll]] for (uint i = 0; i < partition_m; ++i) {
-      if (i != strip) continue;
-      [[unroll]] for (uint j = 0; j < partition_n; ++j) {
-        const uint first = j / 2 * 2, second = min(first + 1, partition_n - 1), at = j % 2 * 2;
-        quads[j] = Quad(sums[i][first][at], sums[i][first][at + 1], sums[i][second][at],
-                        sums[i][second][at + 1]);
-      }
-    }
-    [[unroll]] for (uint j = 0; j < partition_n; ++j) {
-      store_quad(block.output_batch, block.row + strip * fragment_m + j % 2 * 8 + own_line(),
-                 block.column + column_of(j / 2 * 2, 2 * own_pair()), quads[j]);
-    }
-  }
-}
-
 void main() {
   Block block;
   if (!find_block(block)) return;
   find_offsets(block);
-  clear_sums();
   multiply_block(block);
-  if (stores_directly()) store_directly(block);
+  if (stores_directly) store_directly(block);
   else store_block(block);
 }

@@ -59,7 +59,7 @@ struct Constants {
   std::uint32_t fragment_m = 1, fragment_n = 1, fragment_k = 1;
   std::uint32_t shared_length = 1, has_wide_tiles = 0, is_pipelined = 0;
   HighStrides a_high, b_high, c_high, d_high, bias_high;
-  std::uint32_t strip_fragments = 1;
+  std::uint32_t strip_fragments = 1, stores_directly = 0;
 };
 
 /// The push constants.

@@ -24,16 +24,19 @@ constexpr double cycles_per_fragment_row = 200;
 
 /// Each is m, n, k and planes. In the narrow ones, which come first, k has a run for every plane.
 constexpr auto tiles = std::to_array<std::array<std::uint32_t, 4>>(
-    {{16, 8, 512, 4},    {16, 8, 1024, 8},   {16, 16, 256, 4},  {16, 16, 512, 8},
-     {16, 16, 1024, 8},  {16, 16, 2048, 16}, {16, 24, 1024, 8}, {16, 32, 256, 4},
-     {16, 32, 512, 8},   {32, 32, 256, 4},   {32, 32, 512, 8},  {32, 40, 512, 8},
-     {32, 48, 512, 8},   {32, 64, 256, 4},   {48, 32, 256, 4},  {48, 32, 512, 8},
-     {64, 32, 256, 4},   {48, 64, 128, 4},   {64, 64, 128, 4},  {80, 64, 256, 8},
-     {48, 96, 256, 8},   {64, 96, 256, 8},   {80, 128, 128, 8}, {96, 128, 128, 8},
-     {128, 128, 128, 8}, {80, 160, 128, 8},  {96, 160, 128, 8}, {48, 192, 128, 8},
-     {64, 192, 128, 8},  {64, 128, 64, 4},   {80, 128, 64, 4},  {96, 128, 64, 4},
-     {112, 128, 64, 4},  {128, 128, 64, 4},  {96, 160, 64, 4},  {48, 192, 64, 4},
-     {64, 192, 64, 4},   {80, 192, 64, 4},   {128, 256, 64, 8}});
+    {{16, 8, 512, 4},   {16, 8, 1024, 8},   {16, 16, 256, 4},  {16, 16, 512, 8},
+     {16, 16, 1024, 8}, {16, 16, 2048, 16}, {16, 24, 1024, 8}, {16, 32, 256, 4},
+     {16, 32, 512, 8},  {32, 32, 256, 4},   {32, 32, 512, 8},  {32, 40, 512, 8},
+     {32, 48, 512, 8},  {32, 64, 256, 4},   {48, 32, 256, 4},  {48, 32, 512, 8},
+     {64, 32, 256, 4},  {80, 64, 256, 8},   {48, 80, 256, 8},  {32, 96, 256, 8},
+     {48, 96, 256, 8},  {48, 112, 256, 8},  {48, 64, 128, 4},  {64, 64, 128, 4},
+     {64, 128, 128, 8}, {80, 128, 128, 8},  {96, 128, 128, 8}, {48, 160, 128, 8},
+     {64, 160, 128, 8}, {80, 160, 128, 8},  {96, 160, 128, 8}, {64, 192, 128, 8},
+     {64, 128, 64, 4},  {80, 128, 64, 4},   {128, 128, 64, 4}, {96, 160, 64, 4},
+     {64, 192, 64, 4},  {96, 192, 64, 8},   {144, 192, 64, 8}, {80, 256, 64, 8},
+     {96, 256, 64, 8},  {112, 256, 64, 8},  {128, 256, 64, 8}, {144, 256, 64, 8},
+     {64, 320, 64, 8},  {80, 320, 64, 8},   {96, 320, 64, 8},  {112, 320, 64, 8},
+     {64, 384, 64, 8},  {80, 384, 64, 8}});
 
 /// Runs kernels/fragment_order.comp.
 bool has_expected_order(Heap& heap, Pipelines& pipelines, CommandSink& stream) {
@@ -54,11 +57,34 @@ void check_lines(const Lines& lines, std::uint32_t width, std::uint32_t depth) {
   require_at_most("the span of a tile of A or B", lines.span(width, depth), INT32_MAX);
 }
 
-/// The most rows of fragments, of `row_chunks` each, that fit in shared memory and divide a tile's.
-std::uint32_t fragments_in_strip(std::uint32_t rows, std::uint32_t row_chunks) {
-  std::uint32_t count = std::clamp(room_in_chunks / row_chunks, 1U, rows);
+/// How a cube's sums get to D: in strips of so many rows of fragments.
+struct Store {
+  bool is_direct = false;
+  std::uint32_t strip_fragments = 1;
+  std::uint32_t chunks = 0;  ///< Of shared memory.
+};
+
+Store store_through_shared_memory(const Tiling& tiling, std::uint32_t planes_k) {
+  const std::uint32_t rows = tiling.m / fragment_m;
+  const std::uint32_t row_chunks = planes_k * fragment_m * (tiling.n / 4 + 2);
+  // Planes that share out only N leave the shared memory to other cubes.
+  std::uint32_t count = planes_k == 1 ? 1 : std::clamp(room_in_chunks / row_chunks, 1U, rows);
   while (rows % count != 0) --count;
-  return count;
+  return {false, count, count * row_chunks};
+}
+
+/// kernels/streamed_store.glsl writes whole chunks, in two strips at most. It has a copy of the
+/// epilogue for each sum, which pays only for a short one.
+Store choose_store(const Problem& problem, const Tiling& tiling, std::uint32_t planes_k) {
+  const std::uint32_t rows = tiling.m / fragment_m;
+  const std::uint32_t row_chunks = (planes_k - 1) * fragment_m * tiling.n / 4;
+  const std::uint32_t count = planes_k == 1 ? rows : std::min(room_in_chunks / row_chunks, rows);
+  const bool is_short = !problem.c.present() && (problem.activation == Activation::None ||
+                                                 problem.activation == Activation::Relu);
+  const bool has_whole_chunks =
+      has_aligned_rows(problem.d, problem.output) && problem.n % fragment_n == 0;
+  if (is_short && has_whole_chunks && 2 * count >= rows) return {true, count, count * row_chunks};
+  return store_through_shared_memory(tiling, planes_k);
 }
 
 class Streamed final : public Kernel {
@@ -108,17 +134,17 @@ Cube design_streamed(const Problem& problem, Tiling& tiling) {
   const std::uint32_t units = tiling.planes * plane_size, columns = tiling.n / planes_n;
   const std::uint32_t stage = is_narrow ? 0 : tiling.m * tiling.k / chunk_length(problem.input);
   const std::uint64_t lines = columns + (is_narrow ? tiling.m : 0);
-  const std::uint64_t words =
-      (std::uint64_t{tiling.m} * columns + lines * tiling.k / planes_k) / plane_size +
-      4 * stage / units;
+  const std::uint64_t sums = std::uint64_t{tiling.m} * columns / plane_size;
+  const std::uint64_t words = sums + lines * tiling.k / planes_k / plane_size + 4 * stage / units;
   require_at_most("the number of words in a unit's registers", words, 320);
 
   tiling.stages = 2 * stage <= room_in_chunks ? 2 : 1;
   const std::uint32_t rows = tiling.m / fragment_m;
-  const std::uint32_t row_chunks = planes_k * fragment_m * (tiling.n / 4 + 2);
-  // Planes that share out only N leave the shared memory to other cubes.
-  const std::uint32_t strip_fragments = planes_k == 1 ? 1 : fragments_in_strip(rows, row_chunks);
-  const std::uint32_t chunks = std::max(tiling.stages * stage, strip_fragments * row_chunks);
+  const Store store = is_narrow ? store_through_shared_memory(tiling, planes_k)
+                                : choose_store(problem, tiling, planes_k);
+  const std::uint32_t chunks = std::max(tiling.stages * stage, store.chunks);
+  // Loads in a fixed order take more registers, and gain only where no other cube fills the gaps.
+  const bool is_pipelined = !is_narrow && tiling.stages == 2 && tiling.planes >= 8 && sums < 128;
   const double traffic = (planes_n + 2.0) * stage * chunk_size + 4.0 * tiling.n * tiling.k;
   return {
       .shader = is_narrow ? "streamed_narrow" : "streamed",
@@ -130,7 +156,9 @@ Cube design_streamed(const Problem& problem, Tiling& tiling) {
                     .fragment_n = fragment_n,
                     .fragment_k = fragment_k,
                     .shared_length = chunks,
-                    .strip_fragments = strip_fragments},
+                    .is_pipelined = is_pipelined,
+                    .strip_fragments = store.strip_fragments,
+                    .stores_directly = store.is_direct},
       .plane_size = plane_size,
       .demand = {.shared_bytes = std::uint64_t{chunks} * chunk_size,
                  .registers = 32 + static_cast<double>(words),

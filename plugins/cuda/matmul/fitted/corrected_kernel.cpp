@@ -78,7 +78,8 @@ TileFeatures features_of(const hopper::Machine& machine, const sdk::MatmulProble
       log_of(b.alignment + 1.0), log_of(static_cast<double>(std::gcd<std::uint64_t>(d_pitch, 32))),
       log_of(m / n), share(batch * (m + n) * k * size),
       share(batch * m * n * static_cast<double>(size_of(problem.output))),
-      log_of(batch * m * n * k / device.clock_rate / seconds));
+      log_of(batch * m * n * k / device.clock_rate / seconds),
+      log_of(parameter("stages", 1) * (tile_m + tile_n) * tile_k * size));
 }
 
 std::shared_ptr<sdk::MatmulKernel> corrected(const hopper::Machine& machine,

@@ -10,8 +10,8 @@ namespace cubedock::gpu {
 using fitted::log_of;
 using fitted::make_features;
 
-using WgmmaFeatures = std::array<float, 50>;
-using TileFeatures = std::array<float, 32>;
+using WgmmaFeatures = std::array<float, 57>;
+using TileFeatures = std::array<float, 33>;
 
 [[nodiscard]] double correction_for(const WgmmaFeatures& features);
 [[nodiscard]] double correction_for(const TileFeatures& features);

@@ -19,6 +19,8 @@ constexpr double store_rate = 30;
 constexpr double unit_store_rate = 8;  // Where the copy engine cannot address D.
 constexpr double inbox_rate = 20;
 
+constexpr double sector_size = 32;  // The least that the cache reads.
+
 // Cycles.
 constexpr double launch_cycles = 1800;
 constexpr double helper_launch_cycles = 3000;
@@ -36,6 +38,13 @@ double real(std::uint64_t count) { return static_cast<double>(count); }
 
 /// The largest power of two, up to a line, that divides a pitch.
 double alignment_of(std::uint64_t pitch) { return 1U << std::countr_zero(pitch | line_size); }
+
+/// Of the rows that a cube loads, where tiles are `side` long.
+double alignment_of(const Operand& operand, unsigned side) {
+  const bool is_cut = operand.in_panels && operand.extent > side;
+  return alignment_of(operand.tiled.strides[0] |
+                      (is_cut ? side * size_of(operand.tiled.dtype) : 0));
+}
 
 }  // namespace
 
@@ -126,6 +135,22 @@ WgmmaFeatures Estimate::features() const {
   const double large_part = geometry_.parts[larger].loaded_size();
   const double in_flight = large_part * tiling_.stages * std::min(jobs, multiprocessors) / readers;
 
+  // A row that straddles two lines of the cache, or starts inside a sector, costs more to load.
+  const unsigned sides[]{tiling_.tile_m, tiling_.tile_n};
+  double straddling = 0, off_sector = 0;
+  for (int i = 0; i < 2; ++i) {
+    const double alignment = alignment_of(product_.operands[i], sides[i]);
+    const double share = steps_ * geometry_.parts[i].loaded_size() / sharers[i] / cache_rate / all;
+    straddling += share * (1 - alignment / line_size);
+    off_sector += alignment < sector_size ? share : 0;
+  }
+  // All cubes read the smaller operand at once, and a line of the cache serves one row at a time.
+  const double rows_per_line =
+      line_size / std::clamp<double>(small.tiled.strides[0], 16, line_size);
+  const double crowd = std::min(real(larger == 0 ? geometry_.rows : geometry_.columns),
+                                multiprocessors / sharers[1 - larger]) *
+                       rows_per_line;
+
   return make_features(
       log_of(all), tensor_ / all, arrival_ / all, issue_ / all, refill_ / all, stores_ / all,
       cache_ / all, reads_ / all, writes_ / all, last_store_ / all, reduction_ / all,
@@ -144,7 +169,10 @@ WgmmaFeatures Estimate::features() const {
       log_of(alignment_of(small.tiled.strides[0])), large.in_panels, small.in_panels,
       std::min(real(small.tiled.size()) / real(figures.info.cache_size), 2.0),
       product_.family == Family::Promoted, log_of(real(size_of(problem.output))),
-      log_of(real(size_of(problem.input))), gathering_ / all);
+      log_of(real(size_of(problem.input))), gathering_ / all, straddling, off_sector,
+      log_of(alignment_of(large, sides[larger])), log_of(rows_per_line), log_of(crowd),
+      std::log1p(crowd * steps_ / all),
+      geometry_.store == Store::AlongColumns ? (stores_ + last_store_) / all : 0);
 }
 
 }  // namespace cubedock::gpu::hopper
