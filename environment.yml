@@ -18,6 +18,7 @@ dependencies:
   - cli11=2.7
   - fmt=12
   - nlohmann_json=3
+  - xbyak=7
   # cpu
   - libhwy=1.4
   - tbb-devel=2021.7  # The archive carries it, and later builds need a newer libstdc++ or hwloc.
@@ -40,6 +41,9 @@ dependencies:
   - lld=19
   - rocm-device-libs=6.4
   - hip-runtime-amd=6.3
+  # examples/opencl_plugin
+  - opencl-headers=2025
+  - ocl-icd=2
   # The Python package and the MPI component
   - python=3.12
   - numpy=2

@@ -15,6 +15,5 @@ if(TARGET cubedock_cuda AND TARGET CUDA::cuda_driver)
   target_link_libraries(bench_launch PRIVATE cubedock::cubedock fmt::fmt CUDA::cuda_driver)
 endif()
 
-if(CUBEDOCK_BUILD_TOOL)
-  add_subdirectory(cost_model)
-endif()
+add_subdirectory(lang)
+add_subdirectory(cost_model)

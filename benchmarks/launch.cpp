@@ -5,6 +5,7 @@
 #include "peers/cuda_driver.hpp"
 
 #include <cubedock/cubedock.hpp>
+#include <cubedock/lang.hpp>
 
 #include <functional>
 
@@ -103,10 +104,20 @@ void time_launches(const Stream& stream) {
     check(cuCtxSetCurrent(context), "cuCtxSetCurrent");
     return seconds;
   };
-  const std::vector<double> us = compare({bare, own, own_without_context});
+  const lang::Kernel scale{
+      "scale",
+      [](const lang::Tensor<float>& out, const lang::Tensor<float>& in,
+         const lang::Value<float>& by) { out(lang::unit_pos()) = in(lang::unit_pos())*by; }};
+  const auto traced = [&] {
+    return sample(
+        calls, [&] { scale(stream, {.cube_size = {units}}, y, x, factor); },
+        [&] { stream.synchronize(); });
+  };
+  const std::vector<double> us = compare({bare, own, own_without_context, traced});
   fmt::print("a bare launch                         {:8.2f} us\n", us[0]);
   fmt::print("a launch                              {:8.2f} us  {:.3f}\n", us[1], us[1] / us[0]);
   fmt::print("the same, with no context current     {:8.2f} us  {:.3f}\n", us[2], us[2] / us[0]);
+  fmt::print("a launch of a kernel of the language  {:8.2f} us  {:.3f}\n", us[3], us[3] / us[0]);
 }
 
 /// Each product has operands of its own, all of which a replay must put in order.

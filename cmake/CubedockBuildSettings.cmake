@@ -16,6 +16,11 @@ add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wpedantic>")
 # The cpu plugin catches what a user's kernel throws. older_libstdcxx.cpp makes up for the age.
 set(CUBEDOCK_SHARED_LIBSTDCXX ON)
 
+# Most of a file's time goes into headers and their templates, which a batch of files shares. A file
+# with flags of its own is compiled alone.
+set(CMAKE_UNITY_BUILD ${CUBEDOCK_UNITY_BUILD})
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
 # The build tree is laid out like an installed prefix, and finds its libraries relative to itself.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

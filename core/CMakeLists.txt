@@ -12,16 +12,10 @@ function(cubedock_add_layer name)
   target_link_libraries(cubedock_${name} PUBLIC cubedock::sdk fmt::fmt Threads::Threads)
 endfunction()
 
-# Compiling each layer as one file more than halves a sanitizer's time on the core.
-if(CMAKE_CXX_FLAGS_RELEASE MATCHES "sanitize=")
-  set(CMAKE_UNITY_BUILD ON)
-  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
-endif()
-
 find_package(Boost 1.74 CONFIG REQUIRED)
 
 # Each layer may include those before it. The operations lie between the last two.
-foreach(layer support config loader memory execution operation api)
+foreach(layer support config lang loader memory execution operation api)
   add_subdirectory(src/${layer})
   list(APPEND layers cubedock_${layer})
 endforeach()

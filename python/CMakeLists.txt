@@ -11,6 +11,8 @@ nanobind_add_module(cubedock_python
   native/exchange.cpp
   native/gil.cpp
   native/interop.cpp
+  native/lang.cpp
+  native/lang_kernel.cpp
   native/memory.cpp
   native/module.cpp
   native/owner.cpp
@@ -23,7 +25,8 @@ set_target_properties(cubedock_python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
 file(MAKE_DIRECTORY ${package})
 file(GLOB sources CONFIGURE_DEPENDS cubedock/*.py cubedock/*.pyi cubedock/py.typed)
-foreach(source IN ITEMS ${sources} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${PROJECT_SOURCE_DIR}/core/include)
+foreach(source IN ITEMS ${sources} ${CMAKE_CURRENT_SOURCE_DIR}/cubedock/lang
+                        ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${PROJECT_SOURCE_DIR}/core/include)
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
 endforeach()
@@ -36,6 +39,5 @@ add_custom_target(cubedock_python_stub
 # In a wheel, the package's folder is the prefix.
 if(SKBUILD)
   cubedock_install(cubedock_python COMPONENT cubedock_python DESTINATION .)
-  install(FILES ${PROJECT_SOURCE_DIR}/core/include/cubedock/cube.h
-          DESTINATION include/cubedock COMPONENT cubedock_python)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/core/include DESTINATION . COMPONENT cubedock_python)
 endif()

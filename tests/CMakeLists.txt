@@ -1,7 +1,7 @@
 find_package(Catch2 3 REQUIRED)
 
 # Tests are quicker to compile than to optimise.
-add_compile_options(-O1)
+add_compile_options(-Og)
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 
 # cubedock_add_test_program(<name> <source>...): a Catch2 program, bin/cubedock-test-<name>.
@@ -11,11 +11,28 @@ function(cubedock_add_test_program name)
   target_link_libraries(test_${name} PRIVATE Catch2::Catch2WithMain fmt::fmt Threads::Threads)
 endfunction()
 
+# cubedock_test_on_each_backend(<name> <command>...): a test <name>.<backend> for each. The
+# toolchain has a device for cpu and, in lavapipe, for vulkan. The others need hardware.
+function(cubedock_test_on_each_backend name)
+  foreach(backend IN LISTS CUBEDOCK_PLUGINS)
+    add_test(NAME ${name}.${backend} COMMAND ${ARGN})
+    if(CUBEDOCK_REQUIRE_PLUGINS AND backend MATCHES "^(cpu|vulkan)$")
+      set_tests_properties(${name}.${backend} PROPERTIES
+        ENVIRONMENT CUBEDOCK_TEST_DEVICES=${backend})
+    else()
+      set_tests_properties(${name}.${backend} PROPERTIES
+        ENVIRONMENT CUBEDOCK_TEST_DEVICES=${backend}?
+        SKIP_REGULAR_EXPRESSION "skipped: ${backend} cannot start")
+    endif()
+  endforeach()
+endfunction()
+
 add_subdirectory(core)
 add_subdirectory(config)
 add_subdirectory(fuzz)
 add_subdirectory(runtime)
 add_subdirectory(backends)
+add_subdirectory(lang)
 foreach(backend IN ITEMS cpu vulkan)
   if(TARGET cubedock_${backend})
     add_subdirectory(${backend})
@@ -52,4 +69,8 @@ if(TARGET cubedock_hip AND CUBEDOCK_BUILD_TOOL)
 endif()
 if(TARGET cubedock::mpi AND TARGET cubedock_cpu)
   add_subdirectory(mpi)
+endif()
+find_package(OpenCL QUIET)
+if(OpenCL_FOUND AND CUBEDOCK_BUILD_TOOL)
+  add_subdirectory(opencl)
 endif()

@@ -1,4 +1,4 @@
-add_executable(custom_kernel main.cpp softmax.cpp)
+add_executable(custom_kernel main.cpp)
 target_link_libraries(custom_kernel PRIVATE cubedock::cubedock)
 set_target_properties(custom_kernel PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)

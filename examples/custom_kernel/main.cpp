@@ -2,9 +2,8 @@
 //
 // Runs a two-layer perceptron made of matmul and a softmax of our own, directly and as a graph.
 // Exits with 0 only if both match the same sums on the host.
-#include "softmax.hpp"
-
 #include <cubedock/cubedock.hpp>
+#include <cubedock/lang.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -18,6 +17,23 @@ using namespace cubedock;
 namespace {
 
 constexpr std::uint64_t batch = 37, inputs = 200, hidden = 300, classes = 101;
+
+/// Replaces each row of a matrix by its softmax, on any backend. A cube takes a row, and its units
+/// share the columns.
+void softmax_rows(const lang::Tensor<float>& x) {
+  const auto row = lang::cube_pos();
+  const auto for_own_columns = [&](const auto& body) {
+    lang::for_range(lang::unit_pos(), x.shape(1), lang::cube_size(), body);
+  };
+  lang::Variable<float> top = -INFINITY, total = 0;
+  for_own_columns([&](const auto& j) { top = lang::maximum(top, x(row, j)); });
+  top = lang::cube_max(top);
+  for_own_columns([&](const auto& j) { total += lang::exp(x(row, j) - top); });
+  total = lang::cube_sum(total);
+  for_own_columns([&](const auto& j) { x(row, j) = lang::exp(x(row, j) - top) / total; });
+}
+
+const lang::Kernel softmax{"softmax", softmax_rows};
 
 using Values = std::vector<float>;
 
@@ -71,13 +87,12 @@ bool run(const Device& device) {
   std::mt19937 random{1};
   const Layer first{stream, inputs, hidden, random};
   const Layer second{stream, hidden, classes, random};
-  const Softmax softmax{device};
 
   const auto forward = [&](const Stream& on, const Tensor& x) {
     const Tensor h =
         matmul(on, x, first.weights, {.bias = first.bias, .activation = Activation::Relu});
     Tensor y = matmul(on, h, second.weights, {.bias = second.bias});
-    softmax(on, y);
+    softmax(on, {.cube_count = {batch}, .cube_size = {64}}, y);
     return y;
   };
 

@@ -67,9 +67,10 @@ View product_of(const View& a, const View& b) {
     reject_shapes(a, b, fmt::format("A has {} columns and B has {} rows", columns, rows));
   }
 
-  if (a.dtype == DType::I32) {
+  if (!is_float(a.dtype) && a.dtype != DType::I8) {
     fail(ErrorCode::Unsupported,
-         "matmul: i32 operands are not supported; the types are f32, f16, bf16, f64, e4m3, i8");
+         "matmul: {} operands are not supported; the types are f32, f16, bf16, f64, e4m3, i8",
+         to_string(a.dtype));
   }
 
   View d{.dtype = default_output(a.dtype)};

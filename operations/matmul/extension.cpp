@@ -47,13 +47,14 @@ class PluginPlan final : public Plan {
       std::swap(arguments.a, arguments.b);
       std::swap(arguments.scale_a, arguments.scale_b);
     }
-    driver_.call("run a matmul", driver_.matmul->run, launch.command.stream, handle_.get(),
+    driver_.call("run a matmul", launch.command.slots.matmul, launch.command.stream, handle_.get(),
                  &arguments);
+    launch.stream.keep_in_graph(launch.command, handle_);
   }
 
  private:
   const Driver& driver_;
-  Owned<cubedock_matmul_plan> handle_;
+  std::shared_ptr<cubedock_matmul_plan> handle_;
   bool is_transposed_;
 };
 
@@ -79,7 +80,7 @@ std::vector<KernelInfo> plugin_kernels(const Driver& driver) {
     info.name = kernel.name != nullptr ? kernel.name : "";
     info.description = kernel.description != nullptr ? kernel.description : "";
     info.params = from_abi(kernel.params, kernel.param_count);
-    for (const DType dtype : all_dtypes) {
+    for (const DType dtype : product_dtypes) {
       if ((kernel.input_dtypes >> static_cast<unsigned>(dtype) & 1) != 0) {
         info.dtypes.push_back(dtype);
       }

@@ -2,6 +2,7 @@
 
 #include "operations/matmul/checks.hpp"
 #include "operations/matmul/lowering.hpp"
+#include "operations/matmul/portable.hpp"
 #include "operations/matmul/problem.hpp"
 
 #include <cubedock/words.hpp>
@@ -11,13 +12,14 @@
 namespace cubedock::operations::matmul {
 namespace {
 
+constexpr auto dtype_words = std::span{words_of<DType>}.first(product_dtypes.size());
+
 // A program's row count changes from call to call, while its n and k are mostly those of a few
 // layers, which deserve a result each.
 constexpr std::array fact_infos{
-    FactInfo{.name = "dtype",
-             .words = words_of<DType>,
-             .fallback = static_cast<std::uint64_t>(DType::BF16)},
-    FactInfo{.name = "out_dtype", .words = words_of<DType>},
+    FactInfo{
+        .name = "dtype", .words = dtype_words, .fallback = static_cast<std::uint64_t>(DType::BF16)},
+    FactInfo{.name = "out_dtype", .words = dtype_words},
     FactInfo{.name = "precision", .words = words_of<Precision>, .fallback = 0},
     FactInfo{.name = "layout", .words = words_of<MatmulLayout>, .fallback = 0},
     FactInfo{.name = "batch", .kind = FactKind::Size, .fallback = 1, .buckets = 1},
@@ -32,6 +34,10 @@ class Matmul final : public Operation {
 
   [[nodiscard]] std::vector<KernelInfo> kernels(const DeviceContext& device) const override {
     return plugin_kernels(device.driver);
+  }
+
+  [[nodiscard]] std::vector<KernelInfo> portable_kernels() const override {
+    return {portable_kernel()};
   }
 
   [[nodiscard]] Lowering lower(const Call& call) const override {

@@ -4,6 +4,7 @@
 #include "operation/operation.hpp"
 
 #include <array>
+#include <span>
 
 namespace cubedock::operations::matmul {
 
@@ -19,6 +20,9 @@ inline constexpr std::array<Role, operand_count> roles{{{"A"},
                                                         {"the bias"},
                                                         {"scale_a"},
                                                         {"scale_b"}}};
+
+/// The types that its operands can have. The last is only for results.
+inline constexpr auto product_dtypes = std::span{all_dtypes}.first<7>();
 
 /// A call's one setting.
 struct Settings {

@@ -1,6 +1,7 @@
 #include "operations/matmul/problem.hpp"
 
 #include "operations/matmul/lowering.hpp"
+#include "operations/matmul/portable.hpp"
 #include "operations/matmul/reference.hpp"
 
 #include <fmt/format.h>
@@ -66,6 +67,10 @@ std::vector<std::optional<View>> batched_layouts(const Call& call,
 Product::Product(const Call& call, const cubedock_matmul_problem& problem)
     : Problem(call, facts_of(PluginProblem{problem}.abi), batched_layouts(call, problem)),
       for_plugin_(problem) {}
+
+std::vector<PortableVariant> Product::portable_variants(const Driver& driver) const {
+  return list_portable_variants(driver, *this, for_plugin_);
+}
 
 std::vector<KernelVariant> Product::variants(const DeviceContext& device,
                                              const KernelRequest& request) const {

@@ -9,6 +9,7 @@ class Product final : public Problem {
  public:
   Product(const Call& call, const cubedock_matmul_problem& problem);
 
+  [[nodiscard]] std::vector<PortableVariant> portable_variants(const Driver& driver) const override;
   [[nodiscard]] std::vector<KernelVariant> variants(const DeviceContext& device,
                                                     const KernelRequest& request) const override;
   [[nodiscard]] std::unique_ptr<Plan> create_plan(const DeviceContext& device,

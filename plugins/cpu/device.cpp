@@ -79,7 +79,7 @@ sdk::MatmulKernels Device::create_matmul_kernels() {
 }
 
 std::shared_ptr<sdk::ModuleLoader> Device::create_module_loader() {
-  return std::make_shared<ModuleLoader>();
+  return std::make_shared<ModuleLoader>(processor_.instructions.vector_bits);
 }
 
 std::unique_ptr<sdk::Memory> Device::wrap_memory(std::uint64_t address, std::uint64_t object,

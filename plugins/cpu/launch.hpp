@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cubedock/cube.h>
+#include <cubedock/sdk/machine_code.hpp>
 #include <cubedock/sdk/modules.hpp>
 
 #include <functional>
@@ -17,6 +18,8 @@ class Kernel final : public sdk::Kernel {
   using Function = std::function<void(const cubedock_cube&)>;
 
   Kernel(std::string name, Function function);
+  /// The code must be executable, and outlast the launches.
+  Kernel(std::string name, const sdk::MachineCode& code);
 
   void launch(sdk::Stream& stream, const sdk::Launch& launch) override;
 
@@ -25,6 +28,7 @@ class Kernel final : public sdk::Kernel {
 
   std::string name_;
   Function function_;
+  const sdk::MachineCode* code_ = nullptr;
 };
 
 }  // namespace cubedock::cpu

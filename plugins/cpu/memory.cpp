@@ -56,6 +56,10 @@ void Mapping::commit(std::uint64_t offset, std::uint64_t size) {
   if (mprotect(data_ + offset, size, PROT_READ | PROT_WRITE) != 0) fail("commit", size);
 }
 
+void Mapping::make_executable(std::uint64_t size) {
+  if (mprotect(data_, size, PROT_READ | PROT_EXEC) != 0) fail("make executable", size);
+}
+
 void Mapping::decommit(std::uint64_t offset, std::uint64_t size) {
   if (mprotect(data_ + offset, size, PROT_NONE) != 0) fail("decommit", size);
   madvise(data_ + offset, size, MADV_DONTNEED);  // Declined only for pages that a program locked.

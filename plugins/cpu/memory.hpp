@@ -26,6 +26,8 @@ class Mapping {
   [[nodiscard]] std::byte* data() const { return data_; }
   void commit(std::uint64_t offset, std::uint64_t size);
   void decommit(std::uint64_t offset, std::uint64_t size);
+  /// Its start can then be read and run, and no longer written.
+  void make_executable(std::uint64_t size);
 
  private:
   std::size_t mapped_size_;

@@ -2,6 +2,7 @@
 
 #include "cpu/launch.hpp"
 #include "cpu/library_copy.hpp"
+#include "cpu/machine_code.hpp"
 
 #include <dlfcn.h>
 #include <fmt/format.h>
@@ -87,12 +88,17 @@ class SharedObject final : public sdk::Module {
 
 }  // namespace
 
+ModuleLoader::ModuleLoader(std::uint64_t vector_bits) : target_(kernel_target_for(vector_bits)) {}
+
 std::vector<sdk::CodeFormat> ModuleLoader::formats() const {
-  return {{"callable"}, {"shared_object"}};
+  std::vector<sdk::CodeFormat> formats{{"callable"}, {"shared_object"}};
+  if (!target_.format.empty()) formats.push_back({target_.format});
+  return formats;
 }
 
 std::unique_ptr<sdk::Module> ModuleLoader::load(const sdk::Code& binary) {
   if (binary.format == "callable") return std::make_unique<Callable>(binary.content);
+  if (binary.format == target_.format) return load_machine_code(binary.content, target_);
   return std::make_unique<SharedObject>(std::string{binary.content});
 }
 

@@ -7,8 +7,14 @@ namespace cubedock::cpu {
 
 class ModuleLoader final : public sdk::ModuleLoader {
  public:
+  explicit ModuleLoader(std::uint64_t vector_bits);
+
   [[nodiscard]] std::vector<sdk::CodeFormat> formats() const override;
   std::unique_ptr<sdk::Module> load(const sdk::Code& binary) override;
+  [[nodiscard]] KernelTarget kernel_target() const override { return target_; }
+
+ private:
+  KernelTarget target_;
 };
 
 }  // namespace cubedock::cpu

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <optional>
 
 #if HWY_IS_TSAN
 #include <sanitizer/tsan_interface.h>
@@ -26,6 +27,7 @@ struct Handover {
 struct Loop {
   const Workers::Task& task;
   std::byte* workspaces;
+  std::uint64_t workspace_size;
   std::uint64_t count;
   std::atomic<std::uint64_t> next{0};
   Handover fork{}, join{};
@@ -34,7 +36,7 @@ struct Loop {
     fork.take();
     const auto claim = [this] { return next.fetch_add(1, std::memory_order_relaxed); };
     for (std::uint64_t index = claim(); index < count; index = claim()) {
-      task(index, workspaces + lane * Workers::workspace_size);
+      task(index, workspaces + lane * workspace_size);
     }
     join.give();
   }
@@ -46,9 +48,12 @@ Workers::Workers(Arena& arena) : arena_(arena), workspaces_(arena.threads() * wo
   workspaces_.commit(0, arena.threads() * workspace_size);
 }
 
-void Workers::for_each(std::uint64_t count, const Task& task) {
-  Loop loop{task, workspaces_.data(), count};
+void Workers::for_each(std::uint64_t count, const Task& task, std::uint64_t needed) {
   const std::size_t lanes = std::min<std::uint64_t>(count, arena_.threads());
+  const std::uint64_t size = std::max(round_up(needed, granule_size), workspace_size);
+  std::optional<Mapping> larger;
+  if (size > workspace_size) larger.emplace(lanes * size).commit(0, lanes * size);
+  Loop loop{task, (larger ? *larger : workspaces_).data(), size, count};
   if (lanes <= 1) return loop.run_lane(0);
 
   loop.fork.give();

@@ -24,7 +24,8 @@ class Workers {
   [[nodiscard]] std::size_t threads() const { return arena_.threads(); }
 
   /// Runs the tasks 0 to `count` - 1, in no fixed order, and returns when all have finished.
-  void for_each(std::uint64_t count, const Task& task);
+  /// Workspaces beyond the usual size are mapped for this call alone.
+  void for_each(std::uint64_t count, const Task& task, std::uint64_t needed = workspace_size);
 
  private:
   Arena& arena_;

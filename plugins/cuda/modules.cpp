@@ -32,7 +32,18 @@ void load_with_log(const Driver& driver, ModuleHandle* module, const char* image
 }  // namespace
 
 std::vector<sdk::CodeFormat> ModuleLoader::formats() const {
-  return {{"cuda", true}, {"ptx"}, {"cubin"}};
+  return {{"cuda", true, ".cu"}, {"ptx", false, ".ptx"}, {"cubin", false, ".cubin"}};
+}
+
+KernelTarget ModuleLoader::kernel_target() const {
+  const unsigned level = device_.figures().architecture;
+  return {.target = "ptx",
+          .format = "ptx",
+          .level = level,
+          .plane_size = 32,
+          .features = kernel_f64 | kernel_i64_atomics | kernel_f32_atomic_add | kernel_packed_dot |
+                      kernel_quick_exp2 | kernel_f16_tiles | (level >= 80 ? kernel_bf16_tiles : 0U),
+          .max_argument_size = 4096};
 }
 
 std::string ModuleLoader::find_compiler(const std::string& /*format*/) {

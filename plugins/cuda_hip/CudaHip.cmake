@@ -24,6 +24,6 @@ endif()
 # CUBEDOCK_DECLARE_IMAGE(<name>) declares.
 function(cubedock_embed_image target name file)
   configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/image.c.in ${file}.c @ONLY)
-  set_source_files_properties(${file}.c PROPERTIES OBJECT_DEPENDS ${file})
+  set_source_files_properties(${file}.c PROPERTIES OBJECT_DEPENDS ${file} SKIP_UNITY_BUILD_INCLUSION ON)
   target_sources(${target} PRIVATE ${file}.c)
 endfunction()

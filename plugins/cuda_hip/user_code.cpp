@@ -2,6 +2,7 @@
 
 #include "cuda_hip/stream.hpp"
 
+#include <array>
 #include <utility>
 
 namespace cubedock::gpu {
@@ -26,7 +27,9 @@ class UserKernel final : public sdk::Kernel {
     check_limits(launch);
     // The driver takes a pointer to each value, so buffers' addresses follow those pointers.
     const std::size_t count = signature_.size();
-    std::vector<void*> words(2 * count);
+    std::array<void*, 128> few;  // NOLINT(*-member-init): clearing it would cost more than it uses
+    std::vector<void*> many(2 * count > few.size() ? 2 * count : 0);
+    void** const words = many.empty() ? few.data() : many.data();
     for (std::size_t index = 0; index < count; ++index) {
       const sdk::Argument argument = launch.argument(index);
       check_size(index, argument);
@@ -37,7 +40,7 @@ class UserKernel final : public sdk::Kernel {
     const Grid grid{launch.cube_count, launch.cube_size,
                     static_cast<unsigned>(launch.shared_memory_size)};
     try {
-      static_cast<Stream&>(stream).launch_unproven(function_, grid, words.data());
+      static_cast<Stream&>(stream).launch_unproven(function_, grid, words);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::Internal) throw;
       refuse_launch(std::string{"the kernel's code requires another cube size or count: "} +

@@ -36,6 +36,7 @@ class ModuleLoader final : public sdk::ModuleLoader {
   explicit ModuleLoader(const Device& device) : device_(device) {}
 
   [[nodiscard]] std::vector<sdk::CodeFormat> formats() const override;
+  [[nodiscard]] KernelTarget kernel_target() const override;
   [[nodiscard]] std::string find_compiler(const std::string& format) override;
   [[nodiscard]] sdk::Binary compile(const sdk::Code& source) override;
   [[nodiscard]] std::unique_ptr<sdk::Module> load(const sdk::Code& binary) override;

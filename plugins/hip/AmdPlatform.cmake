@@ -33,7 +33,8 @@ function(cubedock_add_code_objects target name source)
   list(LENGTH objects count)
   list(JOIN cubedock_hip_cards ", " cards)
   configure_file(bundle.c.in ${stem}.c @ONLY)
-  set_source_files_properties(${stem}.c PROPERTIES OBJECT_DEPENDS "${objects}")
+  set_source_files_properties(${stem}.c PROPERTIES
+    OBJECT_DEPENDS "${objects}" SKIP_UNITY_BUILD_INCLUSION ON)
   target_sources(${target} PRIVATE ${stem}.c)
 endfunction()
 

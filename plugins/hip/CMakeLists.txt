@@ -24,8 +24,6 @@ include(../cuda_hip/CudaHip.cmake)
 if(NOT TARGET cubedock_amd_code)
   cubedock_skip_plugin("it needs nlohmann's JSON library")
 endif()
-# The shared sources are small and include the same headers, so they compile much faster as one.
-set_source_files_properties(${cubedock_cuda_hip_sources} PROPERTIES UNITY_GROUP cuda_hip)
 
 # The host's side, for one of HIP's platforms.
 function(cubedock_add_hip_plugin target platform)
@@ -37,7 +35,6 @@ function(cubedock_add_hip_plugin target platform)
   list(JOIN cubedock_hip_cards " " targets)
   target_compile_definitions(${target} PRIVATE __HIP_PLATFORM_${platform}__
                              __HIP_DISABLE_CPP_FUNCTIONS__ "CUBEDOCK_TARGETS=\"${targets}\"")
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 endfunction()
 
 set_property(GLOBAL PROPERTY cubedock_hip_cards ${cubedock_hip_cards})

@@ -1,6 +1,7 @@
 // Users' code for AMD cards: HIP source, and code objects or bundles of them.
 #include "cuda_hip/code/compiler.hpp"
 #include "cuda_hip/user_code.hpp"
+#include "kernel_target.hpp"
 
 namespace cubedock::gpu {
 namespace {
@@ -13,7 +14,13 @@ int major_version(const Device& device) {
 
 }  // namespace
 
-std::vector<sdk::CodeFormat> ModuleLoader::formats() const { return {{"hip", true}, {"hsaco"}}; }
+std::vector<sdk::CodeFormat> ModuleLoader::formats() const {
+  return {{"hip", true, ".hip"}, {"hsaco", false, ".hsaco"}};
+}
+
+KernelTarget ModuleLoader::kernel_target() const {
+  return amd_kernel_target(device_.figures().info.plane_size);
+}
 
 std::string ModuleLoader::find_compiler(const std::string& /*format*/) {
   return find_hiprtc(major_version(device_));

@@ -2,9 +2,15 @@
 #include "cuda/signature.hpp"
 #include "cuda_hip/code/compiler.hpp"
 #include "cuda_hip/user_code.hpp"
+#include "kernel_target.hpp"
+
 namespace cubedock::gpu {
 
-std::vector<sdk::CodeFormat> ModuleLoader::formats() const { return {{"hip", true}, {"cubin"}}; }
+std::vector<sdk::CodeFormat> ModuleLoader::formats() const {
+  return {{"hip", true, ".hip"}, {"cubin", false, ".cubin"}};
+}
+
+KernelTarget ModuleLoader::kernel_target() const { return nvidia_kernel_target(); }
 
 std::string ModuleLoader::find_compiler(const std::string& /*format*/) {
   return find_nvrtc(CUDA_VERSION / 1000);

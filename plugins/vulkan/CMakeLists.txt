@@ -54,7 +54,7 @@ cubedock_add_plugin(cubedock_vulkan
   commands/command_list.cpp commands/command_sink.cpp commands/descriptors.cpp
   commands/pipelines.cpp commands/scheduler.cpp commands/submissions.cpp commands/timeline.cpp
   driver/adapter.cpp driver/api.cpp driver/context.cpp driver/features.cpp driver/instance.cpp
-  driver/vendors.cpp
+  driver/kernel_target.cpp driver/vendors.cpp
   matmul/coopmat.cpp matmul/coopmat2.cpp matmul/cost.cpp matmul/few_rows.cpp matmul/kernel.cpp
   matmul/fitted/correction.cpp matmul/parameters.cpp
   matmul/passes.cpp matmul/plan.cpp matmul/streamed.cpp matmul/tiled.cpp

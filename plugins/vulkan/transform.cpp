@@ -12,12 +12,12 @@ constexpr std::uint32_t units = 128;
 constexpr std::uint32_t elements_per_unit = 4;
 
 /// The push constants of kernels/transform.comp.
-struct Arguments {
+struct TransformArguments {
   std::uint64_t destination, source;
   std::uint32_t count, rank;
   std::array<std::uint32_t, CUBEDOCK_MAX_RANK> shape, destination_strides, source_strides;
 };
-static_assert(sizeof(Arguments) <= max_argument_size);
+static_assert(sizeof(TransformArguments) <= max_argument_size);
 
 /// The number of elements from the first one to the last.
 std::uint64_t reach(const sdk::Transform& transform, const sdk::Strided& side) {
@@ -62,7 +62,7 @@ void record_transform(CommandSink& sink, const Adapter& adapter, Pipelines& pipe
     return;
   }
 
-  Arguments arguments{
+  TransformArguments arguments{
       .destination = device_address(destination.address),
       .source = transform.is_fill() ? transform.fill_bits : device_address(source.address),
       .count = static_cast<std::uint32_t>(transform.element_count()),

@@ -3,9 +3,10 @@
 >>> product = cubedock.matmul(a, b)
 """
 
-from . import _native
+from . import _native, lang
 from ._buffer import Buffer, BufferAccess
 from ._config import Config
+from ._creation import empty, full, ones, zeros
 from ._errors import (
     DeviceLostError,
     Error,
@@ -112,14 +113,19 @@ __all__ = [
     "asarray",
     "default_runtime",
     "device",
+    "empty",
     "explain_matmul",
     "from_dlpack",
+    "full",
     "get_include",
     "install_torch_allocator",
+    "lang",
     "launch",
     "matmul",
+    "ones",
     "reads",
     "set_default_runtime",
     "tune_matmul",
     "writes",
+    "zeros",
 ]

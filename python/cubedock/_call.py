@@ -9,8 +9,9 @@ from . import _native
 from ._buffer import check_writable
 from ._choice import choose_stream, device_of
 from ._current import running_stream
+from ._errors import InvalidArgumentError
 from ._export import export, is_in_numpys_reach
-from ._output import check_output
+from ._output import check_output, check_takes_writes, may_overlap
 from ._places import HOST
 from ._runtime import Device
 from ._sharing import Sharing
@@ -23,7 +24,8 @@ from ._transfer import bring, check_recordable
 class Call:
     """One call of an operation, on one stream.
 
-    Ask for its `output` if there is an `out`, then for each `input`, and then `run` it.
+    Ask for its `output` if there is an `out`, then for each `input`, and then `run` it. An
+    operation that changes its operands has no `out`, and ends with `run_in_place`.
     """
 
     def __init__(
@@ -143,6 +145,43 @@ class Call:
                 return array
             written = Tensor._of(arguments[0], Sharing(stream.device))
         return _result_like(model, written, stream)
+
+    def run_in_place(self, written: Collection[str], issue: Callable[[], None]) -> None:
+        """`issue` queues a command that may read every `input`, and writes those of these names."""
+        stream, tensors = self.stream, self._tensors
+        roles = {id(self._operands[role]): role for role in written}
+        for key, role in roles.items():
+            self._check_written(key, role)
+        reads = [tensor._sharing for tensor in tensors.values()]
+        with stream._using(reads, [tensors[key]._sharing for key in roles if key in tensors]):
+            issue()
+        if self._borrowed and stream.device._place == HOST:
+            stream.synchronize()
+        for key in roles:
+            source = self._sources[key]
+            if key in self._borrowed:
+                source.library.note_write(source.array)
+            elif self._is_copy(key):
+                _copy_back(source, tensors[key], stream)
+
+    def _is_copy(self, key: int) -> bool:
+        tensor, source = self._tensors.get(key), self._sources[key]
+        if tensor is None or tensor is source.tensor or tensor.size == 0:
+            return False
+        return tensor._sharing.lender is not source
+
+    def _check_written(self, key: int, role: str) -> None:
+        source = self._sources[key]
+        if key not in self._borrowed:
+            check_takes_writes(f"{self._name}'s {role}", source)
+        for name, array in self._operands.items():
+            is_apart = self._is_copy(key) or self._is_copy(id(array))
+            if is_apart and may_overlap(source, self._sources[id(array)]):
+                raise InvalidArgumentError(
+                    f"{self._name} writes {role}, which overlaps "
+                    f"{'itself' if array is source.array else name}; "
+                    f"{self.stream.device.id} works on a copy, which would not"
+                )
 
 
 def _copy_back(out: Source, written: Tensor, stream: Stream) -> None:

@@ -27,6 +27,8 @@ def choose_stream(
             raise InvalidArgumentError(f"{stream} is not of {device}")
         return stream
     entered = entered_streams()
+    if device is None and not sources:
+        return entered[0] if entered else default_runtime().device().default_stream
     if device is None:
         leader = foremost(sources)
         if entered and leader.tensor is None:

@@ -10,7 +10,7 @@ from ._errors import InvalidArgumentError
 from ._records import DType
 
 ShapeLike = SupportsIndex | Iterable[SupportsIndex]
-DTypeLike = DType | type[np.generic] | np.dtype[Any]
+DTypeLike = DType | type | np.dtype[Any]
 
 
 class Element(NamedTuple):
@@ -32,14 +32,19 @@ ELEMENTS: dict[DType, Element] = {
     "e4m3": Element(1, "float8_e4m3fn", "uint8"),
     "i8": Element(1, "int8", "int8"),
     "i32": Element(4, "int32", "int32"),
+    "bool": Element(1, "bool", "bool"),
+    "u8": Element(1, "uint8", "uint8"),
+    "u32": Element(4, "uint32", "uint32"),
+    "i64": Element(8, "int64", "int64"),
 }
 FROM_NUMPY = {element.numpy_name: dtype for dtype, element in ELEMENTS.items()}
+_WORDS: dict[object, DType] = {dtype: dtype for dtype in ELEMENTS}
 
 
 def dtype_from(value: DTypeLike) -> DType:
-    """Takes the library's words, and NumPy's types."""
-    if isinstance(value, str) and value in ELEMENTS:
-        return value
+    """Takes the library's words, the kernel language's types, which equal them, and NumPy's."""
+    if isinstance(value, str | type) and value in _WORDS:
+        return _WORDS[value]
     name = np.dtype(value).name if isinstance(value, type | np.dtype) else None
     if name not in FROM_NUMPY:
         raise InvalidArgumentError(f"unknown dtype {value!r} (valid: {', '.join(ELEMENTS)})")

@@ -13,7 +13,7 @@ from . import _native
 from ._dtypes import ELEMENTS, FROM_NUMPY
 from ._errors import UnsupportedError
 from ._libraries import check_meaning, library_of
-from ._numbers import as_doubles, holds_numbers, without_rounding
+from ._numbers import as_doubles, as_i64s, holds_numbers, without_rounding
 from ._places import HOST, Place
 from ._records import DType
 
@@ -73,7 +73,7 @@ class ForeignArray:
         if dtype is None and not is_typed and holds_numbers(values):
             values = as_doubles(values, "f32").astype(np.float32)
         elif dtype is not None and values.dtype.name not in FROM_NUMPY and holds_numbers(values):
-            values = as_doubles(values, dtype)
+            values = as_i64s(values) if dtype == "i64" else as_doubles(values, dtype)
         own = FROM_NUMPY.get(values.dtype.name)
         if own is None:
             raise _refuse_type(values.dtype.name)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -31,7 +31,7 @@ class Code:
     """`format` is one of `Device.code_formats`, and `name` is for messages.
 
     `content` is a source's text, a binary's bytes or a shared object's path. A source also takes
-    macros, and the names and text of the headers that it includes.
+    macros, the names and text of the headers that it includes, and options for its compiler.
     """
 
     format: str
@@ -39,11 +39,14 @@ class Code:
     name: str = ""
     definitions: Mapping[str, object] = field(default_factory=dict)
     headers: Mapping[str, str] = field(default_factory=dict)
+    options: Sequence[str] = ()
 
     @classmethod
-    def load(cls, file: str | os.PathLike[str]) -> Code:
-        """The format goes by the file's ending."""
-        return cls(*_native.load_code(file))
+    def load(cls, file: str | os.PathLike[str], device: Device | None = None) -> Code:
+        """The format goes by the file's ending. A device adds the endings of its own formats."""
+        return cls(
+            *_native.load_code(file, None if device is None else expect(Device, device)._handle)
+        )
 
 
 class Module:
@@ -54,8 +57,11 @@ class Module:
         expect(Code, code)
         macros = {name: text_of(value) for name, value in code.definitions.items()}
         content = os.fsencode(code.content)
+        if isinstance(code.options, str):
+            raise TypeError(f"options is a list of words, not the one string {code.options!r}")
+        headers, options = dict(code.headers), list(code.options)
         self._handle = _native.load_module(
-            device._handle, code.format, content, code.name, macros, dict(code.headers)
+            device._handle, code.format, content, code.name, macros, headers, options
         )
 
     def kernel(self, name: str) -> _native.Kernel:

@@ -1,4 +1,4 @@
-"""Numbers that no element type holds, as f64s that a device rounds to the right element.
+"""Numbers that no element type holds, as i64s, or as f64s that round to the right element.
 
 To take the nearest f64 would round twice. Of the two around a number, this takes the odd one, which
 is never a tie or a whole number to a narrower type.
@@ -19,17 +19,41 @@ from ._records import DType
 _EXACT_UP_TO = 2**53
 
 
-def as_double(number: Any, dtype: DType) -> float:
-    """`dtype` is what the number will become."""
-    if isinstance(number, float):
-        return number
+def _exact(number: Any) -> Any:
     if isinstance(number, np.ndarray):
         number = number[()]
     with contextlib.suppress(TypeError):
         number = operator.index(number)  # NumPy's integers would be compared as floats.
     if not isinstance(number, SupportsFloat):
         raise TypeError(f"expected a number, not {type(number).__name__}")
-    exact: Any = number
+    return number
+
+
+def as_i64(number: Any) -> int:
+    """As a device converts: it truncates and saturates, and NaN becomes 0."""
+    exact = _exact(number)
+    try:
+        return max(-(2**63), min(int(exact), 2**63 - 1))
+    except OverflowError:
+        return 2**63 - 1 if exact > 0 else -(2**63)
+    except ValueError:
+        return 0
+
+
+def as_i64s(values: NDArray[Any]) -> NDArray[np.int64]:
+    """Like `as_i64`, for an array that `holds_numbers`."""
+    if values.dtype.kind == "u":
+        return np.asarray(np.minimum(values, np.uint64(2**63 - 1)), np.int64)
+    if values.dtype.kind == "i":
+        return values.astype(np.int64)
+    return np.array([as_i64(x) for x in values.flat], np.int64).reshape(values.shape)
+
+
+def as_double(number: Any, dtype: DType) -> float:
+    """`dtype` is what the number will become."""
+    if isinstance(number, float):
+        return number
+    exact = _exact(number)
     try:
         nearest = float(exact)
     except OverflowError:

@@ -16,18 +16,8 @@ _MOST_WORK = 1_000_000
 
 def check_output(operation: str, out: Source, operands: dict[str, Source], may_be: str) -> None:
     """`operands` are those that are read, by their names. `out` may be the one named `may_be`."""
-    if not hasattr(out.array, "__dlpack__"):
-        raise InvalidArgumentError(
-            f"out must be a tensor or an array, not a {type(out.array).__name__}"
-        )
+    check_takes_writes("out", out)
     d = out.described
-    if d.read_only or is_immutable(out.module):
-        raise InvalidArgumentError("cannot write to the memory of a read-only array")
-    if d.is_copy:
-        raise InvalidArgumentError(
-            "out must be a writable, aligned array that holds its values as they are, "
-            "not with swapped bytes or a sign apart"
-        )
     if 0 in d.shape:
         return
     if _overlaps_itself(d):
@@ -40,6 +30,33 @@ def check_output(operation: str, out: Source, operands: dict[str, Source], may_b
             raise InvalidArgumentError(f"{operation}: {name} overlaps D")
 
 
+def check_takes_writes(role: str, source: Source) -> None:
+    if source.tensor is not None:
+        is_read_only = source.tensor.read_only
+    elif hasattr(source.array, "__dlpack__"):
+        is_read_only = source.described.read_only or is_immutable(source.module)
+    else:
+        raise InvalidArgumentError(
+            f"{role} must be a tensor or an array, not a {type(source.array).__name__}"
+        )
+    if is_read_only:
+        raise InvalidArgumentError(f"cannot write to the memory of a read-only array ({role})")
+    if source.tensor is None and source.described.is_copy:
+        raise InvalidArgumentError(
+            f"{role} must be a writable, aligned array that holds its values as they are, "
+            "not with swapped bytes or a sign apart"
+        )
+
+
+def may_overlap(a: Source, b: Source) -> bool:
+    """Of other libraries' arrays. One overlaps itself where two indices give one element."""
+    if a.tensor is not None or b.tensor is not None:
+        return False
+    if a is b:
+        return _overlaps_itself(a.described)
+    return a.place == b.place and _overlap(a.described, b.described)
+
+
 def _steps(array: ForeignArray) -> tuple[int, list[tuple[int, int, int]]]:
     """What tells which element each index gives, with the axes counted from the end."""
     axes = enumerate(zip(array.shape[::-1], array.strides[::-1], strict=True))
@@ -48,6 +65,8 @@ def _steps(array: ForeignArray) -> tuple[int, list[tuple[int, int, int]]]:
 
 def _overlaps_itself(array: ForeignArray) -> bool:
     """It is enough that each axis steps over all the axes with smaller strides."""
+    if 0 in array.shape:
+        return False
     reach = 0
     for stride, extent in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
         if extent > 1 and stride <= reach:

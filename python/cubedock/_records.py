@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-DType = Literal["f32", "f16", "bf16", "f64", "e4m3", "i8", "i32"]
+DType = Literal["f32", "f16", "bf16", "f64", "e4m3", "i8", "i32", "bool", "u8", "u32", "i64"]
 Activation = Literal["none", "relu", "gelu", "gelu_tanh", "silu"]
 Precision = Literal["full", "tf32", "split"]
 

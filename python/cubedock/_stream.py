@@ -16,7 +16,7 @@ from ._dtypes import ELEMENTS, DTypeLike, ShapeLike, dtype_from, extents, unsign
 from ._errors import InvalidArgumentError, expect
 from ._foreign import ArrayLike, ForeignArray
 from ._libraries import check_meaning, note_write
-from ._numbers import as_double
+from ._numbers import as_double, as_i64
 from ._sharing import Sharing, any_shared, in_turn
 from ._source import Source
 from ._tensor import Tensor
@@ -170,7 +170,10 @@ class Stream:
     def fill(self, destination: Tensor, value: float) -> None:
         target = expect(Tensor, destination)._writable()
         with self._using(writes=[destination._sharing]):
-            self._handle.fill(target, as_double(value, destination.dtype))
+            if destination.dtype == "i64":
+                self._handle.fill_i64(target, as_i64(value))
+            else:
+                self._handle.fill(target, as_double(value, destination.dtype))
 
     def replay(self, graph: Graph) -> None:
         with self._using(expect(Graph, graph)._reads, graph._writes):

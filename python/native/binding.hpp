@@ -30,6 +30,8 @@ void bind_memory(nb::module_& module);
 void bind_compute(nb::module_& module);
 void bind_interop(nb::module_& module);
 void bind_exchange(nb::module_& module);
+void bind_lang(nb::module_& module);
+void bind_lang_kernel(nb::module_& module);
 
 using Address = std::uintptr_t;
 

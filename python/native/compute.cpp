@@ -64,12 +64,11 @@ void bind_matmul(nb::module_& module) {
 }
 
 Module load_module(const Device& device, std::string format, const nb::bytes& content,
-                   std::string name, Parameters definitions, Parameters headers) {
-  const Code code{std::move(format),
-                  {content.c_str(), content.size()},
-                  std::move(name),
-                  std::move(definitions),
-                  std::move(headers)};
+                   std::string name, Parameters definitions, Parameters headers,
+                   std::vector<std::string> options) {
+  const Code code{std::move(format),  {content.c_str(), content.size()},
+                  std::move(name),    std::move(definitions),
+                  std::move(headers), std::move(options)};
   const ReleasedGil released;
   return {device, code};
 }
@@ -95,10 +94,14 @@ void bind_kernels(nb::module_& module) {
       .def_prop_ro("name", &Kernel::name);
   nb::class_<Module>(module, "Module").def("kernel", &Module::kernel, without_gil);
 
-  module.def("load_code", [](const std::filesystem::path& file) {
-    const Code code = Code::load(file);
-    return std::tuple{code.format, nb::bytes{code.content.data(), code.content.size()}, code.name};
-  });
+  module.def(
+      "load_code",
+      [](const std::filesystem::path& file, const Device* device) {
+        const Code code = device != nullptr ? Code::load(file, *device) : Code::load(file);
+        return std::tuple{code.format, nb::bytes{code.content.data(), code.content.size()},
+                          code.name};
+      },
+      nb::arg("file"), nb::arg("device").none());
   module.def("load_module", &load_module);
   module.def("launch", &launch_kernel);
   module.def("select_cube_count", [](std::uint64_t cubes, Extents limits) {

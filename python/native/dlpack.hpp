@@ -49,7 +49,8 @@ struct ExchangeApi {
 
 inline nb::dlpack::dtype to_dlpack(DType dtype) {
   using enum nb::dlpack::dtype_code;
-  constexpr std::array codes{Float, Float, Bfloat, Float, Float8_E4M3FN, Int, Int};
+  constexpr std::array codes{Float, Float, Bfloat, Float, Float8_E4M3FN, Int, Int,
+                             Bool,  UInt,  UInt,   Int};
   static_assert(codes.size() == all_dtypes.size());
   return {static_cast<std::uint8_t>(codes.at(static_cast<std::size_t>(dtype))),
           static_cast<std::uint8_t>(8 * size_of(dtype)), 1};

@@ -109,6 +109,7 @@ void bind_streams(nb::module_& module) {
       .def("copy", &Stream::copy, without_gil)
       .def("fill", static_cast<void (Stream::*)(const Tensor&, double) const>(&Stream::fill),
            without_gil)
+      .def("fill_i64", &Stream::fill<std::int64_t>, without_gil)
       .def("replay", &Stream::replay, without_gil)
       .def("create_event", &Stream::create_event, without_gil)
       .def("create_timestamp", &Stream::create_timestamp, without_gil)

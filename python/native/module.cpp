@@ -119,4 +119,6 @@ NB_MODULE(_native, module) {
   bind_compute(module);
   bind_interop(module);
   bind_exchange(module);
+  bind_lang(module);
+  bind_lang_kernel(module);
 }

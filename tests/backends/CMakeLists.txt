@@ -3,29 +3,17 @@ cubedock_add_test_program(backends
   matmul/trial.cpp
   matmul/refusal_test.cpp matmul/semantics_test.cpp matmul/sizes_test.cpp matmul/strides_test.cpp
   matmul/reference_test.cpp matmul/variants_test.cpp matmul/cpu_test.cpp matmul/vulkan_test.cpp
-  matmul/cuda_test.cpp matmul/extremes_test.cpp matmul/subnormals_test.cpp)
-set_source_files_properties(matmul/cuda_test.cpp
-  PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/plugins)
+  matmul/cuda_test.cpp matmul/extremes_test.cpp matmul/subnormals_test.cpp
+  matmul/portable_test.cpp)
 if(NOT TARGET cubedock_reference)
   add_subdirectory(${PROJECT_SOURCE_DIR}/tools/conform/matmul reference)
 endif()
-target_include_directories(test_backends PRIVATE .)
+target_include_directories(test_backends PRIVATE . ${PROJECT_SOURCE_DIR}/plugins)
 target_link_libraries(test_backends PRIVATE cubedock::cubedock cubedock_reference)
 include(runtime_tests.cmake OPTIONAL)
 
-# The toolchain has a device for cpu and, in lavapipe, for vulkan. The others need hardware.
-foreach(backend IN LISTS CUBEDOCK_PLUGINS)
-  # The test conform.${backend} runs the same families.
-  add_test(NAME backends.${backend} COMMAND test_backends ~[families])
-  if(CUBEDOCK_REQUIRE_PLUGINS AND backend MATCHES "^(cpu|vulkan)$")
-    set_tests_properties(backends.${backend} PROPERTIES
-      ENVIRONMENT CUBEDOCK_TEST_DEVICES=${backend})
-  else()
-    set_tests_properties(backends.${backend} PROPERTIES
-      ENVIRONMENT CUBEDOCK_TEST_DEVICES=${backend}?
-      SKIP_REGULAR_EXPRESSION "skipped: ${backend} cannot start")
-  endif()
-endforeach()
+# The tests conform.* run the same families.
+cubedock_test_on_each_backend(backends test_backends ~[families])
 
 # The cpu plugin has its kernels once for each vector width, and takes the widest by itself.
 if(TARGET cubedock_cpu)

@@ -58,7 +58,7 @@ Cases<From> around_ties(const Format& format, double least, double most, const S
   return cases;
 }
 
-std::vector<double> values_of(const Stream& stream, const Tensor& tensor) {
+std::vector<double> converted_values(const Stream& stream, const Tensor& tensor) {
   return visit_dtype(tensor.dtype(), [&]<class T>(T) {
     const std::vector<T> values = stream.download<T>(tensor);
     return std::vector<double>(values.begin(), values.end());
@@ -67,7 +67,7 @@ std::vector<double> values_of(const Stream& stream, const Tensor& tensor) {
 
 template <class From>
 void check_values(const Stream& stream, const Tensor& result, const Cases<From>& cases) {
-  const std::vector<double> seen = values_of(stream, result);
+  const std::vector<double> seen = converted_values(stream, result);
   REQUIRE_FALSE(seen.empty());
   std::size_t wrong = 0;
   for (std::size_t i = 0; i < seen.size(); ++i) {
@@ -148,7 +148,7 @@ DEVICE_TEST_CASE("a fill is rounded once", "[conversion]") {
   const auto filled_with = [&](DType dtype, auto value) {
     const Tensor result = stream.allocate(dtype, {1});
     stream.fill(result, value);
-    return values_of(stream, result).at(0);
+    return converted_values(stream, result).at(0);
   };
   constexpr std::int64_t top = std::int64_t{1} << 60;
   CHECK(filled_with(DType::F32, top + (top >> 24) + 1) == 0x1.000002p60);

@@ -42,6 +42,9 @@ DEVICE_TEST_CASE("what cannot be recorded is refused, and the recording goes on"
     CHECK_THROWS_WITH(recorder.upload<float>(std::array{1.0F}, {1}), refusal);
     CHECK_THROWS_WITH(recorder.synchronize(), refusal);
     CHECK_THROWS_WITH(recorder.create_event(), refusal);
+    if (device.backend() == "partial") {
+      CHECK_THROWS_WITH(run_native(recorder, {}, [](void*) {}), refusal);
+    }
     recorder.fill(tensor, 6);
     kept = recorder;
   });
@@ -53,6 +56,20 @@ DEVICE_TEST_CASE("what cannot be recorded is refused, and the recording goes on"
   stream.replay(device.record([](const Stream&) {}));
   stream.replay(graph);
   CHECK(holds_only(stream, tensor, 6));
+}
+
+DEVICE_TEST_CASE("a list's replay reports what only the plugin can refuse", "[graph]") {
+  if (device.backend() != "bare") SKIP("it needs the backend that takes few arguments");
+  using Large = std::array<char, 200>;
+  const Stream stream = device.create_stream();
+  const Tensor tensor = filled(stream, {4}, 0);
+  const Graph graph = device.record([&](const Stream& recorder) {
+    recorder.fill(tensor, 1);
+    launch(recorder, Kernel{device, "large", [](const Cube&, Large) {}}, {}, Large{});
+    recorder.fill(tensor, 2);
+  });
+  CHECK_THROWS_WITH(stream.replay(graph), ContainsSubstring("replay a graph: too many arguments"));
+  CHECK(holds_only(stream, tensor, 1));
 }
 
 }  // namespace

@@ -64,6 +64,9 @@ DEVICE_TEST_CASE("a device may meet more problems than it remembers", "[matmul][
   const Stream stream = device.create_stream();
   const Tensor ones = filled(stream, {side, 1}, 1);
   const Tensor counts = filled(stream, {side, side}, 0);
+  const Tensor sum = filled(stream, {1, 1}, 0);
+  const Graph graph = device.record(
+      [&](const Stream& recorder) { matmul_into(recorder, sum, ones.transposed(), ones); });
 
   std::vector<float> expected;
   for (std::uint64_t m = 1; m <= side; ++m) {
@@ -75,6 +78,8 @@ DEVICE_TEST_CASE("a device may meet more problems than it remembers", "[matmul][
     }
   }
   CHECK(stream.download<float>(counts) == expected);
+  stream.replay(graph);  // Whose plan the device has forgotten.
+  CHECK(holds_only(stream, sum, side));
 }
 
 }  // namespace

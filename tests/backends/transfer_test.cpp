@@ -155,15 +155,17 @@ DEVICE_TEST_CASE("a copy crosses devices, with any strides and types", "[transfe
 
 DEVICE_TEST_CASE("conversions round as the host's do", "[transfer]") {
   const Stream stream = device.create_stream();
-  const std::vector<double> values{0,    1,   -1,     0.3,  -2.5, 3.5,      1.00390625, 1.01171875,
-                                   17,   19,  -126.7, 300,  470,  65519,    -1e5,       3e9,
-                                   1e-3, NAN, 2049,   2051, 1e30, -INFINITY};
+  static constexpr auto values = std::to_array<double>(
+      {0,   1,   -1,    0.3,  -2.5, 3.5,  1.00390625, 1.01171875, 17,   19,   -126.7,
+       300, 470, 65519, -1e5, 3e9,  1e-3, NAN,        2049,       2051, 1e30, -INFINITY});
   for (const DType from : all_dtypes) {
     for (const DType to : all_dtypes) {
       CAPTURE(to_string(from), to_string(to));
+      if (std::max(from, to) > DType::I32) continue;  // See types_test.cpp.
       visit_dtype(from, [&]<class From>(From) {
-        std::vector<From> given(values.size());
-        std::ranges::transform(values, given.begin(), element_cast<From>);
+        std::array<From, values.size()> given{};
+        std::ranges::transform(values, given.begin(),
+                               [](double x) { return element_cast<From>(x); });
         const Tensor converted = stream.allocate(to, {given.size()});
         stream.copy(converted, stream.upload<From>(given, {given.size()}));
         const Bytes seen = read_back(stream, converted);

@@ -39,9 +39,9 @@ class Tool:
             "XDG_CACHE_HOME": str(folder / ".cache"),
         }
 
-    def run(self, *arguments, status=0, **options):
+    def run(self, *arguments, status=0, through=(), **options):
         result = subprocess.run(
-            [self.path, *map(str, arguments)],
+            [*through, self.path, *map(str, arguments)],
             **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options},
             cwd=self.folder,
             env=self.environment,

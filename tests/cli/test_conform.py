@@ -47,7 +47,6 @@ FAULTS = [
     ("shorter_overread", "transform", "transform.struct_sizes", "with shorter structs"),
     ("milliseconds", "timing", "timing.unit", "s for a pause of"),
     ("replay_dropped", "graphs.replay", "graphs.replay", "memory after one replay"),
-    ("flat_launch", "modules.callable", "modules.callable", "runs each cube once"),
     ("past_output", "matmul.graph", "matmul.graph", "4 guard bytes were written"),
     ("edge_tile", "matmul.f32.epilogues", "matmul.f32.epilogues", "128..138, columns 0..269"),
     ("beta_ignored", "matmul.f32.epilogues", "matmul.f32.epilogues", "the kernel ignores beta\n"),
@@ -83,6 +82,29 @@ def test_a_fault_gets_its_diagnosis(tool, fault, cases, failing, words):
     (case,) = failures(report)
     assert (case["name"], case["status"]) == (failing, "failed")
     assert words in f"{case['rule']} {case['detail']}\n"
+
+
+@pytest.mark.parametrize("formats", ["all", "the target's"])
+@pytest.mark.parametrize(
+    ("fault", "case", "words"),
+    [
+        ("idle_launch", "modules.launch", "launch succeeded, and the kernel wrote nothing"),
+        ("idle_launch", "kernel_target.atomics", "launch succeeded, and the kernel wrote nothing"),
+        ("flat_launch", "modules.launch", "runs each cube once"),
+        ("launch_offset_ignored", "modules.launch", "starts at the offset that its argument gives"),
+        ("launch_offset_ignored", "modules.threads", "starts at the offset that its argument"),
+        ("narrow_launch_offset", "modules.far", "offsets and strides have 64 bits"),
+        ("unlocked_launch", "modules.threads", "from 4 threads with a stream and buffers each"),
+        ("unflushed_launch", "modules.starts", "starts without any further call"),
+    ],
+)
+def test_a_faulty_launch_is_caught_in_any_format(tool, formats, fault, case, words):
+    if formats != "all":
+        tool.environment["CUBEDOCK_TEST_TARGET_ONLY"] = "1"
+    flags = ["--timeout", 10] if "starts" in case else []
+    (failed,) = failures(tool.json(*with_fault(tool, fault, case), *flags, status=1))
+    assert failed["status"] == "failed"
+    assert words in f"{failed['rule']} {failed['detail']}"
 
 
 def test_sound_peer_copies_pass(tool):

@@ -193,7 +193,7 @@ def test_config_show_prints_a_file_with_the_same_settings(tool):
 
 def test_devices_lists_what_a_device_offers(tool):
     (cpu,) = tool.json("devices", "--device", "cpu")["devices"]
-    assert cpu["code_formats"] == ["callable", "shared_object"]
+    assert cpu["code_formats"][:2] == ["callable", "shared_object"]
     assert "cubedock.modules" in cpu["extensions"]
     assert "code formats: callable, shared_object" in tool.run("devices").stdout
 

@@ -4,7 +4,7 @@ Times are the command's own processor time, which other load on the machine chan
 """
 
 import os
-import resource
+import sys
 
 import numpy as np
 import pytest
@@ -14,14 +14,22 @@ TRACE = "id,lower,upper,size\n"
 CONFIG = "config", "check"
 MATMUL = "matmul", "-o", "d.npy", "--device", "cpu"
 
+# A process's figures for its children are those of the largest so far, so each gets a new parent.
+METER = """
+import resource, subprocess, sys
+status = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_maxrss * 1024, usage.ru_utime + usage.ru_stime)
+sys.exit(status)
+"""
+
 
 def measured(tool, *arguments, status=0):
     """Gives the messages and the seconds. No command in this file may take over 256 MB."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    messages = tool.run(*arguments, status=status).stderr
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    assert after.ru_maxrss * 1024 < 256e6
-    return messages, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    result = tool.run(*arguments, status=status, through=(sys.executable, "-S", "-c", METER))
+    peak, seconds = map(float, result.stdout.split())
+    assert peak < 256e6
+    return result.stderr, seconds
 
 
 def refused_at_once(tool, *arguments, saying):

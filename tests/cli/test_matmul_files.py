@@ -70,6 +70,7 @@ BAD_FILES = {
     "complex": (saved(A.astype(np.complex64)), '"c8"'),
     "objects": (saved(A.astype(object)), '"O"'),
     "records": (saved(np.zeros(2, [("x", "f4")])), "records"),
+    "bools": (saved(A > 0), "holds bool, which matmul does not take"),
     "integers": (saved(A.astype(np.int64)), "holds int64, which matmul does not take"),
     "mismatched": (saved(np.ones((2, 4), np.float32)), "[2, 4]"),
 }

@@ -11,12 +11,14 @@
 #include <cstring>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <thread>
 #include <utility>
+#include <vector>
 
 namespace {
 
@@ -313,13 +315,73 @@ void break_other_extensions(std::string_view fault) {
   if (fault == "replay_dropped") {
     faulty.graphs.replay = [](auto*, auto*, auto*) { return cubedock_status{CUBEDOCK_OK}; };
   }
-  if (fault == "flat_launch") {
-    faulty.modules.launch = [](auto* stream, auto* kernel, auto* given, auto* error) {
-      cubedock_launch launch = *given;
-      launch.cube_count[2] = 1;
-      return sound.modules.launch(stream, kernel, &launch, error);
+}
+
+/// A launch that owns its arguments, whose scalars have up to 8 bytes.
+struct OwnLaunch {
+  OwnLaunch() = default;
+  explicit OwnLaunch(const cubedock_launch& given)
+      : launch(given),
+        arguments(given.arguments, given.arguments + given.argument_count),
+        values(arguments.size()) {
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      if (arguments[i].value == nullptr) continue;
+      std::memcpy(&values[i], arguments[i].value, arguments[i].size);
+    }
+  }
+
+  cubedock_status pass_on(cubedock_stream* stream, cubedock_kernel* kernel, cubedock_error* error) {
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      if (arguments[i].value != nullptr) arguments[i].value = &values[i];
+    }
+    launch.arguments = arguments.data();
+    return sound.modules.launch(stream, kernel, &launch, error);
+  }
+
+  cubedock_launch launch{};
+  std::vector<cubedock_argument> arguments;
+  std::vector<std::uint64_t> values;
+};
+
+template <void (*Change)(OwnLaunch&)>
+cubedock_status changed_launch(cubedock_stream* stream, cubedock_kernel* kernel,
+                               const cubedock_launch* given, cubedock_error* error) {
+  OwnLaunch own{*given};
+  Change(own);
+  return own.pass_on(stream, kernel, error);
+}
+
+void flatten(OwnLaunch& own) { own.launch.cube_count[2] = 1; }
+void drop_offset(OwnLaunch& own) { own.arguments[1].address.offset = 0; }
+void narrow_offset(OwnLaunch& own) { narrow(own.arguments[1].address); }
+void share_arguments(OwnLaunch& own) { own = through_shared_state(own); }
+
+void break_launch(std::string_view fault) {
+  auto& slot = faulty.modules.launch;
+  if (fault == "idle_launch")
+    slot = [](auto*, auto*, auto*, auto*) -> cubedock_status { return 0; };
+  if (fault == "flat_launch") slot = changed_launch<flatten>;
+  if (fault == "launch_offset_ignored") slot = changed_launch<drop_offset>;
+  if (fault == "narrow_launch_offset") slot = changed_launch<narrow_offset>;
+  if (fault == "unlocked_launch") slot = changed_launch<share_arguments>;
+  if (fault == "unflushed_launch") {
+    slot = [](auto* stream, auto* kernel, auto* given, auto* error) {
+      const auto own = std::make_shared<OwnLaunch>(*given);
+      return held.hold(stream, [=](auto* later) { own->pass_on(stream, kernel, later); }, error);
     };
   }
+}
+
+/// Lists only the format of its kernel target, as a backend that the suite has never heard of.
+void hide_known_formats() {
+  faulty.modules.format = [](auto* device, auto index) -> const cubedock_code_format* {
+    const auto* target = static_cast<const cubedock_kernel_target_extension*>(
+        sound.plugin.extension(device, CUBEDOCK_EXTENSION_KERNEL_TARGET));
+    for (std::uint64_t i = 0; const auto* format = sound.modules.format(device, i); ++i) {
+      if (index == 0 && std::string_view{format->name} == target->format) return format;
+    }
+    return nullptr;
+  };
 }
 
 /// Lists the processor twice. Its streams can reach the memory and fences of either device.
@@ -378,6 +440,8 @@ const void* find_extension(cubedock_device* device, const char* name) {
   break_matmul(chosen_fault());
   break_transform(chosen_fault());
   break_other_extensions(chosen_fault());
+  break_launch(chosen_fault());
+  if (std::getenv("CUBEDOCK_TEST_TARGET_ONLY") != nullptr) hide_known_formats();
   return found;
 }
 

@@ -155,8 +155,9 @@ TEST_CASE("the C constants and the C++ enumerators keep their values", "[abi]") 
   CHECK(count_from(
       0,
       {CUBEDOCK_F32, CUBEDOCK_F16, CUBEDOCK_BF16, CUBEDOCK_F64, CUBEDOCK_E4M3, CUBEDOCK_I8,
-       CUBEDOCK_I32},
-      {DType::F32, DType::F16, DType::BF16, DType::F64, DType::E4M3, DType::I8, DType::I32}));
+       CUBEDOCK_I32, CUBEDOCK_BOOL, CUBEDOCK_U8, CUBEDOCK_U32, CUBEDOCK_I64},
+      {DType::F32, DType::F16, DType::BF16, DType::F64, DType::E4M3, DType::I8, DType::I32,
+       DType::Bool, DType::U8, DType::U32, DType::I64}));
   CHECK(count_from(
       0,
       {CUBEDOCK_DEVICE_DISCRETE, CUBEDOCK_DEVICE_INTEGRATED, CUBEDOCK_DEVICE_CPU,

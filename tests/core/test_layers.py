@@ -6,7 +6,17 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-LAYERS = ["support", "config", "loader", "memory", "execution", "operation", "operations", "api"]
+LAYERS = [
+    "support",
+    "config",
+    "lang",
+    "loader",
+    "memory",
+    "execution",
+    "operation",
+    "operations",
+    "api",
+]
 SOURCE = {".h", ".hpp", ".c", ".cpp", ".cu", ".cuh"}
 
 # The public headers that hold no code of the library, which is all that a plugin may see.
@@ -41,11 +51,11 @@ def fault_of(file, header, is_local):
         for library, user in [("yaml-cpp/", "config"), ("boost/dll", "loader")]:
             if header.startswith(library) and layer != user:
                 return f"only {user} sees {library}"
-    elif file.startswith(("plugins/", "examples/plugin")):
+    elif file.startswith(("plugins/", "examples/plugin", "examples/opencl_plugin")):
         if folder == "cubedock" and not re.fullmatch(SDK, header):
             return "a plugin sees only the SDK"
     # The conformance suite calls plugins as the loader does.
-    elif is_private and not (file.startswith("tools/") and folder in ("support", "loader")):
+    elif is_private and not (file.startswith("tools/") and folder in ("support", "lang", "loader")):
         is_reference = file.startswith("tools/") and re.fullmatch(REFERENCES, header)
         return None if is_reference else "it is private to the core"
     return None

@@ -48,6 +48,7 @@ TEST_CASE("a source has its macros, its headers and the toolkit's", "[compiler]"
   const std::string includes =
       format == "cuda" ? "#include <cuda_runtime.h>\r\n#include <cuda_bf16.h>\r\n"
                          "#include <cuda_fp16.h>\r\n#include <cuda/std/cstdint>\r\n"
+                         "#include <mma.h>\r\n"
                        : "#include <hip/hip_runtime.h>\r\n#include <hip/hip_fp16.h>\r\n";
   const std::string text =
       "\xef\xbb\xbf" + includes +
@@ -61,6 +62,16 @@ TEST_CASE("a source has its macros, its headers and the toolkit's", "[compiler]"
                                       {{"parts/two.h", "constexpr int two = 2;"}}});
   CHECK(binary.find("halve") != std::string::npos);
   CHECK_NOTHROW(inspect(format, binary));
+}
+
+TEST_CASE("options reach the compiler, unless they name files", "[compiler]") {
+  const std::string format = GENERATE("cuda", "hip");
+  const auto with = [&](const std::string& option) {
+    return compile({format, "", "extern \"C\" __global__ void NAME() {}", {}, {}, {option}});
+  };
+  CHECK(with("-DNAME=optional").find("optional") != std::string::npos);
+  check_refusal([&] { return with("--no-such-option"); }, "no-such-option");
+  check_refusal([&] { return with("-I."); }, "as headers");
 }
 
 TEST_CASE("a compile error carries the log", "[compiler]") {

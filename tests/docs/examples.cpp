@@ -1,6 +1,7 @@
 // Gives each C++ block of the manual the names that it assumes, and checks what it computes.
 // test_examples.py writes the blocks to files, builds this, and runs it once for each part.
 #include <cubedock/cubedock.hpp>
+#include <cubedock/lang.hpp>
 #ifdef WITH_MPI
 #include <cubedock/mpi.hpp>
 #endif
@@ -19,6 +20,10 @@
 
 namespace readme {
 #include "README.1.cpp"
+}
+
+namespace language {
+#include "language.1.cpp"
 }
 
 #ifdef WITH_MPI
@@ -63,6 +68,28 @@ void record_a_graph(const Device& device, const Stream& stream) {
   const Tensor x = filled(stream, {2, 3}, 1), weights = filled(stream, {3, 4}, 2);
 #include "kernels.2.cpp"
   require(is_all(stream, y, 6));
+}
+
+void launch_the_language(const Stream& stream) {
+  require(language::main() == 0);
+  const Tensor x = full(stream, {3, 100}, 7, DType::F16), y = empty(stream, {3, 100});
+#include "language.2.cpp"
+  require(is_all(stream, y, 0.1F));
+
+  const Tensor bytes = full(stream, {5000}, 200, DType::U8);
+#include "language.3.cpp"
+  require(stream.download<int>(counts)[200] == 5000);
+
+  const std::uint64_t count = 1030;
+  const Tensor values = filled(stream, {count}, 3);
+#include "language.4.cpp"
+  require(is_all(stream, values, 1.5F));
+
+  const std::uint64_t m = 20, n = 35;
+  const Tensor a = full(stream, {m, 40}, 2, DType::F16), b = ones(stream, {40, n}, DType::F16);
+  const Tensor c = empty(stream, {m, n});
+#include "language.5.cpp"
+  require(is_all(stream, c, 80));
 }
 
 void launch_a_shared_object(const Device& device, const Stream& stream) {
@@ -115,6 +142,7 @@ int main(int /*count*/, char** arguments) {
   require(readme::main() == 0);
   const Device device = Runtime{}.device(part);
   const Stream stream = device.create_stream();
+  launch_the_language(stream);
   if (part == "cpu") {
     set_a_limit();
     multiply(stream);

@@ -22,7 +22,7 @@ PROGRAM = Path(__file__).with_name("examples.cpp")
 # Blocks, by patterns of their names, that nothing here runs.
 ELSEWHERE = {
     r"plugins\.\d+\.(cmake|cpp|sh|text|yaml)": "tests/package/test_plugins.py follows the page",
-    r"python\.\d+\.python": "tests/python/test_package.py runs it",
+    r"python(-kernels)?\.\d+\.python": "tests/python/test_package.py runs it",
     r"plugins\.1\.console": "it starts a debugger",
     r".*\.mermaid": "it is a diagram",
 }
@@ -43,6 +43,7 @@ EXCERPTS = {
     "CONTRIBUTING.1.cmake": "tests/operation/CMakeLists.txt",
     "CONTRIBUTING.1.cpp": "tests/operation/transpose/transpose.cpp",
     "CONTRIBUTING.2.cpp": "tests/operation/transpose/transpose.cpp",
+    "CONTRIBUTING.3.cpp": "tests/operation/transpose/transpose.cpp",
     "install.1.cmake": "tests/package/consumer/CMakeLists.txt",
     "install.2.cmake": "tests/package/consumer/CMakeLists.txt",
     "mpi.1.cmake": "examples/mpi/CMakeLists.txt",

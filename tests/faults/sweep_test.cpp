@@ -95,6 +95,15 @@ void chosen_variants(const Device& device) {
   expect(stream.download<float>(d), 256);
 }
 
+void portable_kernels(const Device& device) {
+  if (std::ranges::count(device.extensions(), "cubedock.kernel_target") == 0) return;
+  const Stream stream = device.create_stream();
+  const Tensor a = stream.allocate(DType::F32, {2, 512});
+  stream.copy(a, ones(stream, {1}, DType::U8));
+  const MatmulOptions split{.kernel = "portable", .params = {{"split_k", "4"}, {"tile_m", "8"}}};
+  expect(stream.download<float>(matmul(stream, a, a.transposed(), split)), 512);
+}
+
 void kernels_and_graphs(const Device& device) {
   const Stream stream = device.create_stream();
   const Tensor x = filled(stream, {1, 1}, 1);
@@ -137,6 +146,7 @@ auto with_pools(MemoryPoolsPreset preset) {
 
 const std::vector<Workload> workloads{
     {"transfers", transfers},
+    {"portable kernels", portable_kernels},
     {"elastic", pools, with_pools(MemoryPoolsPreset::Elastic)},
     {"sub_slices", pools, with_pools(MemoryPoolsPreset::SubSlices)},
     {"exclusive_pages", pools, with_pools(MemoryPoolsPreset::ExclusivePages)},

@@ -123,7 +123,7 @@ void complete(cubedock_native_handles_extension& table) {
 void complete(cubedock_modules_extension& table) {
   using Table = cubedock_modules_extension;
   table.format = [](auto* device, auto index) {
-    static const cubedock_code_format nothing{sizeof nothing, "nothing", 1};
+    static const cubedock_code_format nothing{sizeof nothing, "nothing", 1, nullptr};
     return index == 0 ? &nothing : inner<Table>.format(device, index - 1);
   };
   table.compile = [](auto*, auto* source, auto give, void* context, auto*) -> cubedock_status {
@@ -134,7 +134,9 @@ void complete(cubedock_modules_extension& table) {
     const cubedock_callable nothing{nullptr, [](void*, auto*, auto*) { return cubedock_status{}; }};
     cubedock_code code = *given;
     if (code.format == std::string_view{"nothing"}) {
-      code = {sizeof code, "callable", code.name, &nothing, sizeof nothing, nullptr, 0, nullptr, 0};
+      code.format = "callable";
+      code.content = &nothing;
+      code.size = sizeof nothing;
     }
     return inner<Table>.load(device, &code, module, error);
   };
@@ -184,7 +186,7 @@ const void* extension(cubedock_device* device, const char* name) {
       {CUBEDOCK_EXTENSION_MODULES, wrapped<cubedock_modules_extension>},
       {CUBEDOCK_EXTENSION_NATIVE_HANDLES, wrapped<cubedock_native_handles_extension>}};
   const void* table = cpu.extension(device, name);
-  return table != nullptr ? known.at(name)(table) : nullptr;
+  return table != nullptr && known.contains(name) ? known.at(name)(table) : table;
 }
 
 const cubedock_plugin& load_cpu(const cubedock_host* host) {

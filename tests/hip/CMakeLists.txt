@@ -14,3 +14,8 @@ set_property(TEST hip.amd_build PROPERTY ENVIRONMENT
   CUBEDOCK_PRETEND=$<TARGET_FILE:test_pretend>
   CUBEDOCK_HIP_PLUGIN=$<TARGET_FILE:cubedock_hip>
   CUBEDOCK_HIP_TARGETS=${targets})
+
+target_sources(test_offline PRIVATE language_test.cpp)
+target_link_libraries(test_offline PRIVATE cubedock_amd_code)
+add_test(NAME hip.language COMMAND test_offline [hip])
+set_tests_properties(hip.language PROPERTIES SKIP_RETURN_CODE 4)

@@ -1,8 +1,6 @@
 # A CUDA driver and a HIP runtime whose cards are the host's memory, and the plugins' tests on them.
 # They stay out of bin and lib, where they would be taken for the real ones, and be bundled.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-set(CMAKE_UNITY_BUILD ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 include_directories(${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/plugins)
 
 add_library(mock_driver OBJECT driver/control.cpp driver/machine.cpp driver/memory.cpp

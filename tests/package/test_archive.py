@@ -49,6 +49,8 @@ def test_it_has_the_schema_and_a_notice_for_each_library(prefix):
     owners = {"libfmt": "fmt", "libhwy": "Highway", "libtbb": "oneTBB", "libyaml-cpp": "yaml-cpp"}
     for library in (prefix / "lib/cubedock-third-party").iterdir():
         assert f"{owners[library.name.split('-cubedock.')[0]]}: Copyright" in notices
+    for compiled_in in "CLI11", "Xbyak":
+        assert f"\n{compiled_in}\n" in notices
 
 
 def test_a_program_keeps_its_own_libraries_of_the_names_that_we_ship(prefix, outside):

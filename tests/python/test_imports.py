@@ -14,24 +14,35 @@ LAYERS = {
     "tensors": "_current _sharing _buffer _export _tensor",
     "arrays as tensors": "_source _transfer _output",
     "streams and devices": "_stream _policies _config _runtime",
-    "calls": "_choice _interop _call",
+    "calls": "_choice _interop _creation _call",
     "operations": "_matmul _kernel _torch",
+    "the language's values": "lang._trace lang._kinds lang._values lang._types",
+    "its functions": "lang._functions lang._memory lang._builtins",
+    "the program around a kernel": "lang._syntax lang._watch lang._host lang._parameters",
+    "interpreting": "lang._joins lang._flow lang._expressions lang._statements lang._interpreter",
+    "kernels": "lang._variants lang._kernel lang",
     "the package": "__init__ __main__",
 }
 ORDER = " ".join(LAYERS.values()).split()
 
 
-def modules_in(node):
+def name_of(path):
+    return ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__")
+
+
+def modules_in(node, importer):
     """The package's own modules that a statement imports."""
     if isinstance(node, ast.Import):
         names = [alias.name for alias in node.names]
     elif isinstance(node, ast.ImportFrom):
-        base = ".".join(filter(None, ["cubedock" * node.level, node.module]))
-        names = [f"{base}.{alias.name}" for alias in node.names]
+        is_in_lang = importer.startswith("lang") and node.level == 1
+        folder = "cubedock.lang" if is_in_lang else "cubedock" if node.level else ""
+        names = [".".join(filter(None, [folder, node.module, alias.name])) for alias in node.names]
     else:
         return []
-    found = [[*name.split("."), ""][1] for name in names if name.split(".")[0] == "cubedock"]
-    return [name if name in ORDER else "__init__" for name in found]
+    paths = [name.split(".")[1:] for name in names if name.split(".")[0] == "cubedock"]
+    choices = ([".".join(path[:2]), ".".join(path[:1]), "__init__"] for path in paths)
+    return [next(name for name in choice if name in ORDER) for choice in choices]
 
 
 def faults_of(module, source):
@@ -39,7 +50,7 @@ def faults_of(module, source):
         if isinstance(statement, ast.If) and ast.unparse(statement.test) == "TYPE_CHECKING":
             continue
         for node in ast.walk(statement):
-            for imported in modules_in(node):
+            for imported in modules_in(node, module):
                 if ORDER.index(imported) >= ORDER.index(module):
                     yield f"{module} imports {imported}, which is above it"
                 elif node is not statement:
@@ -47,12 +58,12 @@ def faults_of(module, source):
 
 
 def test_every_module_has_its_layer():
-    assert sorted(path.stem for path in PACKAGE.glob("*.py*")) == sorted(ORDER)
+    assert sorted(map(name_of, [*PACKAGE.rglob("*.py"), *PACKAGE.glob("*.pyi")])) == sorted(ORDER)
 
 
 def test_no_import_runs_upwards():
-    files = PACKAGE.glob("*.py")
-    assert [fault for path in files for fault in faults_of(path.stem, path.read_text())] == []
+    files = PACKAGE.rglob("*.py")
+    assert [fault for path in files for fault in faults_of(name_of(path), path.read_text())] == []
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def build_for_the_host(device, folder):
     library = folder / "axpy.so"
     compiler = [os.environ.get("CC", "cc"), "-shared", "-fPIC", f"-I{INCLUDE}", "-DSHIFT=1"]
     subprocess.run([*compiler, "-xc", "-", "-o", library], input=C_SOURCE, text=True, check=True)
-    return cubedock.Module(device, cubedock.Code.load(library)).kernel("axpy")
+    return cubedock.Module(device, cubedock.Code.load(library, device)).kernel("axpy")
 
 
 @pytest.fixture
@@ -83,6 +83,17 @@ def test_a_flat_kernel_covers_a_new_tensor(stream, axpy, ints, shape, order):
     arguments = writes(y), reads(x), np.float32(2), np.uint32(y.size)
     cubedock.launch(stream, axpy, *arguments, cube_count=-(-y.size // 64), cube_size=64)
     assert_array_equal(y.numpy(), 2 * values + 1)
+
+
+def test_a_sources_options_reach_its_compiler(cuda):
+    compile_source(cuda, SHIFT=1)
+    code = cubedock.Code("cuda", SOURCES["cuda"], options=["-DSHIFT=1"])
+    assert cubedock.Module(cuda, code).kernel("axpy").name == "axpy"
+
+
+def test_options_are_a_list(cpu):
+    with pytest.raises(TypeError, match="a list of words"):
+        cubedock.Module(cpu, cubedock.Code("shared_object", "axpy.so", options="-O"))
 
 
 def test_a_launch_ends_its_write_and_makes_it_known(torch, cpu, tmp_path, keep_busy):

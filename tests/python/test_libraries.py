@@ -64,7 +64,7 @@ def test_every_option_takes_torch_tensors(torch, place, ints):
 
     with pytest.raises(BufferError, match="detach"):
         cubedock.matmul(a, b.T.clone().requires_grad_())
-    with pytest.raises(cubedock.UnsupportedError, match="int64"):
+    with pytest.raises(cubedock.Error, match="i64"):
         cubedock.matmul(a.long(), b.T.long())
     with pytest.raises(ValueError, match="5 columns and B has 9 rows"):
         cubedock.matmul(a, b)
@@ -93,7 +93,7 @@ def test_torch_shares_only_through_from_dlpack(torch, stream):
         assert array.tolist() == [4 if is_shared else 1] * 2
 
 
-@pytest.mark.parametrize("name", ["int64", "int16", "uint8", "bool"])
+@pytest.mark.parametrize("name", ["int64", "int16", "uint16", "uint8", "bool"])
 def test_any_real_type_of_torchs_becomes_the_type_asked_for(torch, place, stream, name):
     array = torch.tensor([[2**60 + 2**36 + 1, 0, 3]], device=place).to(getattr(torch, name)).T
     expected = stream.download(stream.upload(array.cpu().numpy(), "f32"))

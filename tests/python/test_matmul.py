@@ -169,7 +169,8 @@ def test_every_backend_takes_an_output_that_only_comes_near(device, ints):
     [
         ({"b": np.ones((4, 2), "f4")}, ValueError, "3 columns and B has 4 rows"),
         ({"b": np.ones((3, 2))}, ValueError, "A is f32 and B is f64"),
-        ({"b": np.ones((3, 2), "i8")}, cubedock.UnsupportedError, "int64"),
+        ({"b": np.ones((3, 2), "i8")}, ValueError, "A is f32 and B is i64"),
+        ({"b": np.ones((3, 2), "i2")}, cubedock.UnsupportedError, "int16"),
         ({"b": "text"}, cubedock.UnsupportedError, "str"),
         ({"b": None}, cubedock.UnsupportedError, "object"),
         ({"activation": "tanh"}, ValueError, "valid: none, relu"),

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import json
+import os
 import re
 import subprocess
 import sys
@@ -31,8 +32,8 @@ def test_the_command_runs():
     assert [kernel["name"] for kernel in listed] == [kernel.name for kernel in kernels]
 
 
-def examples(marker):
-    page = (ROOT / "docs/python.md").read_text()
+def examples(marker, name="python.md"):
+    page = (ROOT / "docs" / name).read_text()
     blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     return [block for block in blocks if marker(block)]
 
@@ -41,6 +42,18 @@ def test_the_manuals_examples_run(run_python):
     blocks = examples(lambda block: "cuda" not in block)
     assert blocks
     run_python("\n".join(blocks))
+
+
+def test_the_examples_of_kernels_run(device, tmp_path):
+    if device.info.kind == "software":
+        pytest.skip("a software driver takes seconds to compile them; test_lang.py runs there")
+    blocks = examples(lambda block: True, "python-kernels.md")
+    assert blocks
+    (tmp_path / "examples.py").write_text("\n".join(blocks))
+    (tmp_path / "only.yaml").write_text(f"backends: [{device.backend}]")
+    environment = {**os.environ, "CUBEDOCK_CONFIG": str(tmp_path / "only.yaml")}
+    command = [sys.executable, tmp_path / "examples.py"]
+    assert b"x[2] is -1" in subprocess.check_output(command, env=environment, timeout=120)
 
 
 def test_the_manuals_examples_for_a_gpu_run(cuda, run_python):

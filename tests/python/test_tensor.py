@@ -113,8 +113,8 @@ def test_numpys_types_stand_for_the_words(cpu, dtype):
         *cubedock.PitchedMemoryLayoutPolicy(16).apply(stream, [(dtype, 2)]).views,
     ]
     assert {tensor.dtype for tensor in tensors} == {"f16"}
-    with pytest.raises(cubedock.InvalidArgumentError, match=r"int64.*valid: f32"):
-        stream.upload(values, np.int64)
+    with pytest.raises(cubedock.InvalidArgumentError, match=r"int16.*valid: f32"):
+        stream.upload(values, np.int16)
 
 
 def test_an_array_in_place_of_a_tensor_is_named(cpu):

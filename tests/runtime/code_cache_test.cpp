@@ -14,7 +14,7 @@ struct CodeCache {
   CodeCache() { std::ofstream{folder / "compiler.so"} << "version 1"; }
 
   /// A process asks each plugin file for its compiler once, so a new link stands for a new process.
-  [[nodiscard]] bool compiles(const std::string& source) {
+  [[nodiscard]] bool compiles(const std::string& source, std::vector<std::string> options = {}) {
     const fs::path plugin = folder / (std::to_string(++runs) + ".so");
     fs::create_symlink(fixture("compiler"), plugin);
     std::string log;
@@ -23,7 +23,8 @@ struct CodeCache {
         .backends = {{"compiler", {{"compiler", folder / "compiler.so"}}}},
         .log = {LogLevel::Debug, [&](LogLevel, std::string_view text) { log += text; }},
         .cache = cache};
-    const Module module{Runtime{config}.device("compiler"), {"text", source}};
+    const Module module{Runtime{config}.device("compiler"),
+                        {.format = "text", .content = source, .options = std::move(options)}};
     return ContainsSubstring("compiling").match(log);
   }
 
@@ -47,6 +48,13 @@ TEST_CASE_METHOD(CodeCache, "another compiler compiles again", "[kernel]") {
   std::ofstream{folder / "compiler.so"} << "version 1.1";
   CHECK(compiles("10"));
   CHECK_FALSE(compiles("10"));
+}
+
+TEST_CASE_METHOD(CodeCache, "options reach the compiler, and tell its results apart", "[kernel]") {
+  CHECK(compiles("10"));
+  CHECK(compiles("10", {"-fail"}));
+  CHECK_FALSE(compiles("10", {"-fail"}));
+  CHECK_THROWS_WITH(compiles("10", {"-f", "ail"}), ContainsSubstring("it only compiles"));
 }
 
 TEST_CASE_METHOD(CodeCache, "what was compiled needs no compiler", "[kernel]") {

@@ -34,6 +34,23 @@ TEST_CASE("code is read as people save it", "[kernel]") {
   CHECK_THROWS_WITH(Code::load(folder / "add.spv"), ContainsSubstring("limit of 256 MiB"));
 }
 
+TEST_CASE("a device's own endings come before the usual ones", "[kernel]") {
+  const TemporaryFolder folder;
+  const Config config{.plugins = {{fixture("compiler")}}, .backends = {{"compiler"}}};
+  const Device device = Runtime{config}.device("compiler");
+  const auto read = [&](const char* name) {
+    std::ofstream{folder / name, std::ios::binary} << "\xEF\xBB\xBFone";
+    const Code code = Code::load(folder / name, device);
+    return code.format + " " + code.content;
+  };
+  CHECK(read("a.cu") == "text one");
+  CHECK(read("a.Bytes") == "bytes \xEF\xBB\xBFone");
+  CHECK(read("a.comp") == "glsl one");
+  CHECK_THROWS_WITH(read("a.txt"), ContainsSubstring("the known endings are .cu .bytes .ptx"));
+  CHECK_THROWS_WITH((Module{device, {.format = "bytes", .content = "x", .options = {"-O3"}}}),
+                    ContainsSubstring("options are for a source"));
+}
+
 TEST_CASE("a callable's arguments are checked against its signature", "[kernel]") {
   const Device device = Runtime{Config{}}.device("cpu");
   const Stream stream = device.create_stream();

@@ -126,7 +126,16 @@ TEST_CASE("the required part alone gives tensors, whatever the table's length", 
   stream.fill(a.sliced(1, 1, 2), 9);
   CHECK(stream.download<float>(a.transposed()) == std::vector<float>{1, 4, 9, 9, 3, 6});
   CHECK_THROWS_WITH(matmul(stream, a, a.transposed()), ContainsSubstring("not support matmul"));
-  CHECK_THROWS_WITH(device.record([](const Stream&) {}), ContainsSubstring("not support graphs"));
+  CHECK_THROWS_WITH(stream.copy(stream.allocate(DType::U8, {2, 3}), a),
+                    ContainsSubstring("not support conversions from f32 to u8"));
+
+  const Graph graph = device.record([&](const Stream& recorder) {
+    CHECK_THROWS_WITH(recorder.fill(a, 1), ContainsSubstring("a fill cannot be recorded"));
+    recorder.copy(a.sliced(1, 0, 1), a.sliced(1, 2, 3));
+  });
+  CHECK(stream.download<float>(a).front() == 1);
+  stream.replay(graph);
+  CHECK(stream.download<float>(a) == std::vector<float>{3, 9, 3, 6, 9, 6});
 }
 
 TEST_CASE("use in a forked child is a clear error", "[loader]") {

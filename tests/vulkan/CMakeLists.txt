@@ -9,8 +9,8 @@ add_custom_command(OUTPUT scale.inc
 cubedock_add_test_program(vulkan
   ../backends/support/devices.cpp ../backends/support/main.cpp
   ../backends/matmul/trial.cpp
-  backlog_test.cpp interposed.cpp native_test.cpp other_cards_test.cpp shader_test.cpp
-  subnormals_test.cpp scale.inc)
+  backlog_test.cpp interposed.cpp language_floats_test.cpp language_test.cpp native_test.cpp
+  other_cards_test.cpp shader_test.cpp subnormals_test.cpp scale.inc)
 target_include_directories(test_vulkan PRIVATE ../backends ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(test_vulkan
   PRIVATE cubedock::cubedock cubedock_reference Vulkan::Vulkan ${CMAKE_DL_LIBS})

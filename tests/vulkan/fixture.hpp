@@ -16,6 +16,11 @@ inline void need_vulkan(const Device& device) {
   if (device.backend() != "vulkan") SKIP("it is about the vulkan backend");
 }
 
+inline void need_software(const Device& device) {
+  need_vulkan(device);
+  if (device.info().kind != DeviceKind::Software) SKIP("only a software device is disguised");
+}
+
 inline VkPhysicalDeviceLimits limits_of(const Device& device) {
   VkPhysicalDeviceProperties properties{};
   vkGetPhysicalDeviceProperties(

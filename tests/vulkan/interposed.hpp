@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 namespace cubedock::test {
@@ -38,5 +39,28 @@ class Disguise {
   /// The number of cubes in each submission that had any, since the last call. One stream only.
   [[nodiscard]] static std::vector<std::uint64_t> take_submissions();
 };
+
+/// What a device says of itself. Its features and its properties are asked for apart, so either
+/// group may point to structures that nobody reads.
+struct Claims {
+  VkPhysicalDeviceFeatures* features;
+  VkPhysicalDeviceVulkan12Features* features12;
+  VkPhysicalDeviceVulkan13Features* features13;
+  VkPhysicalDeviceProperties* properties;
+  VkPhysicalDeviceVulkan12Properties* properties12;
+  VkPhysicalDeviceVulkan13Properties* properties13;
+};
+
+/// While it lives, devices make other claims. They still run their work.
+class Pretence {
+ public:
+  explicit Pretence(std::function<void(const Claims&)> change);
+  Pretence(const Pretence&) = delete;
+  ~Pretence();
+};
+
+/// What the newest pipeline asked of its planes.
+inline std::atomic<std::uint32_t> required_plane_size = 0;
+inline std::atomic<bool> required_full_planes = false;
 
 }  // namespace cubedock::test

@@ -20,11 +20,6 @@ constexpr Model arrow_lake_h{"Intel(R) Graphics (ARL)", 0x8086, 0x7d51, integrat
 constexpr Model lunar_lake{"Intel(R) Graphics (LNL)", 0x8086, 0x64a0, integrated, anv, 16};
 constexpr Model alchemist{"Intel(R) Arc(tm) A770 Graphics (DG2)", 0x8086, 0x56a0, discrete, anv};
 
-void need_software(const Device& device) {
-  need_vulkan(device);
-  if (device.info().kind != DeviceKind::Software) SKIP("only a software device is disguised");
-}
-
 bool has_coopmat(const Device& device) {
   return std::ranges::count(device.matmul_kernels(), "coopmat", &MatmulKernelInfo::name) != 0;
 }

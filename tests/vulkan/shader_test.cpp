@@ -97,6 +97,20 @@ void main() { to = from + 1; })");
   }
 }
 
+DEVICE_TEST_CASE("GLSL takes a few options, and names the one that it does not", "[kernel]") {
+  need_vulkan(device);
+  const auto build = [&](std::vector<std::string> options) {
+    return Module{device,
+                  {.format = "glsl",
+                   .content = "#version 460\n#extension GL_unheard_of : warn\nvoid main() {}",
+                   .options = std::move(options)}};
+  };
+  CHECK_NOTHROW(build({"-g"}));
+  CHECK_THROWS_WITH(build({"-Werror"}), ContainsSubstring("GL_unheard_of"));
+  CHECK_NOTHROW(build({"-Werror", "-w"}));
+  CHECK_THROWS_WITH(build({"-O3"}), ContainsSubstring("not '-O3'"));
+}
+
 DEVICE_TEST_CASE("a launch sets the local size and the shared memory", "[kernel]") {
   const Kernel kernel = compile(device, R"(
 layout(local_size_x_id = 0, local_size_y_id = 1, local_size_z_id = 2) in;

@@ -7,11 +7,25 @@ add_library(cubedock_tool_readers OBJECT
 target_include_directories(cubedock_tool_readers PUBLIC . .. ${PROJECT_SOURCE_DIR})
 target_link_libraries(cubedock_tool_readers PUBLIC cubedock::sdk cubedock_support fmt::fmt)
 
-add_executable(cubedock_tool
+# Optimising CLI11 and nlohmann_json takes longer than they will ever run.
+add_library(cubedock_tool_commands OBJECT
   main.cpp
+  bench/bench_report.cpp
+  commands/config.cpp
+  commands/conform.cpp
+  commands/devices.cpp
+  commands/kernels.cpp
+  commands/matmul.cpp
+  commands/replay.cpp
+  commands/tune.cpp)
+target_compile_options(cubedock_tool_commands PRIVATE -O0 -U_FORTIFY_SOURCE)
+target_link_libraries(cubedock_tool_commands PUBLIC
+  cubedock::cubedock cubedock_conform cubedock_support cubedock_tool_readers CLI11::CLI11
+  nlohmann_json::nlohmann_json)
+
+add_executable(cubedock_tool
   peer_loader.cpp
   bench/bench_plot.cpp
-  bench/bench_report.cpp
   bench/chain.cpp
   bench/measure.cpp
   bench/nvidia_card.cpp
@@ -21,14 +35,7 @@ add_executable(cubedock_tool
   bench/trial_rig.cpp
   bench/workload.cpp
   commands/bench.cpp
-  commands/config.cpp
   commands/config_names.cpp
-  commands/conform.cpp
-  commands/devices.cpp
-  commands/kernels.cpp
-  commands/matmul.cpp
-  commands/replay.cpp
-  commands/tune.cpp
   io/files_in_use.cpp
   io/progress.cpp
   io/svg.cpp
@@ -37,11 +44,4 @@ add_executable(cubedock_tool
   replay/replay_plot.cpp)
 set_target_properties(cubedock_tool PROPERTIES OUTPUT_NAME cubedock)
 target_link_libraries(cubedock_tool PRIVATE
-  cubedock::cubedock cubedock_conform cubedock_support cubedock_tool_readers CLI11::CLI11
-  nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-
-# Optimising CLI11 and nlohmann_json takes longer than they will ever run.
-set_source_files_properties(
-  main.cpp bench/bench_report.cpp commands/config.cpp commands/conform.cpp commands/devices.cpp
-  commands/kernels.cpp commands/matmul.cpp commands/replay.cpp commands/tune.cpp
-  PROPERTIES COMPILE_OPTIONS "-O0;-U_FORTIFY_SOURCE")
+  cubedock_support cubedock_tool_readers cubedock_tool_commands ${CMAKE_DL_LIBS})

@@ -28,6 +28,11 @@ void add_word(CLI::App& app, const std::string& name, auto& value, const std::st
   add_parsed(app, name, value, parse, help)->type_name("NAME");
 }
 
+DType parse_product_dtype(std::string_view word) {
+  const Facts facts{find_operation("matmul")};
+  return static_cast<DType>(find_word("type", word, facts.info("dtype").words));
+}
+
 /// Adds an option that may be repeated, and calls `take` for each use.
 CLI::Option* add_repeated(CLI::App& app, const std::string& name,
                           const std::function<void(const std::string&)>& take,
@@ -152,10 +157,11 @@ void add_matmul_flags(CLI::App& app, MatmulFlags& flags) {
   app.add_option("--bias", flags.bias, "Add this; it broadcasts to D")->type_name("BIAS.npy");
   add_word<Activation>(app, "--activation", flags.activation,
                        "none (the default), relu, gelu, gelu_tanh or silu");
-  add_parsed(app, "--dtype", flags.dtype, parse_dtype,
+  add_parsed(app, "--dtype", flags.dtype, parse_product_dtype,
              fmt::format("{} (default: the files' type)", dtype_help))
       ->type_name("TYPE");
-  add_parsed(app, "--out-dtype", flags.out_dtype, parse_dtype, out_dtype_help)->type_name("TYPE");
+  add_parsed(app, "--out-dtype", flags.out_dtype, parse_product_dtype, out_dtype_help)
+      ->type_name("TYPE");
   add_word<Precision>(app, "--precision", flags.precision, precision_help);
   add_kernel_flags(app, flags.choice);
   app.add_flag("--check", flags.check, "Compare the result with f64 on the host");

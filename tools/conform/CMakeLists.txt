@@ -10,10 +10,11 @@ set_source_files_properties(kernels/shared_object.c PROPERTIES
 
 add_library(cubedock_conform STATIC
   far_memory.cpp objects.cpp probes.cpp subject.cpp suite.cpp target.cpp worker.cpp
-  cases/backend.cpp cases/code.cpp cases/commands.cpp cases/graphs.cpp cases/matmul.cpp
-  cases/matmul_far.cpp cases/memory.cpp cases/modules.cpp cases/native_handles.cpp
-  cases/peer_copies.cpp cases/product.cpp cases/streams.cpp cases/timing.cpp cases/transform.cpp
-  cases/variants.cpp cases/virtual_memory.cpp
+  cases/atomics.cpp cases/backend.cpp cases/code.cpp cases/commands.cpp cases/exercise.cpp
+  cases/graphs.cpp cases/kernel_target.cpp cases/launches.cpp cases/matmul.cpp cases/matmul_far.cpp
+  cases/memory.cpp cases/modules.cpp cases/native_handles.cpp cases/peer_copies.cpp
+  cases/product.cpp cases/reverser.cpp cases/streams.cpp cases/timing.cpp cases/transform.cpp
+  cases/translated.cpp cases/variants.cpp cases/virtual_memory.cpp
   kernels/host_kernel.c kernels/shared_object.c)
 add_dependencies(cubedock_conform cubedock_conform_kernel)
 # The ABI's structs are filled in part. The time goes to the plugin and to the reference.
@@ -21,4 +22,6 @@ target_compile_options(cubedock_conform PRIVATE -Wno-missing-field-initializers 
 set_source_files_properties(objects.cpp PROPERTIES COMPILE_OPTIONS -O2)
 # It loads plugins with the core's loader, and so accepts the same files.
 target_link_libraries(cubedock_conform PRIVATE
-  cubedock::cubedock cubedock_loader cubedock_support cubedock_reference)
+  cubedock::cubedock cubedock_lang cubedock_loader cubedock_support cubedock_reference)
+# It has its own copy of the kernel language, which must not take the place of the library's.
+target_link_options(cubedock_conform INTERFACE LINKER:--exclude-libs,$<TARGET_FILE_NAME:cubedock_conform>)

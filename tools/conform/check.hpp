@@ -32,6 +32,8 @@ inline constexpr auto fence =
 inline constexpr auto order =
     "A stream runs its commands in order, each seeing what the others wrote.";
 inline constexpr auto starts = "A command starts without any further call.";
+inline constexpr auto launch = "A launch runs each cube once, in stream order, with its arguments.";
+inline constexpr auto offset = "A kernel's buffer starts at the offset that its argument gives.";
 inline constexpr auto far = "Sizes, offsets and strides have 64 bits.";
 inline constexpr auto sizes = "The reader of a struct accepts a shorter or a longer one.";
 inline constexpr auto release = "Destroying an object releases all that it holds.";

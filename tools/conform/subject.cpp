@@ -85,6 +85,7 @@ Subject::Subject(Target target_given, Sample sample_given, Trail& trail, Sizing 
       peer_copies(find<PeerCopiesSlots>(CUBEDOCK_EXTENSION_PEER_COPIES)),
       matmul(find<MatmulSlots>(CUBEDOCK_EXTENSION_MATMUL)),
       modules(find<ModulesSlots>(CUBEDOCK_EXTENSION_MODULES)),
+      kernel_target(find<KernelTargetSlots>(CUBEDOCK_EXTENSION_KERNEL_TARGET)),
       native_handles(find<NativeHandlesSlots>(CUBEDOCK_EXTENSION_NATIVE_HANDLES)) {}
 
 std::unique_ptr<Subject> Subject::open_sibling(std::uint64_t sibling) const try {

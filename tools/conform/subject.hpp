@@ -87,6 +87,7 @@ class Subject {
   const PeerCopiesSlots peer_copies;
   const MatmulSlots matmul;
   const ModulesSlots modules;
+  const KernelTargetSlots kernel_target;
   const NativeHandlesSlots native_handles;
 
  private:

@@ -22,6 +22,8 @@ Cases all_cases() {
   add(graphs_cases(), CUBEDOCK_EXTENSION_GRAPHS);
   add(peer_copies_cases(), CUBEDOCK_EXTENSION_PEER_COPIES);
   add(modules_cases(), CUBEDOCK_EXTENSION_MODULES);
+  add(launch_cases(), CUBEDOCK_EXTENSION_MODULES);
+  add(kernel_target_cases(), CUBEDOCK_EXTENSION_KERNEL_TARGET);
   add(native_handles_cases(), CUBEDOCK_EXTENSION_NATIVE_HANDLES);
   add(matmul_cases(), CUBEDOCK_EXTENSION_MATMUL);
   add(variant_cases(), CUBEDOCK_EXTENSION_MATMUL);

@@ -83,6 +83,8 @@ struct ModulesSlots : Slots<cubedock_modules_extension> {
   CUBEDOCK_SLOT(launch);
 };
 
+struct KernelTargetSlots : Slots<cubedock_kernel_target_extension> {};
+
 struct NativeHandlesSlots : Slots<cubedock_native_handles_extension> {
   CUBEDOCK_SLOT(device);
   CUBEDOCK_SLOT(memory_address);

@@ -3,6 +3,7 @@
 
 #include <cubedock/buffer.hpp>
 #include <cubedock/config.hpp>
+#include <cubedock/creation.hpp>
 #include <cubedock/cube_count.hpp>
 #include <cubedock/device.hpp>
 #include <cubedock/drop_queue.hpp>

@@ -13,10 +13,11 @@
 
 namespace cubedock {
 
-enum class DType : std::uint32_t { F32, F16, BF16, F64, E4M3, I8, I32 };
+enum class DType : std::uint32_t { F32, F16, BF16, F64, E4M3, I8, I32, Bool, U8, U32, I64 };
 
 inline constexpr std::array all_dtypes{DType::F32,  DType::F16, DType::BF16, DType::F64,
-                                       DType::E4M3, DType::I8,  DType::I32};
+                                       DType::E4M3, DType::I8,  DType::I32,  DType::Bool,
+                                       DType::U8,   DType::U32, DType::I64};
 
 namespace detail {
 
@@ -103,6 +104,10 @@ constexpr decltype(auto) visit_dtype(DType dtype, const Function& function) {
     case DType::E4M3: return function(Float8E4M3{});
     case DType::I8: return function(std::int8_t{});
     case DType::I32: return function(std::int32_t{});
+    case DType::Bool: return function(bool{});
+    case DType::U8: return function(std::uint8_t{});
+    case DType::U32: return function(std::uint32_t{});
+    case DType::I64: return function(std::int64_t{});
   }
   throw Error(ErrorCode::Unsupported,
               "unknown element type " + std::to_string(static_cast<std::uint32_t>(dtype)));
@@ -119,19 +124,25 @@ constexpr std::uint64_t size_of(DType dtype) {
 }
 
 constexpr std::string_view to_string(DType dtype) {
-  constexpr std::array<std::string_view, all_dtypes.size()> names{"f32",  "f16", "bf16", "f64",
-                                                                  "e4m3", "i8",  "i32"};
+  constexpr std::array<std::string_view, all_dtypes.size()> names{
+      "f32", "f16", "bf16", "f64", "e4m3", "i8", "i32", "bool", "u8", "u32", "i64"};
   return names.at(static_cast<std::size_t>(dtype));
 }
 
+constexpr bool is_float(DType dtype) { return dtype <= DType::E4M3; }
+constexpr bool is_integer(DType dtype) { return !is_float(dtype) && dtype != DType::Bool; }
+
 /// Converts as devices do: floats round once, to nearest even; integers truncate and saturate, and
-/// NaN becomes 0.
+/// NaN becomes 0. All but zero is true.
 template <class T>
 constexpr T element_cast(double value) {
-  if constexpr (std::is_integral_v<T>) {
+  if constexpr (std::is_same_v<T, bool>) {
+    return value != 0;
+  } else if constexpr (std::is_integral_v<T>) {
     using Limits = std::numeric_limits<T>;
     if (value != value) return 0;
-    return static_cast<T>(std::clamp<double>(value, Limits::min(), Limits::max()));
+    if (value >= static_cast<double>(Limits::max())) return Limits::max();
+    return static_cast<T>(std::max<double>(value, Limits::min()));
   } else {
     return static_cast<T>(value);
   }
@@ -139,10 +150,15 @@ constexpr T element_cast(double value) {
 
 template <class T, detail::WiderThanDouble Wide>
 constexpr T element_cast(Wide value) {
-  if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (std::is_floating_point_v<T> || std::is_same_v<T, bool>) {
     return static_cast<T>(value);
+  } else if constexpr (std::is_integral_v<T>) {
+    using Limits = std::numeric_limits<T>;
+    const auto exact = static_cast<long double>(value);
+    if (exact != exact) return 0;
+    return static_cast<T>(std::clamp<long double>(exact, Limits::min(), Limits::max()));
   } else {
-    return element_cast<T>(detail::round_to_odd(value));
+    return T{value};
   }
 }
 

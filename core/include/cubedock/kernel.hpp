@@ -48,9 +48,12 @@ struct CUBEDOCK_API Code {
   /// For a source: macros, and the names and text of the headers that it includes.
   Parameters definitions{};
   Parameters headers{};
+  std::vector<std::string> options{};  ///< For the compiler of a source, one word each.
 
   /// The format goes by the ending: .cu .ptx .cubin .fatbin; .comp .glsl .spv; .hip .hsaco .co; .so
   [[nodiscard]] static Code load(const std::filesystem::path& file);
+  /// This one also knows the endings of the device's own formats.
+  [[nodiscard]] static Code load(const std::filesystem::path& file, const Device& device);
 };
 
 /// What a kernel that runs on the host is told of its cube.

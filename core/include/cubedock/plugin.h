@@ -29,7 +29,7 @@ extern "C" {
 #endif
 
 #define CUBEDOCK_ABI_MAJOR 1
-#define CUBEDOCK_ABI_MINOR 2
+#define CUBEDOCK_ABI_MINOR 3
 #define CUBEDOCK_MAX_RANK 8
 #define CUBEDOCK_PLUGIN_EXPORT __attribute__((visibility("default")))
 
@@ -60,7 +60,12 @@ enum {
   CUBEDOCK_F64 = 3,
   CUBEDOCK_E4M3 = 4,
   CUBEDOCK_I8 = 5,
-  CUBEDOCK_I32 = 6
+  CUBEDOCK_I32 = 6,
+  /* Only the host's own kernels work on these. No transform or matmul is given one. */
+  CUBEDOCK_BOOL = 7,
+  CUBEDOCK_U8 = 8,
+  CUBEDOCK_U32 = 9,
+  CUBEDOCK_I64 = 10
 };
 
 /* The host prefers devices in this order. */
@@ -129,6 +134,11 @@ typedef struct cubedock_device_info {
   uint64_t max_units_per_cube;
   uint64_t max_shared_memory_size;
   uint64_t max_cube_size[3];
+  /* A power of two up to `alignment` that divides the offset of each buffer of a launch. */
+  uint64_t argument_alignment;
+  /* Not zero where host memory must be unmapped, or is out of reach, while a kernel runs. The
+   * host then gives such memory to `copy` alone. */
+  uint64_t host_memory_is_for_copies;
 } cubedock_device_info;
 
 typedef struct cubedock_plugin {
@@ -403,6 +413,7 @@ typedef struct cubedock_code_format {
   uint64_t struct_size;
   const char* name;
   uint64_t is_source; /* it goes through `compile`; the others go to `load` */
+  const char* ending; /* of its files, such as ".cl"; may be NULL */
 } cubedock_code_format;
 
 typedef struct cubedock_code {
@@ -415,6 +426,8 @@ typedef struct cubedock_code {
   uint64_t definition_count;
   const cubedock_parameter* headers; /* what a source may include: names and their text */
   uint64_t header_count;
+  const char* const* options; /* for the compiler of a source, one word each */
+  uint64_t option_count;
 } cubedock_code;
 
 struct cubedock_cube; /* see cube.h */
@@ -480,6 +493,34 @@ typedef struct cubedock_modules_extension {
                                    void (*give)(void* context, const char* path), void* context,
                                    cubedock_error* error);
 } cubedock_modules_extension;
+
+/* ---- Kernel target: the code that the host generates from the kernel language -------------- */
+
+#define CUBEDOCK_EXTENSION_KERNEL_TARGET "cubedock.kernel_target"
+
+/* What the device can do itself. The host makes up for all that is missing but the first two. */
+enum {
+  CUBEDOCK_KERNEL_F64 = 1,
+  CUBEDOCK_KERNEL_I64_ATOMICS = 2,
+  CUBEDOCK_KERNEL_F32_ATOMIC_ADD = 4,
+  CUBEDOCK_KERNEL_PACKED_DOT = 8,  /* of four bytes with four bytes */
+  CUBEDOCK_KERNEL_QUICK_EXP2 = 16, /* within 4 units of the last place, from -1 to 1 */
+  CUBEDOCK_KERNEL_F16_TILES = 32,  /* products of 16 x 16 matrices by a plane, summed in f32 */
+  CUBEDOCK_KERNEL_BF16_TILES = 64
+};
+
+/* The code goes to the modules extension. Its cubes have one axis, and its arguments are buffers,
+ * then scalars of 8 bytes, then scalars of 4. The table stays valid until the device closes. */
+typedef struct cubedock_kernel_target_extension {
+  uint64_t struct_size;
+  const char* target;         /* "ptx", "spirv", "c" or "x86_64" */
+  const char* format;         /* the one of the device's formats that takes the code */
+  const char* prelude;        /* for "c": the text that defines its macros; else may be NULL */
+  uint64_t level;             /* "ptx": 90 for sm_90; "x86_64": 3 or 4; "spirv": sdk/spirv.hpp */
+  uint64_t plane_size;        /* a power of two up to 64; 1 where units cannot trade values */
+  uint64_t features;          /* CUBEDOCK_KERNEL_* */
+  uint64_t max_argument_size; /* in all, with 8 bytes for a buffer: at least 128, or 0 for any */
+} cubedock_kernel_target_extension;
 
 /* ---- Native handles: sharing memory and streams with other code ---------------------------- */
 

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -21,6 +22,19 @@ struct EventState;
 struct GraphState;
 class StreamState;
 struct TimestampState;
+
+/// `read` fills their bytes. A `std::vector<bool>` has none to fill.
+template <class T, class Read>
+std::vector<T> read_values(std::size_t count, const Read& read) {
+  std::vector<std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>> values(count);
+  read(std::as_writable_bytes(std::span{values}));
+  if constexpr (std::is_same_v<T, bool>) {
+    return {values.begin(), values.end()};
+  } else {
+    return values;
+  }
+}
+
 }  // namespace detail
 
 /// A point in a stream.
@@ -59,9 +73,7 @@ class CUBEDOCK_API PendingDownload {
   void get_into(std::span<std::byte> destination) const;
   template <class T>
   [[nodiscard]] std::vector<T> get() const {
-    std::vector<T> values(count_as(dtype_of<T>));
-    get_into(std::as_writable_bytes(std::span{values}));
-    return values;
+    return detail::read_values<T>(count_as(dtype_of<T>), [&](auto bytes) { get_into(bytes); });
   }
 
  private:
@@ -105,12 +117,22 @@ class CUBEDOCK_API Stream {
     return tensor;
   }
 
+  /// A `std::vector<bool>` is no span.
+  template <class T, class Allocator>
+    requires std::is_same_v<T, bool>
+  [[nodiscard]] Tensor upload(const std::vector<T, Allocator>& values, const Shape& shape,
+                              Lifetime lifetime = Lifetime::Transient) const {
+    const std::vector<std::uint8_t> bytes(values.begin(), values.end());
+    Tensor tensor = allocate(DType::Bool, shape, lifetime);
+    upload_into(tensor, std::as_bytes(std::span{bytes}));
+    return tensor;
+  }
+
   /// T is the host type of the tensor's elements.
   template <class T>
   [[nodiscard]] std::vector<T> download(const Tensor& source) const {
-    std::vector<T> values(count_as(dtype_of<T>, source));
-    download_into(std::as_writable_bytes(std::span{values}), source);
-    return values;
+    return detail::read_values<T>(count_as(dtype_of<T>, source),
+                                  [&](auto bytes) { download_into(bytes, source); });
   }
 
   /// The values that the tensor has at this point in the stream.
@@ -134,8 +156,7 @@ class CUBEDOCK_API Stream {
   void fill(const Tensor& destination, double value) const;
   template <detail::WiderThanDouble Wide>
   void fill(const Tensor& destination, Wide value) const {
-    const bool is_f64 = destination && destination.dtype() == DType::F64;
-    fill(destination, is_f64 ? static_cast<double>(value) : detail::round_to_odd(value));
+    fill_exactly(destination, static_cast<long double>(value));
   }
   void replay(const Graph& graph) const;
 
@@ -149,6 +170,7 @@ class CUBEDOCK_API Stream {
   friend detail::Access;
   explicit Stream(std::shared_ptr<detail::StreamState> state) : state_(std::move(state)) {}
   static std::uint64_t count_as(DType dtype, const Tensor& tensor);
+  void fill_exactly(const Tensor& destination, long double value) const;
 
   std::shared_ptr<detail::StreamState> state_;
 };

@@ -50,6 +50,32 @@ struct DeviceInfo {
   std::uint64_t max_units_per_cube = 0;
   std::uint64_t max_shared_memory_size = 0;
   CubeSize max_cube_size{~0U, ~0U, ~0U};
+  std::uint64_t argument_alignment = 1;    ///< Of the buffers that a module's kernel is given.
+  bool host_memory_is_for_copies = false;  ///< No kernel can reach pinned host memory.
+};
+
+/// What a device can do itself in a kernel of the language. Each is a bit.
+enum KernelFeature : std::uint32_t {
+  kernel_f64 = 1,
+  kernel_i64_atomics = 2,
+  kernel_f32_atomic_add = 4,
+  kernel_packed_dot = 8,
+  kernel_quick_exp2 = 16,
+  kernel_f16_tiles = 32,
+  kernel_bf16_tiles = 64,
+};
+
+/// The code that a device wants from the kernel language. See `cubedock_kernel_target_extension`.
+struct KernelTarget {
+  std::string target{};  ///< Empty where there is none.
+  std::string format{};
+  std::string prelude{};
+  std::uint32_t level = 0;
+  std::uint32_t plane_size = 1;
+  std::uint32_t features = 0;
+  std::uint64_t max_argument_size = 0;
+
+  [[nodiscard]] bool has(KernelFeature feature) const { return (features & feature) != 0; }
 };
 
 /// A device as its own API knows it. A field that the API has no use for is zero.

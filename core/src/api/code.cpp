@@ -1,3 +1,6 @@
+#include "execution/modules/module.hpp"
+#include "operation/device_state.hpp"
+#include "support/access.hpp"
 #include "support/arithmetic.hpp"
 #include "support/fail.hpp"
 #include "support/files.hpp"
@@ -7,6 +10,7 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <array>
 #include <system_error>
 #include <vector>
@@ -40,20 +44,28 @@ constexpr std::array<Ending, 11> endings{{{".cu", "cuda", Content::Text},
                                           {".co", "hsaco", Content::Bytes},
                                           {".so", "shared_object", Content::Path}}};
 
-const Ending& ending_of(const std::filesystem::path& file) {
+/// The device's own formats come first.
+Ending ending_of(const std::filesystem::path& file, const std::vector<sdk::CodeFormat>& formats) {
+  std::vector<Ending> candidates;
+  for (const auto& [name, is_source, ending] : formats) {
+    if (ending.empty()) continue;
+    const auto* usual = std::ranges::find(endings, name, &Ending::format);
+    const Content content = is_source ? Content::Text : Content::Bytes;
+    candidates.push_back({ending, name, usual != endings.end() ? usual->content : content});
+  }
+  candidates.insert(candidates.end(), endings.begin(), endings.end());
+
   std::vector<std::string_view> known;
-  for (const Ending& ending : endings) {
+  for (const Ending& ending : candidates) {
     if (same_word(ending.ending, file.extension().string())) return ending;
-    known.push_back(ending.ending);
+    if (std::ranges::count(known, ending.ending) == 0) known.push_back(ending.ending);
   }
   reject("cannot tell the format of {}: the known endings are {}", file.string(),
          fmt::join(known, " "));
 }
 
-}  // namespace
-
-Code Code::load(const std::filesystem::path& file) {
-  const Ending& ending = ending_of(file);
+Code load_code(const std::filesystem::path& file, const std::vector<sdk::CodeFormat>& formats) {
+  const Ending ending = ending_of(file, formats);
   Code code{.format = std::string{ending.format}, .name = file.string()};
   try {
     const std::uint64_t size = std::filesystem::file_size(file);
@@ -77,6 +89,14 @@ Code Code::load(const std::filesystem::path& file) {
     if (code.content.starts_with(byte_order_mark)) code.content.erase(0, byte_order_mark.size());
   }
   return code;
+}
+
+}  // namespace
+
+Code Code::load(const std::filesystem::path& file) { return load_code(file, {}); }
+
+Code Code::load(const std::filesystem::path& file, const Device& device) {
+  return load_code(file, detail::code_formats(Access::state(device)->driver));
 }
 
 }  // namespace cubedock

@@ -24,8 +24,9 @@ std::vector<std::string> Device::extensions() const { return held(state_)->drive
 
 std::vector<std::string> Device::code_formats() const {
   std::vector<std::string> names;
-  for (const auto& [name, is_source] : detail::code_formats(held(state_)->driver))
-    names.push_back(name);
+  for (const auto& format : detail::code_formats(held(state_)->driver)) {
+    names.push_back(format.name);
+  }
   return names;
 }
 

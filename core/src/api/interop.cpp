@@ -78,7 +78,7 @@ void run_native(const Stream& stream, const std::vector<BufferAccess>& accesses,
   const auto begin = [&] { return state.begin({}, {blocks.data(), blocks.size()}); };
   std::optional<void*> handle;
   try {
-    handle = handle_of(state.driver(), begin());
+    if (!state.records_list()) handle = handle_of(state.driver(), begin());
   } catch (const Error& refusal) {
     if (refusal.code() != ErrorCode::Unsupported) throw;
   }

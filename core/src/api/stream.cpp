@@ -128,6 +128,10 @@ Tensor Stream::contiguous(const Tensor& source) const {
 }
 
 void Stream::fill(const Tensor& destination, double value) const {
+  fill_exactly(destination, value);
+}
+
+void Stream::fill_exactly(const Tensor& destination, long double value) const {
   detail::fill(*held(state_), view_of(destination, "fill: the destination"), value);
 }
 

@@ -1,5 +1,6 @@
 #include "execution/device_context.hpp"
 
+#include "execution/kernels/kernel_cache.hpp"
 #include "support/fail.hpp"
 #include "support/text.hpp"
 
@@ -19,7 +20,8 @@ DeviceContext::DeviceContext(std::shared_ptr<const Backend> backend, std::size_t
       memory(driver.id, storage, settings.memory, settings.log),
       staging(driver),
       streams(driver,
-              {settings.drop_queue, [this](const DropQueueFlush& flush) { report(flush); }}) {
+              {settings.drop_queue, [this](const DropQueueFlush& flush) { report(flush); }}),
+      kernels(std::make_unique<KernelCache>()) {
   if (timeline)
     memory.observe([this](const MemoryCounters& total) { timeline->note_memory(total); });
 }

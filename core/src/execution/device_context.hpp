@@ -18,6 +18,8 @@
 
 namespace cubedock::detail {
 
+class KernelCache;
+
 /// The config's sections as they apply to one device.
 struct DeviceSettings {
   MemoryConfig memory;
@@ -66,6 +68,7 @@ class DeviceContext {
   Ordering ordering;
   Retirement retirement;
   StreamPool streams;
+  const std::unique_ptr<KernelCache> kernels;  ///< Last, since what it drops is retired.
 
  private:
   void report(const DropQueueFlush& flush) const;

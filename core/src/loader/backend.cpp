@@ -9,9 +9,8 @@
 #include <utility>
 
 namespace cubedock::detail {
-namespace {
 
-DeviceInfo from_abi(const cubedock_device_info& info) {
+DeviceInfo device_info_of(const cubedock_device_info& info) {
   const auto text = [](const char* given) { return given != nullptr ? given : ""; };
   const auto axis = [](std::uint64_t limit) {
     return static_cast<std::uint32_t>(limit == 0 || limit > UINT32_MAX ? UINT32_MAX : limit);
@@ -30,10 +29,10 @@ DeviceInfo from_abi(const cubedock_device_info& info) {
           .max_units_per_cube = info.max_units_per_cube,
           .max_shared_memory_size = info.max_shared_memory_size,
           .max_cube_size = {axis(info.max_cube_size[0]), axis(info.max_cube_size[1]),
-                            axis(info.max_cube_size[2])}};
+                            axis(info.max_cube_size[2])},
+          .argument_alignment = std::bit_ceil(info.argument_alignment),
+          .host_memory_is_for_copies = info.host_memory_is_for_copies != 0};
 }
-
-}  // namespace
 
 Backend::Backend(Plugin plugin, const Parameters& options, const Log& log)
     : plugin_(std::move(plugin)), host_(plugin_.table.name, log) {
@@ -43,7 +42,7 @@ Backend::Backend(Plugin plugin, const Parameters& options, const Log& log)
                              entries.size());
   watch_process();
   while (const cubedock_device_info* info = table.device_info(handle(), devices_.size())) {
-    devices_.push_back(from_abi(sdk::detail::current(info)));
+    devices_.push_back(device_info_of(sdk::detail::current(info)));
   }
   if (devices_.empty()) {
     fail(ErrorCode::Unavailable, "{}: cannot start: it found no device", table.name);

@@ -9,6 +9,9 @@
 
 namespace cubedock::detail {
 
+/// With every limit and alignment in its range.
+[[nodiscard]] DeviceInfo device_info_of(const cubedock_device_info& info);
+
 /// A plugin whose driver has started and that has at least one device.
 class Backend {
  public:

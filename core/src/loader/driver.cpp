@@ -57,6 +57,11 @@ Driver::Driver(std::shared_ptr<const Backend> started, std::size_t index, const 
   using Peer = cubedock_peer_copies_extension;
   peer_copies =
       find_extension<Peer>(log, CUBEDOCK_EXTENSION_PEER_COPIES, &Peer::connect, &Peer::copy);
+  using Target = cubedock_kernel_target_extension;
+  if (const auto target = find_extension<Target>(log, CUBEDOCK_EXTENSION_KERNEL_TARGET,
+                                                 &Target::target, &Target::format)) {
+    kernel_target = sdk::detail::from_abi(*target);
+  }
 }
 
 NativeDevice Driver::native_device() const {

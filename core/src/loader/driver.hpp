@@ -59,6 +59,7 @@ class Driver {
   std::optional<cubedock_modules_extension> modules;
   std::optional<cubedock_native_handles_extension> native_handles;
   std::optional<cubedock_peer_copies_extension> peer_copies;
+  std::optional<KernelTarget> kernel_target;
 
  private:
   template <class Table, class... Slots>

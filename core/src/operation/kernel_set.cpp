@@ -1,5 +1,6 @@
 #include "operation/kernel_set.hpp"
 
+#include "operation/portable.hpp"
 #include "support/fail.hpp"
 #include "support/text.hpp"
 
@@ -14,7 +15,20 @@
 namespace cubedock::detail {
 
 KernelSet::KernelSet(const DeviceContext& device, const Operation& operation)
-    : device_(device), operation_(operation), list_(operation.kernels(device)) {}
+    : device_(device),
+      operation_(operation),
+      list_(operation.kernels(device)),
+      own_count_(list_.size()) {
+  for (KernelInfo& kernel : operation.portable_kernels()) {
+    std::erase_if(kernel.dtypes,
+                  [&](DType dtype) { return !has_kernels_for(device.driver, dtype); });
+    const auto has_its_name = [&](const KernelInfo& own) {
+      return same_word(own.name, kernel.name);
+    };
+    if (kernel.dtypes.empty() || std::ranges::any_of(list_, has_its_name)) continue;
+    list_.push_back(std::move(kernel));
+  }
+}
 
 void KernelSet::check_supports(DType dtype) const {
   require_any();
@@ -57,6 +71,24 @@ std::vector<KernelVariant> KernelSet::variants(const Problem& problem,
                                                const KernelRequest& request) const {
   if (request.kernel.empty()) return variants_with(problem, request.params);
   return ask(problem, {check_names(request).name, request.params});
+}
+
+PreparedCall KernelSet::prepare(const std::shared_ptr<DeviceContext>& device,
+                                const Problem& problem, const KernelVariant& variant) const {
+  std::unique_ptr<Plan> plan;
+  if (is_portable(variant.kernel)) {
+    for (auto& [listed, steps] : problem.portable_variants(device_.driver)) {
+      if (listed.kernel != variant.kernel || listed.params != variant.params) continue;
+      plan = plan_steps(device, problem, std::move(steps));
+    }
+  }
+  if (!plan) plan = problem.create_plan(device_, variant);
+  const std::uint64_t scratch_size = std::max(variant.scratch_size, plan->scratch_size);
+  return {.plan = std::move(plan), .scratch_size = scratch_size};
+}
+
+bool KernelSet::is_portable(std::string_view kernel) const {
+  return std::ranges::count(std::span{list_}.subspan(own_count_), kernel, &KernelInfo::name) != 0;
 }
 
 void KernelSet::require_any() const {
@@ -111,7 +143,10 @@ std::vector<KernelVariant> KernelSet::variants_with(const Problem& problem,
 
 std::vector<KernelVariant> KernelSet::ask(const Problem& problem,
                                           const KernelRequest& request) const {
-  std::vector<KernelVariant> found = problem.variants(device_, request);
+  std::vector<KernelVariant> found = request.kernel.empty() ? ask_any(problem)
+                                     : is_portable(request.kernel)
+                                         ? ask_portable(problem, request)
+                                         : problem.variants(device_, request);
   if (found.empty()) {
     fail(ErrorCode::Unsupported, "{}: cannot run {} on {}: it has no such variant",
          device_.driver.id,
@@ -119,6 +154,37 @@ std::vector<KernelVariant> KernelSet::ask(const Problem& problem,
          problem.facts.describe());
   }
   std::ranges::stable_sort(found, {}, &KernelVariant::seconds);
+  return found;
+}
+
+std::vector<KernelVariant> KernelSet::ask_any(const Problem& problem) const {
+  const DType dtype = dtype_in(problem.facts);
+  std::vector<KernelVariant> found;
+  try {
+    if (std::ranges::any_of(std::span{list_}.first(own_count_),
+                            [&](const KernelInfo& kernel) { return takes(kernel, dtype); })) {
+      found = problem.variants(device_, {});
+    }
+  } catch (const Error& refusal) {
+    if (refusal.code() == ErrorCode::Unsupported) found = ask_portable(problem, {});
+    if (found.empty()) throw;
+  }
+  return found.empty() ? ask_portable(problem, {}) : found;
+}
+
+std::vector<KernelVariant> KernelSet::ask_portable(const Problem& problem,
+                                                   const KernelRequest& request) const {
+  std::vector<KernelVariant> found;
+  if (list_.size() == own_count_) return found;
+  const DType dtype = dtype_in(problem.facts);
+  for (auto& [variant, steps] : problem.portable_variants(device_.driver)) {
+    if (!is_portable(variant.kernel) || !agree(variant, request) ||
+        !takes(*std::ranges::find(list_, variant.kernel, &KernelInfo::name), dtype)) {
+      continue;
+    }
+    variant.scratch_size = scratch_size_of(steps);
+    found.push_back(std::move(variant));
+  }
   return found;
 }
 

@@ -1,17 +1,29 @@
 #include "operation/operation.hpp"
 
+#include "operation/portable.hpp"
+#include "support/fail.hpp"
+
 #include <algorithm>
 #include <cmath>
-#include <type_traits>
 
 namespace cubedock::detail {
 
-double Problem::trial_value(std::size_t operand, double drawn) const {
-  return is_integer(layouts[operand].value().dtype) ? std::floor(17 * drawn) - 8 : 2 * drawn - 1;
+std::vector<PortableVariant> Problem::portable_variants(const Driver&) const { return {}; }
+
+std::vector<KernelVariant> Problem::variants(const DeviceContext&, const KernelRequest&) const {
+  return {};
 }
 
-bool is_integer(DType dtype) {
-  return visit_dtype(dtype, []<class T>(T) { return std::is_integral_v<T>; });
+std::unique_ptr<Plan> Problem::create_plan(const DeviceContext&,
+                                           const KernelVariant& variant) const {
+  fail(ErrorCode::Internal, "{} lists the kernel '{}', but has no plan for it", operation.info.name,
+       variant.kernel);
+}
+
+double Problem::trial_value(std::size_t operand, double drawn) const {
+  const DType dtype = layouts[operand].value().dtype;
+  if (dtype == DType::Bool) return std::round(drawn);
+  return is_integer(dtype) ? std::floor(17 * drawn) - 8 : 2 * drawn - 1;
 }
 
 std::vector<std::optional<View>> layouts_of(const Call& call) {

@@ -1,7 +1,8 @@
 // What a folder of operations/ implements. CONTRIBUTING.md walks through one.
 //
 // An `Operation` checks a `Call` and lowers it to a `Problem`. The problem lists the variants that
-// can run it, and prepares the chosen one as a `Plan`, which launches.
+// can run it. Those in the kernel language are steps (see portable.hpp), and any other it prepares
+// as a `Plan`, which launches.
 #pragma once
 
 #include "execution/streams/stream_state.hpp"
@@ -21,6 +22,8 @@
 
 namespace cubedock::detail {
 
+struct PortableVariant;
+
 /// What a plan is given to run on. The command is already ordered after other uses of the memory.
 struct Launch {
   StreamState& stream;
@@ -36,8 +39,11 @@ class Plan {
  public:
   virtual ~Plan() = default;
 
-  /// Issues any number of kernels to `launch.command.stream`. Several threads may call it at once.
+  /// Issues any number of kernels through `launch.command`. Several threads may call it at once.
   virtual void launch(const Launch& launch) const = 0;
+
+  /// For one that turns out to need more scratch memory than its variant said.
+  std::uint64_t scratch_size = 0;
 };
 
 /// The value of an operand's element, by the operand's number and an index into its layout.
@@ -53,12 +59,15 @@ class Problem {
         layouts(std::move(own_layouts)) {}
   virtual ~Problem() = default;
 
-  /// Those that can run it, with estimates; with a request, only those that `agree` with it. Where
+  /// The variants of the portable kernels that can run it, with estimates. The device has a target.
+  [[nodiscard]] virtual std::vector<PortableVariant> portable_variants(const Driver& driver) const;
+
+  /// The same for the device's own kernels; with a request, only those that `agree` with it. Where
   /// there are none it may throw `ErrorCode::Unsupported`, with the reason.
   [[nodiscard]] virtual std::vector<KernelVariant> variants(const DeviceContext& device,
-                                                            const KernelRequest& request) const = 0;
+                                                            const KernelRequest& request) const;
   [[nodiscard]] virtual std::unique_ptr<Plan> create_plan(const DeviceContext& device,
-                                                          const KernelVariant& variant) const = 0;
+                                                          const KernelVariant& variant) const;
 
   /// The reference: an element of an output, from the inputs and `trial_scalars`.
   [[nodiscard]] virtual Expected expect(std::size_t output, const Extents& index,
@@ -101,8 +110,12 @@ struct Example {
 /// A family of calls that share kernels, facts and a section of the config. It has no state.
 class Operation {
  public:
-  /// Lists the device's kernels: those of its plugin, and any that the operation brings.
-  [[nodiscard]] virtual std::vector<KernelInfo> kernels(const DeviceContext& device) const = 0;
+  /// Those in the kernel language. They run when they are named, or the device's own cannot.
+  [[nodiscard]] virtual std::vector<KernelInfo> portable_kernels() const { return {}; }
+  /// The device's own, which its plugin brings.
+  [[nodiscard]] virtual std::vector<KernelInfo> kernels(const DeviceContext& /*device*/) const {
+    return {};
+  }
 
   /// Checks the operands' types and shapes, and the settings. It reads no scalar, and no more of an
   /// address than its alignment.
@@ -120,8 +133,6 @@ class Operation {
   /// Trivial, so that a call from a static destructor still finds the operation.
   ~Operation() = default;
 };
-
-[[nodiscard]] bool is_integer(DType dtype);
 
 /// For a problem that has the call's operands as they are.
 [[nodiscard]] std::vector<std::optional<View>> layouts_of(const Call& call);

@@ -5,6 +5,7 @@
 #include "support/errand.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 namespace cubedock::detail {
@@ -52,10 +53,17 @@ KernelSelection Planner::explain(const Call& call) {
   if (is_empty) return {.reason = nothing_runs};
   Choice choice = selector.choose(call, *problem);
   if (choice.awaits_tuning) choice.reason += ", and the first call will tune the problem";
-  return {
-      choice.variants.front(), std::move(choice.reason),
-      choice.is_narrowed ? choice.variants : selector.kernels(call.operation).variants(*problem),
-      condition_of(device_.driver, problem->facts)};
+  const KernelVariant& chosen = choice.variants.front();
+  const KernelSet& set = selector.kernels(call.operation);
+  std::vector<KernelVariant> candidates =
+      choice.is_narrowed ? choice.variants : set.variants(*problem);
+  // Beside the device's own kernels, a portable one is a candidate only once it is named.
+  if (set.is_portable(chosen.kernel) && !set.is_portable(candidates.front().kernel)) {
+    std::ranges::copy(set.variants(*problem, {chosen.kernel}), std::back_inserter(candidates));
+    std::ranges::stable_sort(candidates, {}, &KernelVariant::seconds);
+  }
+  return {chosen, std::move(choice.reason), std::move(candidates),
+          condition_of(device_.driver, problem->facts)};
 }
 
 KernelSelection Planner::tune(const std::shared_ptr<DeviceContext>& device, const Call& call) {
@@ -89,9 +97,12 @@ PreparedCall Planner::prepare(const std::shared_ptr<DeviceContext>& device, cons
                          call.operation.info.name, description, choice.reason);
   }
   // A driver may compile for seconds.
-  std::unique_ptr<Plan> plan = run_interruptibly(
-      [device, problem, variant] { return problem->create_plan(*device, variant); });
-  return {std::move(plan), std::move(lowering.outer), variant.scratch_size, std::move(description)};
+  const KernelSet& set = selector.kernels(call.operation);
+  PreparedCall prepared = run_interruptibly(
+      [&set, device, problem, variant] { return set.prepare(device, *problem, variant); });
+  prepared.outer = std::move(lowering.outer);
+  prepared.description = std::move(description);
+  return prepared;
 }
 
 Choice Planner::choose_or_tune(const std::shared_ptr<DeviceContext>& device, const Call& call,

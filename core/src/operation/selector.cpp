@@ -75,7 +75,7 @@ Choice Selector::tune(const std::shared_ptr<DeviceContext>& device,
   // The job keeps the device, and with it this selector.
   std::vector<KernelVariant> timed = run_interruptibly([this, &set, device, problem] {
     const std::scoped_lock lock{tuning_mutex_};
-    std::vector<KernelVariant> variants = time_variants(device, *problem, set.variants(*problem));
+    std::vector<KernelVariant> variants = time_variants(device, set, *problem);
     const TunedEntry winner{variants.front().kernel, variants.front().params};
     for (const std::string& key : tuning_keys(*problem)) tuning_cache_.store(key, winner);
     return variants;

@@ -60,9 +60,10 @@ Routines routines(DType input, DType output) {
     case DType::F64: return routines_for<double>(output);
     case DType::E4M3: return routines_for<Float8E4M3>(output);
     case DType::I8: return routines_for<std::int8_t>(output);
-    case DType::I32: break;
+    default: break;
   }
-  throw Error(ErrorCode::Unsupported, "there is no product of i32 operands");
+  throw Error(ErrorCode::Unsupported,
+              "there is no product of " + std::string{to_string(input)} + " operands");
 }
 
 constexpr std::uint64_t vector_bits = 8 * lanes<std::uint8_t>;

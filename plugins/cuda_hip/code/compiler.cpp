@@ -35,6 +35,14 @@ void refuse_paths(const std::string& name, std::string_view text) {
   }
 }
 
+void refuse_file_option(const std::string& option) {
+  for (const char* start : {"-I", "-i", "--include", "--pre-include", "@"}) {
+    if (!option.starts_with(start)) continue;
+    throw Error(ErrorCode::InvalidArgument,
+                "the option " + option + " would read files; give their text as headers");
+  }
+}
+
 /// NVRTC and hipRTC have the same functions, but for a prefix and the name of the result.
 class Compiler {
  public:
@@ -69,6 +77,8 @@ class Compiler {
     for (const auto& [macro, value] : source.definitions) {
       options.push_back("-D" + macro + "=" + value);
     }
+    std::ranges::for_each(source.options, refuse_file_option);
+    options.insert(options.end(), source.options.begin(), source.options.end());
     std::vector<const char*> words;
     for (const std::string& option : options) words.push_back(option.c_str());
     const int status =
@@ -147,7 +157,7 @@ std::string compile_with_nvrtc(const sdk::Code& source, int major_version, unsig
   for (const fs::path& toolkit : toolkits) {
     std::error_code unreadable;
     if (!fs::exists(toolkit / "include/cuda_fp16.h", unreadable)) continue;
-    for (const char* folder : {"include", "include/cccl"}) {
+    for (const char* folder : {"include", "include/cccl", "include/crt"}) {
       options.push_back("--include-path=" + (toolkit / folder).string());
     }
     break;
@@ -156,6 +166,10 @@ std::string compile_with_nvrtc(const sdk::Code& source, int major_version, unsig
   Parameters headers{{"cuda_runtime.h", ""}};
   if (source.format == "hip") {
     headers = {{"hip/hip_runtime.h", ""}, {"hip/hip_fp16.h", "#include <cuda_fp16.h>"}};
+    // NVRTC has an option in place of that pragma.
+    if (source.content.find("#pragma clang fp contract(off)") != std::string_view::npos) {
+      options.emplace_back("--fmad=false");
+    }
   }
   return Compiler{library, "nvrtc", "CUBIN"}.compile(source, options, headers);
 }

@@ -36,9 +36,9 @@ Owned<VkPipeline> build_pipeline(const Context& context, const PipelineRecipe& r
   VkPipelineShaderStageRequiredSubgroupSizeCreateInfo planes{
       .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
       .requiredSubgroupSize = recipe.plane_size};
-  if (recipe.plane_size != 0) {
+  if (recipe.plane_size != 0) chain(info.stage, planes);
+  if (recipe.has_full_planes) {
     info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
-    chain(info.stage, planes);
   }
   std::shared_lock building{context.building(), std::defer_lock};
   if (context.is_software()) building.lock();
@@ -72,6 +72,7 @@ Pipeline Pipelines::get(const std::string& shader, std::span<const std::uint32_t
                           .code = code,
                           .layout = layout_.get(),
                           .plane_size = plane_size,
+                          .has_full_planes = plane_size != 0,
                           .flags = VK_PIPELINE_CREATE_DISPATCH_BASE_BIT};
     for (std::uint32_t id = 0; id < constants.size(); ++id) recipe.constants[id] = constants[id];
     entry.pipeline = build_pipeline(context_, recipe);

@@ -27,6 +27,7 @@ struct PipelineRecipe {
   std::map<std::uint32_t, std::uint32_t> constants;  ///< By their ids.
   VkPipelineLayout layout = VK_NULL_HANDLE;
   std::uint32_t plane_size = 0;  ///< Enforced, unless zero.
+  bool has_full_planes = false;
   VkPipelineCreateFlags flags = 0;
 };
 

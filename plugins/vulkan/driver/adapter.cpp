@@ -1,7 +1,8 @@
 #include "driver/adapter.hpp"
 
-#include "driver/features.hpp"
 #include "driver/instance.hpp"
+#include "driver/kernel_target.hpp"
+#include "driver/survey.hpp"
 #include "driver/vendors.hpp"
 
 #include <algorithm>
@@ -12,32 +13,6 @@
 
 namespace cubedock::vulkan {
 namespace {
-
-/// All that the driver says of a device. A structure whose extension is missing stays zero.
-struct Survey {
-  explicit Survey(VkPhysicalDevice device) : features(device) {
-    vkGetPhysicalDeviceProperties(device, &core.properties);
-    chain(core, v11);
-    chain(core, v12);
-    if (core.properties.apiVersion >= VK_API_VERSION_1_3) chain(core, v13);
-    if (has_extension(device, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) chain(core, nvidia);
-    if (has_extension(device, VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) chain(core, amd);
-    if (has_extension(device, VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME)) chain(core, matrix2);
-    vkGetPhysicalDeviceProperties2(device, &core);
-  }
-
-  Features features;
-  VkPhysicalDeviceProperties2 core{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
-  VkPhysicalDeviceVulkan11Properties v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES};
-  VkPhysicalDeviceVulkan12Properties v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
-  VkPhysicalDeviceVulkan13Properties v13{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES};
-  VkPhysicalDeviceCooperativeMatrix2PropertiesNV matrix2{
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_2_PROPERTIES_NV};
-  VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia{
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV};
-  VkPhysicalDeviceShaderCoreProperties2AMD amd{
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_2_AMD};
-};
 
 void require(bool present, const char* what) {
   if (!present) throw Error(ErrorCode::Unavailable, std::string{"lacks "} + what);
@@ -240,6 +215,9 @@ Adapter::Adapter(const Instance& instance, VkPhysicalDevice device, bool may_uni
   info.multiprocessor_count =
       known != 0 ? known : guess_multiprocessors(properties, !plane_matrices.empty());
   f64_margin = vulkan::f64_margin(properties);
+  kernel_target = describe_kernel_target(*this, survey);
+  has_several_plane_sizes = survey.v13.minSubgroupSize != survey.v13.maxSubgroupSize;
+  is_old_lavapipe = vulkan::is_old_lavapipe(survey.v12);
 }
 
 }  // namespace cubedock::vulkan

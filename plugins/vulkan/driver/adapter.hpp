@@ -74,6 +74,9 @@ struct Adapter {
   std::uint32_t max_planes_per_cube = 0;
   std::vector<MatrixShape> plane_matrices;
   CubeMatrices cube_matrices;
+  KernelTarget kernel_target;
+  bool has_several_plane_sizes = false;
+  bool is_old_lavapipe = false;  ///< See vendors.hpp.
 };
 
 }  // namespace cubedock::vulkan

@@ -19,6 +19,7 @@ Features::Features(VkPhysicalDevice device) {
   chain(core, v11);
   chain(core, v12);
   add(atomics, VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME);
+  add(reconvergence, VK_KHR_SHADER_MAXIMAL_RECONVERGENCE_EXTENSION_NAME);
   VkPhysicalDeviceProperties properties{};
   vkGetPhysicalDeviceProperties(device, &properties);
   if (properties.apiVersion >= VK_API_VERSION_1_3) {

@@ -1,11 +1,14 @@
 #include "driver/vendors.hpp"
 
+#include <cubedock/sdk/spirv.hpp>
+
+#include <cstdlib>
 #include <string_view>
 
 namespace cubedock::vulkan {
 namespace {
 
-constexpr std::uint32_t intel = 0x8086, nvidia = 0x10de;
+constexpr std::uint32_t amd = 0x1002, intel = 0x8086, nvidia = 0x10de;
 
 }  // namespace
 
@@ -38,6 +41,33 @@ std::uint32_t guess_multiprocessors(const VkPhysicalDeviceProperties& device,
 // margin.
 double f64_margin(const VkPhysicalDeviceProperties& device) {
   return device.vendorID == nvidia || device.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU ? 1 : 16;
+}
+
+bool has_close_exp2(const VkPhysicalDeviceProperties& device) {
+  return device.vendorID == nvidia || device.vendorID == amd;
+}
+
+std::uint32_t spirv_habits(const VkPhysicalDeviceVulkan12Properties& v12) {
+  // Under the language's modes, it compiles a quotient as CUDA's `div.rn`.
+  if (v12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY) return sdk::spirv_exact_division;
+  if (v12.driverID != VK_DRIVER_ID_MESA_LLVMPIPE) return 0;
+  // It divides with the processor's instructions. In Mesa 26.2, an eager load from outside a buffer
+  // ends the process, a plane's barrier that the other planes skip may end that plane, and x / 0
+  // is wrong where the zero is known.
+  return sdk::spirv_exact_division | sdk::spirv_exact_roots | sdk::spirv_loads_eagerly |
+         sdk::spirv_lockstep | sdk::spirv_folds_quotients;
+}
+
+// It gives its releases only as text, such as "Mesa 22.3.6 (LLVM 15.0.6)".
+bool is_old_lavapipe(const VkPhysicalDeviceVulkan12Properties& v12) {
+  const std::string_view text = v12.driverInfo;
+  const auto is_before = [&](std::string_view name, long release) {
+    const std::size_t at = text.find(name);
+    return at != std::string_view::npos &&
+           std::strtol(&v12.driverInfo[at + name.size()], nullptr, 10) < release;
+  };
+  return v12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE &&
+         (is_before("Mesa ", 25) || is_before("LLVM ", 16));
 }
 
 }  // namespace cubedock::vulkan

@@ -21,4 +21,14 @@ namespace cubedock::vulkan {
 /// submissions.
 [[nodiscard]] double f64_margin(const VkPhysicalDeviceProperties& device);
 
+/// Whether `exp2` is within 4 units of the last place from -1 to 1. Vulkan promises 5.
+[[nodiscard]] bool has_close_exp2(const VkPhysicalDeviceProperties& device);
+
+/// The bits of `sdk::SpirvLevel` that are habits of a driver, and not features.
+[[nodiscard]] std::uint32_t spirv_habits(const VkPhysicalDeviceVulkan12Properties& v12);
+
+/// Before Mesa 25, it may silently end a shader's loops once they have made 65,535 turns in all.
+/// Built with LLVM 15, it miscompiles a selection between bitwise operations.
+[[nodiscard]] bool is_old_lavapipe(const VkPhysicalDeviceVulkan12Properties& v12);
+
 }  // namespace cubedock::vulkan

@@ -68,6 +68,15 @@ shaderc_include_result* find_header(void* source, const char* name, int /*type*/
   return result(header->first, without_byte_order_mark(header->second));
 }
 
+/// shaderc reads no command line, so each of glslc's words needs a call of its own.
+void set_option(const Shaderc& shaderc, shaderc_compile_options_t options,
+                const std::string& word) {
+  if (word == "-g") return SHADERC(compile_options_set_generate_debug_info)(options);
+  if (word == "-w") return SHADERC(compile_options_set_suppress_warnings)(options);
+  if (word == "-Werror") return SHADERC(compile_options_set_warnings_as_errors)(options);
+  reject("GLSL takes the options -g, -w and -Werror, not '" + word + "'");
+}
+
 }  // namespace
 
 std::string find_shaderc() { return Shaderc{}.file(); }
@@ -81,6 +90,7 @@ std::string compile_glsl(const sdk::Code& source, std::uint32_t vulkan_version) 
   const auto compiler = own(SHADERC(compiler_initialize)(), SHADERC(compiler_release));
   const auto options = own(SHADERC(compile_options_initialize)(), SHADERC(compile_options_release));
   SHADERC(compile_options_set_target_env)(options.get(), shaderc_target_env_vulkan, vulkan_version);
+  for (const std::string& word : source.options) set_option(shaderc, options.get(), word);
   const auto define = SHADERC(compile_options_add_macro_definition);
   for (const auto& [name, value] : source.definitions) {
     define(options.get(), name.data(), name.size(), value.data(), value.size());

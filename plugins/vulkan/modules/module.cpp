@@ -4,6 +4,8 @@
 #include "modules/compiler.hpp"
 #include "modules/signature.hpp"
 
+#include <cubedock/sdk/spirv.hpp>
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -21,6 +23,20 @@ double guess_seconds(const Adapter& adapter, const sdk::Launch& launch) {
   const auto volume = [](const auto& sides) { return 1.0 * sides.x * sides.y * sides.z; };
   return volume(launch.cube_count) * volume(launch.cube_size) * cycles_per_unit /
          cycles_per_second(adapter.info) / static_cast<double>(adapter.info.multiprocessor_count);
+}
+
+bool is_of_language(const spirv::Binary& binary) {
+  return std::ranges::any_of(binary.all(spirv::Op::OpSourceExtension), [](const auto& extension) {
+    return extension.text_at(0) == sdk::spirv_language_mark;
+  });
+}
+
+/// A user's own shader leaves the size of its planes to the driver.
+bool relies_on_plane_size(const spirv::Binary& binary) {
+  return is_of_language(binary) &&
+         std::ranges::any_of(binary.all(spirv::Op::OpCapability), [](const auto& capability) {
+           return capability[0] == spirv::word(spv::Capability::GroupNonUniform);
+         });
 }
 
 class Kernel final : public sdk::Kernel {
@@ -41,6 +57,7 @@ class Kernel final : public sdk::Kernel {
     std::vector<std::byte> constants(signature_.push_constant_size());
     std::vector<VkDescriptorBufferInfo> bindings;
     std::vector<Access> accesses;
+    accesses.reserve(launch.argument_count());
     auto member = signature_.members().begin();
     for (std::size_t i = 0; i < launch.argument_count(); ++i) {
       const sdk::Argument argument = launch.argument(i);
@@ -76,11 +93,18 @@ class Kernel final : public sdk::Kernel {
     if (const auto built = pipelines_.find(key); built != pipelines_.end()) {
       return built->second.get();
     }
-    auto pipeline = build_pipeline(loader_.context(), {.name = code_name_,
-                                                       .code = binary_.words(),
-                                                       .entry_point = name_.c_str(),
-                                                       .constants = signature_.specialize(launch),
-                                                       .layout = layout_.get()});
+    PipelineRecipe recipe{.name = code_name_,
+                          .code = binary_.words(),
+                          .entry_point = name_.c_str(),
+                          .constants = signature_.specialize(launch),
+                          .layout = layout_.get()};
+    const Adapter& adapter = loader_.context().adapter();
+    if (const std::uint32_t size = adapter.kernel_target.plane_size;
+        size != 1 && relies_on_plane_size(binary_)) {
+      if (adapter.has_several_plane_sizes) recipe.plane_size = size;
+      recipe.has_full_planes = x % size == 0;
+    }
+    auto pipeline = build_pipeline(loader_.context(), recipe);
     return pipelines_.emplace(key, std::move(pipeline)).first->second.get();
   }
 
@@ -114,6 +138,11 @@ class Module final : public sdk::Module {
       throw Error(ErrorCode::Unsupported,
                   fmt::format("it needs {}, which the device lacks", missing->second));
     }
+    if (adapter.is_old_lavapipe && is_of_language(binary_)) {
+      throw Error(ErrorCode::Unsupported,
+                  "lavapipe before Mesa 25 or LLVM 16 may give wrong results for a kernel of the "
+                  "language; update it, or use the backend cpu");
+    }
   }
 
   std::unique_ptr<sdk::Kernel> create_kernel(const std::string& name) override {
@@ -128,7 +157,11 @@ class Module final : public sdk::Module {
 
 }  // namespace
 
-std::vector<sdk::CodeFormat> ModuleLoader::formats() const { return {{"glsl", true}, {"spirv"}}; }
+std::vector<sdk::CodeFormat> ModuleLoader::formats() const {
+  return {{"glsl", true, ".comp"}, {"spirv", false, ".spv"}};
+}
+
+KernelTarget ModuleLoader::kernel_target() const { return context().adapter().kernel_target; }
 
 std::string ModuleLoader::find_compiler(const std::string& /*format*/) { return find_shaderc(); }
 

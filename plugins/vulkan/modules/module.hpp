@@ -1,4 +1,4 @@
-// Users' kernels: compute shaders, as GLSL or SPIR-V.
+// Users' kernels: compute shaders, as GLSL or SPIR-V, and those of the kernel language.
 #pragma once
 
 #include "memory.hpp"
@@ -18,6 +18,7 @@ class ModuleLoader final : public sdk::ModuleLoader {
   std::string find_compiler(const std::string& format) override;
   sdk::Binary compile(const sdk::Code& source) override;
   std::unique_ptr<sdk::Module> load(const sdk::Code& binary) override;
+  [[nodiscard]] KernelTarget kernel_target() const override;
 
   [[nodiscard]] const Context& context() const { return heap_.context(); }
   /// A binding cannot be left empty, so this stands in for a buffer of no bytes.

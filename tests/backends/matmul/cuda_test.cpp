@@ -122,6 +122,21 @@ DEVICE_TEST_CASE("variants: every tall tile of wgmma, and every tile of dmma",
   }
 }
 
+DEVICE_TEST_CASE("variants: mma leaves room for the cache that short pieces pass through",
+                 "[matmul][variants]") {
+  if (!has_kernel(device, "mma")) SKIP("it has no mma");
+  const auto stages_for = [&](std::uint64_t k) {
+    const MatmulOptions options{
+        .kernel = "mma",
+        .params = {{"tile_m", "128"}, {"tile_n", "64"}, {"tile_k", "64"}, {"split_k", "1"}}};
+    const TensorLayout d{DType::F16, {8192, 64}}, a{DType::F16, {8192, k}}, b{DType::F16, {k, 64}};
+    return std::stoi(explain_matmul(device, d, a, b, options).chosen.params.at("stages"));
+  };
+  if (stages_for(4096) == 2) SKIP("its shared memory holds no stage to spare");
+  CHECK(stages_for(4098) < stages_for(4096));
+  CHECK(stages_for(4097) == stages_for(4096));
+}
+
 DEVICE_TEST_CASE("variants: mma copies lines that start on 2, 4 and 8 bytes",
                  "[matmul][variants]") {
   if (!has_kernel(device, "mma")) SKIP("it has no mma");

@@ -1,4 +1,5 @@
 // The epilogue at the ends of a type's range, and beside operands that are not numbers.
+#include "matmul/own_kernels.hpp"
 #include "matmul/trial.hpp"
 #include "support/devices.hpp"
 
@@ -9,6 +10,7 @@
 #include <numbers>
 #include <random>
 #include <set>
+#include <valarray>
 
 namespace cubedock::test {
 namespace {
@@ -36,9 +38,9 @@ FloatFormat format_of(DType dtype) {
 
 Tensor upload_as(const Stream& stream, DType dtype, const Doubles& values, const Shape& shape) {
   return visit_dtype(dtype, [&]<class T>(T) {
-    std::vector<T> elements;
-    for (const double value : values) elements.push_back(element_cast<T>(value));
-    return stream.upload<T>(elements, shape);
+    std::valarray<T> elements(values.size());  // Its bools are bytes.
+    std::ranges::transform(values, begin(elements), [](double x) { return element_cast<T>(x); });
+    return stream.upload<T>({begin(elements), values.size()}, shape);
   });
 }
 
@@ -135,7 +137,7 @@ DEVICE_TEST_CASE("every kernel's activations are accurate over their type's whol
       }
     }
   }
-  for (const MatmulKernelInfo& kernel : device.matmul_kernels()) {
+  for (const MatmulKernelInfo& kernel : own_kernels(device)) {
     INFO("no shape here reaches the kernel " << kernel.name);
     if (is_wanted(kernel.name)) CHECK(checked.contains({kernel.name, F32}));
   }

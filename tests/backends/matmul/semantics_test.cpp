@@ -19,7 +19,8 @@ DEVICE_TEST_CASE("the tiled kernel takes f32, f16 and bf16", "[matmul]") {
   for (const DType dtype : {F32, F16, BF16}) CHECK(std::ranges::count(tiled->dtypes, dtype) == 1);
 }
 
-DEVICE_TEST_CASE("each input type multiplies into each of its output types", "[matmul]") {
+DEVICE_TEST_CASE("each input type multiplies into each of its output types",
+                 "[matmul][semantics]") {
   for (const DType dtype : input_types(device)) {
     for (const DType output : outputs_of(dtype)) {
       for (const Values values : {Values::Integers, Values::Reals}) {
@@ -31,7 +32,7 @@ DEVICE_TEST_CASE("each input type multiplies into each of its output types", "[m
   }
 }
 
-DEVICE_TEST_CASE("a new result has the default type or the one asked for", "[matmul]") {
+DEVICE_TEST_CASE("a new result has the default type or the one asked for", "[matmul][semantics]") {
   const Stream stream = device.create_stream();
   const Tensor values = stream.upload<float>(Floats{1, 2, 3, 4, 5, 6}, {2, 3});
   for (const DType dtype : input_types(device)) {
@@ -49,7 +50,7 @@ DEVICE_TEST_CASE("a new result has the default type or the one asked for", "[mat
   }
 }
 
-DEVICE_TEST_CASE("an operand of rank 1 is a row or a column, as in NumPy", "[matmul]") {
+DEVICE_TEST_CASE("an operand of rank 1 is a row or a column, as in NumPy", "[matmul][semantics]") {
   const Stream stream = device.create_stream();
   const Tensor matrices = stream.upload<float>(Floats{1, 2, 3, 4, 5, 6, 7, 8}, {2, 2, 2});
   const Tensor vector = stream.upload<float>(Floats{1, 10}, {2});
@@ -62,7 +63,7 @@ DEVICE_TEST_CASE("an operand of rank 1 is a row or a column, as in NumPy", "[mat
   check(matmul(stream, vector, vector), {}, {101});
 }
 
-DEVICE_TEST_CASE("batch axes broadcast as in NumPy", "[matmul]") {
+DEVICE_TEST_CASE("batch axes broadcast as in NumPy", "[matmul][semantics]") {
   const std::vector<std::pair<Shape, Shape>> batches{
       {{3}, {3}},       {{3}, {}},        {{}, {3}},           {{1}, {4}},
       {{2, 3}, {2, 3}}, {{2, 1}, {1, 3}}, {{2, 1, 2}, {3, 1}}, {{2, 3}, {3}}};
@@ -83,7 +84,8 @@ DEVICE_TEST_CASE("batch axes broadcast as in NumPy", "[matmul]") {
   }
 }
 
-DEVICE_TEST_CASE("with K = 0 the product is zeros, and the epilogue still applies", "[matmul]") {
+DEVICE_TEST_CASE("with K = 0 the product is zeros, and the epilogue still applies",
+                 "[matmul][semantics]") {
   for (const DType dtype : input_types(device)) {
     Problem problem{.dtype = dtype, .a_batch = {3}, .b_batch = {3}, .m = 2, .n = 3, .k = 0};
     check_problem(device, problem);
@@ -95,7 +97,7 @@ DEVICE_TEST_CASE("with K = 0 the product is zeros, and the epilogue still applie
   }
 }
 
-DEVICE_TEST_CASE("with no rows, columns or batches nothing is written", "[matmul]") {
+DEVICE_TEST_CASE("with no rows, columns or batches nothing is written", "[matmul][semantics]") {
   check_problem(device, {.m = 0, .n = 3, .k = 2});
   check_problem(device, {.m = 3, .n = 0, .k = 2, .bias = Row});
   check_problem(device, {.m = 0, .n = 0, .k = 0});
@@ -103,7 +105,8 @@ DEVICE_TEST_CASE("with no rows, columns or batches nothing is written", "[matmul
   check_problem(device, {.a_batch = {2, 1}, .b_batch = {0}, .m = 2, .n = 3, .k = 2});
 }
 
-DEVICE_TEST_CASE("C and the bias broadcast from any shape, in either order", "[matmul]") {
+DEVICE_TEST_CASE("C and the bias broadcast from any shape, in either order",
+                 "[matmul][semantics]") {
   for (const Extent extent : {Scalar, Row, Column, Matrix, Full}) {
     for (const Storage& d : {by_rows, by_columns}) {
       const Problem base{.dtype = BF16,
@@ -124,7 +127,7 @@ DEVICE_TEST_CASE("C and the bias broadcast from any shape, in either order", "[m
   }
 }
 
-DEVICE_TEST_CASE("C may be D", "[matmul]") {
+DEVICE_TEST_CASE("C may be D", "[matmul][semantics]") {
   for (const DType dtype : input_types(device)) {
     for (const Storage& d : {by_rows, by_columns}) {
       check_problem(device, {.dtype = dtype,
@@ -139,7 +142,7 @@ DEVICE_TEST_CASE("C may be D", "[matmul]") {
   }
 }
 
-DEVICE_TEST_CASE("with beta = 0, C is not read", "[matmul]") {
+DEVICE_TEST_CASE("with beta = 0, C is not read", "[matmul][semantics]") {
   for (const auto [m, n, k] : {std::array{1U, 1U, 1U}, {129U, 130U, 64U}, {16U, 16U, 16384U}}) {
     for (const DType dtype : {F32, F16}) {
       check_problem(device,
@@ -150,7 +153,7 @@ DEVICE_TEST_CASE("with beta = 0, C is not read", "[matmul]") {
   }
 }
 
-DEVICE_TEST_CASE("each activation follows the whole sum", "[matmul]") {
+DEVICE_TEST_CASE("each activation follows the whole sum", "[matmul][semantics]") {
   using enum Activation;
   for (const DType dtype : {F32, F16, F64}) {
     for (const Activation activation : {Relu, Gelu, GeluTanh, Silu}) {
@@ -171,7 +174,8 @@ DEVICE_TEST_CASE("each activation follows the whole sum", "[matmul]") {
   }
 }
 
-DEVICE_TEST_CASE("NaN and infinity reach their own rows only, and relu keeps NaN", "[matmul]") {
+DEVICE_TEST_CASE("NaN and infinity reach their own rows only, and relu keeps NaN",
+                 "[matmul][semantics]") {
   const Stream stream = device.create_stream();
   const Tensor a = stream.upload<float>(Floats{NAN, 1, INFINITY, 1, -2, 1, 2, 1}, {4, 2});
   const Tensor b = stream.upload<float>(Floats{1, 1}, {2, 1});
@@ -180,7 +184,7 @@ DEVICE_TEST_CASE("NaN and infinity reach their own rows only, and relu keeps NaN
   CHECK(Floats(d.begin() + 1, d.end()) == Floats{INFINITY, 0, 3});
 }
 
-DEVICE_TEST_CASE("f32 keeps its accuracy unless tf32 is asked for", "[matmul]") {
+DEVICE_TEST_CASE("f32 keeps its accuracy unless tf32 is asked for", "[matmul][semantics]") {
   for (const Precision precision : {Precision::Full, Precision::Tf32, Precision::Split}) {
     check_problem(device, {.m = 136,
                            .n = 264,
@@ -191,7 +195,7 @@ DEVICE_TEST_CASE("f32 keeps its accuracy unless tf32 is asked for", "[matmul]") 
   }
 }
 
-DEVICE_TEST_CASE("i8 is exact beyond f32's 24 bits, and wraps at 32", "[matmul]") {
+DEVICE_TEST_CASE("i8 is exact beyond f32's 24 bits, and wraps at 32", "[matmul][semantics]") {
   if (!takes(device, I8)) SKIP("it has no kernel for i8");
   for (const double alpha : {1001, -1'000'003}) {
     check_problem(device, {.dtype = I8,
@@ -207,7 +211,8 @@ DEVICE_TEST_CASE("i8 is exact beyond f32's 24 bits, and wraps at 32", "[matmul]"
   }
 }
 
-DEVICE_TEST_CASE("e4m3 takes a scale for each tensor, or for rows and columns", "[matmul]") {
+DEVICE_TEST_CASE("e4m3 takes a scale for each tensor, or for rows and columns",
+                 "[matmul][semantics]") {
   if (!takes(device, E4M3)) SKIP("it has no kernel for e4m3");
   for (const Extent scale_a : {Absent, Scalar, Column}) {
     for (const Extent scale_b : {Absent, Scalar, Row}) {

@@ -21,8 +21,8 @@ constexpr std::uint64_t sample_size = 1 << 18;
 float residue(std::uint64_t i) { return static_cast<float>(i % 251); }
 
 // Dense, whatever the runtime's layout policy, between guards.
-Tensor filled(const Stream& stream, DType dtype, const Shape& shape, double value,
-              const Storage& storage = dense) {
+Tensor filled_as(const Stream& stream, DType dtype, const Shape& shape, double value,
+                 const Storage& storage = dense) {
   const TensorLayout layout = lay_out(dtype, shape, storage);
   const Buffer buffer = stream.allocate(guarded_size(layout));
   stream.fill({buffer, {dtype, {buffer.size() / size_of(dtype)}}}, NAN);
@@ -105,9 +105,9 @@ void check_product(const Stream& stream, const Tensor& d, const Tensor& a, const
 void check_long_side(const Stream& stream, std::uint64_t length, std::uint64_t width,
                      std::uint64_t k, bool wide) {
   const Storage storage{.by_columns = wide, .pitch = Pitch::Dense};
-  const Tensor a = filled(stream, F16, {length, k}, 0);
-  const Tensor b = filled(stream, F16, {k, width}, 1);
-  const Tensor d = filled(stream, F16, {length, width}, NAN, storage);
+  const Tensor a = filled_as(stream, F16, {length, k}, 0);
+  const Tensor b = filled_as(stream, F16, {k, width}, 1);
+  const Tensor d = filled_as(stream, F16, {length, width}, NAN, storage);
   number(stream, a.sliced(1, 0, 1), residue);
   if (wide)
     return check_product(stream, d.transposed(), b.transposed(), a.transposed(), d, residue);
@@ -117,9 +117,9 @@ void check_long_side(const Stream& stream, std::uint64_t length, std::uint64_t w
 // D[i] = k · pattern(i) from A[i] = pattern(i).
 void check_batch(const Stream& stream, std::uint64_t batch, std::uint64_t side, std::uint64_t k,
                  const Pattern& pattern) {
-  const Tensor a = filled(stream, F16, {batch, side, k}, NAN);
-  const Tensor b = filled(stream, F16, {batch, k, side}, 1);
-  const Tensor d = filled(stream, F16, {batch, side, side}, NAN);
+  const Tensor a = filled_as(stream, F16, {batch, side, k}, NAN);
+  const Tensor b = filled_as(stream, F16, {batch, k, side}, 1);
+  const Tensor d = filled_as(stream, F16, {batch, side, side}, NAN);
   number(stream, a, pattern);
   check_product(stream, d, a, b, d.reshaped({batch, side * side}),
                 [&](std::uint64_t i) { return static_cast<float>(k) * pattern(i); });
@@ -163,9 +163,9 @@ DEVICE_TEST_CASE("a batch of over 2^31 elements", "[matmul][sizes][.large]") {
 
 DEVICE_TEST_CASE("a matrix of over 2^31 elements", "[matmul][sizes][.large]") {
   run_large(device, [](const Stream& stream) {
-    const Tensor d = filled(stream, BF16, {46341, 46341}, NAN);
-    check_product(stream, d, filled(stream, BF16, {46341, 64}, 1),
-                  filled(stream, BF16, {64, 46341}, 1), d, [](std::uint64_t) { return 64.0F; });
+    const Tensor d = filled_as(stream, BF16, {46341, 46341}, NAN);
+    check_product(stream, d, filled_as(stream, BF16, {46341, 64}, 1),
+                  filled_as(stream, BF16, {64, 46341}, 1), d, [](std::uint64_t) { return 64.0F; });
   });
 }
 
@@ -174,7 +174,7 @@ DEVICE_TEST_CASE("a tensor whose size overflows is refused", "[matmul][sizes]") 
   constexpr std::uint64_t side = 1ULL << 32;
   CHECK_THROWS_AS(stream.allocate(F16, {side, side}), Error);
   CHECK_THROWS_AS(stream.allocate(F32, {side, side / 4}), Error);
-  const Tensor column = filled(stream, F32, {1, 1}, 1).broadcast_to({side, 1});
+  const Tensor column = filled_as(stream, F32, {1, 1}, 1).broadcast_to({side, 1});
   CHECK_THROWS_AS(matmul(stream, column, column.transposed()), Error);
   check_problem(device, {.m = 2, .n = 3, .k = 4});
 }
@@ -189,16 +189,16 @@ DEVICE_TEST_CASE("batches around 65536", "[matmul][sizes]") {
 DEVICE_TEST_CASE("a fill and a copy of more cubes than one axis holds", "[matmul][sizes]") {
   const Stream stream = device.create_stream();
   const Shape shape{33'685'504 / 512, 512};
-  const Tensor copy = filled(stream, F16, shape, NAN);
-  stream.copy(copy, filled(stream, F16, shape, 1.5));
+  const Tensor copy = filled_as(stream, F16, shape, NAN);
+  stream.copy(copy, filled_as(stream, F16, shape, 1.5));
   check_pattern(stream, copy, [](std::uint64_t) { return 1.5F; });
 }
 
 DEVICE_TEST_CASE("NaN between the rows of a large operand is not read", "[matmul][strides]") {
   const Stream stream = device.create_stream();
-  const Tensor a = filled(stream, F16, {2048, 1024}, 1).transposed();
-  const Tensor b = filled(stream, F16, {2048, 1953}, 1, {.strides = {7920, 1}});
-  const Tensor d = filled(stream, F16, {1024, 1953}, NAN);
+  const Tensor a = filled_as(stream, F16, {2048, 1024}, 1).transposed();
+  const Tensor b = filled_as(stream, F16, {2048, 1953}, 1, {.strides = {7920, 1}});
+  const Tensor d = filled_as(stream, F16, {1024, 1953}, NAN);
   check_product(stream, d, a, b, d, [](std::uint64_t) { return 2048.0F; });
 }
 

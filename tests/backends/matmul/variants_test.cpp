@@ -3,6 +3,7 @@
 // CUBEDOCK_TEST_KERNELS=name,... narrows the kernels. Where variants are costly only a sample
 // runs, unless CUBEDOCK_TEST_VARIANTS=all.
 #include "matmul/families.hpp"
+#include "matmul/own_kernels.hpp"
 #include "matmul/trial.hpp"
 #include "support/devices.hpp"
 
@@ -88,7 +89,7 @@ struct FamilyTest final : Catch::ITestInvoker {
 [[maybe_unused]] const bool registered = [] {
   for (const Family& family : families) {
     for (const DType dtype : all_dtypes) {
-      if (dtype == DType::I32) continue;
+      if (!is_float(dtype) && dtype != DType::I8) continue;
       const std::string name = fmt::format("variants: {} in {}", family.name, to_string(dtype));
       const std::string tags = fmt::format("[matmul][variants][families][{}]", to_string(dtype));
       const Catch::AutoReg registration{Catch::Detail::make_unique<FamilyTest>(family, dtype),
@@ -119,7 +120,7 @@ DEVICE_TEST_CASE("variants: every kernel and parameter value", "[matmul][variant
       }
     }
   }
-  for (const MatmulKernelInfo& kernel : device.matmul_kernels()) {
+  for (const MatmulKernelInfo& kernel : own_kernels(device)) {
     INFO("no problem of any family reaches the kernel " << kernel.name);
     if (is_wanted(kernel.name)) CHECK(kernels.contains(kernel.name));
   }

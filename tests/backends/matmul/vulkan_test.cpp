@@ -1,5 +1,6 @@
 // What only the vulkan backend promises: tiles of any size that the device can run, and operands
 // whose strides pass the 32 bits of its shaders' arguments.
+#include "matmul/own_kernels.hpp"
 #include "matmul/trial.hpp"
 #include "support/devices.hpp"
 
@@ -58,10 +59,13 @@ DEVICE_TEST_CASE("vulkan: two stages sum as one does", "[matmul][vulkan]") {
 DEVICE_TEST_CASE("vulkan: every streamed variant is right on ragged linear layers",
                  "[matmul][vulkan]") {
   require_kernel(device, "streamed");
-  // The first two end in a partial step. The third has one or two, and D's rows are unaligned.
-  const std::array<Problem, 3> layers{{{.m = 5, .n = 301, .k = 2056},
+  // Most end in a partial step. The last three have whole chunks in D, and so are stored directly.
+  const std::array<Problem, 6> layers{{{.m = 5, .n = 301, .k = 2056},
                                        {.m = 139, .n = 301, .k = 2056},
-                                       {.m = 130, .n = 263, .k = 128, .d = dense}}};
+                                       {.m = 130, .n = 263, .k = 128, .d = dense},
+                                       {.m = 171, .n = 392, .k = 1032},
+                                       {.m = 171, .n = 392, .k = 136},
+                                       {.m = 171, .n = 392, .k = 64}}};
   for (Problem problem : layers) {
     problem.dtype = DType::F16;
     problem.a_batch = problem.b_batch = {2};
@@ -97,7 +101,7 @@ DEVICE_TEST_CASE("vulkan: every kernel rounds its output to nearest even", "[mat
     const Problem problem{
         .dtype = dtype, .m = 16, .n = 32, .k = 2048, .b = by_columns, .values = Values::Positive};
     Trial trial{device, problem};
-    for (const MatmulKernelInfo& kernel : device.matmul_kernels()) {
+    for (const MatmulKernelInfo& kernel : own_kernels(device)) {
       // With K in parts, the second pass would do the rounding.
       if (std::ranges::count(kernel.dtypes, dtype) != 0)
         trial.check({kernel.name, {{"split_k", "1"}}});
@@ -147,7 +151,7 @@ DEVICE_TEST_CASE("vulkan: any parameters are refused, or run rightly", "[matmul]
     return 1 + random() % (1U << random() % (bits + 1));
   };
   const auto storage = [&] { return Storage{random() % 2 == 0, static_cast<Pitch>(random() % 3)}; };
-  for (const MatmulKernelInfo& kernel : device.matmul_kernels()) {
+  for (const MatmulKernelInfo& kernel : own_kernels(device)) {
     int runs = 0;
     for (int attempt = 0; attempt < 2000; ++attempt) {
       const bool is_small = attempt % 2 == 0;
@@ -206,7 +210,7 @@ DEVICE_TEST_CASE("vulkan: strides of 2^32 elements and more", "[matmul][vulkan][
 
   // The batch, the rows and the columns in turn lie far apart, in every operand.
   for (const Strides& strides : {Strides{far, 8, 1}, {8, far, 1}, {8, 1, far}, {8, 2, far}}) {
-    for (const MatmulKernelInfo& kernel : device.matmul_kernels()) {
+    for (const MatmulKernelInfo& kernel : own_kernels(device)) {
       for (const char* repack : {"false", "true"}) {
         MatmulOptions options{.beta = 1,
                               .c = cube(dense, strides, 64),

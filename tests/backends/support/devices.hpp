@@ -34,11 +34,11 @@ void for_each_device(const std::function<void(const Device&)>& body);
 
 }  // namespace cubedock::test
 
-#define CUBEDOCK_TEST_JOIN(a, b) a##b
-#define CUBEDOCK_TEST_BODY(line) CUBEDOCK_TEST_JOIN(device_test_, line)
+#define CUBEDOCK_DEVICE_TEST_CASE(body, ...)                          \
+  static void body(const ::cubedock::Device&);                        \
+  TEST_CASE(__VA_ARGS__) { ::cubedock::test::for_each_device(body); } \
+  static void body(const ::cubedock::Device& device)
 
 /// A `TEST_CASE` whose body has a `device`.
-#define DEVICE_TEST_CASE(...)                                                                 \
-  static void CUBEDOCK_TEST_BODY(__LINE__)(const ::cubedock::Device&);                        \
-  TEST_CASE(__VA_ARGS__) { ::cubedock::test::for_each_device(CUBEDOCK_TEST_BODY(__LINE__)); } \
-  static void CUBEDOCK_TEST_BODY(__LINE__)(const ::cubedock::Device& device)
+#define DEVICE_TEST_CASE(...) \
+  CUBEDOCK_DEVICE_TEST_CASE(INTERNAL_CATCH_UNIQUE_NAME(device_test_), __VA_ARGS__)

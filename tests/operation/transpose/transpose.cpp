@@ -1,11 +1,11 @@
-// A toy operation: Y = Xᵀ, by the strided copies of a plugin's transform extension.
-#include "operation/operation.hpp"
+// A toy operation: Y = Xᵀ, by a kernel of the language.
+#include "operation/portable.hpp"
 #include "support/arithmetic.hpp"
 #include "support/fail.hpp"
 
+#include <cubedock/lang.hpp>
 #include <cubedock/words.hpp>
 
-#include <algorithm>
 #include <array>
 
 namespace cubedock::operations::transpose {
@@ -20,56 +20,31 @@ constexpr std::array fact_infos{FactInfo{.name = "dtype", .words = words_of<DTyp
                                 FactInfo{.name = "rows", .kind = FactKind::Size, .buckets = 1},
                                 FactInfo{.name = "columns", .kind = FactKind::Size, .buckets = 1}};
 
-/// Copies the first `rows` of X, in strips of `height`.
-class Strips final : public Plan {
- public:
-  Strips(const View& x, const View& y, std::uint64_t rows, std::uint64_t height)
-      : x_(x), y_(y), rows_(rows), height_(height) {}
-
-  void launch(const Launch& launch) const override {
-    const Driver& driver = launch.stream.driver();
-    for (std::uint64_t top = 0; top < rows_; top += height_) {
-      const auto side = [&](Operand operand, std::uint64_t down, std::uint64_t across) {
-        cubedock_address address = launch.operands[operand];
-        address.offset += top * down * size_of(x_.dtype);
-        return cubedock_strided{address, static_cast<std::uint64_t>(x_.dtype), {down, across}};
-      };
-      const cubedock_transform copy{sizeof copy,
-                                    2,
-                                    {std::min(height_, rows_ - top), x_.shape[1]},
-                                    side(Y, y_.strides[1], y_.strides[0]),
-                                    side(X, x_.strides[0], x_.strides[1]),
-                                    0};
-      driver.call("transpose", driver.transform->transform, launch.command.stream, &copy);
-    }
-  }
-
- private:
-  View x_, y_;
-  std::uint64_t rows_, height_;
-};
+/// Each unit moves a strip of `count` rows of one column, and stops at `end`.
+void move_strips(const lang::Tensor<>& y, const lang::Tensor<>& x, const lang::Index& end,
+                 int count) {
+  const lang::Index top = lang::absolute_pos() / x.shape(1) * count;
+  const lang::Index column = lang::absolute_pos() % x.shape(1);
+  lang::for_range(top, minimum(top + count, end),
+                  [&](const lang::Index& row) { y(column, row) = x(row, column); });
+}
 
 class Transposition final : public Problem {
  public:
   using Problem::Problem;
 
-  [[nodiscard]] std::vector<KernelVariant> variants(const DeviceContext&,
-                                                    const KernelRequest& request) const override {
-    std::vector<KernelVariant> all{{"strips", {{"count", "1"}}, 1e-6},
-                                   {"strips", {{"count", "2"}}, 2e-6},
-                                   {"strips", {{"count", "4"}}, 3e-6},
-                                   {"careless", {}, 4e-6}};
-    std::erase_if(all, [&](const KernelVariant& variant) { return !agree(variant, request); });
-    return all;
-  }
-
-  [[nodiscard]] std::unique_ptr<Plan> create_plan(const DeviceContext&,
-                                                  const KernelVariant& variant) const override {
-    const View &x = layouts[X].value(), &y = layouts[Y].value();
-    const std::uint64_t rows = facts.number("rows");
-    if (variant.kernel == "careless") return std::make_unique<Strips>(x, y, rows - 1, rows);
-    const std::uint64_t count = std::stoul(variant.params.at("count"));
-    return std::make_unique<Strips>(x, y, rows, divide_up(rows, count));
+  [[nodiscard]] std::vector<PortableVariant> portable_variants(
+      const Driver& driver) const override {
+    const std::uint64_t rows = facts.number("rows"), columns = facts.number("columns");
+    const auto step = [&](std::uint64_t end, std::uint64_t count) {
+      return Step{built_in<move_strips>("transpose"),
+                  unit_for_each(divide_up(rows, count) * columns, driver.info),
+                  {OperandArgument{Y}, OperandArgument{X}, end, count}};
+    };
+    return {{{"strips", {{"count", "1"}}, 1e-6}, {step(rows, 1)}},
+            {{"strips", {{"count", "2"}}, 2e-6}, {step(rows, 2)}},
+            {{"strips", {{"count", "4"}}, 3e-6}, {step(rows, 4)}},
+            {{"careless", {}, 4e-6}, {step(rows - 1, 1)}}};
   }
 
   [[nodiscard]] Expected expect(std::size_t, const Extents& index,
@@ -82,10 +57,9 @@ class Transpose final : public Operation {
  public:
   constexpr Transpose() : Operation({"transpose", fact_infos}) {}
 
-  [[nodiscard]] std::vector<KernelInfo> kernels(const DeviceContext& device) const override {
-    if (!device.driver.transform) return {};
+  [[nodiscard]] std::vector<KernelInfo> portable_kernels() const override {
     const std::vector dtypes{DType::F32, DType::F16};
-    return {{"strips", "A strided copy for each strip of rows", dtypes, {{"count", "1, 2 or 4"}}},
+    return {{"strips", "Each unit moves a strip of rows", dtypes, {{"count", "1, 2 or 4"}}},
             {"careless", "Leaves out the last row, so that the tests have a wrong kernel", dtypes}};
   }
 

@@ -17,7 +17,14 @@ ctypes.CDLL("libstdc++.so.6", ctypes.RTLD_GLOBAL)  # The system's comes first, a
 import numpy as np, cubedock
 a = np.arange(6, dtype=np.float32).reshape(2, 3)
 assert cubedock.matmul(a, a.T).tolist() == [[5, 14], [14, 50]]
-assert open(cubedock.get_include() + "/cubedock/cube.h").read()
+@cubedock.lang.kernel
+def double(x):
+    for i in range(len(x)):
+        x[i] *= 2
+double(a[1])
+assert a[1].tolist() == [6, 8, 10]
+for header in "cube.h", "lang/value.hpp":
+    assert open(f"{cubedock.get_include()}/cubedock/{header}").read()
 print(*(plugin.path.stem for plugin in cubedock.default_runtime().plugins()))
 print(open("/proc/self/maps").read())
 """
@@ -40,7 +47,8 @@ def install(tmp_path):
     def install_and_try(*requirement):
         run("python3", "-m", "venv", "venv")
         run("pip", "install", *requirement)
-        names, mapped_files = run("python", "-c", PROGRAM).split("\n", 1)
+        (tmp_path / "program.py").write_text(PROGRAM)
+        names, mapped_files = run("python", "program.py").split("\n", 1)
         assert os.path.realpath(os.environ["CONDA_PREFIX"]) not in mapped_files
         plugins = json.loads(run("cubedock", "devices", "--json"))["plugins"]
         assert len(plugins) == len(names.split())

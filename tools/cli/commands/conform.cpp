@@ -93,7 +93,7 @@ void print_skips(const std::vector<Result>& results) {
   }
 }
 
-Json describe(const Result& result) {
+Json entry_of(const Result& result) {
   return {{"name", result.name},
           {"extension", result.extension.empty() ? Json() : Json(result.extension)},
           {"rule", result.rule}};
@@ -102,7 +102,7 @@ Json describe(const Result& result) {
 void print_list(const std::vector<Result>& cases, bool as_json) {
   Json entries = Json::array();
   for (const Result& one : cases) {
-    entries.push_back(describe(one));
+    entries.push_back(entry_of(one));
     if (!as_json) fmt::print("{:<28} {}\n", one.name, one.rule);
   }
   if (as_json) print_json({{"cases", entries}});
@@ -133,7 +133,7 @@ int run_conform(const CommonFlags& common, const ConformFlags& flags) {
   if (common.json) {
     Json entries = Json::array();
     for (const Result& result : report.results) {
-      Json& entry = entries.emplace_back(describe(result));
+      Json& entry = entries.emplace_back(entry_of(result));
       entry.update({{"status", to_string(result.verdict)},
                     {"detail", result.detail},
                     {"seconds", result.seconds},

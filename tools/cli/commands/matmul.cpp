@@ -27,7 +27,8 @@ std::string integer_name(const std::string& type) {
 /// The files' own type; of two float types, the wider.
 DType common_dtype(const NpyArray& a, const NpyArray& b) {
   for (const NpyArray* array : {&a, &b}) {
-    if (array->dtype() && array->dtype() != DType::I32) continue;
+    if (const auto dtype = array->dtype(); dtype && (is_float(*dtype) || dtype == DType::I8))
+      continue;
     refuse("{} holds {}, which matmul does not take; convert it with --dtype", array->file,
            integer_name(array->type));
   }

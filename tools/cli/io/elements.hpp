@@ -18,12 +18,6 @@ namespace cubedock::tool {
   });
 }
 
-/// `value` as it would be after a store in `dtype`.
-[[nodiscard]] inline double rounded_to(DType dtype, auto value) {
-  return visit_dtype(dtype,
-                     [&]<class T>(T) { return static_cast<double>(element_cast<T>(value)); });
-}
-
 /// `count` elements, of which number i is `value(i)` rounded to `dtype`.
 template <class Function>
 [[nodiscard]] std::vector<std::byte> make_elements(DType dtype, std::size_t count, Function value) {

@@ -33,13 +33,18 @@ constexpr ElementType element_type(std::string_view name, std::optional<DType> d
   return {name, dtype, sizeof(T), load_element<T>};
 }
 
-constexpr std::array element_types{
-    element_type<Float16>("f2", DType::F16), element_type<float>("f4", DType::F32),
-    element_type<double>("f8", DType::F64),  element_type<std::int8_t>("i1", DType::I8),
-    element_type<std::int16_t>("i2"),        element_type<std::int32_t>("i4", DType::I32),
-    element_type<std::int64_t>("i8"),        element_type<std::uint8_t>("u1"),
-    element_type<std::uint16_t>("u2"),       element_type<std::uint32_t>("u4"),
-    element_type<std::uint64_t>("u8"),       element_type<std::uint8_t>("b1")};
+constexpr std::array element_types{element_type<Float16>("f2", DType::F16),
+                                   element_type<float>("f4", DType::F32),
+                                   element_type<double>("f8", DType::F64),
+                                   element_type<std::int8_t>("i1", DType::I8),
+                                   element_type<std::int16_t>("i2"),
+                                   element_type<std::int32_t>("i4", DType::I32),
+                                   element_type<std::int64_t>("i8", DType::I64),
+                                   element_type<std::uint8_t>("u1", DType::U8),
+                                   element_type<std::uint16_t>("u2"),
+                                   element_type<std::uint32_t>("u4", DType::U32),
+                                   element_type<std::uint64_t>("u8"),
+                                   element_type<std::uint8_t>("b1", DType::Bool)};
 
 const ElementType& find_type(std::string_view name) {
   const auto found = std::ranges::find(element_types, name, &ElementType::name);
@@ -79,8 +84,10 @@ Shape parse_shape(std::string_view text) {
   return shape;
 }
 
-bool fits(double value, double rounded, bool integer) {
-  if (integer || std::isinf(value)) return rounded == value;
+bool fits(long double value, DType dtype) {
+  const long double rounded =
+      visit_dtype(dtype, [&]<class T>(T) -> long double { return element_cast<T>(value); });
+  if (!is_float(dtype) || std::isinf(value)) return rounded == value;
   // No format rounds by more than a sixteenth, so a float that moves further has overflowed.
   return std::isnan(value) || std::abs(rounded - value) <= std::abs(value) / 16 + 1;
 }
@@ -157,14 +164,13 @@ std::size_t NpyArray::element_size() const { return find_type(type).size; }
 
 std::vector<std::byte> NpyArray::converted(DType target) const {
   const ElementType& source = find_type(type);
-  const bool integer = target == DType::I8 || target == DType::I32;
   return make_elements(target, data.size() / source.size, [&](std::size_t index) {
     const long double exact = source.load(data.data() + index * source.size);
-    const double value = static_cast<double>(exact), rounded = rounded_to(target, exact);
-    if (!fits(value, rounded, integer)) {
-      refuse("{}: it holds {}, which does not fit in {}", file, value, to_string(target));
+    if (!fits(exact, target)) {
+      refuse("{}: it holds {}, which does not fit in {}", file, static_cast<double>(exact),
+             to_string(target));
     }
-    return rounded;
+    return exact;
   });
 }
 

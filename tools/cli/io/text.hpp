@@ -34,10 +34,6 @@ inline bool take(std::string_view& text, std::string_view prefix) {
 /// Short, in quotes, and with no control character: fit for a message.
 [[nodiscard]] std::string excerpt(std::string_view text);
 
-[[nodiscard]] inline DType parse_dtype(std::string_view word) {
-  return from_string<DType>("type", word);
-}
-
 /// "1.5 GiB"
 [[nodiscard]] std::string format_size(std::uint64_t bytes);
 /// "12.3 us"

@@ -16,7 +16,7 @@ namespace {
 using operations::matmul::Formula;
 using operations::matmul::Terms;
 
-constexpr std::uint64_t multiplication_budget = 30'000'000;
+constexpr std::uint64_t check_budget = 30'000'000;
 
 /// An operand's elements on the host: a file's, or a copy of a tensor's. One that is absent is
 /// zero.
@@ -121,7 +121,7 @@ CheckResult check_product(const Stream& stream, const Tensor& d, const Tensor& a
   const std::uint64_t count = d.element_count();
   const Formula formula{a.dtype(), d.dtype(), options.precision, options.activation, k};
 
-  CheckResult check{.elements = std::min(count, multiplication_budget / (k + 32) + 2)};
+  CheckResult check{.elements = std::min(count, check_budget / (k + 32) + 2)};
   std::mt19937_64 random(count);
   for (std::uint64_t sample = 0; sample < check.elements; ++sample) {
     std::uint64_t position = sample;

@@ -12,7 +12,7 @@
 namespace cubedock::tool {
 namespace {
 
-constexpr int left = 84, columns = 860;
+constexpr int margin = 84, columns = 860;
 constexpr int curves_top = 64, curves_height = 190;
 constexpr int map_top = 304, map_height = 360;
 
@@ -88,24 +88,24 @@ void draw_byte_axis(Svg& svg, int top, int height, double range) {
   const std::uint64_t step = std::bit_ceil(static_cast<std::uint64_t>(range / 7) + 1);
   for (std::uint64_t bytes = 0; bytes <= range; bytes += step) {
     const double y = top + height * (1 - bytes / range);
-    svg.line(left - 4, y, left + columns, y, colour::grid);
-    svg.text(left - 8, y, format_size(bytes), Svg::Anchor::End);
+    svg.line(margin - 4, y, margin + columns, y, colour::grid);
+    svg.text(margin - 8, y, format_size(bytes), Svg::Anchor::End);
   }
 }
 
 void draw_event_axis(Svg& svg, int y, std::size_t events) {
   const double step = std::max(tick_step(events, 8), 1.0);
   for (double event = 0; event <= events; event += step) {
-    const double x = left + columns * event / events;
+    const double x = margin + columns * event / events;
     svg.line(x, y, x, y + 4, colour::grey);
     svg.text(x, y + 14, fmt::format("{:.0f}", event), Svg::Anchor::Middle);
   }
-  svg.text(left + columns / 2.0, y + 32, "allocations and releases so far", Svg::Anchor::Middle);
+  svg.text(margin + columns / 2.0, y + 32, "allocations and releases so far", Svg::Anchor::Middle);
 }
 
 /// Each pixel's column shows the largest of its values, so that no peak is lost.
 std::string outline(const std::vector<std::uint64_t>& values, double range) {
-  std::string path = fmt::format("M{} {}", left, curves_top + curves_height);
+  std::string path = fmt::format("M{} {}", margin, curves_top + curves_height);
   for (std::size_t x = 0; x < columns; ++x) {
     const std::size_t first = x * values.size() / columns;
     const std::size_t count = std::max((x + 1) * values.size() / columns - first, std::size_t{1});
@@ -127,9 +127,9 @@ void draw_curves(Svg& svg, const Trace& trace, const FirstPass& pass) {
   draw_byte_axis(svg, curves_top, curves_height, range);
   svg.path(outline(reserved, range), R"(fill="#cbd5e0")");
   svg.path(outline(live, range), fmt::format(R"(fill="{}")", colour::blue));
-  svg.key(left, curves_top - 14, colour::blue,
+  svg.key(margin, curves_top - 14, colour::blue,
           fmt::format("live, at most {}", format_size(trace.peak_live_bytes)));
-  svg.key(left + 200, curves_top - 14, "#cbd5e0",
+  svg.key(margin + 200, curves_top - 14, "#cbd5e0",
           fmt::format("reserved, at most {}", format_size(pass.counters.peak_bytes_reserved)));
 }
 
@@ -159,7 +159,7 @@ void draw_layers(Svg& svg, const Layers& layers) {
       if (!shade) continue;
       const std::optional<int> pen = std::exchange(pens[*shade], end);
       paths[*shade] += pen ? fmt::format("m0-{}", y - *pen)
-                           : fmt::format("M{}.5 {}", left + x, map_top + map_height - y);
+                           : fmt::format("M{}.5 {}", margin + x, map_top + map_height - y);
       paths[*shade] += fmt::format("v-{}", end - y);
     }
   }
@@ -188,9 +188,10 @@ void draw_address_map(Svg& svg, const Trace& trace, const FirstPass& pass) {
 
   draw_byte_axis(svg, map_top, map_height, space.size);
   draw_layers(svg, layers);
-  svg.text(left, map_top - 16, "Addresses in use, by the share of the trace that a buffer lives:");
+  svg.text(margin, map_top - 16,
+           "Addresses in use, by the share of the trace that a buffer lives:");
   for (std::size_t layer = 0; layer < layers.size(); ++layer) {
-    svg.key(left + 400 + 100.0 * layer, map_top - 16, lifetime_classes[layer].colour,
+    svg.key(margin + 400 + 100.0 * layer, map_top - 16, lifetime_classes[layer].colour,
             lifetime_classes[layer].label);
   }
 }
@@ -199,7 +200,7 @@ void draw_address_map(Svg& svg, const Trace& trace, const FirstPass& pass) {
 
 void plot_replay(const std::filesystem::path& file, std::string_view title, const Trace& trace,
                  const FirstPass& pass) {
-  Svg svg(left + columns + 28, map_top + map_height + 48, title);
+  Svg svg(margin + columns + 28, map_top + map_height + 48, title);
   draw_curves(svg, trace, pass);
   draw_address_map(svg, trace, pass);
   draw_event_axis(svg, map_top + map_height, trace.events.size());

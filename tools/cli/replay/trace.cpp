@@ -10,10 +10,10 @@
 namespace cubedock::tool {
 namespace {
 
-constexpr std::uint64_t max_file_size = std::uint64_t{64} << 20;
+constexpr std::uint64_t max_trace_size = std::uint64_t{64} << 20;
 
 std::vector<TraceAllocation> read_allocations(const std::filesystem::path& file) {
-  CsvReader csv(file, max_file_size, {"id", "lower", "upper", "size"});
+  CsvReader csv(file, max_trace_size, {"id", "lower", "upper", "size"});
   const std::size_t id = *csv.column("id"), lower = *csv.column("lower"),
                     upper = *csv.column("upper"), size = *csv.column("size");
   std::vector<TraceAllocation> allocations;

@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <algorithm>
 #include <bit>
 #include <fstream>
 
@@ -91,6 +92,9 @@ void devices(Subject& subject) {
     require(info.kind <= CUBEDOCK_DEVICE_SOFTWARE, "its kind is {}", info.kind);
     require(std::has_single_bit(info.alignment) && info.alignment >= 16, "its alignment is {}",
             info.alignment);
+    const std::uint64_t for_arguments = std::max<std::uint64_t>(info.argument_alignment, 1);
+    require(std::has_single_bit(for_arguments) && for_arguments <= info.alignment,
+            "its argument_alignment is {}, and its alignment {}", for_arguments, info.alignment);
     const std::string name = info.name;
     subject.plugin.device_info(subject.backend, i + 1);
     require(name == given->name, "its description changed when the next one was asked for");

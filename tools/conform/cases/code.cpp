@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace cubedock::conform {
 namespace {
@@ -18,7 +19,9 @@ cubedock_code to_abi(const Code& code) {
   return {.format = code.format.c_str(),
           .name = "reverse",
           .content = code.content.data(),
-          .size = code.content.size() - 1};
+          .size = code.content.size() - 1,
+          .options = code.options.empty() ? nullptr : code.options.data(),
+          .option_count = code.options.size()};
 }
 
 }  // namespace
@@ -37,6 +40,12 @@ bool lists_format(const Subject& subject, std::string_view name) {
   return std::ranges::count(list_formats(subject), name, &cubedock_code_format::name) != 0;
 }
 
+bool lists_source(const Subject& subject, std::string_view name) {
+  return std::ranges::any_of(list_formats(subject), [&](const cubedock_code_format& format) {
+    return format.name == name && format.is_source != 0;
+  });
+}
+
 Code::Code(std::string_view format, std::string_view bytes)
     : format(format), content(bytes.size() + 1) {
   bytes.copy(content.data(), bytes.size());
@@ -44,6 +53,12 @@ Code::Code(std::string_view format, std::string_view bytes)
 
 Code Code::of(const cubedock_callable& callable) {
   return {"callable", {reinterpret_cast<const char*>(&callable), sizeof callable}};
+}
+
+Code Code::of(const Subject& subject, Translated translated) {
+  Code code{target_of(subject).format, translated.content()};
+  code.origin = std::make_shared<const Translated>(std::move(translated));
+  return code;
 }
 
 Outcome Code::compile(const Subject& subject, std::vector<Code>& binaries) const {
@@ -72,70 +87,34 @@ std::string write_temporary_file(std::string_view content) {
   return fmt::format("/proc/self/fd/{}", file);
 }
 
-Code reverser_binary(const Subject& subject, std::string_view format) {
-  if (!lists_format(subject, format))
-    throw Skip{fmt::format("the device does not list {}", format)};
-  if (format == "shared_object") {
-    return {format, write_temporary_file({shared_object_start, shared_object_end})};
-  }
-  if (format == "ptx") return {format, sources::ptx};
-  if (format == "callable") {
-    return Code::of({nullptr, [](void*, const cubedock_cube* cube, cubedock_error*) {
-                       reverse(cube);
-                       return cubedock_status{CUBEDOCK_OK};
-                     }});
-  }
+Code Code::compiled(const Subject& subject) const {
+  if (!lists_source(subject, format)) return *this;
   std::vector<Code> binaries;
-  const Code source{format, format == "glsl" ? sources::glsl : sources::cuda};
-  const Outcome outcome = source.compile(subject, binaries);
+  const Outcome outcome = compile(subject, binaries);
   if (outcome.status == CUBEDOCK_UNAVAILABLE) throw Skip{outcome.message};
   outcome.expect(CUBEDOCK_OK);
   require(binaries.size() == 1, "compile called give {} times", binaries.size());
   require(lists_format(subject, binaries[0].format), "compile gave {}, which is not listed",
           binaries[0].format);
+  binaries[0].origin = origin;
   return binaries[0];
 }
 
-Reverser::Reverser(const Subject& subject, std::string_view format)
-    : Reverser(subject, reverser_binary(subject, format)) {}
-
-Reverser::Reverser(const Subject& subject, const Code& binary)
-    : shared_memory_size(binary.format == "spirv" ? 0 : 4 * units), subject_(subject) {
+Loaded::Loaded(const Subject& subject, const Code& binary, const std::string& name) {
   const ModulesSlots& modules = subject.modules;
   cubedock_module* loaded = nullptr;
   binary.load(subject, &loaded).expect(CUBEDOCK_OK);
   module = {loaded, modules.unload};
-  kernel_ = modules.create_kernel.create(modules.destroy_kernel, module,
-                                         binary.format == "spirv" ? "main" : "reverse");
+  kernel = modules.create_kernel.create(modules.destroy_kernel, module, name.c_str());
 }
 
-Outcome Reverser::launch(cubedock_stream* stream, cubedock_address output, cubedock_address input,
-                         std::uint32_t addend, std::uint64_t argument_count) const {
-  const cubedock_argument scalar{CUBEDOCK_ARGUMENT_SCALAR, sizeof addend, &addend, {}};
-  const std::array arguments{cubedock_argument{CUBEDOCK_ARGUMENT_WRITE, size, nullptr, output},
-                             cubedock_argument{CUBEDOCK_ARGUMENT_READ, size, nullptr, input},
-                             scalar, scalar};
-  const cubedock_launch launch{.cube_count = {5, 3, 2},
-                               .cube_size = {8, 4, 2},
-                               .shared_memory_size = shared_memory_size,
-                               .arguments = arguments.data(),
-                               .argument_count = argument_count};
-  Outcome outcome = subject_.modules.launch.attempt(stream, kernel_, subject_.sized(launch));
-  // A plugin that has kept a pointer finds something else behind it.
-  static_cast<volatile std::uint32_t&>(addend) = 0xdeadbeef;
-  return outcome;
-}
+LanguageKernel::LanguageKernel(const Subject& subject, Translated translated)
+    : subject_(subject),
+      binary_(Code::of(subject, std::move(translated)).compiled(subject)),
+      loaded_(subject, binary_, binary_.origin->name()) {}
 
-Bytes Reverser::result_of(const Bytes& input, std::uint32_t addend) {
-  Bytes output(size);
-  for (std::uint32_t i = 0; i < units * cubes; ++i) {
-    const std::uint32_t cube = i / units;
-    std::uint32_t word = 0;
-    std::memcpy(&word, &input[sizeof word * ((cube + 1) * units - 1 - i % units)], sizeof word);
-    word = 3 * word + addend + cube % 5 + 16 * (cube / 5 % 3) + 256 * (cube / 15);
-    std::memcpy(&output[sizeof word * i], &word, sizeof word);
-  }
-  return output;
+void LanguageKernel::launch(cubedock_stream* stream, const std::vector<Passed>& arguments) const {
+  binary_.origin->launch(subject_, stream, loaded_.kernel, arguments).expect(CUBEDOCK_OK);
 }
 
 }  // namespace cubedock::conform

@@ -45,7 +45,8 @@ class MoverStream : public Stream {
 void starts(const Subject& subject, const Mover& mover, std::uint64_t rows) {
   MoverStream stream{subject, mover, rows};
   Stream other{subject};
-  const Memory to = stream.upload(stream.blocks(0), mover.visible_kind);
+  const Memory to = stream.upload(
+      stream.blocks(0), mover.visible_kind == on_host ? host_kind_for_kernels(subject) : on_device);
   for (const int round : {1, 2, 3}) {
     const Bytes bytes = stream.blocks(round);
     const Memory from = stream.upload(bytes);

@@ -4,24 +4,25 @@
 namespace cubedock::conform {
 namespace {
 
-constexpr std::uint64_t size = 4096, cell_count = 12;
+constexpr std::uint64_t cell_size = 4096, cell_count = 12;
 
 /// Cells of memory, and a graph that moves each one up by one. The cells count its replays.
 struct Shifter {
   explicit Shifter(const Subject& subject)
       : subject(subject),
         stream(subject),
-        bytes(pattern(cell_count * size, 1)),
+        bytes(pattern(cell_count * cell_size, 1)),
         cells(stream.upload(bytes)),
         graph(record(subject, [&](cubedock_stream* recorder) {
           for (std::uint64_t cell = 0; cell + 1 < cell_count; ++cell) {
-            subject.plugin.copy(recorder, cells.at(cell * size), cells.at((cell + 1) * size), size);
+            subject.plugin.copy(recorder, cells.at(cell * cell_size),
+                                cells.at((cell + 1) * cell_size), cell_size);
           }
         })) {}
 
   void replay(const Stream& on) {
     subject.graphs.replay(on, graph);
-    std::copy(bytes.begin() + size, bytes.end(), bytes.begin());
+    std::copy(bytes.begin() + cell_size, bytes.end(), bytes.begin());
   }
   void expect(std::string_view what) { stream.expect(cells.at(), bytes, what); }
 
@@ -74,23 +75,23 @@ void destroy_in_flight(Subject& subject) {
 
 void meanwhile(Subject& subject) {
   Stream stream{subject};
-  const Bytes bytes = pattern(size, 1), old = pattern(size, 2);
+  const Bytes bytes = pattern(cell_size, 1), old = pattern(cell_size, 2);
   const Memory source = stream.upload(bytes);
   Memory target;
   const auto graph = record(subject, [&](cubedock_stream* recorder) {
     target = stream.upload(old);
-    subject.plugin.copy(recorder, target.at(), source.at(), size);
+    subject.plugin.copy(recorder, target.at(), source.at(), cell_size);
     const auto abandoned =
         subject.graphs.create_recorder.create(subject.plugin.destroy_stream, subject.device);
-    subject.plugin.copy(abandoned, source.at(), target.at(), size);
-    static_cast<void>(Memory{subject, on_host, size});
+    subject.plugin.copy(abandoned, source.at(), target.at(), cell_size);
+    static_cast<void>(Memory{subject, on_host, cell_size});
     stream.expect(target.at(), old, "memory that a recorder was to write");
   });
   subject.graphs.replay(stream, graph);
   stream.expect(target.at(), bytes, "memory that was allocated while recording");
 }
 
-void release(Subject& subject) {
+void release_graphs(Subject& subject) {
   const Stream stream{subject};
   Marker marker{subject};
   expect_no_leak("graph", 32, [&] {
@@ -101,7 +102,7 @@ void release(Subject& subject) {
   });
 }
 
-std::vector<Mover> movers(const Subject& subject, std::uint64_t rows) {
+std::vector<Mover> graph_movers(const Subject& subject, std::uint64_t rows) {
   const std::uint64_t bytes = rows * Mover::width * size_of(DType::F32);
   return {{fmt::format("the replay of a graph that copies {} bytes", bytes),
            [&subject, bytes](cubedock_stream* stream, const Mover::Addresses& at) {
@@ -132,9 +133,9 @@ Cases graphs_cases() {
       {"graphs.meanwhile",
        "While recording, the host may allocate, use streams and destroy an unfinished recorder.",
        meanwhile},
-      {"graphs.release", rules::release, release},
+      {"graphs.release", rules::release, release_graphs},
   };
-  return with_command_cases(own, "graphs", movers);
+  return with_command_cases(own, "graphs", graph_movers);
 }
 
 }  // namespace cubedock::conform

@@ -89,7 +89,7 @@ void refusals(Subject& subject) {
       subject.note("a request for {}", request.describe());
       expect_refusal(ordinary, request);
     }
-    for (const DType dtype : all_dtypes) {
+    for (const DType dtype : plugin_dtypes) {
       subject.note("a request for {} in {}, which it does not list", kernel.name, to_string(dtype));
       if (!takes(kernel, dtype)) expect_refusal(to_abi(ordinary_problem(dtype)), {kernel.name});
     }
@@ -165,7 +165,8 @@ void struct_sizes(Subject& subject, const Problem& problem, const Variant& varia
   });
 }
 
-void release(Subject& subject, const Problem& problem, const Variant& variant, Product& product) {
+void release_plan(Subject& subject, const Problem& problem, const Variant& variant,
+                  Product& product) {
   product.stream.finish();
   expect_no_leak("plan", 32,
                  [&] { return create_plan(subject, to_abi(problem), variant).share(); });
@@ -190,7 +191,7 @@ void relu_keeps_nan(Subject& subject) {
 }
 
 /// D = A x I.
-std::vector<Mover> movers(const Subject& subject, std::uint64_t rows) {
+std::vector<Mover> matmul_movers(const Subject& subject, std::uint64_t rows) {
   constexpr std::uint64_t width = Mover::width;
   const DType dtype = ordinary_type(subject);
   if (outputs_of(dtype).front() != dtype) throw Skip{"it needs a type that is also an output"};
@@ -239,11 +240,11 @@ Cases matmul_cases() {
          for_variants(graph)(subject);
        }},
       {"matmul.struct_sizes", rules::sizes, for_variants(struct_sizes)},
-      {"matmul.release", rules::release, for_variants(release)},
+      {"matmul.release", rules::release, for_variants(release_plan)},
       {"matmul.relu_keeps_nan", "relu keeps NaN.", relu_keeps_nan},
       {"matmul.far", rules::far, check_far_matmul},
   };
-  return with_command_cases(own, "matmul", movers);
+  return with_command_cases(own, "matmul", matmul_movers);
 }
 
 }  // namespace cubedock::conform

@@ -70,7 +70,7 @@ void too_large(Subject& subject) {
   }
 }
 
-void release(Subject& subject) {
+void release_memory(Subject& subject) {
   for (const std::uint32_t kind : kinds) {
     expect_no_leak(fmt::format("allocation of {} memory", name_of_kind(kind)), 16,
                    [&] { return Memory{subject, kind, mebibyte}.handle.share(); });
@@ -151,7 +151,7 @@ Cases memory_cases() {
        host_pointer},
       {"memory.too_large",
        "An allocation that cannot fit is CUBEDOCK_OUT_OF_MEMORY, and changes nothing.", too_large},
-      {"memory.release", rules::release, release},
+      {"memory.release", rules::release, release_memory},
   };
   for (const std::uint32_t from : kinds) {
     for (const std::uint32_t to : kinds) {

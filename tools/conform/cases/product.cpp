@@ -1,5 +1,7 @@
 #include "cases/product.hpp"
 
+#include "cases/cases.hpp"
+
 #include <cubedock/sdk/detail/abi.hpp>
 
 #include <algorithm>
@@ -131,7 +133,7 @@ std::vector<DType> input_types(const Subject& subject) {
   const auto kernels = list_kernels(subject);
   const std::string& wanted = subject.sample.kernel;
   std::vector<DType> dtypes;
-  std::ranges::copy_if(all_dtypes, std::back_inserter(dtypes), [&](DType dtype) {
+  std::ranges::copy_if(plugin_dtypes, std::back_inserter(dtypes), [&](DType dtype) {
     return std::ranges::any_of(kernels, [&](const cubedock_matmul_kernel& kernel) {
       return takes(kernel, dtype) && (wanted.empty() || wanted == kernel.name);
     });

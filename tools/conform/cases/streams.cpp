@@ -6,12 +6,12 @@
 namespace cubedock::conform {
 namespace {
 
-constexpr std::uint64_t size = 65536;
+constexpr std::uint64_t message_size = 65536;
 constexpr int rounds = 3;
 constexpr auto wait_rule = "stream_wait holds back the stream's later commands until the fence.";
 
 /// Each copy reads what the last one wrote, and the next overwrites what it has read.
-void order(Subject& subject) {
+void stream_order(Subject& subject) {
   Stream stream{subject};
   for (const auto& [bytes, count] : {std::pair{4 * mebibyte, 4}, {64, 1000}}) {
     const Bytes first = pattern(bytes, 1), second = pattern(bytes, 2);
@@ -27,7 +27,7 @@ void order(Subject& subject) {
   }
 }
 
-void starts(Subject& subject) {
+void stream_starts(Subject& subject) {
   const Stream stream{subject};
   Marker marker{subject};
   for (int round = 0; round < rounds; ++round) {
@@ -84,18 +84,19 @@ void no_blocking(Subject& subject) {
 void wait_on_other(Subject& subject, bool keeps_fence) {
   Stream producer{subject}, consumer{subject};
   Backlog backlog{subject};
-  const Memory shared = producer.upload(pattern(size, 0)), seen{subject, on_device, size};
+  const Memory shared = producer.upload(pattern(message_size, 0)),
+               seen{subject, on_device, message_size};
   for (int round = 1; round <= rounds; ++round) {
-    const Memory fresh = producer.upload(pattern(size, round));
+    const Memory fresh = producer.upload(pattern(message_size, round));
     backlog.queue(producer);
-    producer.copy(shared.at(), fresh.at(), size);
+    producer.copy(shared.at(), fresh.at(), message_size);
     Fence fence = producer.fence();
     consumer.wait(fence);
     if (!keeps_fence) fence.reset();
-    consumer.copy(seen.at(), shared.at(), size);
+    consumer.copy(seen.at(), shared.at(), message_size);
     consumer.finish();
     require(backlog.is_done(), "the waiting stream finished ahead of the one that it waited for");
-    consumer.expect(seen.at(), pattern(size, round), "what the waiting stream read");
+    consumer.expect(seen.at(), pattern(message_size, round), "what the waiting stream read");
     producer.finish();
   }
 }
@@ -105,17 +106,18 @@ void wait_in_ring(Subject& subject) {
   constexpr std::uint64_t hops = 60;
   std::vector<Stream> streams;
   while (streams.size() < 3) streams.emplace_back(subject);
-  const Memory path = streams[0].upload(pattern((hops + 1) * size, 1));
+  const Memory path = streams[0].upload(pattern((hops + 1) * message_size, 1));
   Fence fence = streams[0].fence();
   for (std::uint64_t hop = 0; hop < hops; ++hop) {
     const Stream& stream = streams[hop % streams.size()];
     stream.wait(fence);
-    stream.copy(path.at((hop + 1) * size), path.at(hop * size), size);
+    stream.copy(path.at((hop + 1) * message_size), path.at(hop * message_size), message_size);
     fence = stream.fence();
     stream.wait(fence);
   }
   streams[0].wait(fence);
-  streams[0].expect(path.at(hops * size), pattern(size, 1), "the end of a chain of copies");
+  streams[0].expect(path.at(hops * message_size), pattern(message_size, 1),
+                    "the end of a chain of copies");
   for (const Stream& stream : streams) stream.finish();
 }
 
@@ -174,8 +176,8 @@ void release_fences(Subject& subject) {
 
 Cases stream_cases() {
   return {
-      {"stream.order", rules::order, order},
-      {"stream.starts", rules::starts, starts},
+      {"stream.order", rules::order, stream_order},
+      {"stream.starts", rules::starts, stream_starts},
       {"stream.release", rules::release, release_streams},
       {"fence.wait", rules::fence, fence_wait},
       {"fence.query", rules::fence, fence_query},

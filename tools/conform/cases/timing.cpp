@@ -79,7 +79,7 @@ void outlive(Subject& subject) {
   require(seconds >= 1e-3, "it gave {:.3g} s for a pause of at least 0.002 s", seconds);
 }
 
-void release(Subject& subject) {
+void release_timestamps(Subject& subject) {
   const Stream stream{subject};
   expect_no_leak("timestamp", 100, [&] {
     const Timestamp timestamp = stamp(subject, stream);
@@ -97,7 +97,7 @@ Cases timing_cases() {
        after_work},
       {"timing.many", "Timestamps keep their order, and may be destroyed unreached.", many},
       {"timing.outlive", "A timestamp may outlive its stream.", outlive},
-      {"timing.release", rules::release, release},
+      {"timing.release", rules::release, release_timestamps},
   };
 }
 

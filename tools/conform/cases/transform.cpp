@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 namespace cubedock::conform {
 namespace {
@@ -53,7 +54,7 @@ cubedock_strided strided(cubedock_address address, DType dtype, const Numbers& s
 }
 
 /// As the plugin gets it.
-std::string describe(const cubedock_transform& transform) {
+std::string describe_transform(const cubedock_transform& transform) {
   const auto side = [&](const cubedock_strided& one) {
     return fmt::format("{} strides {} offset {} bytes", to_string(static_cast<DType>(one.dtype)),
                        std::span{one.strides, transform.rank}, one.address.offset);
@@ -76,7 +77,8 @@ void check(Subject& subject, Stream& stream, Operation operation, DType dtype,
   Bytes expected = pattern(to.back() + guard, 1);
   const Bytes bytes = pattern(from.back() + guard, 2);
   const Memory target = stream.upload(expected, kind);
-  const Memory source = stream.upload(bytes, shape.size() == 2 ? on_host : on_device);
+  const Memory source =
+      stream.upload(bytes, shape.size() == 2 ? host_kind_for_kernels(subject) : on_device);
 
   cubedock_transform transform{.rank = shape.size(),
                                .destination = strided(target.at(to[0]), dtype, to_strides),
@@ -86,7 +88,7 @@ void check(Subject& subject, Stream& stream, Operation operation, DType dtype,
     transform.source = strided({}, dtype, {});
     std::memcpy(&transform.fill_bits, bytes.data(), size_of(dtype));
   }
-  subject.note("{}\n  into {} memory", describe(transform), name_of_kind(kind));
+  subject.note("{}\n  into {} memory", describe_transform(transform), name_of_kind(kind));
   const auto issue = [&](cubedock_stream* on) {
     subject.transforms.transform(on, subject.sized(transform));
   };
@@ -106,9 +108,9 @@ void check(Subject& subject, Stream& stream, Operation operation, DType dtype,
 
 void check_all(Subject& subject, Operation operation) {
   Stream stream{subject};
-  for (const DType dtype : all_dtypes) {
+  for (const DType dtype : plugin_dtypes) {
     for (const Arrangement& one : arrangements()) check(subject, stream, operation, dtype, one);
-    check(subject, stream, operation, dtype, arrangements()[4], on_host);
+    check(subject, stream, operation, dtype, arrangements()[4], host_kind_for_kernels(subject));
   }
 }
 
@@ -142,7 +144,7 @@ void check_far(Subject& subject, FarMemory& memory, Operation operation, DType d
     std::memcpy(&transform.fill_bits, expected.data(), size);
     for (std::size_t i = size; i < expected.size(); ++i) expected[i] = expected[i - size];
   }
-  subject.note("{}", describe(transform));
+  subject.note("{}", describe_transform(transform));
   subject.transforms.transform(stream, subject.sized(transform));
   memory.gather(stream, target.at(), to);
   stream.expect(target.at(), expected, "the destination's rows");
@@ -161,7 +163,7 @@ void check_all_far(Subject& subject) {
 }
 
 /// Its rows and columns are swapped on both sides, so that it is no plain copy.
-std::vector<Mover> movers(const Subject& subject, std::uint64_t rows) {
+std::vector<Mover> transform_movers(const Subject& subject, std::uint64_t rows) {
   const auto between = [rows](const Mover::Addresses& at) {
     const Numbers strides{1, Mover::width};
     return cubedock_transform{.rank = 2,
@@ -233,8 +235,8 @@ void convert(Subject& subject, Stream& stream, DType from, DType to) {
 
 void convert_all(Subject& subject) {
   Stream stream{subject};
-  for (const DType from : all_dtypes) {
-    for (const DType to : all_dtypes) {
+  for (const DType from : plugin_dtypes) {
+    for (const DType to : plugin_dtypes) {
       if (from != to) convert(subject, stream, from, to);
     }
   }
@@ -261,7 +263,7 @@ Cases transform_cases() {
       {"transform.struct_sizes", rules::sizes,
        [](Subject& subject) { with_other_sizes(subject, [&] { check_both(subject, false); }); }},
   };
-  return with_command_cases(own, "transform", movers);
+  return with_command_cases(own, "transform", transform_movers);
 }
 
 }  // namespace cubedock::conform

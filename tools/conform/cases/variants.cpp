@@ -183,7 +183,7 @@ void long_sums(Subject& subject) {
   Trials trials{subject};
   for (const cubedock_matmul_kernel& kernel : list_kernels(subject)) {
     if (!sample.kernel.empty() && sample.kernel != kernel.name) continue;
-    for (const DType dtype : all_dtypes) {
+    for (const DType dtype : plugin_dtypes) {
       if (!takes(kernel, dtype)) continue;
       const Problem problem{.dtype = dtype,
                             .out_dtype = accumulator_of(dtype),
@@ -209,7 +209,7 @@ Cases variant_cases() {
               {"matmul.wrapping", "With i8, sums wrap.", wrapping},
               {"matmul.many_batches", result_rule, many_batches},
               {"matmul.long_sums", result_rule, long_sums}};
-  for (const DType dtype : all_dtypes) {
+  for (const DType dtype : plugin_dtypes) {
     if (dtype == DType::I32) continue;
     for (const Family& family : families) {
       cases.push_back({fmt::format("matmul.{}.{}", to_string(dtype), family.name), result_rule,

@@ -105,7 +105,7 @@ void beside_work(Subject& subject) {
   }
 }
 
-void threads(Subject& subject) {
+void ranges_on_threads(Subject& subject) {
   in_parallel(4, 4, [&](std::size_t) {
     Stream stream{subject};
     const Range range{subject, 4};
@@ -118,7 +118,7 @@ void threads(Subject& subject) {
   });
 }
 
-void release(Subject& subject) {
+void release_ranges(Subject& subject) {
   expect_no_leak("range that is freed with a granule committed", 8, [&] {
     const Range range{subject, 2};
     range.commit(1, 1);
@@ -136,8 +136,8 @@ Cases virtual_memory_cases() {
       {"virtual_memory.regroup", "decommit takes granules however they were committed.", regroup},
       {"virtual_memory.beside_work", "commit and decommit do not disturb work on other granules.",
        beside_work},
-      {"virtual_memory.threads", "Several threads may each work on a range.", threads},
-      {"virtual_memory.release", rules::release, release},
+      {"virtual_memory.threads", "Several threads may each work on a range.", ranges_on_threads},
+      {"virtual_memory.release", rules::release, release_ranges},
   };
 }
 

@@ -15,6 +15,14 @@ namespace cubedock::conform::sources {
 inline constexpr auto header_name = "place.h";
 inline constexpr auto header = "#define PLACE(p) (p.x + 16 * p.y + 256 * p.z)\n";
 
+/// For the end of generated C.
+inline constexpr auto needs_macro_and_header = R"(
+#include "place.h"
+#if FACTOR != 3 || !defined(PLACE)
+#error the source lacks its macro or its header
+#endif
+)";
+
 /// It is HIP too.
 inline constexpr auto cuda = R"(
 #include "place.h"

@@ -18,6 +18,7 @@ namespace cubedock::sdk {
 struct CodeFormat {
   std::string name;
   bool is_source = false;
+  std::string ending{};
 };
 
 /// See `cubedock_code`. The content is valid during the call.
@@ -27,6 +28,7 @@ struct Code {
   std::string_view content;
   Parameters definitions;
   Parameters headers;
+  std::vector<std::string> options{};
 };
 
 struct Binary {
@@ -88,6 +90,8 @@ class ModuleLoader : public Object {
   /// The absolute path of the compiler, unless that is part of the plugin or the driver. Throws
   /// `ErrorCode::Unavailable` where it is missing.
   [[nodiscard]] virtual std::string find_compiler(const std::string& /*format*/) { return {}; }
+  /// Naming one gives the device the kernel language, and all that is written in it.
+  [[nodiscard]] virtual KernelTarget kernel_target() const { return {}; }
 };
 
 }  // namespace cubedock::sdk

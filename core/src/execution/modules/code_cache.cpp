@@ -56,7 +56,7 @@ std::optional<std::string> compiler_of(const Driver& driver, const std::string& 
 
 /// Each part has its length before it, so that no two sources have one key.
 std::string key_of(const Driver& driver, const Code& source) {
-  std::string key = fmt::format("cubedock compiled code 2\n{:016x}\n", driver.fingerprint());
+  std::string key = fmt::format("cubedock compiled code 3\n{:016x}\n", driver.fingerprint());
   const auto add = [&](std::string_view part) {
     key += fmt::format("{}\n{}\n", part.size(), part);
   };
@@ -69,6 +69,8 @@ std::string key_of(const Driver& driver, const Code& source) {
       add(value);
     }
   }
+  key += fmt::format("{}\n", source.options.size());
+  for (const std::string& option : source.options) add(option);
   return key;
 }
 

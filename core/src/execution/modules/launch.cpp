@@ -90,6 +90,13 @@ cubedock_argument to_abi(const KernelState& kernel, const KernelArgument& argume
            block->requested);
   }
   if (offset == block->requested) return {kind, 0, nullptr, {}};
+  const std::uint64_t alignment = kernel.device.driver.info.argument_alignment;
+  if (((block->offset + offset) & (alignment - 1)) != 0) {
+    refuse(kernel,
+           "argument {} starts {} bytes past a multiple of the device's argument_alignment of {}; "
+           "pass its whole buffer, and the offset as a scalar",
+           index + 1, (block->offset + offset) % alignment, alignment);
+  }
   return {kind,
           block->requested - offset,
           nullptr,
@@ -129,7 +136,7 @@ void launch(StreamState& stream, const std::shared_ptr<KernelState>& kernel,
   Command command = stream.begin({kernel->name, detail}, {accesses.data(), accesses.size()});
   CallError error;
   if (const cubedock_status status =
-          device.driver.modules->launch(command.stream, kernel->handle.get(), &launch, &error)) {
+          command.slots.launch(command.stream, kernel->handle.get(), &launch, &error)) {
     command.withdraw();
     error.raise(status, device.driver.id, "launch " + kernel->name);
   }

@@ -17,14 +17,15 @@ using sdk::detail::current;
 using sdk::detail::to_abi;
 
 constexpr const char* callable_format = "callable";
+constexpr std::uint32_t first_abi_with_options = 3;
 
 /// Throws where the device does not take the format.
 bool is_source(const Driver& driver, const std::string& format) {
   driver.require(driver.modules, "modules");
   std::vector<std::string> names;
-  for (const auto& [name, needs_compiling] : code_formats(driver)) {
-    if (name == format) return needs_compiling;
-    names.push_back(name);
+  for (const sdk::CodeFormat& listed : code_formats(driver)) {
+    if (listed.name == format) return listed.is_source;
+    names.push_back(listed.name);
   }
   fail(ErrorCode::Unsupported, "{} does not take code in the format '{}'; it takes {}", driver.id,
        format, fmt::join(names, ", "));
@@ -32,7 +33,7 @@ bool is_source(const Driver& driver, const std::string& format) {
 
 cubedock_code binary_code(const char* format, const std::string& name, const void* content,
                           std::uint64_t size) {
-  return {sizeof(cubedock_code), format, name.c_str(), content, size, nullptr, 0, nullptr, 0};
+  return sdk::detail::plain_code(format, name.c_str(), content, size);
 }
 
 cubedock_code binary_code(const Code& code) {
@@ -47,6 +48,11 @@ Code compile(const Driver& driver, const Code& source) {
   code.definition_count = definitions.size();
   code.headers = headers.data();
   code.header_count = headers.size();
+  std::vector<const char*> options;
+  options.reserve(source.options.size());
+  for (const std::string& option : source.options) options.push_back(option.c_str());
+  code.options = options.data();
+  code.option_count = options.size();
 
   const auto take = [](void* context, const cubedock_code* given) {
     const cubedock_code binary = current(given);
@@ -65,14 +71,28 @@ Code compile(const Driver& driver, const Code& source) {
   return binary;
 }
 
+Owned<cubedock_module> load_binary(const Driver& driver, const cubedock_code& binary) {
+  return driver.create(fmt::format("load {}", binary.name), driver.modules->unload,
+                       driver.modules->load, driver.device(), &binary);
+}
+
 }  // namespace
 
-std::vector<std::pair<std::string, bool>> code_formats(const Driver& driver) {
-  std::vector<std::pair<std::string, bool>> formats;
+Owned<cubedock_module> load_module(const DeviceContext& device, const Code& given) {
+  const Driver& driver = device.driver;
+  if (!is_source(driver, given.format)) return load_binary(driver, binary_code(given));
+  const Code binary = compile_once(driver, device.settings.log, device.settings.cache, given,
+                                   std::bind_front(compile, std::cref(driver)));
+  return load_binary(driver, binary_code(binary));
+}
+
+std::vector<sdk::CodeFormat> code_formats(const Driver& driver) {
+  std::vector<sdk::CodeFormat> formats;
   if (!driver.modules) return formats;
   while (const auto* given = driver.modules->format(driver.device(), formats.size())) {
     const cubedock_code_format format = current(given);
-    formats.emplace_back(format.name, format.is_source != 0);
+    formats.push_back(
+        {format.name, format.is_source != 0, format.ending != nullptr ? format.ending : ""});
   }
   return formats;
 }
@@ -88,15 +108,17 @@ ModuleState::ModuleState(std::shared_ptr<DeviceContext> device, const Code& give
   if (!compiles && !(given.definitions.empty() && given.headers.empty())) {
     reject("{} is {}, and definitions and headers are for a source", name_, given.format);
   }
+  if (!given.options.empty()) {
+    if (!compiles) reject("{} is {}, and options are for a source", name_, given.format);
+    // An older plugin would compile as if there were none.
+    if (driver.table.abi_minor < first_abi_with_options)
+      driver.fail_without("a compiler's options");
+  }
   if (given.content.empty()) reject("{} is empty", name_);
 
   Code code = given;
   if (code.name.empty()) code.name = "module." + code.format;
-  if (compiles) {
-    code = compile_once(driver, device_->settings.log, device_->settings.cache, code,
-                        std::bind_front(compile, std::cref(driver)));
-  }
-  load(binary_code(code));
+  loaded_->handle = load_module(*device_, code);
 }
 
 ModuleState::ModuleState(std::shared_ptr<DeviceContext> device, const std::string& name,
@@ -110,7 +132,8 @@ ModuleState::ModuleState(std::shared_ptr<DeviceContext> device, const std::strin
   };
   // The second gives the zero byte that follows all content.
   const std::array<cubedock_callable, 2> content{{{&loaded_->function, run}, {}}};
-  load(binary_code(callable_format, name_, content.data(), sizeof(cubedock_callable)));
+  loaded_->handle = load_binary(device_->driver, binary_code(callable_format, name_, content.data(),
+                                                             sizeof(cubedock_callable)));
 }
 
 ModuleState::~ModuleState() { device_->retire(std::move(loaded_)); }
@@ -131,12 +154,6 @@ std::shared_ptr<KernelState> ModuleState::kernel(const std::string& name) {
                 .first;
   }
   return {shared_from_this(), &entry->second};
-}
-
-void ModuleState::load(const cubedock_code& binary) {
-  const Driver& driver = device_->driver;
-  loaded_->handle = driver.create("load " + name_, driver.modules->unload, driver.modules->load,
-                                  driver.device(), &binary);
 }
 
 }  // namespace cubedock::detail

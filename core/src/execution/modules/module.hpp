@@ -3,6 +3,7 @@
 #include "execution/device_context.hpp"
 
 #include <cubedock/kernel.hpp>
+#include <cubedock/sdk/modules.hpp>
 
 #include <functional>
 #include <map>
@@ -43,8 +44,6 @@ class ModuleState : public std::enable_shared_from_this<ModuleState> {
     std::map<std::string, KernelState> kernels;
   };
 
-  void load(const cubedock_code& binary);
-
   std::shared_ptr<DeviceContext> device_;
   std::string name_;
   bool is_named_ = true;
@@ -52,7 +51,9 @@ class ModuleState : public std::enable_shared_from_this<ModuleState> {
   std::shared_ptr<Loaded> loaded_ = std::make_shared<Loaded>();
 };
 
-/// Each format's name, and whether it is a source.
-[[nodiscard]] std::vector<std::pair<std::string, bool>> code_formats(const Driver& driver);
+/// Compiles a source first, or finds it in the cache. `given` has a name.
+[[nodiscard]] Owned<cubedock_module> load_module(const DeviceContext& device, const Code& given);
+
+[[nodiscard]] std::vector<sdk::CodeFormat> code_formats(const Driver& driver);
 
 }  // namespace cubedock::detail

@@ -1,5 +1,6 @@
 #include "execution/streams/stream_state.hpp"
 
+#include "execution/streams/command_list.hpp"
 #include "support/access.hpp"
 #include "support/fail.hpp"
 
@@ -40,11 +41,18 @@ Buffer share(Block* block) {
   return Access::make<Buffer>(block);
 }
 
+CommandSlots slots_of(const Driver& driver) {
+  return {driver.table.copy, driver.transform ? driver.transform->transform : nullptr,
+          driver.matmul ? driver.matmul->run : nullptr,
+          driver.modules ? driver.modules->launch : nullptr};
+}
+
 }  // namespace
 
-Command::Command(std::unique_lock<std::mutex> lock, DeviceStream& device_stream,
-                 const CommandLabel& label, TimelineRecorder* timeline)
-    : stream(device_stream.handle()),
+Command::Command(std::unique_lock<std::mutex> lock, const CommandSlots& own_slots,
+                 DeviceStream& device_stream, const CommandLabel& label, TimelineRecorder* timeline)
+    : slots(own_slots),
+      stream(device_stream.handle()),
       position(device_stream.issued()),
       lock_(std::move(lock)),
       device_stream_(&device_stream) {
@@ -63,20 +71,25 @@ void Command::withdraw() {
 }
 
 StreamState::StreamState(std::shared_ptr<DeviceContext> device, Mode mode)
-    : device_(std::move(device)) {
+    : device_(std::move(device)), slots_(slots_of(driver())) {
   if (mode == Mode::Run) {
     device_stream_ = &device_->streams.borrow();
     stream_id_ = device_stream_->id();
     return;
   }
-  const auto& graphs = driver().require(driver().graphs, "graphs");
   recording_ = std::make_unique<Recording>();
+  if (records_list()) {
+    slots_ = CommandList::slots();
+    recording_->list = std::make_shared<CommandList>();
+    return;
+  }
   recording_->recorder = driver().create("record a graph", driver().table.destroy_stream,
-                                         graphs.create_recorder, driver().device());
+                                         driver().graphs->create_recorder, driver().device());
 }
 
 StreamState::StreamState(std::shared_ptr<DeviceContext> device, void* native)
     : device_(std::move(device)),
+      slots_(slots_of(driver())),
       device_stream_(&device_->streams.borrow_over(native)),
       stream_id_(device_stream_->id()) {}
 
@@ -107,7 +120,8 @@ Command StreamState::begin(const CommandLabel& label, std::span<const BlockAcces
     if (timeline != nullptr) [[unlikely]] {
       timeline->collect_if_many();
     }
-    return {device_->ordering.begin(*device_stream_, accesses), *device_stream_, label, timeline};
+    return {device_->ordering.begin(*device_stream_, accesses), slots_, *device_stream_, label,
+            timeline};
   }
 
   std::unique_lock lock{recording_mutex_};
@@ -117,7 +131,14 @@ Command StreamState::begin(const CommandLabel& label, std::span<const BlockAcces
     if (is_new) recorded.buffers.push_back(share(block));
     entry->second |= writes;
   }
-  return {std::move(lock), recorded.recorder.get()};
+  return {std::move(lock), slots_,
+          recorded.list ? recorded.list->as_stream() : recorded.recorder.get()};
+}
+
+void StreamState::after_running(Sequel sequel) {
+  if (device_stream_ != nullptr) return sequel(*this);
+  const std::scoped_lock lock{recording_mutex_};
+  recording().sequels.push_back(std::move(sequel));
 }
 
 std::shared_ptr<GraphState> StreamState::finish_recording() {
@@ -125,10 +146,14 @@ std::shared_ptr<GraphState> StreamState::finish_recording() {
   const std::unique_ptr<Recording> recorded = std::move(recording_);
   auto graph = std::make_shared<GraphState>();
   graph->device = device_;
-  graph->graph = driver().create("record a graph", driver().graphs->destroy_graph,
-                                 driver().graphs->finish_recording, recorded->recorder.get());
+  graph->list = std::move(recorded->list);
+  if (!graph->list) {
+    graph->graph = driver().create("record a graph", driver().graphs->destroy_graph,
+                                   driver().graphs->finish_recording, recorded->recorder.get());
+  }
   graph->kernels = std::move(recorded->kernels);
   graph->buffers = std::move(recorded->buffers);
+  graph->sequels = std::move(recorded->sequels);
   for (const auto& [block, writes] : recorded->written) graph->accesses.push_back({block, writes});
   return graph;
 }
@@ -146,9 +171,13 @@ StreamState::Recording& StreamState::recording() {
 void replay(StreamState& stream, const GraphState& graph) {
   static_cast<void>(stream.device_stream("a replay"));
   stream.device().check_is(*graph.device, "the graph");
-  const Command command = stream.begin({"graph"}, graph.accesses);
-  stream.driver().call("replay a graph", stream.driver().graphs->replay, command.stream,
-                       graph.graph.get());
+  const Driver& driver = stream.driver();
+  if (const Command command = stream.begin({"graph"}, graph.accesses); graph.list) {
+    graph.list->replay(driver, command.stream);
+  } else {
+    driver.call("replay a graph", driver.graphs->replay, command.stream, graph.graph.get());
+  }
+  for (const Sequel& sequel : graph.sequels) sequel(stream);
 }
 
 Owned<cubedock_timestamp> create_timestamp(StreamState& stream) {

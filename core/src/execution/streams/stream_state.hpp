@@ -2,11 +2,13 @@
 #pragma once
 
 #include "execution/device_context.hpp"
+#include "execution/streams/command_slots.hpp"
 #include "execution/streams/ordering.hpp"
 #include "execution/timeline/clock.hpp"
 
 #include <cubedock/buffer.hpp>
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -18,18 +20,21 @@
 
 namespace cubedock::detail {
 
+class CommandList;
+
 struct CommandLabel {
   std::string_view name{};    ///< Outlives the device. Empty where nothing runs.
   std::string_view detail{};  ///< For the timeline.
 };
 
-/// The right to issue one command to a plugin's stream.
+/// The right to issue one command to a plugin's stream, or to a list that stands in for one.
 class Command {
  public:
-  Command(std::unique_lock<std::mutex> lock, cubedock_stream* recorder)
-      : stream(recorder), lock_(std::move(lock)) {}
-  Command(std::unique_lock<std::mutex> lock, DeviceStream& device_stream, const CommandLabel& label,
-          TimelineRecorder* timeline);
+  Command(std::unique_lock<std::mutex> lock, const CommandSlots& own_slots,
+          cubedock_stream* recorder)
+      : slots(own_slots), stream(recorder), lock_(std::move(lock)) {}
+  Command(std::unique_lock<std::mutex> lock, const CommandSlots& own_slots,
+          DeviceStream& device_stream, const CommandLabel& label, TimelineRecorder* timeline);
   Command(const Command&) = delete;
   Command& operator=(const Command&) = delete;
   ~Command() {
@@ -39,6 +44,8 @@ class Command {
   /// For one that the plugin refused, so that no timeline or message names it.
   void withdraw();
 
+  /// A command that a graph can hold goes through these, and never through the driver's tables.
+  const CommandSlots& slots;
   cubedock_stream* const stream;
   const std::uint64_t position = 0;
 
@@ -48,13 +55,20 @@ class Command {
   DeviceStream* device_stream_ = nullptr;
 };
 
+class StreamState;
+
+/// Work for the host once some commands have been issued to a stream that runs them.
+using Sequel = std::function<void(StreamState&)>;
+
 struct GraphState {
   std::shared_ptr<DeviceContext> device;
   std::set<std::shared_ptr<const void>> kernels;
   std::vector<Buffer> buffers;
+  std::vector<Sequel> sequels;
   Block turn;  ///< Each replay writes it, so that no two run at once.
   std::vector<BlockAccess> accesses{{&turn, true}};
   Owned<cubedock_graph> graph;
+  std::shared_ptr<const CommandList> list;  ///< In its place, where the plugin has no graphs.
 };
 
 /// The state behind a `Stream`. It has a `DeviceStream` on loan, or else records a graph.
@@ -74,6 +88,8 @@ class StreamState {
   [[nodiscard]] const Driver& driver() const { return device_->driver; }
   /// Throws, naming `operation`, on a stream that records.
   [[nodiscard]] DeviceStream& device_stream(std::string_view operation) const;
+  /// Whether it records for a plugin that has no graphs, and so has no stream of the plugin's.
+  [[nodiscard]] bool records_list() const { return device_stream_ == nullptr && !driver().graphs; }
 
   [[nodiscard]] Buffer allocate(std::uint64_t size, Lifetime lifetime = Lifetime::Transient) const {
     return device_->memory.allocate(size, stream_id_, lifetime);
@@ -83,11 +99,14 @@ class StreamState {
 
   /// No block of `accesses` is null.
   [[nodiscard]] Command begin(const CommandLabel& label, std::span<const BlockAccess> accesses);
-  /// On a stream that records, has the graph keep a kernel that the command launches.
+  /// On a stream that records, has the graph keep a kernel or plan that the command launches.
   template <class Kernel>
   void keep_in_graph(const Command& /*held*/, const std::shared_ptr<Kernel>& kernel) {
     if (device_stream_ == nullptr) recording_->kernels.insert(kernel);
   }
+
+  /// Calls it now, or on a stream that records, after each replay.
+  void after_running(Sequel sequel);
 
   /// Either of these ends a recording, after which the stream refuses every command.
   [[nodiscard]] std::shared_ptr<GraphState> finish_recording();
@@ -97,14 +116,17 @@ class StreamState {
   struct Recording {
     std::set<std::shared_ptr<const void>> kernels;
     Owned<cubedock_stream> recorder;
+    std::shared_ptr<CommandList> list;
     std::map<Block*, bool> written;
     std::vector<Buffer> buffers;
     Buffer scratch;
+    std::vector<Sequel> sequels;
   };
 
   [[nodiscard]] Recording& recording();
 
   std::shared_ptr<DeviceContext> device_;
+  CommandSlots slots_;
   DeviceStream* device_stream_ = nullptr;
   StreamId stream_id_ = 0;
   std::mutex recording_mutex_;

@@ -1,6 +1,7 @@
 #include "execution/tensors/host_transfer.hpp"
 
 #include "execution/tensors/copy.hpp"
+#include "execution/tensors/moves.hpp"
 #include "execution/tensors/pieces.hpp"
 #include "support/access.hpp"
 #include "support/fail.hpp"

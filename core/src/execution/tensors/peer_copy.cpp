@@ -1,6 +1,6 @@
 #include "execution/tensors/peer_copy.hpp"
 
-#include "execution/tensors/copy.hpp"
+#include "execution/tensors/moves.hpp"
 #include "execution/tensors/pieces.hpp"
 #include "support/access.hpp"
 

@@ -2,9 +2,11 @@
 
 #include "execution/tensors/copy.hpp"
 #include "execution/tensors/host_transfer.hpp"
+#include "execution/tensors/moves.hpp"
 #include "support/access.hpp"
 #include "support/arithmetic.hpp"
 
+#include <boost/container/vector.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -78,7 +80,7 @@ void Trial::reset() const {
     if (row.block == nullptr) continue;
     if (use == OperandUse::Update) fill_with_values(operand, row);
     if (use != OperandUse::Write) continue;
-    fill(stream_, row, is_integer(row.dtype) ? 1e9 : std::numeric_limits<double>::quiet_NaN());
+    fill(stream_, row, is_float(row.dtype) ? std::numeric_limits<double>::quiet_NaN() : 1e9);
   }
 }
 
@@ -125,9 +127,10 @@ std::uint64_t Trial::position_of(std::size_t operand, const Extents& index) cons
 void Trial::fill_with_values(std::size_t operand, const View& memory) const {
   const std::vector<double>& values = values_[operand];
   visit_dtype(memory.dtype, [&]<class T>(T) {
-    std::vector<T> elements(values.size());
+    boost::container::vector<T> elements(values.size());  // Its bools are bytes.
     std::ranges::transform(values, elements.begin(), [](double x) { return element_cast<T>(x); });
-    write(stream_, part_of(memory, 0, values.size()), std::as_bytes(std::span{elements}));
+    write(stream_, part_of(memory, 0, values.size()),
+          std::as_bytes(std::span{elements.data(), elements.size()}));
   });
   for (std::uint64_t filled = values.size(); filled < memory.shape[0]; filled *= 2) {
     const std::uint64_t count = std::min(filled, memory.shape[0] - filled);

@@ -49,8 +49,12 @@ double time_on(StreamState& stream, const std::function<void()>& commands) {
 
 class Tuner {
  public:
-  Tuner(const std::shared_ptr<DeviceContext>& device, const Problem& problem)
-      : stream_(device, StreamState::Mode::Run), problem_(problem), trial_(stream_, problem) {}
+  Tuner(const std::shared_ptr<DeviceContext>& device, const KernelSet& kernels,
+        const Problem& problem)
+      : stream_(device, StreamState::Mode::Run),
+        kernels_(kernels),
+        problem_(problem),
+        trial_(stream_, problem) {}
 
   /// Takes the cheapest variants, and the cheapest of each kernel.
   void admit(const std::vector<KernelVariant>& variants) {
@@ -100,17 +104,19 @@ class Tuner {
   }
 
  private:
-  using PendingPlan = std::future<std::unique_ptr<Plan>>;
+  using PendingPlan = std::future<PreparedCall>;
 
   PendingPlan start_plan(const KernelVariant& variant) const {
-    return std::async([this, &variant] { return problem_.create_plan(stream_.device(), variant); });
+    return std::async(
+        [this, &variant] { return kernels_.prepare(stream_.shared_device(), problem_, variant); });
   }
 
   bool admit(const KernelVariant& variant, PendingPlan& pending) {
     const Log& log = stream_.device().settings.log;
     try {
-      if (variant.scratch_size > scratch_.size()) scratch_ = stream_.allocate(variant.scratch_size);
-      PreparedCall prepared{pending.get()};
+      PreparedCall prepared = pending.get();
+      if (prepared.scratch_size > scratch_.size())
+        scratch_ = stream_.allocate(prepared.scratch_size);
       trial_.reset();
       issue(stream_, trial_.call(0), prepared, scratch_);
       const std::string fault = trial_.check().fault;
@@ -146,6 +152,7 @@ class Tuner {
   }
 
   StreamState stream_;
+  const KernelSet& kernels_;
   const Problem& problem_;
   Trial trial_;
   Buffer scratch_;
@@ -157,9 +164,9 @@ class Tuner {
 }  // namespace
 
 std::vector<KernelVariant> time_variants(const std::shared_ptr<DeviceContext>& device,
-                                         const Problem& problem,
-                                         const std::vector<KernelVariant>& variants) {
-  Tuner tuner{device, problem};
+                                         const KernelSet& kernels, const Problem& problem) {
+  const std::vector<KernelVariant> variants = kernels.variants(problem);
+  Tuner tuner{device, kernels, problem};
   tuner.admit(variants);
   return tuner.run();
 }

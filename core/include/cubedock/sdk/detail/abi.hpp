@@ -36,6 +36,23 @@ inline std::vector<cubedock_parameter> to_abi(const Parameters& parameters) {
   return entries;
 }
 
+/// Code with no definitions, headers or options.
+inline cubedock_code plain_code(const char* format, const char* name, const void* content,
+                                std::uint64_t size) {
+  return {sizeof(cubedock_code), format, name, content, size, nullptr, 0, nullptr, 0, nullptr, 0};
+}
+
+/// The target that a plugin's table names.
+inline KernelTarget from_abi(const cubedock_kernel_target_extension& table) {
+  return {.target = table.target,
+          .format = table.format,
+          .prelude = table.prelude != nullptr ? table.prelude : "",
+          .level = static_cast<std::uint32_t>(table.level),
+          .plane_size = static_cast<std::uint32_t>(std::max<std::uint64_t>(table.plane_size, 1)),
+          .features = static_cast<std::uint32_t>(table.features),
+          .max_argument_size = table.max_argument_size};
+}
+
 /// Runs `body`, and turns what it throws into a status and a message.
 template <class Body>
 cubedock_status guarded(cubedock_error* error, const Body& body) noexcept {

@@ -128,6 +128,9 @@ inline const void* find_extension(cubedock_device* device, const char* text) noe
   if (name == CUBEDOCK_EXTENSION_TIMING && open.extensions.timing) return &timing_table;
   if (name == CUBEDOCK_EXTENSION_GRAPHS && open.extensions.graphs) return &graphs_table;
   if (name == CUBEDOCK_EXTENSION_MODULES && open.loader) return &modules_table;
+  if (name == CUBEDOCK_EXTENSION_KERNEL_TARGET && !open.target.target.empty()) {
+    return &open.exported_target;
+  }
   if (name == CUBEDOCK_EXTENSION_NATIVE_HANDLES && !open.extensions.native.api.empty()) {
     return &native_handles_table;
   }

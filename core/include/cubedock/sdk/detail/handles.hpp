@@ -31,7 +31,9 @@ struct StartedBackend : Object {
                           {x, y, z},
                           info.max_units_per_cube,
                           info.max_shared_memory_size,
-                          {info.max_cube_size.x, info.max_cube_size.y, info.max_cube_size.z}});
+                          {info.max_cube_size.x, info.max_cube_size.y, info.max_cube_size.z},
+                          info.argument_alignment,
+                          info.host_memory_is_for_copies ? 1U : 0U});
     }
   }
 
@@ -67,10 +69,18 @@ struct OpenDevice : Object {
     const NativeDevice& own = extensions.native;
     native = {sizeof native,       own.api.c_str(), own.ordinal,     own.device,
               own.physical_device, own.instance,    own.queue_family};
-    if (loader) formats = loader->formats();
-    for (const auto& [name, is_source] : formats) {
-      exported_formats.push_back({sizeof(cubedock_code_format), name.c_str(), is_source ? 1U : 0U});
+    if (loader) {
+      formats = loader->formats();
+      target = loader->kernel_target();
     }
+    for (const auto& [name, is_source, ending] : formats) {
+      exported_formats.push_back(
+          {sizeof(cubedock_code_format), name.c_str(), is_source ? 1U : 0U, ending.c_str()});
+    }
+    exported_target = {sizeof exported_target, target.target.c_str(),
+                       target.format.c_str(),  target.prelude.c_str(),
+                       target.level,           target.plane_size,
+                       target.features,        target.max_argument_size};
     for (auto& kernel : device->create_matmul_kernels()) {
       kernels.push_back(std::make_unique<ListedKernel>(std::move(kernel)));
     }
@@ -82,6 +92,8 @@ struct OpenDevice : Object {
   std::shared_ptr<ModuleLoader> loader;
   std::vector<CodeFormat> formats;
   std::vector<cubedock_code_format> exported_formats;
+  KernelTarget target;
+  cubedock_kernel_target_extension exported_target{};
   std::vector<std::unique_ptr<ListedKernel>> kernels;
 };
 

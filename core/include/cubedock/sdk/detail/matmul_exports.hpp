@@ -30,7 +30,7 @@ inline MatmulProblem from_abi(const cubedock_matmul_problem* given) {
                               .bias = matrix(p.bias),
                               .scale_a = matrix(p.scale_a),
                               .scale_b = matrix(p.scale_b)};
-  if (std::max(problem.input, problem.output) > all_dtypes.back() ||
+  if (std::max(problem.input, problem.output) > DType::I32 ||
       problem.activation > Activation::Silu || problem.precision > Precision::Split) {
     refuse("the problem has a type, activation or precision that is newer than this plugin");
   }

@@ -11,7 +11,8 @@ inline Code from_abi(const cubedock_code* given) {
           code.name,
           {static_cast<const char*>(code.content), code.size},
           from_abi(code.definitions, code.definition_count),
-          from_abi(code.headers, code.header_count)};
+          from_abi(code.headers, code.header_count),
+          {code.options, code.options + code.option_count}};
 }
 
 inline constexpr cubedock_modules_extension modules_table{
@@ -25,15 +26,8 @@ inline constexpr cubedock_modules_extension modules_table{
           return guarded(error, [&] {
             const Code code = from_abi(source);
             const auto [format, content] = as<OpenDevice>(device).loader->compile(code);
-            const cubedock_code binary{sizeof binary,
-                                       format.c_str(),
-                                       code.name.c_str(),
-                                       content.c_str(),
-                                       content.size(),
-                                       nullptr,
-                                       0,
-                                       nullptr,
-                                       0};
+            const cubedock_code binary =
+                plain_code(format.c_str(), code.name.c_str(), content.c_str(), content.size());
             give_binary(context, &binary);
           });
         },

@@ -1,0 +1,19 @@
+// Copies, conversions and fills as kernels of the language, for a plugin that has none of its own.
+#pragma once
+
+#include "execution/streams/stream_state.hpp"
+#include "execution/tensors/view.hpp"
+
+namespace cubedock::detail {
+
+[[nodiscard]] bool can_copy_by_kernel(const Driver& driver, DType destination, DType source);
+
+/// These two check nothing, and give the position of their command. The views have one shape, with
+/// at least one axis and one element.
+std::uint64_t copy_by_kernel(StreamState& stream, const CommandLabel& label, View destination,
+                             View source);
+/// One element of the destination's type is in the low bytes of `bits`.
+std::uint64_t fill_by_kernel(StreamState& stream, const CommandLabel& label, View destination,
+                             std::uint64_t bits);
+
+}  // namespace cubedock::detail
