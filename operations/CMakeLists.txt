@@ -1,1 +1,5 @@
 cubedock_add_operation(matmul)
+cubedock_add_operation(elementwise)
+cubedock_add_operation(reduce)
+cubedock_add_operation(normalize)
+cubedock_add_operation(fusion)

@@ -1,6 +1,6 @@
 #include "operations/matmul/portable_kernels.hpp"
 
-#include "operations/matmul/activation.hpp"
+#include "lang/maths/activations.hpp"
 
 #include <cubedock/lang.hpp>
 
@@ -31,7 +31,7 @@ struct Epilogue {
     if (is_present(scale_b)) x *= of(scale_b);
     if (is_present(c)) x += beta * of(c);
     if (is_present(bias)) x += of(bias);
-    d(batch, row, column) = activate(activation, x);
+    d(batch, row, column) = lang::maths::activate(activation, x);
   }
 
   const Array &d, &c, &bias, &scale_a, &scale_b;

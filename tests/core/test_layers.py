@@ -14,6 +14,7 @@ LAYERS = [
     "memory",
     "execution",
     "operation",
+    "formula",
     "operations",
     "api",
 ]

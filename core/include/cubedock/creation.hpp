@@ -1,7 +1,11 @@
 // New tensors.
 #pragma once
 
+#include <cubedock/number.hpp>
 #include <cubedock/stream.hpp>
+
+#include <optional>
+#include <vector>
 
 namespace cubedock {
 
@@ -29,5 +33,28 @@ template <class Number>
                                  DType dtype = DType::F32) {
   return full(stream, shape, 1, dtype);
 }
+
+/// From `start` to before `stop`. With no type, integers give i64, and any float among them f32.
+[[nodiscard]] CUBEDOCK_API Tensor arange(const Stream& stream, const TensorOrNumber& start,
+                                         const TensorOrNumber& stop, const TensorOrNumber& step = 1,
+                                         std::optional<DType> dtype = {});
+
+/// A copy, converted as `element_cast` does.
+[[nodiscard]] CUBEDOCK_API Tensor astype(const Stream& stream, const Tensor& x, DType dtype);
+
+struct JoinOptions {
+  int axis = 0;
+};
+
+/// Joins the tensors along one of their axes, in the type that they promote to.
+[[nodiscard]] CUBEDOCK_API Tensor concat(const Stream& stream, const std::vector<Tensor>& tensors,
+                                         const JoinOptions& options = {});
+CUBEDOCK_API void concat_into(const Stream& stream, const Tensor& y,
+                              const std::vector<Tensor>& tensors, const JoinOptions& options = {});
+/// The same along a new axis.
+[[nodiscard]] CUBEDOCK_API Tensor stack(const Stream& stream, const std::vector<Tensor>& tensors,
+                                        const JoinOptions& options = {});
+CUBEDOCK_API void stack_into(const Stream& stream, const Tensor& y,
+                             const std::vector<Tensor>& tensors, const JoinOptions& options = {});
 
 }  // namespace cubedock

@@ -12,7 +12,9 @@
 #include <cubedock/facts.hpp>
 #include <cubedock/operation.hpp>
 
+#include <any>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -46,8 +48,30 @@ class Plan {
   std::uint64_t scratch_size = 0;
 };
 
-/// The value of an operand's element, by the operand's number and an index into its layout.
-using InputReader = std::function<double(std::size_t operand, const Extents& index)>;
+/// What a reference is given, for all the elements that it is asked of one output.
+class InputReader {
+ public:
+  using Read = std::function<double(std::size_t operand, const Extents& index)>;
+
+  explicit InputReader(Read read) : read_(std::move(read)) {}
+
+  /// The value of an operand's element, by the operand's number and an index into its layout.
+  double operator()(std::size_t operand, const Extents& index) const {
+    return read_(operand, index);
+  }
+
+  /// For work that many elements share, such as a sum over their row: it is done once for a key.
+  template <class Result, class Compute>
+  const Result& remembered(const Extents& key, const Compute& compute) const {
+    std::any& known = memory_[key];
+    if (!known.has_value()) known = Result{compute()};
+    return std::any_cast<const Result&>(known);
+  }
+
+ private:
+  Read read_;
+  mutable std::map<Extents, std::any> memory_;
+};
 
 /// The work of one launch, with no addresses. Any thread may call it.
 class Problem {

@@ -57,6 +57,9 @@ class CompiledStep {
     for (StepArgument& argument : step_.arguments) {
       given_.push_back(std::visit([&](auto& each) { return describe(problem, each); }, argument));
     }
+    if (!step_.identity.empty()) {
+      step_.kernel = device->kernels->first_of(step_.identity, step_.kernel);
+    }
     kernel_ = device->kernels->find(device, step_.kernel, invoke(device->driver, given_).signature);
     if (!kernel_->messages.empty()) reject("{}: an operation's kernel cannot print", kernel_->name);
     if (!kernel_->overflow.empty()) {
@@ -99,7 +102,8 @@ class CompiledStep {
         [&](auto number) -> lang::Number {
           if (dtype == DType::Bool) return number != 0;
           if (is_integer(dtype)) return element_cast<std::int64_t>(number);
-          return number;
+          return dtype == DType::F64 ? static_cast<double>(number)
+                                     : double{element_cast<float>(number)};
         },
         scalar);
   }
@@ -121,6 +125,11 @@ class CompiledStep {
   }
   lang::Given describe(const Problem&, const ScratchArgument& argument) {
     return describe(argument.layout, false);
+  }
+  static lang::Given describe(const Problem&, const ShapeArgument& argument) {
+    static constexpr Extents no_strides{};
+    const View& layout = argument.layout;
+    return {true, DType::U8, {}, layout.extents(), {no_strides.data(), layout.rank}};
   }
   /// An i64 is compiled for as if it were large, since any launch's may be.
   static lang::Given describe(const Problem&, const ScalarArgument& argument) {

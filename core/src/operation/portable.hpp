@@ -23,6 +23,11 @@ struct ScratchArgument {
   View layout;
 };
 
+/// A tensor of which the kernel uses only the shape.
+struct ShapeArgument {
+  View layout;
+};
+
 /// One of the call's scalars, as a value of this type. An i64 makes the kernel index in 64 bits.
 struct ScalarArgument {
   std::size_t scalar;
@@ -30,13 +35,16 @@ struct ScalarArgument {
 };
 
 /// Or a number, which is the same at every launch.
-using StepArgument = std::variant<OperandArgument, ScratchArgument, ScalarArgument, lang::Argument>;
+using StepArgument =
+    std::variant<OperandArgument, ScratchArgument, ShapeArgument, ScalarArgument, lang::Argument>;
 
 /// One launch of a kernel.
 struct Step {
   SharedDefinition kernel;
   lang::LaunchOptions options;
   std::vector<StepArgument> arguments;
+  /// For a kernel that is made for its problem. Those of one identity are compiled as one.
+  std::string identity{};
 };
 
 struct PortableVariant {

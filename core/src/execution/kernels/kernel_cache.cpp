@@ -58,6 +58,14 @@ const std::shared_ptr<const CompiledKernel>& KernelCache::find(
   return known.try_emplace(signature, compiled).first->second;
 }
 
+std::shared_ptr<const lang::Definition> KernelCache::first_of(
+    const std::string& identity, const std::shared_ptr<const lang::Definition>& definition) {
+  constexpr std::size_t most = 4096;  // Past that it starts afresh. Plans keep what they use.
+  const std::scoped_lock lock{mutex_};
+  if (by_identity_.size() >= most) by_identity_.clear();
+  return by_identity_.try_emplace(identity, definition).first->second;
+}
+
 std::shared_ptr<const CompiledKernel> KernelCache::compile(
     const std::shared_ptr<DeviceContext>& device,
     const std::shared_ptr<const lang::Definition>& definition, const lang::Signature& signature) {

@@ -35,6 +35,10 @@ class KernelCache {
       const std::shared_ptr<DeviceContext>& device,
       const std::shared_ptr<const lang::Definition>& definition, const lang::Signature& signature);
 
+  /// The first definition that was given with this identity, so that equal ones share their code.
+  [[nodiscard]] std::shared_ptr<const lang::Definition> first_of(
+      const std::string& identity, const std::shared_ptr<const lang::Definition>& definition);
+
  private:
   struct Hash {
     std::size_t operator()(const lang::Signature& signature) const { return signature.hash(); }
@@ -54,6 +58,7 @@ class KernelCache {
 
   std::mutex mutex_;
   std::unordered_map<const lang::Definition*, Entry> entries_;
+  std::unordered_map<std::string, std::shared_ptr<const lang::Definition>> by_identity_;
 };
 
 [[nodiscard]] lang::Translation translate(const Driver& driver, const lang::Definition& definition,

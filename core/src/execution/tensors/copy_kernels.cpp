@@ -2,13 +2,12 @@
 
 #include "execution/kernels/built_in.hpp"
 #include "execution/kernels/kernel_launch.hpp"
+#include "lang/trace/indexing.hpp"
 
 #include <cubedock/lang/control.hpp>
 #include <cubedock/lang/cube.hpp>
 
-#include <algorithm>
 #include <bit>
-#include <limits>
 #include <vector>
 
 namespace cubedock::detail {
@@ -18,28 +17,9 @@ namespace {
 void at_own_element(const lang::Tensor<>& tensor,
                     const std::function<void(std::span<const lang::Operand>)>& visit) {
   lang::when(lang::absolute_pos() < tensor.size(), [&] {
-    std::vector<lang::Operand> index;
-    lang::Index rest = lang::absolute_pos();
-    for (int axis = static_cast<int>(tensor.rank()) - 1; axis > 0; --axis) {
-      index.emplace_back(rest % tensor.shape(axis));
-      rest = rest / tensor.shape(axis);
-    }
-    index.emplace_back(rest);
-    std::ranges::reverse(index);
-    visit(index);
+    const std::vector<lang::Index> index = lang::unravel(lang::absolute_pos(), tensor);
+    visit(std::vector<lang::Operand>(index.begin(), index.end()));
   });
-}
-
-/// As `element_cast` does. The language's own cast would wrap an integer.
-lang::Value<> saturating_cast(const lang::Value<>& x, DType dtype) {
-  if (x.dtype() == dtype || !is_integer(x.dtype()) || !is_integer(dtype)) return cast(x, dtype);
-  const auto end_of_range = [&](double side) {
-    return visit_dtype(
-        dtype, [&]<class T>(T) { return element_cast<std::int64_t>(element_cast<T>(side)); });
-  };
-  constexpr double far = std::numeric_limits<double>::infinity();
-  const lang::Value<> whole = cast(x, DType::I64);
-  return cast(minimum(maximum(whole, end_of_range(-far)), end_of_range(far)), dtype);
 }
 
 void copy_elements(const lang::Tensor<>& destination, const lang::Tensor<>& source) {

@@ -156,9 +156,9 @@ void Trial::add_set() {
 void Trial::add_samples(std::size_t output) {
   const View& layout = problem_.layouts[output].value();
   if (layout.element_count() == 0) return;
-  const InputReader input = [this](std::size_t operand, const Extents& index) {
+  const InputReader input{[this](std::size_t operand, const Extents& index) {
     return values_[operand][position_of(operand, index) % period];
-  };
+  }};
   const auto add = [&](const auto& choose) {
     Extents index{};
     for (std::size_t axis = 0; axis < layout.rank; ++axis) index[axis] = choose(axis);

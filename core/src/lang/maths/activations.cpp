@@ -1,19 +1,15 @@
 // Each smooth activation is x · P(x), for a distribution with P(x) = 1 − P(−x). Its lower tail is
 // computed directly, as a factor times e^−exponent, so that a tiny result keeps its relative
 // accuracy. The exponent is a pair, since one of 80 would magnify its own rounding 80 times.
-#include "operations/matmul/activation.hpp"
+#include "lang/maths/activations.hpp"
 
 #include "lang/maths/reals.hpp"
 
 #include <array>
 #include <numbers>
 
-namespace cubedock::operations::matmul {
+namespace cubedock::lang::maths {
 namespace {
-
-using lang::maths::Format;
-using lang::maths::Pair;
-using lang::maths::Real;
 
 /// Φ(−a) · e^(a²/2) · (a + 4) in rising powers of (a − 4) / (a + 4): interpolated at Chebyshev's
 /// nodes, as far as the type holds Φ(−a).
@@ -34,7 +30,7 @@ constexpr std::array normal_tail_f64{
 Real normal_tail_factor(const Real& a) {
   const auto terms = Format{a}.pick<std::span<const double>>(normal_tail_f32, normal_tail_f64);
   const Real inverse = 1 / (a + 4);
-  return lang::maths::horner((a - 4) * inverse, terms) * inverse;
+  return horner((a - 4) * inverse, terms) * inverse;
 }
 
 std::array<double, 2> in_two_pieces(long double constant, const Format& format) {
@@ -46,22 +42,22 @@ std::array<double, 2> in_two_pieces(long double constant, const Format& format) 
 Pair tail_exponent(Activation activation, const Real& a) {
   const Format format{a};
   if (activation == Activation::Silu) return {a, format.real(0)};
-  const Pair square = lang::maths::exact_product(a, a);
+  const Pair square = exact_product(a, a);
   if (activation == Activation::Gelu) return {square.high * 0.5, square.low * 0.5};
 
   // (1 + tanh(u)) / 2 is the logistic function of 2u.
   constexpr long double scale =
       2 * std::numbers::sqrt2_v<long double> * std::numbers::inv_sqrtpi_v<long double>;
   const auto [first, second] = in_two_pieces(scale, format);
-  const Pair term = lang::maths::product(square, in_two_pieces(scale * 0.044715L, format));
-  const Pair sum = lang::maths::exact_sum(maximum(term.high, first), minimum(term.high, first));
-  const Pair cubic = lang::maths::exact_product(sum.high, a);
+  const Pair term = product(square, in_two_pieces(scale * 0.044715L, format));
+  const Pair sum = exact_sum(maximum(term.high, first), minimum(term.high, first));
+  const Pair cubic = exact_product(sum.high, a);
   return {cubic.high, fma(sum.low + (term.low + second), a, cubic.low)};
 }
 
 }  // namespace
 
-lang::Value<> activate(Activation activation, const lang::Value<>& x) {
+Value<> activate(Activation activation, const Value<>& x) {
   if (activation == Activation::None) return x;
   if (activation == Activation::Relu) return select(x < 0, 0, x);
   // Further out the tail is zero in every type, and infinity would make that NaN.
@@ -75,4 +71,4 @@ lang::Value<> activate(Activation activation, const lang::Value<>& x) {
   return select(x < 0, -a * root * rest, x * fma(-root, rest, 1));
 }
 
-}  // namespace cubedock::operations::matmul
+}  // namespace cubedock::lang::maths

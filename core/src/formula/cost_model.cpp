@@ -1,0 +1,183 @@
+#include "formula/cost_model.hpp"
+
+#include "formula/functions.hpp"
+#include "formula/reducers.hpp"
+#include "support/arithmetic.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+namespace cubedock::formula {
+namespace {
+
+/// Of one multiprocessor of a recent card.
+namespace card {
+constexpr double bandwidth = 22e9;       ///< Its share, when all are busy.
+constexpr double lone_bandwidth = 70e9;  ///< When few are.
+constexpr double instructions = 1.6e11;  ///< Of units, each second.
+constexpr double units = 2048, cubes = 32, registers = 65536;
+constexpr double latency = 0.7e-6, step = 2e-9, barrier = 0.1e-6, launch = 1.5e-6;
+}  // namespace card
+
+/// Of one core.
+namespace core {
+constexpr double bandwidth = 15e9;
+constexpr double instructions = 6e9;  ///< Of planes, each second.
+constexpr double launch = 3e-6;
+}  // namespace core
+
+/// A little more than the greatest, so that the others still count.
+double bottleneck(double a, double b, double c) { return std::sqrt(a * a + b * b + c * c); }
+
+}  // namespace
+
+CostModel::CostModel(const Formula& formula, const Space& space, const DeviceInfo& device,
+                     const KernelTarget& target)
+    : space_(space),
+      device_(device),
+      target_(target),
+      element_size_(static_cast<double>(size_of(space.views[space.leader].value().dtype))),
+      row_length_(static_cast<double>(space.row_length())) {
+  if (space.whole.rank != 0) last_extent_ = static_cast<double>(space.whole.extents().back());
+  for (std::size_t operand = 0; operand < space.views.size(); ++operand) {
+    const std::optional<View>& view = space.views[operand];
+    if (!view) continue;
+    const bool is_output = operand < formula.results.size();
+    const auto size = static_cast<double>(std::min(view->span(), view->dense_size()));
+    (is_output ? written_size_ : read_size_) += size;
+    (is_output ? outputs_ : inputs_) += space.varies(operand) ? 1 : 0;
+    if (is_output || !space.is_transposed(operand)) continue;
+    transposed_ += 1;
+    transposed_size_ += static_cast<double>(size_of(view->dtype));
+  }
+  held_ = demand_of(formula, true);
+  in_pieces_ = demand_of(formula, false);
+}
+
+CostModel::Demand CostModel::demand_of(const Formula& formula, bool is_held) const {
+  Demand demand{.stages = static_cast<double>(std::ranges::max(formula.stages(is_held)))};
+  demand.passes = is_held ? 1 : demand.stages + (outputs_ != 0 ? 1 : 0);
+  std::vector<bool> varies;
+  for (const Node& node : formula.nodes) {
+    bool own = node.kind == Node::Kind::Tensor && space_.varies(node.bits);
+    for (const std::size_t operand : node.operands) own = own || varies[operand];
+    varies.push_back(own && node.kind != Node::Kind::Reduce);
+    if (node.kind == Node::Kind::Reduce) {
+      const Accumulation accumulation{node, is_held, true, 1};
+      demand.arithmetic += accumulation.costs().first;
+      demand.merge += accumulation.costs().second;
+      for (const DType dtype : accumulation.state_types()) {
+        demand.state_size += static_cast<double>(size_of(dtype));
+      }
+    } else if (own && node.kind == Node::Kind::Map) {
+      demand.arithmetic += cost_of(static_cast<Elementwise>(node.code), node.operand_type);
+    }
+  }
+  return demand;
+}
+
+bool CostModel::fits(const Tiling& tiling) const {
+  const bool is_across = space_.is_across();
+  const std::uint32_t in_plane =
+      std::clamp(target_.plane_size / (is_across ? tiling.rows : 1), 1U, tiling.group);
+  const std::uint32_t states =
+      in_plane == tiling.group ? 0 : tiling.units() / in_plane * (is_across ? tiling.width : 1);
+  const Demand& demand = tiling.is_held() ? held_ : in_pieces_;
+  double size = states * demand.state_size * (tiling.strategy == Strategy::Split ? 2 : 1);
+  if (tiling.strategy == Strategy::Tiled) {
+    size += (tiling.rows + 1) * tiling.group * tiling.count * tiling.width * transposed_size_;
+  }
+  // Half, for the padding between arrays and for another cube.
+  const std::uint64_t limit = device_.max_shared_memory_size;
+  return 2 * size <=
+         static_cast<double>(limit != 0 ? std::min(limit, 96 * detail::kib) : 96 * detail::kib);
+}
+
+double CostModel::seconds(const Tiling& tiling, std::uint64_t row_slots,
+                          std::uint64_t turns) const {
+  using detail::divide_up;
+  const Demand& demand = tiling.is_held() ? held_ : in_pieces_;
+  const bool is_across = space_.is_across(), is_split = tiling.strategy == Strategy::Split;
+  const double width = tiling.width, parts = static_cast<double>(tiling.parts);
+  Load load{.cubes = static_cast<double>(divide_up(row_slots, std::uint64_t{tiling.rows})) * parts,
+            .turns = static_cast<double>(divide_up(turns, tiling.parts)),
+            .bytes = read_size_ + written_size_,
+            .run = width * (is_across ? tiling.rows : tiling.group),
+            .launches = is_split ? demand.stages + 1 : 1};
+
+  const double merge = demand.merge * (is_across ? width : 1);
+  const double accesses = inputs_ * demand.passes + outputs_;
+  const double divisions = static_cast<double>(std::max<std::size_t>(space_.along.size(), 1) - 1);
+  const double vector = width * (demand.arithmetic + accesses) + 3 * accesses + 25 * divisions;
+  load.instructions = load.turns * (tiling.count * vector + (tiling.is_held() ? 0 : merge + 5)) +
+                      merge * std::bit_width(tiling.group - 1) +
+                      load.launches * (30 + 25 * static_cast<double>(space_.kept.size()));
+  if (is_split) {
+    const double merges = std::ceil(parts / tiling.group) + std::bit_width(tiling.group - 1);
+    load.instructions += outputs_ != 0 ? merges * merge : 0;
+    load.bytes +=
+        2 * parts * static_cast<double>(row_slots) * (is_across ? width : 1) * demand.state_size;
+  }
+  if (tiling.strategy == Strategy::Tiled) {
+    load.instructions += 3 * transposed_ * tiling.count * width;
+    load.run = std::min<double>(load.run, tiling.rows);
+  } else if (transposed_ != 0) {
+    load.run = 1;
+  }
+  const bool is_gpu =
+      device_.kind == DeviceKind::Discrete || device_.kind == DeviceKind::Integrated;
+  return is_gpu ? on_gpu(tiling, demand, load) : on_cpu(tiling, demand, load);
+}
+
+double CostModel::on_gpu(const Tiling& tiling, const Demand& demand, const Load& load) const {
+  const auto processors = static_cast<double>(device_.multiprocessor_count);
+  const double units = std::max(tiling.units(), target_.plane_size);
+  const double elements = tiling.count * tiling.width;
+  const double registers = 28 + elements * (demand.stages != 0 ? 1 : inputs_ * element_size_ / 4);
+  if (units * registers > card::registers) return 1e3;  // It would spill.
+  const double resident = std::floor(
+      std::min({card::cubes, card::units / units, card::registers / (units * registers)}));
+
+  // A later pass finds in the cache what the cubes that run with it have left there.
+  const bool is_split = tiling.strategy == Strategy::Split;
+  const double between =
+      read_size_ * (is_split ? 1 : std::min(1.0, processors * resident / load.cubes));
+  const double missed =
+      std::clamp(1 - 0.4 * static_cast<double>(device_.cache_size) / (between + 1), 0.2, 1.0);
+  const double run = (load.run >= last_extent_ ? 128 : load.run * element_size_);
+  const double efficiency = run >= 128 ? 1 : run >= 64 ? 0.93 : run / 40;
+  const double bandwidth =
+      std::min(processors * card::bandwidth, load.cubes * card::lone_bandwidth);
+  const double memory =
+      (load.bytes + (demand.passes - 1) * missed * read_size_) / (bandwidth * efficiency);
+
+  const double issue =
+      std::ceil(load.cubes / processors) * units * load.instructions / card::instructions;
+  const double life = (demand.passes * load.turns + 0.3) * card::latency +
+                      load.instructions * card::step +
+                      (tiling.group > target_.plane_size ? demand.stages * card::barrier : 0);
+  const double waves = std::ceil(load.cubes / (processors * resident));
+  const double merging =
+      is_split ? std::ceil(static_cast<double>(tiling.parts) / tiling.group / 4) * card::latency
+               : 0;
+  return bottleneck(memory, issue, waves * life) + merging + load.launches * card::launch;
+}
+
+double CostModel::on_cpu(const Tiling& tiling, const Demand& demand, const Load& load) const {
+  const double cores = std::min(static_cast<double>(device_.multiprocessor_count), load.cubes);
+  const double lanes = target_.plane_size, planes = std::ceil(tiling.units() / lanes);
+  // The lanes of a plane move as one only where each has the next element.
+  const bool gathers = tiling.width > 1 || load.run < lanes;
+  const double gathered =
+      gathers ? load.turns * tiling.count * tiling.width * (inputs_ + outputs_) * lanes : 0;
+  const double switches = tiling.group > lanes ? 40 * demand.stages : 0;
+  const double issue = std::ceil(load.cubes / cores) *
+                       (50 + planes * (load.instructions + gathered + switches)) /
+                       core::instructions;
+  const double code = tiling.count * tiling.width * 1e-9;
+  return bottleneck(load.bytes / (cores * core::bandwidth), issue, 0) + code +
+         load.launches * core::launch;
+}
+
+}  // namespace cubedock::formula

@@ -1,0 +1,53 @@
+// Estimates of a tiling's time. They only have to rank a problem's tilings.
+#pragma once
+
+#include "formula/tiling.hpp"
+
+namespace cubedock::formula {
+
+class CostModel {
+ public:
+  CostModel(const Formula& formula, const Space& space, const DeviceInfo& device,
+            const KernelTarget& target);
+
+  /// Whether the device has the shared memory for it.
+  [[nodiscard]] bool fits(const Tiling& tiling) const;
+  /// `row_slots` counts rows, or vectors of them, and `turns` are those of a whole row.
+  [[nodiscard]] double seconds(const Tiling& tiling, std::uint64_t row_slots,
+                               std::uint64_t turns) const;
+
+ private:
+  /// What a formula asks for, where its rows are held or read in pieces.
+  struct Demand {
+    double passes = 0;      ///< That read a row.
+    double stages = 0;      ///< That end in a merge.
+    double arithmetic = 0;  ///< Instructions for an element, in all passes.
+    double merge = 0;       ///< Instructions to merge all the states once.
+    double state_size = 0;  ///< In bytes.
+  };
+
+  /// What a tiling makes of that.
+  struct Load {
+    double cubes = 0, turns = 0;  ///< The turns are those of one cube.
+    double instructions = 0;      ///< Of a unit.
+    double bytes = 0;
+    double run = 0;  ///< The neighbouring elements that neighbouring units access.
+    double launches = 1;
+  };
+
+  [[nodiscard]] Demand demand_of(const Formula& formula, bool is_held) const;
+  [[nodiscard]] double on_gpu(const Tiling& tiling, const Demand& demand, const Load& load) const;
+  [[nodiscard]] double on_cpu(const Tiling& tiling, const Demand& demand, const Load& load) const;
+
+  const Space& space_;
+  const DeviceInfo& device_;
+  const KernelTarget& target_;
+  Demand held_, in_pieces_;
+  double read_size_ = 0, written_size_ = 0;      ///< In bytes, in all.
+  double inputs_ = 0, outputs_ = 0;              ///< Those that vary along a row.
+  double transposed_ = 0, transposed_size_ = 0;  ///< Those inputs, and an element of each.
+  double element_size_ = 1;                      ///< The leader's.
+  double row_length_ = 0, last_extent_ = 1;
+};
+
+}  // namespace cubedock::formula

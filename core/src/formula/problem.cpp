@@ -1,0 +1,219 @@
+#include "formula/problem.hpp"
+
+#include "formula/kernel.hpp"
+#include "formula/reference.hpp"
+#include "lang/signature.hpp"
+#include "operation/portable.hpp"
+#include "support/fail.hpp"
+
+#include <algorithm>
+
+namespace cubedock::formula {
+namespace {
+
+using namespace detail;
+
+/// As a trial sees them: a result holds each of its elements once.
+std::vector<std::optional<View>> trial_layouts(const Formula& formula, const Space& space) {
+  std::vector<std::optional<View>> layouts = space.views;
+  for (std::size_t result = 0; result < formula.results.size(); ++result) {
+    View& layout = layouts[result].value();
+    for (std::size_t axis = 0; axis < layout.rank; ++axis) {
+      if (layout.strides[axis] == 0) layout.shape[axis] = 1;
+    }
+  }
+  return layouts;
+}
+
+class FormulaProblem final : public Problem {
+ public:
+  FormulaProblem(const Call& call, Facts own_facts, Formula formula, Space space)
+      : Problem(call, std::move(own_facts), trial_layouts(formula, space)),
+        formula_(std::make_shared<const Formula>(std::move(formula))),
+        space_(std::move(space)) {}
+
+  [[nodiscard]] std::vector<PortableVariant> portable_variants(
+      const Driver& driver) const override {
+    std::vector<PortableVariant> found;
+    for (const auto& [tiling, seconds] :
+         tilings_for(*formula_, space_, driver.info, driver.kernel_target.value())) {
+      Parameters params{{"width", std::to_string(tiling.width)},
+                        {"count", std::to_string(tiling.count)},
+                        {"group", std::to_string(tiling.group)},
+                        {"rows", std::to_string(tiling.rows)}};
+      if (tiling.strategy == Strategy::Split) params["parts"] = std::to_string(tiling.parts);
+      found.push_back({{std::string{to_string(tiling.strategy)}, std::move(params), seconds},
+                       steps_for(tiling, driver.info)});
+    }
+    return found;
+  }
+
+  [[nodiscard]] Expected expect(std::size_t output, const Extents& index,
+                                const InputReader& input) const override {
+    return reference(*formula_, space_, output, index, input, trial_scalars());
+  }
+
+  [[nodiscard]] std::vector<Scalar> trial_scalars() const override {
+    return std::vector<Scalar>(max_operands, std::int64_t{1});
+  }
+
+  [[nodiscard]] std::string tuning_note() const override {
+    return fmt::format("{:x}", std::hash<std::string>{}(plan_for({}).identity()));
+  }
+
+ private:
+  [[nodiscard]] KernelPlan plan_for(const Tiling& tiling) const {
+    const View& whole = space_.whole;
+    KernelPlan plan{
+        formula_,
+        {tiling, space_.kept, space_.along, space_.is_across(),
+         formula_->reduces() && whole.rank != 0 && whole.extents().back() % tiling.width != 0},
+        {},
+        space_.row_length() >= lang::narrow_limit && formula_->counts_positions()};
+    plan.walk.tiling.parts = std::min<std::uint64_t>(tiling.parts, 2);
+    for (std::size_t operand = 0; operand < layouts.size(); ++operand) {
+      plan.operands.push_back({space_.axes_of(operand), space_.varies(operand),
+                               tiling.strategy == Strategy::Tiled && !roles[operand].is_output() &&
+                                   space_.is_transposed(operand)});
+    }
+    return plan;
+  }
+
+  [[nodiscard]] std::vector<StepArgument> arguments_for(const KernelPlan& plan,
+                                                        const Tiling& tiling) const {
+    View rows = slots_of(space_, space_.kept, tiling.width);
+    if (tiling.strategy == Strategy::Tiled) {
+      rows.shape[rows.rank - 1] = divide_up(rows.shape[rows.rank - 1], std::uint64_t{tiling.rows});
+    }
+    std::vector<StepArgument> arguments{ShapeArgument{space_.whole}, ShapeArgument{rows},
+                                        ShapeArgument{slots_of(space_, space_.along, tiling.width)},
+                                        divide_up(turn_count(space_, tiling), tiling.parts)};
+    for (std::size_t operand = 0; operand < layouts.size(); ++operand) {
+      const View given = space_.views[operand].value_or(View{});
+      View view{.dtype = given.dtype};
+      for (std::size_t axis = 0; axis < given.rank; ++axis) {
+        if (given.strides[axis] == 0) continue;
+        view.shape[view.rank] = given.shape[axis];
+        view.strides[view.rank++] = given.strides[axis];
+      }
+      if (plan.operands[operand].is_staged) {
+        std::swap(view.shape[view.rank - 1], view.shape[view.rank - 2]);
+        std::swap(view.strides[view.rank - 1], view.strides[view.rank - 2]);
+      }
+      arguments.emplace_back(OperandArgument{operand, view});
+    }
+    for (const Node& node : formula_->nodes) {
+      if (node.kind == Node::Kind::Number)
+        arguments.emplace_back(ScalarArgument{node.bits, node.dtype});
+    }
+    if (tiling.strategy != Strategy::Split) return arguments;
+
+    const std::vector<DType> types = plan.state_types();
+    const std::uint64_t row_count = rows.element_count() * (space_.is_across() ? tiling.width : 1);
+    std::uint64_t offset = 0;
+    for (const DType dtype : all_dtypes) {
+      const auto values = static_cast<std::uint64_t>(std::ranges::count(types, dtype));
+      if (values == 0) continue;
+      View states{nullptr, offset, dtype, 3, {values, tiling.parts, row_count}};
+      states.set_dense_strides();
+      offset += align_up(states.span(), max_alignment);
+      arguments.emplace_back(ScratchArgument{states});
+    }
+    return arguments;
+  }
+
+  [[nodiscard]] std::vector<Step> steps_for(const Tiling& tiling, const DeviceInfo& device) const {
+    KernelPlan plan = plan_for(tiling);
+    plan.alternates = device.kind == DeviceKind::Discrete && !tiling.is_held();
+    const std::vector<StepArgument> arguments = arguments_for(plan, tiling);
+    const auto step = [&](std::optional<std::size_t> pass, std::uint64_t parts) {
+      plan.pass = pass;
+      const std::uint64_t blocks = block_count(space_, tiling);
+      return Step{
+          std::make_shared<const lang::Definition>(lang::Definition{
+              std::string{operation.info.name}, std::vector<lang::ParameterType>(arguments.size()),
+              [plan](auto given) { trace_kernel(plan, given); }}),
+          {plan.walk.part_axis() == 0 ? lang::CubeCount{parts, blocks}
+                                      : lang::CubeCount{blocks, parts},
+           {tiling.units()}},
+          arguments,
+          plan.identity()};
+    };
+    if (tiling.strategy != Strategy::Split) return {step({}, tiling.parts)};
+
+    std::vector<Step> steps;
+    const std::size_t last = std::ranges::max(formula_->stages(false));
+    for (std::size_t pass = 0; pass < last; ++pass) steps.push_back(step(pass, tiling.parts));
+    const std::span results = std::span{plan.operands}.first(formula_->results.size());
+    if (std::ranges::any_of(results, &OperandPlan::varies))
+      steps.push_back(step(last, tiling.parts));
+    if (!std::ranges::all_of(results, &OperandPlan::varies)) steps.push_back(step(last + 1, 1));
+    return steps;
+  }
+
+  std::shared_ptr<const Formula> formula_;
+  Space space_;
+};
+
+/// Those of a formula with no reduction tell its last axis from the others.
+Facts facts_of(const OperationInfo& info, std::span<const std::uint64_t> shape, AxisSet reduced) {
+  if (reduced.none() && !shape.empty()) reduced.set(shape.size() - 1);
+  std::uint64_t outer = 1, length = 1, inner = 1;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    std::uint64_t& size = reduced[axis] ? length : (reduced >> axis).none() ? inner : outer;
+    size *= shape[axis];
+  }
+  Facts facts{info};
+  facts.set("outer", outer).set("length", length).set("inner", inner);
+  return facts;
+}
+
+}  // namespace
+
+Shape example_shape(const Facts& facts) {
+  return {facts.number("outer"), facts.number("length"), facts.number("inner")};
+}
+
+std::vector<KernelInfo> FormulaOperation::portable_kernels() const {
+  const std::vector<DType> dtypes{all_dtypes.begin(), all_dtypes.end()};
+  const Parameters params{{"width", "The elements of a vector: 1, or 16 bytes of them"},
+                          {"count", "The vectors that a unit takes at a time"},
+                          {"group", "The units that share a row"},
+                          {"rows", "The rows of a cube"}};
+  Parameters with_parts = params;
+  with_parts["parts"] = "The cubes that share a row";
+  return {{"held", "Reads each element once, and keeps it in a register", dtypes, params},
+          {"looped", "Reads a row in turns, once for each reduction that waits for another", dtypes,
+           params},
+          {"split", "Shares a row among cubes, which meet in scratch memory", dtypes, with_parts},
+          {"tiled", "Reads transposed operands through shared memory", dtypes, params}};
+}
+
+Lowering FormulaOperation::lower_formula(const Call& call, std::string_view function,
+                                         Formula formula, std::span<const std::uint64_t> shape,
+                                         AxisSet reduced,
+                                         std::vector<std::optional<View>> views) const {
+  const bool is_empty =
+      std::ranges::all_of(std::span{views}.first(formula.results.size()),
+                          [](const auto& view) { return view->element_count() == 0; });
+  for (std::optional<View>& view : views) {
+    while (view && view->rank < shape.size()) view->insert_axis(0);
+  }
+  Space space{formula, shape, reduced, std::move(views)};
+  if (space.row_length() == 0 && !is_empty &&
+      std::ranges::any_of(formula.nodes, [](const Node& node) {
+        return node.kind == Node::Kind::Reduce && node.bits != 0;
+      })) {
+    reject("{}: there is no least or greatest of no elements, and the shape is {}", function,
+           format_shape(shape));
+  }
+  Facts facts = facts_of(info, shape, reduced);
+  const auto first = std::ranges::find_if(call.operands.subspan(formula.results.size()),
+                                          [](const View* view) { return view != nullptr; });
+  facts.set("function", function).set("dtype", to_string((*first)->dtype));
+  return {.problem = std::make_shared<FormulaProblem>(call, std::move(facts), std::move(formula),
+                                                      std::move(space)),
+          .is_empty = is_empty};
+}
+
+}  // namespace cubedock::formula

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <cubedock/lang/value.hpp>
+#include <cubedock/vocabulary.hpp>
+
+namespace cubedock::lang::maths {
+
+/// Of f32 or f64; for `None` and `Relu`, of any number.
+[[nodiscard]] Value<> activate(Activation activation, const Value<>& x);
+
+}  // namespace cubedock::lang::maths

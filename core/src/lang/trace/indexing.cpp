@@ -1,0 +1,48 @@
+#include "lang/trace/indexing.hpp"
+
+#include "lang/trace/operands.hpp"
+
+#include <algorithm>
+#include <limits>
+
+namespace cubedock::lang {
+
+Index as_offset(const Index& x) {
+  Trace& trace = Trace::current();
+  // Room is left for the constant steps within a cube's tile.
+  constexpr std::int64_t narrow_most = narrow_limit + narrow_limit / 2;
+  trace.code.refine(index_of(x, "an offset"),
+                    {0, trace.signature.is_wide ? 2 * wide_limit : narrow_most});
+  return x;
+}
+
+std::vector<Index> unravel(const Index& position, const Tensor<>& shape) {
+  std::vector<Index> index;
+  Index rest = position;
+  for (int axis = static_cast<int>(shape.rank()) - 1; axis > 0; --axis) {
+    index.emplace_back(rest % shape.shape(axis));
+    rest = rest / shape.shape(axis);
+  }
+  if (shape.rank() != 0) index.push_back(rest);
+  return {index.rbegin(), index.rend()};
+}
+
+Tensor<> with_extents(const Tensor<>& tensor, std::span<const Index> extents) {
+  TensorData data = detail::Access::data(tensor);
+  std::ranges::transform(extents, data.shape.begin(),
+                         [](const Index& extent) { return index_of(extent, "an extent"); });
+  return detail::Access::tensor(data);
+}
+
+Value<> saturating_cast(const Value<>& x, DType dtype) {
+  if (x.dtype() == dtype || !is_integer(x.dtype()) || !is_integer(dtype)) return cast(x, dtype);
+  const auto end_of_range = [&](double side) {
+    return visit_dtype(
+        dtype, [&]<class T>(T) { return element_cast<std::int64_t>(element_cast<T>(side)); });
+  };
+  constexpr double far = std::numeric_limits<double>::infinity();
+  const Value<> whole = cast(x, DType::I64);
+  return cast(minimum(maximum(whole, end_of_range(-far)), end_of_range(far)), dtype);
+}
+
+}  // namespace cubedock::lang

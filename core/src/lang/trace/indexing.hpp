@@ -1,0 +1,26 @@
+// For the library's own kernels: index arithmetic, with what they know and the language cannot see.
+#pragma once
+
+#include <cubedock/lang/tensor.hpp>
+
+#include <span>
+#include <vector>
+
+namespace cubedock::lang {
+
+/// `x` is not negative, and at most 2^29 past the size of the launch or of one of its tensors. So
+/// it is computed and compared in 32 bits wherever those are small.
+[[nodiscard]] Index as_offset(const Index& x);
+
+/// The index of an element of that shape, from its position in row-major order. For a position past
+/// the end, the first is out of bounds.
+[[nodiscard]] std::vector<Index> unravel(const Index& position, const Tensor<>& shape);
+
+/// The same tensor, whose extents are known to equal these. Tensors that share their extents share
+/// their bounds checks.
+[[nodiscard]] Tensor<> with_extents(const Tensor<>& tensor, std::span<const Index> extents);
+
+/// As `element_cast` does. The language's own cast would wrap an integer.
+[[nodiscard]] Value<> saturating_cast(const Value<>& x, DType dtype);
+
+}  // namespace cubedock::lang

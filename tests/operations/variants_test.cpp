@@ -1,0 +1,80 @@
+// Every operation's kernels agree with its reference, on problems that are drawn from its facts.
+//
+// CUBEDOCK_TEST_PROBLEMS=COUNT,SEED draws so many for each operation, and then runs all variants.
+#include "support/devices.hpp"
+
+#include <cmath>
+#include <random>
+#include <set>
+
+namespace cubedock::test {
+namespace {
+
+/// Sizes of every scale, whose product stays small. Half of them suit vectors.
+Facts draw_facts(const OperationInfo& operation, std::mt19937_64& random) {
+  Facts facts{operation};
+  std::vector<FactInfo> infos{operation.facts.begin(), operation.facts.end()};
+  std::ranges::shuffle(infos, random);
+  double room = 60000;
+  for (const FactInfo& fact : infos) {
+    if (fact.kind == FactKind::Derived) continue;
+    if (!fact.words.empty()) facts.set(fact.name, fact.words[random() % fact.words.size()]);
+    if (fact.kind != FactKind::Size || (fact.fallback && random() % 2 == 0)) continue;
+    auto size =
+        static_cast<std::uint64_t>(std::pow(room, std::uniform_real_distribution{}(random)));
+    if (size > 8 && random() % 2 == 0) size -= size % 8;
+    facts.set(fact.name, std::min(size, fact.max));
+    room /= static_cast<double>(size);
+  }
+  return facts;
+}
+
+/// Nothing where the facts do not go together, as a function that does not take the type.
+std::vector<KernelVariant> variants_for(const Device& device, const Facts& facts) {
+  try {
+    return explain_operation(device, facts).candidates;
+  } catch (const Error& refusal) {
+    if (refusal.code() == ErrorCode::Internal) throw;
+    return {};
+  }
+}
+
+void check_variant(const Stream& stream, const OperationTrial& trial,
+                   const KernelVariant& variant) {
+  std::string params;
+  for (const auto& [name, value] : variant.params) params += " " + name + "=" + value;
+  INFO(variant.kernel << params);
+  trial.reset();
+  trial.run(stream, 0, {variant.kernel, variant.params});
+  CHECK(trial.check().fault == "");
+}
+
+DEVICE_TEST_CASE("each operation's variants agree with its reference", "[operations][variants]") {
+  const std::vector<std::string> asked = environment_list("CUBEDOCK_TEST_PROBLEMS");
+  const int count = asked.empty() ? 6 : std::stoi(asked.front());
+  const Stream stream = device.create_stream();
+  for (const OperationInfo* operation : list_operations()) {
+    if (operation->name == "matmul") continue;  // tests/backends/matmul has its own.
+    std::mt19937_64 random{asked.size() > 1 ? std::stoull(asked[1]) : 1};
+    int tried = 0;
+    for (int draw = 0; tried < count && draw < 100 * count; ++draw) {
+      const Facts facts = draw_facts(*operation, random);
+      std::vector<KernelVariant> variants = variants_for(device, facts);
+      if (variants.empty()) continue;
+      ++tried;
+      INFO(operation->name << ": " << facts.describe());
+      const OperationTrial trial{stream, facts};
+      std::ranges::shuffle(variants, random);
+      std::set<std::string> kernels;
+      for (const KernelVariant& variant : variants) {
+        if (kernels.insert(variant.kernel).second || !asked.empty())
+          check_variant(stream, trial, variant);
+      }
+    }
+    INFO(operation->name);
+    CHECK(tried == count);
+  }
+}
+
+}  // namespace
+}  // namespace cubedock::test
