@@ -9,6 +9,7 @@ nanobind_add_module(cubedock_python
   STABLE_ABI NB_DOMAIN cubedock NB_SUPPRESS_WARNINGS NOMINSIZE PROTECT_STACK
   native/compute.cpp
   native/exchange.cpp
+  native/formulas.cpp
   native/gil.cpp
   native/interop.cpp
   native/lang.cpp

@@ -3,10 +3,11 @@
 >>> product = cubedock.matmul(a, b)
 """
 
-from . import _native, lang
+from . import _elementwise, _native, lang
 from ._buffer import Buffer, BufferAccess
 from ._config import Config
 from ._creation import empty, full, ones, zeros
+from ._elementwise import *  # noqa: F403
 from ._errors import (
     DeviceLostError,
     Error,
@@ -129,3 +130,4 @@ __all__ = [
     "writes",
     "zeros",
 ]
+__all__ += _elementwise.__all__

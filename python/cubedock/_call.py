@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._buffer import check_writable
 from ._choice import choose_stream, device_of
 from ._current import running_stream
 from ._errors import InvalidArgumentError
@@ -24,38 +23,36 @@ from ._transfer import bring, check_recordable
 class Call:
     """One call of an operation, on one stream.
 
-    Ask for its `output` if there is an `out`, then for each `input`, and then `run` it. An
-    operation that changes its operands has no `out`, and ends with `run_in_place`.
+    Ask for the `output` of each of its `outs`, then for each `input`, and then `run` it. Each new
+    tensor goes through `result`. An operation that changes its operands has no `outs`, and ends
+    with `run_in_place`.
     """
 
     def __init__(
         self,
         name: str,
         operands: dict[str, Any],
-        out: Any,
+        outs: Collection[Any],
         device: Device | str | None,
         stream: Stream | None,
     ) -> None:
         """`operands` go by the names that messages give them."""
         self._name = name
         self._operands = operands
-        self._out: Source | None = None
-        self._written: Tensor | None = None  # For `out`, unless that is borrowed.
-        self._is_out_in_place = True
+        self._outs: dict[str, Source] = {}
+        self._written: dict[Source, Tensor] = {}  # For each of those that is not borrowed.
         # These three are by the array's id, so that one that is passed twice becomes one tensor.
         sources: dict[int, Source] = {}
         self._sources = sources
         self._borrowed: dict[int, _native.Tensor] = {}
         self._tensors: dict[int, Tensor] = {}
-        for array in operands.values():
+        for array in (*operands.values(), *outs):
             if (key := id(array)) not in sources:
                 sources[key] = Source(array)
-        if out is not None:
-            self._out = sources[id(out)] = sources.get(id(out)) or Source(out)
 
         self.stream = stream = choose_stream(sources.values(), device, stream)
         if stream._graph is not None:
-            for role, array in (operands if out is None else operands | {"out": out}).items():
+            for role, array in (*operands.items(), *(("out", out) for out in outs)):
                 check_recordable(sources[id(array)], f"{name}: {role}")
         self._take_in_place()
 
@@ -89,62 +86,63 @@ class Call:
             self._tensors[key] = bring(self._sources[key], self.stream)
         return self._tensors[key]._handle
 
-    def output(self, *, may_be: str, unread: Collection[str]) -> _native.Tensor:
-        """`out` may be the operand `may_be`, and may overlap only those that are `unread`."""
-        out = self._out
-        assert out is not None
-        key = id(out.array)
+    def output(
+        self, role: str, array: Any, *, may_be: Collection[str], unread: Collection[str] = ()
+    ) -> _native.Tensor:
+        """It may be exactly an operand of `may_be`, and may overlap those that are `unread`."""
+        key = id(array)
+        out = self._sources[key]
         # Where every array is used in place, the core has all that it needs for these checks.
         if out.tensor is None and len(self._borrowed) + len(self._tensors) < len(self._sources):
             operands = self._operands.items()
-            read = {role: self._sources[id(x)] for role, x in operands if role not in unread}
-            check_output(self._name, out, read, may_be)
+            read = {name: self._sources[id(x)] for name, x in operands if name not in unread}
+            check_output(self._name, role, out, read | self._outs, may_be)
+        self._outs[role] = out
         if key in self._borrowed:
             return self._borrowed[key]
         try:
             if key not in self._tensors:
                 self._tensors[key] = bring(out, self.stream, copy=False)
-            self._written = self._tensors[key]
+            written = self._tensors[key]
         except BufferError:
-            self._is_out_in_place = False
-            self._written = self.stream.allocate(out.described.dtype, out.described.shape)
-        return self._written._handle
+            written = self.stream.allocate(out.described.dtype, out.described.shape)
+        self._written[out] = written
+        return written._writable()
 
-    def model(self, first: Any, second: Any) -> Source:
-        """Which of two operands a new result takes after."""
-        return foremost((self._sources[id(first)], self._sources[id(second)]))
+    def model(self, *arrays: Any) -> Source:
+        """Which of these operands a new result takes after."""
+        return foremost([self._sources[id(array)] for array in arrays])
 
-    def run(self, model: Source, issue: Callable[..., None], arguments: tuple[Any, ...]) -> Any:
-        """Calls `issue(stream, *arguments)`, the first of which is the result.
-
-        Gives `out`, or else an array like `model`.
-        """
-        stream, out, written = self.stream, self._out, self._written
-        if written is not None:
-            check_writable(written.read_only)
-        elif out is None and id(model.array) not in self._borrowed:
-            written = Tensor._of(arguments[0], Sharing(stream.device))
-
-        if written is None and not self._tensors:
-            issue(stream._handle, *arguments)  # The stream is in step with all of its memory.
-        else:
+    def run(self, issue: Callable[..., Any], arguments: Collection[Any]) -> Any:
+        """Gives `issue(stream, *arguments)`, which queues a command that writes each `output`."""
+        stream, written = self.stream, self._written
+        if written or self._tensors:
             reads = [tensor._sharing for tensor in self._tensors.values()]
-            with stream._using(reads, () if written is None else [written._sharing]):
-                issue(stream._handle, *arguments)
+            with stream._using(reads, [tensor._sharing for tensor in written.values()]):
+                given = issue(stream._handle, *arguments)
+        else:
+            given = issue(stream._handle, *arguments)  # The stream is in step with all its memory.
         if self._borrowed and stream.device._place == HOST:
             stream.synchronize()
 
-        if out is not None:
-            if written is None:
+        for out in self._outs.values():
+            if out not in written:
                 out.library.note_write(out.array)
-            elif not self._is_out_in_place:
-                _copy_back(out, written, stream)
-            return out.array
-        if written is None:
-            if (array := model.library.adopt(arguments[0], stream)) is not None:
+            elif written[out] is not self._tensors.get(id(out.array)):
+                _copy_back(out, written[out], stream)
+        return given
+
+    def result(self, handle: _native.Tensor, model: Source | None) -> Any:
+        """A new tensor that the command wrote, as an array like `model`."""
+        stream = self.stream
+        if model is not None and id(model.array) in self._borrowed:
+            array = model.library.adopt(handle, stream)
+            if array is not None:
                 return array
-            written = Tensor._of(arguments[0], Sharing(stream.device))
-        return _result_like(model, written, stream)
+        tensor = Tensor._of(handle, Sharing(stream.device))
+        if stream._graph is not None:
+            stream._graph._writes.add(tensor._sharing)
+        return tensor if model is None else _result_like(model, tensor, stream)
 
     def run_in_place(self, written: Collection[str], issue: Callable[[], None]) -> None:
         """`issue` queues a command that may read every `input`, and writes those of these names."""

@@ -90,11 +90,12 @@ def _prepare(a: Any, b: Any, out: Any, options: MatmulOptions) -> tuple[Call, So
                 operands[_ARRAYS[key]] = value
                 extras.append((key, value))
         converted = _convert(options)
-    call = Call("matmul", operands, out, options.get("device"), options.get("stream"))
+    outs = () if out is None else (out,)
+    call = Call("matmul", operands, outs, options.get("device"), options.get("stream"))
     model = call.model(a, b)
 
     if out is not None:
-        d = call.output(may_be="C", unread=["C"] if options.get("beta") == 0 else [])
+        d = call.output("D", out, may_be=["C"], unread=["C"] if options.get("beta") == 0 else [])
     a, b = call.input(a), call.input(b)
     if out is None:
         d = _native.allocate_product(call.stream._handle, a, b, converted, model.tensor is None)
@@ -141,7 +142,8 @@ def matmul(a: Any, b: Any, *, out: Any = None, **options: Unpack[MatmulOptions])
     device, stream: where it runs.
     """
     call, model, arguments = _prepare(a, b, out, options)
-    return call.run(model, _native.matmul_into, arguments)
+    call.run(_native.matmul_into, arguments)
+    return call.result(arguments[0], model) if out is None else out
 
 
 OPERATORS[np.matmul] = matmul

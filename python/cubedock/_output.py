@@ -4,8 +4,11 @@ The core sees such arrays only where the device can use them in place, and other
 These are its rules, applied to the arrays themselves, so that every backend refuses the same calls.
 """
 
+from collections.abc import Collection
+
 import numpy as np
 
+from ._dtypes import ELEMENTS
 from ._errors import InvalidArgumentError
 from ._foreign import ForeignArray
 from ._libraries import is_immutable
@@ -14,20 +17,22 @@ from ._source import Source
 _MOST_WORK = 1_000_000
 
 
-def check_output(operation: str, out: Source, operands: dict[str, Source], may_be: str) -> None:
-    """`operands` are those that are read, by their names. `out` may be the one named `may_be`."""
+def check_output(
+    operation: str, role: str, out: Source, others: dict[str, Source], may_be: Collection[str]
+) -> None:
+    """`others` are the arrays that it must not overlap, by name. It may be one of `may_be`."""
     check_takes_writes("out", out)
-    d = out.described
-    if 0 in d.shape:
+    result = out.described
+    if 0 in result.shape:
         return
-    if _overlaps_itself(d):
-        raise InvalidArgumentError(f"{operation}: D overlaps itself")
-    for name, source in operands.items():
+    if _overlaps_itself(result):
+        raise InvalidArgumentError(f"{operation}: {role} overlaps itself")
+    for name, source in others.items():
         if source.tensor is not None or source.place != out.place:
             continue
         operand = source.described
-        if not (name == may_be and _steps(operand) == _steps(d)) and _overlap(operand, d):
-            raise InvalidArgumentError(f"{operation}: {name} overlaps D")
+        if not (name in may_be and _steps(operand) == _steps(result)) and _overlap(operand, result):
+            raise InvalidArgumentError(f"{operation}: {name} overlaps {role}")
 
 
 def check_takes_writes(role: str, source: Source) -> None:
@@ -57,10 +62,11 @@ def may_overlap(a: Source, b: Source) -> bool:
     return a.place == b.place and _overlap(a.described, b.described)
 
 
-def _steps(array: ForeignArray) -> tuple[int, list[tuple[int, int, int]]]:
+def _steps(array: ForeignArray) -> tuple[int, int, list[tuple[int, int, int]]]:
     """What tells which element each index gives, with the axes counted from the end."""
     axes = enumerate(zip(array.shape[::-1], array.strides[::-1], strict=True))
-    return array.pointer, [(axis, extent, stride) for axis, (extent, stride) in axes if extent > 1]
+    steps = [(axis, extent, stride) for axis, (extent, stride) in axes if extent > 1]
+    return array.pointer, ELEMENTS[array.dtype].size, steps
 
 
 def _overlaps_itself(array: ForeignArray) -> bool:

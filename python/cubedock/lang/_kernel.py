@@ -181,7 +181,7 @@ class Kernel(Traceable):
     ) -> Call:
         """Puts tensors on the launch's device in place of the arrays."""
         operands = {form.parameters[at].name: values[at] for at in form.tensors}
-        call = Call(self.function.__name__, operands, None, device, stream)
+        call = Call(self.function.__name__, operands, (), device, stream)
         for at in form.tensors:
             values[at] = call.input(values[at])
         return call
