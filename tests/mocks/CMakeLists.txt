@@ -41,6 +41,8 @@ if(TARGET cubedock_cuda)
   cubedock_add_mock(cuda cuda 1 cuda/devices.cpp cuda/memory.cpp cuda/modules.cpp cuda/streams.cpp)
   target_include_directories(mock_cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   target_link_libraries(mock_cuda PRIVATE zstd::libzstd_shared)
+  find_program(CUBEDOCK_PTXAS ptxas REQUIRED HINTS ${CUDAToolkit_BIN_DIR})
+  target_compile_definitions(mock_cuda PRIVATE CUBEDOCK_PTXAS="${CUBEDOCK_PTXAS}")
 endif()
 
 if(TARGET cubedock_hip)

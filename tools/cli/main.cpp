@@ -57,7 +57,7 @@ CLI::Option* add_number(CLI::App& app, const std::string& name, auto& value, Num
   return add_parsed(app, name, value, parse, help)->type_name("NUMBER");
 }
 
-constexpr const char* dtype_help = "f32, f16, bf16, f64, e4m3 or i8";
+constexpr const char* dtype_help = "A type that the operation takes, such as f32 or f16";
 constexpr const char* out_dtype_help =
     "The result's type (default: the input's; bf16 for e4m3, i32 for i8)";
 constexpr const char* precision_help =

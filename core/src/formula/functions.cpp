@@ -14,6 +14,7 @@ namespace cubedock::formula {
 namespace {
 
 using lang::Value;
+using lang::maths::Accuracy;
 
 Value<> sign_bit(const Value<>& x) {
   return bit_cast(x, x.dtype() == DType::F64 ? DType::I64 : DType::I32) < 0;
@@ -71,12 +72,12 @@ Value<> next_after(const Value<>& from, const Value<>& towards, DType dtype) {
   return select(isnan(from), from, select(isnan(towards) || here == there, towards, moved));
 }
 
-Value<> logistic(const Value<>& x) {
-  const Value<> decay = exp(-abs(x));
-  return select(x < 0, decay, 1) / (1 + decay);
+Value<> logistic(const Value<>& x, Accuracy accuracy) {
+  const Value<> decay = exp(-abs(x), accuracy);
+  return select(x < 0, decay, 1) * reciprocal(1 + decay, accuracy);
 }
 
-Value<> of_one(Elementwise function, const Value<>& x) {
+Value<> of_one(Elementwise function, const Value<>& x, Accuracy accuracy) {
   using enum Elementwise;
   const bool is_real = is_float(x.dtype());
   switch (function) {
@@ -92,12 +93,12 @@ Value<> of_one(Elementwise function, const Value<>& x) {
     case Cos: return cos(x);
     case Cosh: return cosh(x);
     case Erf: return erf(x);
-    case Exp: return exp(x);
+    case Exp: return exp(x, accuracy);
     case Exp2: return exp2(x);
     case Expm1: return expm1(x);
     case Floor: return is_real ? floor(x) : x;
-    case Gelu: return lang::maths::activate(Activation::Gelu, x);
-    case GeluTanh: return lang::maths::activate(Activation::GeluTanh, x);
+    case Gelu: return activate(Activation::Gelu, x, accuracy);
+    case GeluTanh: return activate(Activation::GeluTanh, x, accuracy);
     case IsFinite: return isfinite(x);
     case IsInf: return isinf(x);
     case IsNan: return isnan(x);
@@ -108,13 +109,13 @@ Value<> of_one(Elementwise function, const Value<>& x) {
     case LogicalNot: return !x;
     case Negative: return -x;
     case Reciprocal: return 1 / x;
-    case Relu: return lang::maths::activate(Activation::Relu, x);
+    case Relu: return activate(Activation::Relu, x, accuracy);
     case Round: return is_real ? round(x) : x;
     case Rsqrt: return rsqrt(x);
-    case Sigmoid: return logistic(x);
+    case Sigmoid: return logistic(x, accuracy);
     case Sign: return sign_of(x);
     case SignBit: return sign_bit(x);
-    case Silu: return lang::maths::activate(Activation::Silu, x);
+    case Silu: return activate(Activation::Silu, x, accuracy);
     case Sin: return sin(x);
     case Sinh: return sinh(x);
     case Sqrt: return sqrt(x);
@@ -178,7 +179,7 @@ Value<> compute(Elementwise function, std::span<const Value<>> operands, DType d
   }
   if (function == Elementwise::Where) return select(operands[0], operands[1], operands[2]);
   if (function == Elementwise::Clip) return minimum(maximum(operands[0], operands[1]), operands[2]);
-  return operands.size() == 1 ? of_one(function, operands[0])
+  return operands.size() == 1 ? of_one(function, operands[0], lang::maths::accuracy_for(dtype))
                               : of_two(function, operands[0], operands[1], dtype);
 }
 

@@ -29,19 +29,24 @@ Value<> sum_of_valid(std::span<const Item> items, const Term& term) {
 /// What exponents are taken from. Where all are minus infinity, their difference would be NaN.
 Value<> base_of(const Value<>& top) { return select(top == -infinity, 0, top); }
 
+/// Of a count. It weighs only distances from a mean, so its last bits do not matter.
+Value<> share_of_one(const Value<>& count) {
+  return reciprocal(maximum(count, 1), lang::maths::Accuracy::Rough);
+}
+
 /// The count, the mean, and the sum of the squared distances from it.
 State moments_of_items(std::span<const Item> items) {
   const Value<> first = select(items.front().is_valid, items.front().value, 0);
   const Value<> count =
       sum_of_valid(items, [](const Value<>& x) { return lang::cast(1, x.dtype()); });
-  const Value<> mean =
-      first + sum_of_valid(items, [&](const Value<>& x) { return x - first; }) / maximum(count, 1);
+  const Value<> mean = first + sum_of_valid(items, [&](const Value<>& x) { return x - first; }) *
+                                   share_of_one(count);
   return {count, mean,
           sum_of_valid(items, [&](const Value<>& x) { return (x - mean) * (x - mean); })};
 }
 
 State merge_moments(const State& a, const State& b) {
-  const Value<> count = a[0] + b[0], share = b[0] / maximum(count, 1), step = b[1] - a[1];
+  const Value<> count = a[0] + b[0], share = b[0] * share_of_one(count), step = b[1] - a[1];
   return {count, select(a[0] == 0, b[1], a[1] + step * share),
           a[2] + b[2] + step * (a[0] * share) * step};
 }
@@ -56,7 +61,8 @@ Accumulation::Accumulation(const Node& node, bool is_held, bool has_long_rows, s
     : reducer_(is_held && node.reducer() == Reducer::Exponentials ? Reducer::Sum : node.reducer()),
       dtype_(computed_as(node.operand_type)),
       position_type_(has_long_rows ? DType::I64 : DType::I32),
-      width_(width) {}
+      width_(width),
+      accuracy_(lang::maths::accuracy_for(node.operand_type)) {}
 
 std::vector<DType> Accumulation::state_types() const {
   switch (reducer_) {
@@ -124,7 +130,7 @@ State Accumulation::of(std::span<const Item> items) const {
     state = moments_of_items(items);
   } else if (reducer_ == Reducer::Exponentials) {
     const Value<> top = combined(), base = base_of(top);
-    state = {top, sum_of_valid(items, [&](const Value<>& x) { return exp(x - base); })};
+    state = {top, sum_of_valid(items, [&](const Value<>& x) { return exp(x - base, accuracy_); })};
   } else if (state_types().size() == 2) {
     state = {or_neutral(items.front()), cast(items.front().position, position_type_)};
     for (const Item& item : items.subspan(1)) {
@@ -143,7 +149,8 @@ State Accumulation::merge(const State& a, const State& b) const {
   if (reducer_ == Reducer::Moments) return merge_moments(a, b);
   if (reducer_ == Reducer::Exponentials) {
     // Only the sum of the lesser maximum is scaled.
-    const Value<> top = maximum(a[0], b[0]), scale = exp(minimum(a[0], b[0]) - base_of(top));
+    const Value<> top = maximum(a[0], b[0]),
+                  scale = exp(minimum(a[0], b[0]) - base_of(top), accuracy_);
     return {top, select(a[0] < b[0], a[1] * scale + b[1], b[1] * scale + a[1])};
   }
   if (a.size() == 1) return {combine(a[0], b[0])};

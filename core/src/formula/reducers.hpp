@@ -3,6 +3,7 @@
 #pragma once
 
 #include "formula/formula.hpp"
+#include "lang/maths/rough.hpp"
 
 #include <cubedock/lang/value.hpp>
 
@@ -47,6 +48,7 @@ class Accumulation {
   Reducer reducer_;
   DType dtype_, position_type_;
   std::size_t width_;
+  lang::maths::Accuracy accuracy_;
 };
 
 /// A state that a loop adds to.

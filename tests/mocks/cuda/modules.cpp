@@ -2,9 +2,12 @@
 #include "cuda/entry.hpp"
 
 #include <elf.h>
+#include <unistd.h>
 #include <zstd.h>
 
 #include <cstring>
+#include <filesystem>
+#include <fstream>
 
 using namespace cubedock::mock;
 
@@ -104,6 +107,26 @@ void read_fatbin(const Machine& machine, const char* fatbin, Module& module) {
   module.kernels = (best.is_ptx() ? fallback : best).kernels();
 }
 
+/// As the driver does. With CUBEDOCK_MOCK_CODE, the PTX and the cubin are left in that folder.
+std::string assemble(const char* ptx, const Card& card) {
+  const char* kept = std::getenv("CUBEDOCK_MOCK_CODE");
+  const std::string stem = (kept != nullptr ? kept : std::filesystem::temp_directory_path()) /
+                           ("cubedock-" + std::to_string(getpid()) + "-" +
+                            std::to_string(std::hash<std::string_view>{}(ptx)));
+  std::ofstream{stem + ".ptx"} << ptx;
+  const std::string command = "LD_PRELOAD= '" CUBEDOCK_PTXAS "' -arch=" + std::string{card.target} +
+                              " '" + stem + ".ptx' -o '" + stem + ".cubin'";
+  const bool is_valid =
+      std::system(command.c_str()) == 0;  // NOLINT(*-env33-c, *-command-processor)
+  std::ifstream file{stem + ".cubin", std::ios::binary};
+  std::string cubin{std::istreambuf_iterator<char>{file}, {}};
+  for (const char* ending : {".ptx", ".cubin"}) {
+    if (kept == nullptr) std::filesystem::remove(stem + ending);
+  }
+  require(is_valid, "the PTX is valid for the card", Status::NoBinaryForGpu);
+  return cubin;
+}
+
 Grid grid_of(const Machine& machine, const CUlaunchConfig& config) {
   Grid grid{{config.gridDimX, config.gridDimY, config.gridDimZ},
             {config.blockDimX, config.blockDimY, config.blockDimZ},
@@ -131,10 +154,11 @@ CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
       require(runs_on(m.card(module.device), module.code_architecture, false),
               "the cubin is for the card", Status::NoBinaryForGpu);
       module.kernels = read_cubin(bytes);
-    } else {
-      require(read<std::uint32_t>(bytes) == 0xba55ed50, "the mock reads no PTX",
-              Status::NotSupported);
+    } else if (read<std::uint32_t>(bytes) == 0xba55ed50) {
       read_fatbin(m, bytes, module);
+    } else {
+      module.code_architecture = m.card(module.device).architecture();
+      module.kernels = read_cubin(assemble(bytes, m.card(module.device)).data());
     }
     give(handle, m.objects.create<Module>(module.device) = module);
   });

@@ -168,18 +168,19 @@ Facts parse_shape(std::string_view text, const FactFlags& flags) {
   Facts facts = facts_in(flags);
   std::vector<FactInfo> sizes;
   std::ranges::copy_if(facts.operation().facts, std::back_inserter(sizes), is_size);
-  // The first sizes may be left out, as far as they have defaults.
-  const std::span<const FactInfo> required{
-      std::ranges::find_if(sizes, [](const FactInfo& size) { return !size.fallback; }),
-      sizes.end()};
+  const auto has_default = [](const FactInfo& size) { return size.fallback.has_value(); };
+  std::vector<FactInfo> required = sizes;
+  std::erase_if(required, has_default);
   const std::vector<std::uint64_t> extents = split_extents(text);
   if (extents.empty() || extents.size() < required.size() || extents.size() > sizes.size()) {
     refuse("a shape is {}{}, not {}",
            required.size() < sizes.size() ? shape_pattern(required) + " or " : "",
            shape_pattern(sizes), excerpt(text));
   }
+  // Sizes that have defaults may be left out, the first ones first.
+  while (sizes.size() > extents.size()) sizes.erase(std::ranges::find_if(sizes, has_default));
   for (std::size_t i = 0; i < extents.size(); ++i) {
-    const std::string_view name = sizes[sizes.size() - extents.size() + i].name;
+    const std::string_view name = sizes[i].name;
     if (facts.has(name)) refuse("{} is given both by --shape and by --fact", name);
     facts.set(name, extents[i]);
   }

@@ -41,7 +41,9 @@ enum class Op : std::uint8_t {
   Add,
   Subtract,
   Multiply,
-  Divide,   ///< Signed, towards zero. Any value for a divisor of 0, or where the quotient wraps.
+  /// Signed, towards zero. Any value for a divisor of 0, or where the quotient wraps. Where `bits`
+  /// is 1, it is the reciprocal of an F32 of moderate size, and may be off by 3 in the last place.
+  Divide,
   Minimum,  ///< Signed. NaN if either is NaN; either of two zeros.
   Maximum,
 
@@ -66,7 +68,7 @@ enum class Op : std::uint8_t {
   Ceiling,
   Truncate,
   Round,  ///< Ties go to even.
-  Exp2,   ///< F32, from -1 to 1 or NaN
+  Exp2,   ///< F32. Its error may grow with the operand, and a subnormal result may be 0.
 
   // These give Bool. Only NotEqual is true of NaN.
   Equal,      ///< Integers or floats
@@ -83,7 +85,9 @@ enum class Op : std::uint8_t {
   ConvertUnsigned,  ///< From I32
   Reinterpret,      ///< Between I32 and F32, or I64 and F64
   FromHalf,         ///< The low 16 bits of an I32, to F32
-  ToHalf,           ///< F32 to an I32 below 2^16
+  /// F32 to an I32 below 2^16. PTX from sm_80 on also takes a second operand for the high half, and
+  /// gives bf16 where `bits` is 1.
+  ToHalf,
 
   // Memory `subject`. The first operands are (Bool condition, I32 or I64 index). An access has
   // `size` bytes, at index * element_size, which is not negative and is a multiple of `size`.

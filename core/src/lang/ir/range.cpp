@@ -110,7 +110,7 @@ Range intersect(const Range& a, const Range& b) {
 Range range_of(const Instruction& instruction, Type from, std::span<const Range> operands) {
   const Type type = instruction.type;
   if (is_float(type)) return {};
-  if (instruction.op == Op::ToHalf) return {0, 0xffff};
+  if (instruction.op == Op::ToHalf && operands.size() == 1) return {0, 0xffff};
   if (is_float(from)) return Range::of(type);
   switch (instruction.op) {
     case Op::Constant: return Range::exactly(static_cast<std::int64_t>(instruction.bits));

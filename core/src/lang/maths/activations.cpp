@@ -27,9 +27,9 @@ constexpr std::array normal_tail_f64{
     7.269545479026325e-11,  -9.65342542022852e-10};
 
 /// Φ(−a) · e^(a²/2)
-Real normal_tail_factor(const Real& a) {
+Real normal_tail_factor(const Real& a, Accuracy accuracy) {
   const auto terms = Format{a}.pick<std::span<const double>>(normal_tail_f32, normal_tail_f64);
-  const Real inverse = 1 / (a + 4);
+  const Real inverse = reciprocal(a + 4, accuracy);
   return horner((a - 4) * inverse, terms) * inverse;
 }
 
@@ -57,17 +57,18 @@ Pair tail_exponent(Activation activation, const Real& a) {
 
 }  // namespace
 
-Value<> activate(Activation activation, const Value<>& x) {
+Value<> activate(Activation activation, const Value<>& x, Accuracy accuracy) {
   if (activation == Activation::None) return x;
   if (activation == Activation::Relu) return select(x < 0, 0, x);
   // Further out the tail is zero in every type, and infinity would make that NaN.
   const Real a = minimum(abs(x), activation == Activation::Silu ? 2048 : 40);
   const Pair exponent = tail_exponent(activation, a);
   // The exponential is applied as two roots, since it underflows before the result does.
-  const Real root = exp(exponent.high * -0.5);
-  const Real factor =
-      activation == Activation::Gelu ? normal_tail_factor(a) : 1 / fma(root, root, 1);
-  const Real rest = root * fma(-factor, exponent.low, factor);
+  const Real root = exp(exponent.high * -0.5, accuracy);
+  const Real factor = activation == Activation::Gelu ? normal_tail_factor(a, accuracy)
+                                                     : reciprocal(fma(root, root, 1), accuracy);
+  const Real rest =
+      root * (accuracy == Accuracy::Full ? fma(-factor, exponent.low, factor) : factor);
   return select(x < 0, -a * root * rest, x * fma(-root, rest, 1));
 }
 

@@ -16,10 +16,6 @@ Real real_at(const Typed& operand, std::size_t index) {
   return is_narrow_float(operand.dtype) ? cast(element, DType::F32) : element;
 }
 
-bool has_quick_exp2(const Real& x) {
-  return x.dtype() == DType::F32 && Trace::current().target.has(kernel_quick_exp2);
-}
-
 /// Compares the magnitude with infinity.
 Value<> classify(std::string_view name, const Operand& x, Op comparison) {
   const auto compute = [comparison](ir::Builder& code, DType, const Ids& v) {
@@ -70,6 +66,10 @@ Real scaled(const Real& x, const Value<>& twice_biased) {
   const Format format{x};
   const Value<> half = twice_biased >> 1;
   return x * format.power_of_two(half) * format.power_of_two(twice_biased - half);
+}
+
+bool has_quick_exp2(const Real& x) {
+  return x.dtype() == DType::F32 && Trace::current().target.has(kernel_quick_exp2);
 }
 
 Real exp2_near_zero(const Real& x) {

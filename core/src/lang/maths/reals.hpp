@@ -68,6 +68,7 @@ struct Nearest {
 [[nodiscard]] Nearest nearest(const Real& x, double factor, int offset);
 /// x * 2^n, where the low bits of `twice_biased` are n + 2 * bias. It rounds once.
 [[nodiscard]] Real scaled(const Real& x, const Value<>& twice_biased);
+[[nodiscard]] bool has_quick_exp2(const Real& x);
 /// 2^x up to |x| = 1/2, by the device's own instruction where it has a good one.
 [[nodiscard]] Real exp2_near_zero(const Real& x);
 /// e^x up to |x| = log(2), in the same way.

@@ -99,6 +99,9 @@ void write_plain(Writer& out, Id id) {
 void write_division(Writer& out, Id id) {
   const auto& [op, type, operands, subject, size, bits, line] = out.program.code[id];
   const ir::Instruction& by = out.program.code[operands[1]];
+  if (is_float(type) && bits == 1) {
+    return out.put("rcp.approx.ftz.f32 {}, {}", out[id], out.in_register(operands[1]));
+  }
   if (is_float(type) || by.op != Op::Constant || static_cast<std::int64_t>(by.bits) < 2)
     return write_plain(out, id);
 
@@ -158,6 +161,11 @@ void write_value(Writer& out, Id id) {
       return out.put("{{ .reg .b16 h; cvt.u16.u32 h, {}; cvt.f32.f16 {}, h; }}",
                      out.in_register(operands[0]), result);
     case Op::ToHalf:
+      if (out.level >= 80) {
+        const std::string low = out.in_register(operands[0]);
+        return out.put("cvt.rn.{}f16x2.f32 {}, {}, {}", bits == 1 ? "b" : "", result,
+                       operands.size() == 2 ? out.in_register(operands[1]) : "0f00000000", low);
+      }
       return out.put("{{ .reg .b16 h; cvt.rn.f16.f32 h, {}; cvt.u32.u16 {}, h; }}",
                      out.in_register(operands[0]), result);
     case Op::Read:

@@ -53,6 +53,7 @@ class Floats {
 
   Result divide(const ir::Instruction& instruction) {
     Result a = out_[instruction.operands[0]], b = out_[instruction.operands[1]];
+    if (instruction.bits == 1) return apply(Opcode::FDiv, a, b);
     int exponent = 0;
     if (const auto divisor = known_real(out_.program.code[instruction.operands[1]]);
         divisor && std::abs(std::frexp(*divisor, &exponent)) == 0.5 &&

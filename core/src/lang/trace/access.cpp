@@ -120,6 +120,15 @@ class VectorAccess {
   }
 
   Id word_from(const Typed& value, std::size_t first) {
+    if (per_word_ == 2 && element_size_ == 2 && packs_halves()) {
+      ir::Instruction low = code_.program.code[value[first]];
+      const ir::Instruction& high = code_.program.code[value[first + 1]];
+      if (low.op == Op::ToHalf && high.op == Op::ToHalf && low.bits == high.bits &&
+          low.operands.size() + high.operands.size() == 2) {
+        low.operands.push_back(high.operands[0]);
+        return code_.emit(low);
+      }
+    }
     // Elements that are only being copied came out of a word that will do as it is.
     Id source = value[first];
     for (int step = 0; step < 3 && code_.program.code[source].op >= Op::And &&

@@ -95,6 +95,8 @@ Id settle(Builder& code, Id x, DType dtype) {
   switch (dtype) {
     case DType::F16: return code.convert(Op::ToHalf, Type::I32, x);
     case DType::BF16:
+      if (packs_halves())
+        return code.emit({.op = Op::ToHalf, .type = Type::I32, .operands = {x}, .bits = 1});
       return code.select(code.apply(Op::NotEqual, x, x), code.integer(Type::I32, 0x7fff),
                          round_off(code, bits_of_real(code, x), 16));
     case DType::E4M3: return to_e4m3(code, x);

@@ -77,7 +77,13 @@ template <class Compute>
   });
 }
 
-/// 2^x for an f32 from -1 to 1, where the target has `kernel_quick_exp2`.
+/// Whether the target rounds two floats to 16 bits each, of either kind, in one instruction.
+[[nodiscard]] inline bool packs_halves() {
+  const KernelTarget& target = Trace::current().target;
+  return target.target == "ptx" && target.level >= 80;
+}
+
+/// `Op::Exp2`, where the target has `kernel_quick_exp2`.
 [[nodiscard]] Value<> quick_exp2(const Operand& x);
 
 }  // namespace cubedock::lang
