@@ -34,10 +34,13 @@ template <class Number>
   return full(stream, shape, 1, dtype);
 }
 
-/// From `start` to before `stop`. With no type, integers give i64, and any float among them f32.
+/// `start + i * step`, from `start` to before `stop`. The three are numbers. With no type, integers
+/// give i64, and any float among them f32. Integers are exact, and must fit an integer type.
 [[nodiscard]] CUBEDOCK_API Tensor arange(const Stream& stream, const TensorOrNumber& start,
                                          const TensorOrNumber& stop, const TensorOrNumber& step = 1,
                                          std::optional<DType> dtype = {});
+CUBEDOCK_API void arange_into(const Stream& stream, const Tensor& y, const TensorOrNumber& start,
+                              const TensorOrNumber& stop, const TensorOrNumber& step = 1);
 
 /// A copy, converted as `element_cast` does.
 [[nodiscard]] CUBEDOCK_API Tensor astype(const Stream& stream, const Tensor& x, DType dtype);
@@ -46,7 +49,8 @@ struct JoinOptions {
   int axis = 0;
 };
 
-/// Joins the tensors along one of their axes, in the type that they promote to.
+/// Joins the tensors along one of their axes, in the type that they promote to. A result that is
+/// passed in may overlap them.
 [[nodiscard]] CUBEDOCK_API Tensor concat(const Stream& stream, const std::vector<Tensor>& tensors,
                                          const JoinOptions& options = {});
 CUBEDOCK_API void concat_into(const Stream& stream, const Tensor& y,

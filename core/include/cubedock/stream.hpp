@@ -5,6 +5,7 @@
 #include <cubedock/export.hpp>
 #include <cubedock/tensor.hpp>
 
+#include <concepts>
 #include <cstddef>
 #include <memory>
 #include <span>
@@ -94,7 +95,7 @@ class Graph {
 };
 
 /// A queue of commands that run in order. Any thread may use it. Commands return once they are
-/// queued; only `download`, `download_into`, `synchronize` and a copy from another device wait.
+/// queued; only downloads that give values, `synchronize` and a copy from another device wait.
 ///
 /// Commands on different streams that touch one buffer run in the order in which they were issued,
 /// unless both only read it. Host data is always dense and row-major.
@@ -117,6 +118,17 @@ class CUBEDOCK_API Stream {
     return tensor;
   }
 
+  /// The same, converted to `dtype` as `copy` converts. The type is deduced, so that `{}` in its
+  /// place is a `Lifetime`.
+  template <class T>
+  [[nodiscard]] Tensor upload(std::span<const T> values, const Shape& shape,
+                              std::same_as<DType> auto dtype,
+                              Lifetime lifetime = Lifetime::Transient) const {
+    Tensor tensor = allocate(dtype, shape, lifetime);
+    upload_into<T>(tensor, values);
+    return tensor;
+  }
+
   /// A `std::vector<bool>` is no span.
   template <class T, class Allocator>
     requires std::is_same_v<T, bool>
@@ -135,12 +147,31 @@ class CUBEDOCK_API Stream {
                                   [&](auto bytes) { download_into(bytes, source); });
   }
 
+  /// The tensor may have any type, and is converted as `copy` converts.
+  template <class T>
+  [[nodiscard]] std::vector<T> download_as(const Tensor& source) const {
+    return detail::read_values<T>(source.element_count(), [&](auto bytes) {
+      download_converted(bytes, dtype_of<T>, source);
+    });
+  }
+
   /// The values that the tensor has at this point in the stream.
   [[nodiscard]] PendingDownload download_async(const Tensor& source) const;
 
   /// `source` has exactly the destination's bytes. The caller may reuse it at once.
   void upload_into(const Tensor& destination, std::span<const std::byte> source) const;
   void download_into(std::span<std::byte> destination, const Tensor& source) const;
+  /// With T named, as in `upload_into<float>`, the host has a value for each element, and the
+  /// tensor may have any type.
+  template <class T>
+  void upload_into(const Tensor& destination,
+                   std::span<const std::type_identity_t<T>> source) const {
+    upload_converted(destination, dtype_of<T>, std::as_bytes(source));
+  }
+  template <class T>
+  void download_into(std::span<std::type_identity_t<T>> destination, const Tensor& source) const {
+    download_converted(std::as_writable_bytes(destination), dtype_of<T>, source);
+  }
   /// These two cover as many bytes as the host side has, from `offset` in the buffer.
   void upload_into(const Buffer& destination, std::span<const std::byte> source,
                    std::uint64_t offset = 0) const;
@@ -171,6 +202,10 @@ class CUBEDOCK_API Stream {
   explicit Stream(std::shared_ptr<detail::StreamState> state) : state_(std::move(state)) {}
   static std::uint64_t count_as(DType dtype, const Tensor& tensor);
   void fill_exactly(const Tensor& destination, long double value) const;
+  void upload_converted(const Tensor& destination, DType given,
+                        std::span<const std::byte> source) const;
+  void download_converted(std::span<std::byte> destination, DType wanted,
+                          const Tensor& source) const;
 
   std::shared_ptr<detail::StreamState> state_;
 };

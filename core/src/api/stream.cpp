@@ -38,6 +38,17 @@ std::uint64_t count_of(DType dtype, const View& view) {
   return view.element_count();
 }
 
+/// Where host values of another type are converted: the tensor itself if they have its own.
+Tensor in_host_type(const Stream& stream, std::string_view name, const Tensor& tensor, DType dtype,
+                    std::size_t host_size) {
+  const View& view = view_of(tensor, name);
+  if (host_size / size_of(dtype) != view.element_count()) {
+    reject("{} has shape {}, but the host has {} values", name, format_shape(view.extents()),
+           host_size / size_of(dtype));
+  }
+  return dtype == view.dtype ? tensor : Tensor{stream.allocate(host_size), {dtype, tensor.shape()}};
+}
+
 }  // namespace
 
 bool Event::reached() const {
@@ -101,6 +112,24 @@ void Stream::upload_into(const Tensor& destination, std::span<const std::byte> s
 
 void Stream::download_into(std::span<std::byte> destination, const Tensor& source) const {
   detail::read(*held(state_), destination, view_of(source, "download: the source"));
+}
+
+void Stream::upload_converted(const Tensor& destination, DType given,
+                              std::span<const std::byte> source) const {
+  const Tensor arrived =
+      in_host_type(*this, "upload: the destination", destination, given, source.size());
+  upload_into(arrived, source);
+  if (given != destination.dtype()) copy(destination, arrived);
+}
+
+void Stream::download_converted(std::span<std::byte> destination, DType wanted,
+                                const Tensor& source) const {
+  // A recording refuses the download, and must not be left with its conversion.
+  static_cast<void>(held(state_)->device_stream("a download"));
+  const Tensor leaving =
+      in_host_type(*this, "download: the source", source, wanted, destination.size());
+  if (wanted != source.dtype()) copy(leaving, source);
+  download_into(destination, leaving);
 }
 
 void Stream::upload_into(const Buffer& destination, std::span<const std::byte> source,
