@@ -8,6 +8,7 @@ find_package(nanobind 2.12 CONFIG REQUIRED)
 nanobind_add_module(cubedock_python
   STABLE_ABI NB_DOMAIN cubedock NB_SUPPRESS_WARNINGS NOMINSIZE PROTECT_STACK
   native/compute.cpp
+  native/creation.cpp
   native/exchange.cpp
   native/formulas.cpp
   native/gil.cpp

@@ -3,10 +3,22 @@
 >>> product = cubedock.matmul(a, b)
 """
 
-from . import _elementwise, _native, lang
+from . import _elementwise, _native, _wiring, lang
+from ._accesses import reads, writes
 from ._buffer import Buffer, BufferAccess
 from ._config import Config
-from ._creation import empty, full, ones, zeros
+from ._creation import (
+    arange,
+    astype,
+    empty,
+    empty_like,
+    full,
+    full_like,
+    ones,
+    ones_like,
+    zeros,
+    zeros_like,
+)
 from ._elementwise import *  # noqa: F403
 from ._errors import (
     DeviceLostError,
@@ -54,9 +66,12 @@ from ._records import (
     TensorLayout,
 )
 from ._runtime import Device, Runtime, default_runtime, device, set_default_runtime
+from ._shaping import broadcast_to, concat, permute_dims, reshape, stack
 from ._stream import Graph, PendingDownload, Stream
-from ._tensor import Tensor, reads, writes
+from ._tensor import Tensor
 from ._torch import install_torch_allocator
+
+_wiring.wire_tensors()
 
 __version__ = _native.version()
 __all__ = [
@@ -111,23 +126,34 @@ __all__ = [
     "Timestamp",
     "UnavailableError",
     "UnsupportedError",
+    "arange",
     "asarray",
+    "astype",
+    "broadcast_to",
+    "concat",
     "default_runtime",
     "device",
     "empty",
+    "empty_like",
     "explain_matmul",
     "from_dlpack",
     "full",
+    "full_like",
     "get_include",
     "install_torch_allocator",
     "lang",
     "launch",
     "matmul",
     "ones",
+    "ones_like",
+    "permute_dims",
     "reads",
+    "reshape",
     "set_default_runtime",
+    "stack",
     "tune_matmul",
     "writes",
     "zeros",
+    "zeros_like",
 ]
 __all__ += _elementwise.__all__

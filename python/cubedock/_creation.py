@@ -1,13 +1,21 @@
 """New tensors, as the array API standard makes them."""
 
 import numbers
+import operator
+from typing import Any, SupportsFloat
 
 import numpy as np
 
+from . import _native
 from ._choice import choose_stream
-from ._dtypes import FROM_NUMPY, DTypeLike, ShapeLike
+from ._dtypes import FROM_NUMPY, DTypeLike, ShapeLike, dtype_from
+from ._errors import InvalidArgumentError
+from ._foreign import ArrayLike
+from ._interop import typed_source
+from ._operate import operate
 from ._records import DType
 from ._runtime import Device
+from ._source import Source
 from ._stream import Stream
 from ._tensor import Tensor
 
@@ -58,6 +66,125 @@ def ones(
 ) -> Tensor:
     """Unless told otherwise, it is of f32 and on the best device."""
     return full(shape, 1.0, dtype=dtype, device=device, stream=stream)
+
+
+def empty_like(
+    x: ArrayLike,
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    device: Device | str | None = None,
+    stream: Stream | None = None,
+) -> Tensor:
+    """Unless told otherwise, it has the type of x, and is where `asarray` would put x."""
+    source = typed_source(x)
+    stream = choose_stream([source], device, stream)
+    model = source.typed
+    return stream.allocate(model.dtype if dtype is None else dtype, model.shape)
+
+
+def full_like(
+    x: ArrayLike,
+    /,
+    fill_value: float,
+    *,
+    dtype: DTypeLike | None = None,
+    device: Device | str | None = None,
+    stream: Stream | None = None,
+) -> Tensor:
+    """Unless told otherwise, it has the type of x, and is where `asarray` would put x."""
+    stream = choose_stream([Source(x)], device, stream)
+    tensor = empty_like(x, dtype=dtype, stream=stream)
+    stream.fill(tensor, fill_value)
+    return tensor
+
+
+def zeros_like(
+    x: ArrayLike,
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    device: Device | str | None = None,
+    stream: Stream | None = None,
+) -> Tensor:
+    """Unless told otherwise, it has the type of x, and is where `asarray` would put x."""
+    return full_like(x, 0, dtype=dtype, device=device, stream=stream)
+
+
+def ones_like(
+    x: ArrayLike,
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    device: Device | str | None = None,
+    stream: Stream | None = None,
+) -> Tensor:
+    """Unless told otherwise, it has the type of x, and is where `asarray` would put x."""
+    return full_like(x, 1, dtype=dtype, device=device, stream=stream)
+
+
+def arange(
+    start: float,
+    /,
+    stop: float | None = None,
+    step: float = 1,
+    *,
+    dtype: DTypeLike | None = None,
+    out: ArrayLike | None = None,
+    device: Device | str | None = None,
+    stream: Stream | None = None,
+) -> Any:
+    """start + i · step, up to before `stop`; or with one number, from 0 to before that.
+
+    With no `dtype`, integers give i64, and any float among them f32.
+    """
+    bounds = map(_bound, (0, start, step) if stop is None else (start, stop, step))
+    word = None if dtype is None else dtype_from(dtype)
+    _check_out_type("arange", out, word)
+    return operate(
+        "arange", _native.arange, {}, *bounds, word, out=out, device=device, stream=stream
+    )
+
+
+def _bound(number: Any) -> int | float:
+    try:
+        whole = operator.index(number)
+    except TypeError:
+        if not isinstance(number, SupportsFloat):
+            raise TypeError(f"arange takes numbers, not {type(number).__name__}") from None
+        return float(number)
+    if not -(2**63) <= whole < 2**63:
+        raise OverflowError(f"arange: {whole} is no i64")
+    return whole
+
+
+def astype(
+    x: ArrayLike,
+    dtype: DTypeLike,
+    /,
+    *,
+    copy: bool = True,
+    out: ArrayLike | None = None,
+    device: Device | str | None = None,
+    stream: Stream | None = None,
+) -> Any:
+    """Floats round once, to nearest even; integers truncate and saturate.
+
+    With `copy=False`, a `Tensor` that has the type and the device is returned as it is.
+    """
+    word = dtype_from(dtype)
+    if isinstance(x, Tensor) and not copy and out is None:
+        home = choose_stream([Source(x)], device, stream).device
+        if (x.dtype, x.device) == (word, home):
+            return x
+    _check_out_type("astype", out, word)
+    options: dict[str, Any] = {"out": out, "device": device, "stream": stream}
+    return operate("astype", _native.astype, {"x": x}, word, may_be=["x"], **options)
+
+
+def _check_out_type(name: str, out: Any, dtype: DType | None) -> None:
+    if out is not None and dtype is not None and (own := Source(out).typed.dtype) != dtype:
+        raise InvalidArgumentError(f"{name}: out is {own}, not {dtype}")
 
 
 def _dtype_of(number: object) -> DType:

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterable
-from typing import Any, NamedTuple, SupportsIndex
+from typing import Any, NamedTuple, Protocol, SupportsIndex
 
 import numpy as np
 
@@ -10,7 +10,14 @@ from ._errors import InvalidArgumentError
 from ._records import DType
 
 ShapeLike = SupportsIndex | Iterable[SupportsIndex]
-DTypeLike = DType | type | np.dtype[Any]
+
+
+class TorchDType(Protocol):
+    @property
+    def is_floating_point(self) -> bool: ...
+
+
+DTypeLike = str | type | np.dtype[Any] | TorchDType
 
 
 class Element(NamedTuple):
@@ -42,10 +49,17 @@ _WORDS: dict[object, DType] = {dtype: dtype for dtype in ELEMENTS}
 
 
 def dtype_from(value: DTypeLike) -> DType:
-    """Takes the library's words, the kernel language's types, which equal them, and NumPy's."""
+    """Takes the library's words, and the types and long names of NumPy and PyTorch.
+
+    The kernel language's types equal the words. "i8" is a word, so it has 8 bits, not 8 bytes.
+    """
     if isinstance(value, str | type) and value in _WORDS:
         return _WORDS[value]
-    name = np.dtype(value).name if isinstance(value, type | np.dtype) else None
+    if isinstance(value, type | np.dtype):
+        name = np.dtype(value).name
+    else:
+        is_name = isinstance(value, str) or type(value).__module__ == "torch"
+        name = str(value).removeprefix("torch.") if is_name else ""
     if name not in FROM_NUMPY:
         raise InvalidArgumentError(f"unknown dtype {value!r} (valid: {', '.join(ELEMENTS)})")
     return FROM_NUMPY[name]

@@ -104,5 +104,7 @@ def to_numpy(
     is_shared = is_wanted and is_in_numpys_reach(tensor)
     values = np.asarray(export(tensor, copy=copy)) if is_shared else None
     if copy is False and (values is None or (dtype is not None and values.dtype != dtype)):
-        raise ValueError(f"NumPy cannot have {tensor} without a copy")
+        raise ValueError(
+            f"NumPy cannot have this tensor of {tensor.dtype} on {tensor.device.id} without a copy"
+        )
     return np.asarray(tensor.numpy() if values is None else values, dtype)

@@ -4,11 +4,21 @@ from ._choice import choose_stream, device_of
 from ._current import entered_streams
 from ._dtypes import DTypeLike
 from ._foreign import ArrayLike, SupportsDLPack
+from ._numbers import with_standard_type
 from ._runtime import Device
 from ._source import Source
 from ._stream import Stream
 from ._tensor import Tensor
 from ._transfer import bring
+
+
+def typed_source(values: ArrayLike) -> Source:
+    """Python's numbers and lists take the array API's types."""
+    source = Source(values)
+    if not isinstance(values, int | float | list | tuple | range) or hasattr(values, "dtype"):
+        return source
+    typed = with_standard_type(values)
+    return Source(typed if typed.ndim else typed[()])
 
 
 def asarray(
@@ -21,12 +31,12 @@ def asarray(
 ) -> Tensor:
     """A tensor that holds a copy of the values. The caller may change them at once.
 
-    Unless told otherwise, it is on the array's GPU, and host values go to the best device. Plain
-    Python numbers become f32. A `Tensor` that has the type and the device is returned as it is,
-    unless it came from `from_dlpack`. With `copy=False` the tensor shares the array's memory, or
-    else BufferError is raised.
+    Unless told otherwise, it is on the array's GPU, and host values go to the best device. Python's
+    numbers and lists become bool, i64 or f32. A `Tensor` that has the type and the device is
+    returned as it is, unless it came from `from_dlpack`. With `copy=False` the tensor shares the
+    array's memory, or else BufferError is raised.
     """
-    source = Source(values)
+    source = typed_source(values) if dtype is None and copy is not False else Source(values)
     tensor = source.tensor
     if copy is None and (tensor is None or tensor._sharing.lender or tensor.read_only):
         copy = True

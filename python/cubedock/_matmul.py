@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, SupportsFloat, TypedDict, TypeVar, overload
 
-import numpy as np
-
 from . import _native
 from ._call import Call
 from ._config import text_of
@@ -16,7 +14,7 @@ from ._records import Activation, MatmulSelection, Precision
 from ._runtime import Device
 from ._source import Source
 from ._stream import Stream
-from ._tensor import OPERATORS, Tensor
+from ._tensor import Tensor
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -144,9 +142,6 @@ def matmul(a: Any, b: Any, *, out: Any = None, **options: Unpack[MatmulOptions])
     call, model, arguments = _prepare(a, b, out, options)
     call.run(_native.matmul_into, arguments)
     return call.result(arguments[0], model) if out is None else out
-
-
-OPERATORS[np.matmul] = matmul
 
 
 def explain_matmul(

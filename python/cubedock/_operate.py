@@ -30,6 +30,7 @@ def operate(
     stream: Stream | None = None,
     results: int = 1,
     may_be: Collection[str] = (),
+    may_overlap: Collection[str] = (),
     weak: Collection[str] = (),
     optional: Collection[str] = (),
     written: Collection[str] = (),
@@ -42,7 +43,8 @@ def operate(
     operands: by the names that messages give them. Lists and Python's numbers become bool, i64 or
         f32, and NumPy's scalars keep their types.
     results: with several, `out` is a tuple of so many, as is what this gives.
-    may_be: the operands that `out` may be exactly. It overlaps no other.
+    may_be: the operands that `out` may be exactly. It overlaps no other,
+    may_overlap: but for these.
     weak: the operands for which `native` takes a bool, an int or a float as it is.
     optional: those for which it takes None.
     written: those that it changes in place. It then takes no `out`, and this gives None.
@@ -81,7 +83,7 @@ def operate(
     }
     outs = _outs(name, out, results)
     call = Call(name, arrays, outs.values(), device, stream)
-    targets = [call.output(role, array, may_be=may_be) for role, array in outs.items()]
+    targets = [call.output(role, x, may_be=may_be, unread=may_overlap) for role, x in outs.items()]
     inputs = {role: call.input(array) for role, array in arrays.items()}
     arguments = [inputs.get(role) or _passed(name, x, inputs) for role, x in operands.items()]
     if written:

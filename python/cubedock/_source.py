@@ -60,6 +60,11 @@ class Source:
         stream = None if self.library.current_stream(self.place) is None else -1
         return ForeignArray.of_producer(self.array, self.place, stream)
 
+    @property
+    def typed(self) -> Tensor | ForeignArray:
+        """For its `dtype` and `shape`."""
+        return self.described if self.tensor is None else self.tensor
+
     def stream_on(self, device: Device) -> Stream | None:
         """The stream on which the array's library works now, if it is known and on this GPU."""
         if self.tensor is not None or self.is_on_host or self.place != device._place:

@@ -5,31 +5,36 @@ from __future__ import annotations
 import functools
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 import numpy.typing as npt
 
 from . import _conversion, _native
-from ._buffer import Buffer, BufferAccess, check_writable
-from ._dtypes import DTypeLike, ShapeLike, dtype_from, extents, unsigned
+from ._buffer import Buffer, check_writable
+from ._dtypes import ELEMENTS, DTypeLike, ShapeLike, dtype_from, extents, unsigned
 from ._errors import InvalidArgumentError, expect
 from ._export import to_capsule, to_numpy
 from ._foreign import ArrayLike
+from ._host_values import HostValues
+from ._operators import FUNCTIONS, Operators
+from ._printing import text_of
 from ._records import DType, NativeBuffer, TensorLayout
 from ._sharing import Sharing
-from ._views import Index, axes_from, indexed, shape_from
+from ._views import Index, axes_from, indexed, is_array_index, items_of, shape_from
 
 if TYPE_CHECKING:
     from ._stream import Stream
 
-# Operations build on tensors. Each enters itself here, to serve an operator and NumPy's function.
-OPERATORS: dict[np.ufunc, Callable[..., Tensor]] = {}
+    _Subscript = Index | ArrayLike | tuple[Index | ArrayLike, ...]
 
 
-class Tensor:
-    """A typed, strided view that keeps its buffer alive. Strides count elements."""
+class Tensor(Operators, HostValues):
+    """A typed, strided view that keeps its buffer alive. Strides count elements.
+
+    It is an array with NumPy's operators and indices, and is hashed by its identity.
+    """
 
     def __init__(
         self,
@@ -61,7 +66,13 @@ class Tensor:
         return self._handle
 
     def __repr__(self) -> str:
-        return f"<cubedock.Tensor {self.dtype} {self.shape} on {self.device.id}>"
+        return text_of(self)
+
+    def __copy__(self) -> Tensor:
+        return self._view(self._handle)
+
+    def __deepcopy__(self, memo: object) -> Tensor:
+        return self._dense_copy()
 
     @property
     def buffer(self) -> Buffer:
@@ -93,6 +104,16 @@ class Tensor:
         return math.prod(self.shape)
 
     @property
+    def nbytes(self) -> int:
+        """Of the elements, whatever the strides."""
+        return self.size * ELEMENTS[self.dtype].size
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a tensor with no axis has no length")
+        return self.shape[0]
+
+    @property
     def is_contiguous(self) -> bool:
         """Row-major with no padding."""
         return self._handle.is_contiguous()
@@ -106,6 +127,11 @@ class Tensor:
     def T(self) -> Tensor:
         """With the axes reversed, as in NumPy."""
         return self.permuted(range(self.ndim)[::-1])
+
+    @property
+    def mT(self) -> Tensor:
+        """The array API's name for `transposed()`."""
+        return self.transposed()
 
     def transposed(self) -> Tensor:
         """With the last two axes swapped."""
@@ -122,9 +148,36 @@ class Tensor:
         """A view, where the strides allow one. One extent may be -1."""
         return self._view(self._handle.reshaped(shape_from(shape, self.size)))
 
-    def __getitem__(self, index: Index | tuple[Index, ...]) -> Tensor:
-        """A view, by integers, slices with a positive step, `...` and `None`."""
-        return Tensor(self.buffer, *indexed(self.layout, index))
+    def reshape(
+        self, *shape: Any, copy: bool | None = None, stream: Stream | None = None
+    ) -> Tensor:
+        """Like `reshaped`, but a copy where no view will do, unless `copy` says which it is."""
+        sizes = shape_from(shape[0] if len(shape) == 1 else shape, self.size)
+        if not copy:
+            try:
+                return self.reshaped(sizes)
+            except InvalidArgumentError:
+                if copy is False or math.prod(sizes) != self.size:
+                    raise
+        return self._dense_copy(stream).reshaped(sizes)
+
+    def __getitem__(self, index: _Subscript) -> Tensor:
+        """A view, by integers, slices with a positive step, `...` and `None`; by arrays, a copy."""
+        items = items_of(index)
+        if any(map(is_array_index, items)):
+            gathered: Tensor = FUNCTIONS["gather"](self, items)
+            return gathered
+        return Tensor(self.buffer, *indexed(self.layout, items))
+
+    def __setitem__(self, index: _Subscript, values: ArrayLike) -> None:
+        """The values broadcast, and are converted as by `astype`."""
+        FUNCTIONS["assign"](self, index, values)
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: Any) -> bool:
+        return bool(np.asarray(self == value).any())
 
     def astype(self, dtype: DTypeLike, *, stream: Stream | None = None) -> Tensor:
         """A copy. Floats round once, to nearest even; integers truncate and saturate."""
@@ -144,39 +197,10 @@ class Tensor:
         """A copy, as from `Stream.download`."""
         return self.device.current_stream.download(self)
 
-    def __bool__(self) -> bool:
-        """As in NumPy, the truth of the only element. It waits for the value."""
-        if self.size != 1:
-            raise InvalidArgumentError(
-                f"the truth of a tensor of {self.size} elements is ambiguous; "
-                "use numpy().any() or numpy().all()"
-            )
-        return bool(self.numpy())
-
-    def __matmul__(self, other: ArrayLike) -> Tensor:
-        return OPERATORS[np.matmul](self, other)
-
-    def __rmatmul__(self, other: ArrayLike) -> Tensor:
-        return OPERATORS[np.matmul](other, self)
-
     def __array__(
         self, dtype: npt.DTypeLike | None = None, copy: bool | None = None
     ) -> npt.NDArray[Any]:
         return to_numpy(self, dtype, copy)
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        if ufunc in OPERATORS and method == "__call__" and not options:  # As `array @ tensor`
-            return OPERATORS[ufunc](*inputs)
-        # The rest is NumPy's own work, on the tensors' values. It writes to no tensor.
-        written = inputs[:1] if method == "at" else options.get("out", ())
-        if any(isinstance(array, Tensor) for array in written):
-            return NotImplemented
-
-        def plain(value: Any) -> Any:
-            return to_numpy(value) if isinstance(value, Tensor) else value
-
-        options = {name: plain(value) for name, value in options.items()}
-        return getattr(ufunc, method)(*map(plain, inputs), **options)
 
     @property
     def __cuda_array_interface__(self) -> NoReturn:
@@ -197,21 +221,3 @@ class Tensor:
         if _conversion.follows_probe(self, sys._getframe().f_back) and copy is None:
             copy = True
         return to_capsule(self, stream, max_version, dl_device, copy)
-
-
-def _access(memory: Buffer | Tensor, offset: int, is_written: bool) -> BufferAccess:
-    if isinstance(memory, Tensor):
-        return BufferAccess(memory.buffer, memory.layout.offset + offset, is_written)
-    if not isinstance(memory, Buffer):
-        raise TypeError(f"expected a cubedock Tensor or Buffer, not {type(memory).__name__}")
-    return BufferAccess(memory, offset, is_written)
-
-
-def reads(memory: Buffer | Tensor, offset: int = 0) -> BufferAccess:
-    """A kernel is given the address `offset` bytes past the first element."""
-    return _access(memory, offset, is_written=False)
-
-
-def writes(memory: Buffer | Tensor, offset: int = 0) -> BufferAccess:
-    """Like `reads`. A kernel may also read what it writes."""
-    return _access(memory, offset, is_written=True)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ._accesses import writes
 from ._current import running_stream
 from ._dtypes import ELEMENTS, DTypeLike, dtype_from
 from ._errors import UnsupportedError
@@ -14,7 +15,7 @@ from ._foreign import ForeignArray
 from ._places import CUDA, HOST
 from ._records import DType, NativeBuffer
 from ._source import Source
-from ._tensor import Tensor, writes
+from ._tensor import Tensor
 
 if TYPE_CHECKING:
     from ._stream import Stream

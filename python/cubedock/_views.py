@@ -2,11 +2,13 @@
 
 import math
 import operator
+from collections.abc import Sequence
 from types import EllipsisType
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
 from ._dtypes import ELEMENTS, ShapeLike, extents, integers
 from ._errors import InvalidArgumentError, UnsupportedError
+from ._host_values import HostValues
 from ._records import TensorLayout
 
 Index = SupportsIndex | slice | EllipsisType | None
@@ -28,15 +30,31 @@ def shape_from(shape: ShapeLike, count: int) -> tuple[int, ...]:
     return extents([count // rest if extent == -1 else extent for extent in given])
 
 
-def indexed(layout: TensorLayout, index: Index | tuple[Index, ...]) -> TensorLayout:
-    items = list(index) if isinstance(index, tuple) else [index]
-    gaps = [place for place, item in enumerate(items) if item is ...]
-    left_out = len(layout.shape) - sum(item is not None and item is not ... for item in items)
-    if left_out < 0 or len(gaps) > 1:
-        raise IndexError(f"{index} is not an index into shape {layout.shape}")
-    gap = gaps[0] if gaps else len(items)
-    items[gap : gap + 1] = [slice(None)] * left_out
+def items_of(index: Any) -> tuple[Any, ...]:
+    return index if isinstance(index, tuple) else (index,)
 
+
+def is_array_index(item: object) -> bool:
+    """Another library's single number is an integer, but a tensor's stays on the device."""
+    if isinstance(item, (HostValues, list, tuple, range)):
+        return True
+    return hasattr(item, "__dlpack__") and getattr(item, "ndim", 1) > 0
+
+
+def without_ellipsis(items: Sequence[Any], shape: tuple[int, ...]) -> list[Any]:
+    """With an item for each axis, beside those that are None."""
+    gaps = [place for place, item in enumerate(items) if item is ...]
+    named = sum(item is not None and item is not ... for item in items)
+    if len(gaps) > 1:
+        raise IndexError("an index holds ... only once")
+    if named > len(shape):
+        raise IndexError(f"an index of {named} axes does not fit shape {shape}")
+    gap = gaps[0] if gaps else len(items)
+    return [*items[:gap], *[slice(None)] * (len(shape) - named), *items[gap + 1 :]]
+
+
+def indexed(layout: TensorLayout, index: Sequence[Index]) -> TensorLayout:
+    items = without_ellipsis(index, layout.shape)
     old_axes = zip(layout.shape, layout.strides, strict=True)
     shape, strides, first = [], [], 0
     for item in items:
@@ -49,7 +67,7 @@ def indexed(layout: TensorLayout, index: Index | tuple[Index, ...]) -> TensorLay
             strides.append(stride * (kept.step if len(kept) > 1 else 1))
             first += stride * kept.start if kept else 0
         elif isinstance(item, bool) or not isinstance(item, SupportsIndex):
-            raise IndexError(f"an index holds integers, slices, ... and None, not {item!r}")
+            raise IndexError(f"an index holds integers, slices, arrays, ... and None, not {item!r}")
         elif -extent <= (position := operator.index(item)) < extent:
             first += stride * (position % extent)
         else:

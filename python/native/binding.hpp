@@ -28,6 +28,7 @@ using namespace nb::literals;
 void bind_runtime(nb::module_& module);
 void bind_memory(nb::module_& module);
 void bind_compute(nb::module_& module);
+void bind_creation(nb::module_& module);
 void bind_formulas(nb::module_& module);
 void bind_interop(nb::module_& module);
 void bind_exchange(nb::module_& module);

@@ -117,6 +117,7 @@ NB_MODULE(_native, module) {
   bind_runtime(module);
   bind_memory(module);
   bind_compute(module);
+  bind_creation(module);
   bind_formulas(module);
   bind_interop(module);
   bind_exchange(module);

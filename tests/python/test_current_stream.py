@@ -102,7 +102,7 @@ def test_a_number_is_recorded_and_a_host_array_is_named(stream):
     def commands(_):
         made.append(cubedock.matmul(x, x, bias=1.0, c=np.float32(2)))
         made.append(cubedock.matmul(half, half, bias=1))
-        made.extend([cubedock.asarray(large), cubedock.asarray(300.5, "i8")])
+        made.extend([cubedock.asarray(large, "f32"), cubedock.asarray(300.5, "i8")])
         for name, option in ("the bias", "bias"), ("C", "c"), ("out", "out"):
             with pytest.raises(cubedock.UnsupportedError, match=f"{name} is a host array"):
                 cubedock.matmul(x, x, **{option: np.ones((1, 1), np.float32)})

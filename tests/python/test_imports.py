@@ -9,14 +9,15 @@ PACKAGE = Path(__file__).parents[2] / "python/cubedock"
 
 # A module imports only those before it. Annotations may name any, under `if TYPE_CHECKING`.
 LAYERS = {
-    "values": "_native _errors _records _dtypes _numbers _views _places",
+    "values": "_native _errors _records _dtypes _numbers _host_values _views _places",
     "other libraries' arrays": "_libraries _foreign _conversion",
-    "tensors": "_current _sharing _buffer _export _tensor",
+    "tensors": "_current _sharing _buffer _export _operators _printing _tensor _accesses",
     "arrays as tensors": "_source _transfer _output",
     "streams and devices": "_stream _policies _config _runtime",
-    "calls": "_choice _interop _creation _call _operate",
-    "operations": "_matmul _kernel _torch",
+    "calls": "_choice _interop _pickling _call _operate",
+    "operations": "_creation _shaping _matmul _kernel _torch",
     "formulas": "_elementwise",
+    "a tensor's methods": "_subscripts _wiring",
     "the language's values": "lang._trace lang._kinds lang._values lang._types",
     "its functions": "lang._functions lang._memory lang._builtins",
     "the program around a kernel": "lang._syntax lang._watch lang._host lang._parameters",

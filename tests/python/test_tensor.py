@@ -18,7 +18,7 @@ def test_indexing_is_numpys(stream, index):
     assert_array_equal(tensor[index].numpy(), VALUES[index], strict=True)
 
 
-@pytest.mark.parametrize("index", [2, -3, (0, 0, 0, 0), (..., ...), [0], 0.5, True], ids=str)
+@pytest.mark.parametrize("index", [2, -3, (0, 0, 0, 0), (..., ...), [2], 0.5, True], ids=str)
 def test_a_wrong_index_is_refused(cpu, index):
     with pytest.raises(IndexError):
         cubedock.asarray(VALUES, device=cpu)[index]

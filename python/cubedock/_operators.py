@@ -1,0 +1,112 @@
+"""A tensor's operators, and its part in NumPy's."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ._errors import InvalidArgumentError
+
+if TYPE_CHECKING:
+    from ._tensor import Tensor
+
+    _Binary = Callable[[Any, Any], Tensor]
+
+# Operations build on tensors, so _wiring.py enters here those that a tensor's methods call.
+FUNCTIONS: dict[str, Callable[..., Any]] = {}
+# What an array's operator calls where a tensor is on its right.
+_FROM_UFUNC: dict[np.ufunc, str] = {}
+
+
+def write_from(source: Any, destination: Tensor, write: Callable[[Any], object]) -> None:
+    """Calls `write(source)`, as if all of the source were read before the destination changes."""
+    with contextlib.suppress(InvalidArgumentError):
+        write(source)
+        return
+    # An overlap is refused before anything is written. Any other fault is found again.
+    is_array = hasattr(source, "__dlpack__")
+    write(destination.device.current_stream.upload(source) if is_array else source)
+
+
+def _is_operand(x: object) -> bool:
+    is_plain = isinstance(x, (Operators, int, float, list, tuple))
+    return is_plain or hasattr(x, "__dlpack__") or hasattr(x, "__array__")
+
+
+def _unary(name: str) -> Callable[[Any], Tensor]:
+    return lambda self: FUNCTIONS[name](self)
+
+
+def _binary(name: str, ufunc: np.ufunc) -> _Binary:
+    def method(self: Tensor, other: Any) -> Any:
+        return FUNCTIONS[name](self, other) if _is_operand(other) else NotImplemented
+
+    _FROM_UFUNC[ufunc] = name
+    return method
+
+
+def _three_forms(name: str, ufunc: np.ufunc) -> tuple[_Binary, _Binary, _Binary]:
+    def reflected(self: Tensor, other: Any) -> Any:
+        return FUNCTIONS[name](other, self) if _is_operand(other) else NotImplemented
+
+    def in_place(self: Tensor, other: Any) -> Any:
+        if not _is_operand(other):
+            return NotImplemented
+        write_from(other, self, lambda source: FUNCTIONS[name](self, source, out=self))
+        return self
+
+    return _binary(name, ufunc), reflected, in_place
+
+
+class Operators:
+    """Each is the package's function of the same meaning, on the current stream."""
+
+    __neg__ = _unary("negative")
+    __pos__ = _unary("positive")
+    __abs__ = _unary("abs")
+    __invert__ = _unary("bitwise_invert")
+
+    __add__, __radd__, __iadd__ = _three_forms("add", np.add)
+    __sub__, __rsub__, __isub__ = _three_forms("subtract", np.subtract)
+    __mul__, __rmul__, __imul__ = _three_forms("multiply", np.multiply)
+    __truediv__, __rtruediv__, __itruediv__ = _three_forms("divide", np.divide)
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _three_forms("floor_divide", np.floor_divide)
+    __mod__, __rmod__, __imod__ = _three_forms("remainder", np.remainder)
+    __pow__, __rpow__, __ipow__ = _three_forms("pow", np.power)
+    __and__, __rand__, __iand__ = _three_forms("bitwise_and", np.bitwise_and)
+    __or__, __ror__, __ior__ = _three_forms("bitwise_or", np.bitwise_or)
+    __xor__, __rxor__, __ixor__ = _three_forms("bitwise_xor", np.bitwise_xor)
+    __lshift__, __rlshift__, __ilshift__ = _three_forms("bitwise_left_shift", np.left_shift)
+    __rshift__, __rrshift__, __irshift__ = _three_forms("bitwise_right_shift", np.right_shift)
+    # A product may change the shape, so `x @= w` binds the name to a new tensor.
+    __matmul__, __rmatmul__ = _three_forms("matmul", np.matmul)[:2]
+
+    __lt__ = _binary("less", np.less)
+    __le__ = _binary("less_equal", np.less_equal)
+    __gt__ = _binary("greater", np.greater)
+    __ge__ = _binary("greater_equal", np.greater_equal)
+    __eq__ = _binary("equal", np.equal)  # type: ignore[assignment]
+    __ne__ = _binary("not_equal", np.not_equal)  # type: ignore[assignment]
+    __hash__ = object.__hash__
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        first = inputs[0]
+        is_array = hasattr(first, "__dlpack__") or isinstance(first, np.generic)
+        is_array = is_array and not isinstance(first, Operators)
+        if is_array and ufunc in _FROM_UFUNC and method == "__call__" and not options:
+            # This is how `array + tensor` arrives. A scalar of NumPy's may have become an array.
+            is_scalar = isinstance(first, np.ndarray) and first.ndim == 0
+            return FUNCTIONS[_FROM_UFUNC[ufunc]](first[()] if is_scalar else first, self)
+        # The rest is NumPy's own work, on the tensors' values. It writes to no tensor.
+        written = inputs[:1] if method == "at" else options.get("out", ())
+        if any(isinstance(array, Operators) for array in written):
+            return NotImplemented
+
+        def plain(value: Any) -> Any:
+            return np.asarray(value) if isinstance(value, Operators) else value
+
+        options = {name: plain(value) for name, value in options.items()}
+        return getattr(ufunc, method)(*map(plain, inputs), **options)

@@ -1,0 +1,27 @@
+"""Tensors in pickles. Files that exist name `restore` and this module, so both must stay."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._choice import choose_stream
+from ._errors import UnavailableError
+from ._foreign import ForeignArray
+from ._records import DType
+from ._tensor import Tensor
+
+
+def reduce(tensor: Tensor) -> tuple[Callable[..., Tensor], tuple[Any, ...]]:
+    elements = np.asarray(tensor.device.current_stream._read(tensor))
+    return restore, (elements, tensor.dtype, tensor.device.id)
+
+
+def restore(elements: NDArray[Any], dtype: DType, device: str) -> Tensor:
+    """`elements` are bits, where NumPy lacks the type."""
+    try:
+        stream = choose_stream((), device)
+    except UnavailableError:
+        stream = choose_stream(())
+    return stream.upload(ForeignArray.of_numpy(elements, dtype))

@@ -1,0 +1,72 @@
+"""Joining arrays, and the array API's functions for a tensor's views."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from . import _native
+from ._dtypes import ShapeLike
+from ._errors import InvalidArgumentError, expect
+from ._foreign import ArrayLike
+from ._operate import operate
+from ._runtime import Device
+from ._stream import Stream
+from ._tensor import Tensor
+
+
+def concat(
+    arrays: Iterable[ArrayLike],
+    /,
+    *,
+    axis: int | None = 0,
+    out: ArrayLike | None = None,
+    device: Device | str | None = None,
+    stream: Stream | None = None,
+) -> Any:
+    """The arrays end to end along an axis, or with None flattened, in the type they promote to.
+
+    `out` may overlap them.
+    """
+    return _join("concat", _native.concat, arrays, axis, out=out, device=device, stream=stream)
+
+
+def stack(
+    arrays: Iterable[ArrayLike],
+    /,
+    *,
+    axis: int = 0,
+    out: ArrayLike | None = None,
+    device: Device | str | None = None,
+    stream: Stream | None = None,
+) -> Any:
+    """Like `concat`, along a new axis."""
+    return _join("stack", _native.stack, arrays, axis, out=out, device=device, stream=stream)
+
+
+def _join(
+    name: str, native: Callable[..., Any], arrays: Iterable[Any], axis: int | None, **options: Any
+) -> Any:
+    operands = {f"array {position}": array for position, array in enumerate(arrays)}
+    if not operands:
+        raise InvalidArgumentError(f"{name} takes at least one array")
+
+    def issue(stream: _native.Stream, out: Any, *tensors: _native.Tensor) -> Any:
+        return native(stream, out, tensors, axis)
+
+    return operate(name, issue, operands, may_overlap=operands, **options)
+
+
+def reshape(
+    x: Tensor, /, shape: ShapeLike, *, copy: bool | None = None, stream: Stream | None = None
+) -> Tensor:
+    """`x.reshape(shape)`: a view where the strides allow one, and otherwise a copy."""
+    return expect(Tensor, x).reshape(shape, copy=copy, stream=stream)
+
+
+def permute_dims(x: Tensor, /, axes: ShapeLike) -> Tensor:
+    """`x.permuted(axes)`, a view."""
+    return expect(Tensor, x).permuted(axes)
+
+
+def broadcast_to(x: Tensor, /, shape: ShapeLike) -> Tensor:
+    """`x.broadcast_to(shape)`, a view."""
+    return expect(Tensor, x).broadcast_to(shape)
