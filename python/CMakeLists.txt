@@ -12,6 +12,7 @@ nanobind_add_module(cubedock_python
   native/exchange.cpp
   native/formulas.cpp
   native/gil.cpp
+  native/index.cpp
   native/interop.cpp
   native/lang.cpp
   native/lang_kernel.cpp

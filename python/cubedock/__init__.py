@@ -3,7 +3,7 @@
 >>> product = cubedock.matmul(a, b)
 """
 
-from . import _elementwise, _native, _wiring, lang
+from . import _elementwise, _index, _native, _sort, _wiring, lang
 from ._accesses import reads, writes
 from ._buffer import Buffer, BufferAccess
 from ._config import Config
@@ -29,6 +29,7 @@ from ._errors import (
     UnavailableError,
     UnsupportedError,
 )
+from ._index import *  # noqa: F403
 from ._interop import asarray, from_dlpack
 from ._kernel import Code, CubeCountSelection, Module, get_include, launch
 from ._matmul import MatmulOptions, explain_matmul, matmul, tune_matmul
@@ -67,6 +68,7 @@ from ._records import (
 )
 from ._runtime import Device, Runtime, default_runtime, device, set_default_runtime
 from ._shaping import broadcast_to, concat, permute_dims, reshape, stack
+from ._sort import *  # noqa: F403
 from ._stream import Graph, PendingDownload, Stream
 from ._tensor import Tensor
 from ._torch import install_torch_allocator
@@ -157,3 +159,5 @@ __all__ = [
     "zeros_like",
 ]
 __all__ += _elementwise.__all__
+__all__ += _index.__all__
+__all__ += _sort.__all__

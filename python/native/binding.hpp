@@ -30,6 +30,7 @@ void bind_memory(nb::module_& module);
 void bind_compute(nb::module_& module);
 void bind_creation(nb::module_& module);
 void bind_formulas(nb::module_& module);
+void bind_index(nb::module_& module);
 void bind_interop(nb::module_& module);
 void bind_exchange(nb::module_& module);
 void bind_lang(nb::module_& module);

@@ -119,6 +119,7 @@ NB_MODULE(_native, module) {
   bind_compute(module);
   bind_creation(module);
   bind_formulas(module);
+  bind_index(module);
   bind_interop(module);
   bind_exchange(module);
   bind_lang(module);

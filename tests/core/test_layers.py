@@ -15,6 +15,7 @@ LAYERS = [
     "execution",
     "operation",
     "formula",
+    "sorting",
     "operations",
     "api",
 ]

@@ -17,6 +17,7 @@ LAYERS = {
     "calls": "_choice _interop _pickling _call _operate",
     "operations": "_creation _shaping _matmul _kernel _torch",
     "formulas": "_elementwise",
+    "indices": "_index _sort",
     "a tensor's methods": "_subscripts _wiring",
     "the language's values": "lang._trace lang._kinds lang._values lang._types",
     "its functions": "lang._functions lang._memory lang._builtins",

@@ -153,6 +153,12 @@ def read(tensor):
     return _decoded(_elements(memory, *layout).copy(), tensor.dtype)
 
 
+def ruled(device, operation, kernel, **params):
+    """The same device in a runtime of its own, in which a rule forces a kernel on an operation."""
+    rules = {operation: {"rules": [{"kernel": kernel, "params": params}]}}
+    return cubedock.Runtime(cubedock.Config(backends=[device.backend], **rules)).device(device.id)
+
+
 class Draw:
     """Cases for one device. `random` is NumPy's generator, for anything else."""
 

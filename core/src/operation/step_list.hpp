@@ -1,0 +1,91 @@
+// Builds a variant of several steps: it hands out scratch memory, and adds up a rough time.
+#pragma once
+
+#include "operation/portable.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace cubedock::detail {
+
+/// In place of a tensor that a kernel can do without. The kernel sees one of rank 0.
+inline constexpr ShapeArgument no_tensor{};
+
+[[nodiscard]] inline bool is_tensor(const StepArgument& argument) {
+  return !std::holds_alternative<ShapeArgument>(argument);
+}
+
+/// What a step costs.
+struct StepWork {
+  std::uint64_t instructions = 0;  ///< Of a unit.
+  std::uint64_t bytes = 0;         ///< That all the units move.
+  std::uint64_t waits = 1;         ///< The loads of a unit that must follow each other.
+};
+
+class StepList {
+ public:
+  explicit StepList(const Driver& driver) : driver_(&driver) {}
+
+  /// Whether units are the lanes of a processor's vectors, and so gain nothing from their own.
+  [[nodiscard]] bool is_processor() const { return device().kind == DeviceKind::Cpu; }
+  [[nodiscard]] const DeviceInfo& device() const { return driver_->info; }
+  [[nodiscard]] std::uint64_t plane_size() const {
+    return driver_->kernel_target.value().plane_size;
+  }
+  /// So many units, or the greatest power of two that the device's cubes can have.
+  [[nodiscard]] std::uint64_t units_up_to(std::uint64_t wanted) const {
+    return std::min<std::uint64_t>(wanted, std::bit_floor(max_units_of(device())));
+  }
+  [[nodiscard]] bool has_shared_memory(std::uint64_t size) const {
+    const std::uint64_t limit = device().max_shared_memory_size;
+    return size <= 64 * kib && (limit == 0 || size <= limit);
+  }
+
+  /// A dense tensor of that shape, which no other shares memory with.
+  [[nodiscard]] ScratchArgument scratch(DType dtype, const View& shape) {
+    View layout{nullptr, scratch_size_, dtype, shape.rank, shape.shape};
+    layout.set_dense_strides();
+    scratch_size_ += align_up(layout.span(), max_alignment);
+    return {layout};
+  }
+
+  void add(const SharedDefinition& kernel, std::uint64_t cubes, std::uint64_t units,
+           std::vector<StepArgument> arguments, const StepWork& work) {
+    steps_.push_back(
+        {kernel, {{cubes}, {static_cast<std::uint32_t>(units)}}, std::move(arguments)});
+    seconds_ += estimate(cubes, units, work);
+  }
+  /// With `lang::absolute_pos()` counting to at least `count`.
+  void add_for_each(const SharedDefinition& kernel, std::uint64_t count,
+                    std::vector<StepArgument> arguments, const StepWork& work) {
+    const std::uint64_t units = units_up_to(256);
+    add(kernel, divide_up(count, units), units, std::move(arguments), work);
+  }
+
+  [[nodiscard]] double seconds() const { return seconds_; }
+  [[nodiscard]] PortableVariant finish(std::string kernel, Parameters params = {}) && {
+    return {{std::move(kernel), std::move(params), seconds_}, std::move(steps_)};
+  }
+
+ private:
+  /// It only has to rank variants. The rates are those of one core, or one multiprocessor.
+  [[nodiscard]] double estimate(std::uint64_t cubes, std::uint64_t units,
+                                const StepWork& work) const {
+    const auto real = [](std::uint64_t count) { return static_cast<double>(count); };
+    const std::uint64_t processors = device().multiprocessor_count;
+    const double planes = real(divide_up(cubes, processors) * divide_up(units, plane_size()));
+    const double issued = planes * real(work.instructions);
+    const double bytes = real(work.bytes) / real(processors);
+    if (is_processor()) return 3e-6 + std::hypot(issued / 4e9, bytes / 15e9);
+    const double life = real(work.waits) * 0.7e-6 + real(work.instructions) * 2e-9;
+    return 1.5e-6 + std::hypot(issued / 4e9, bytes / 22e9, std::ceil(planes / 48) * life);
+  }
+
+  const Driver* driver_;
+  std::vector<Step> steps_;
+  std::uint64_t scratch_size_ = 0;
+  double seconds_ = 0;
+};
+
+}  // namespace cubedock::detail

@@ -1,0 +1,129 @@
+"""Reading and writing at indices that are on the device.
+
+Indices have any integer type, and a negative one counts from the end. One that is out of bounds
+reads 0, and what is written there is dropped.
+"""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._foreign import ArrayLike
+from ._operate import operate
+from ._runtime import Device
+from ._stream import Stream
+
+__all__ = ["index_add", "put", "take", "take_along_axis"]
+
+
+def take(
+    x: ArrayLike,
+    indices: ArrayLike | int,
+    /,
+    *,
+    axis: int | None = None,
+    out: ArrayLike | None = None,
+    device: Device | str | None = None,
+    stream: Stream | None = None,
+) -> Any:
+    """The slices of x at these indices. The shape of the indices takes the place of the axis.
+
+    With no axis, the indices count through x in row-major order.
+    """
+    operands = {"x": x, "indices": _as_indices(indices)}
+    axis = None if axis is None else operator.index(axis)
+    return operate("take", _native.take, operands, axis, out=out, device=device, stream=stream)
+
+
+def take_along_axis(
+    x: ArrayLike,
+    indices: ArrayLike,
+    /,
+    *,
+    axis: int = -1,
+    out: ArrayLike | None = None,
+    device: Device | str | None = None,
+    stream: Stream | None = None,
+) -> Any:
+    """The elements of x at these indices, which have its rank and broadcast along its other axes."""
+    return operate(
+        "take_along_axis",
+        _native.take_along_axis,
+        {"x": x, "indices": _as_indices(indices)},
+        operator.index(axis),
+        out=out,
+        device=device,
+        stream=stream,
+    )
+
+
+def put(
+    x: ArrayLike,
+    indices: ArrayLike | int,
+    values: ArrayLike | float,
+    /,
+    *,
+    axis: int | None = None,
+    device: Device | str | None = None,
+    stream: Stream | None = None,
+) -> None:
+    """Writes into x where `take` would read. Of an index that is repeated, the last wins.
+
+    The values broadcast to the shape that `take` would give.
+    """
+    operate(
+        "put",
+        _native.put,
+        {"x": x, "indices": _as_indices(indices), "values": _as_values_for(x, values)},
+        None if axis is None else operator.index(axis),
+        device=device,
+        stream=stream,
+        weak=("values",),
+        written=("x",),
+    )
+
+
+def index_add(
+    x: ArrayLike,
+    axis: int,
+    indices: ArrayLike,
+    source: ArrayLike,
+    /,
+    *,
+    alpha: float = 1,
+    out: ArrayLike | None = None,
+    device: Device | str | None = None,
+    stream: Stream | None = None,
+) -> Any:
+    """x, with alpha times slice i of the source added to its slice `indices[i]`.
+
+    With `out=x` it works in place. The same call gives the same bits on every run.
+    """
+    return operate(
+        "index_add",
+        _native.index_add,
+        {"x": x, "indices": _as_indices(indices), "source": _as_values_for(x, source)},
+        operator.index(axis),
+        float(alpha),
+        out=out,
+        device=device,
+        stream=stream,
+        may_be=("x",),
+    )
+
+
+def _as_indices(indices: Any) -> Any:
+    """An empty list has no number to give it an integer type."""
+    if isinstance(indices, list | tuple | range) and not np.size(indices):
+        return np.zeros(np.shape(indices), np.int64)
+    return indices
+
+
+def _as_values_for(x: Any, values: Any) -> Any:
+    """A list's floats would become f32, and lose bits that an f64 has room for."""
+    is_f64 = str(getattr(x, "dtype", "")).endswith(("f64", "float64"))
+    return np.array(values, np.float64) if is_f64 and isinstance(values, list | tuple) else values
