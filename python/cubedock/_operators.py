@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -27,8 +27,10 @@ def write_from(source: Any, destination: Tensor, write: Callable[[Any], object])
         write(source)
         return
     # An overlap is refused before anything is written. Any other fault is found again.
-    is_array = hasattr(source, "__dlpack__")
-    write(destination.device.current_stream.upload(source) if is_array else source)
+    if hasattr(source, "__dlpack__"):
+        home = source if isinstance(source, Operators) else destination
+        source = cast("Tensor", home).device.current_stream.upload(source)
+    write(source)
 
 
 def _is_operand(x: object) -> bool:

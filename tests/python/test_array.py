@@ -67,6 +67,13 @@ def test_in_place_reads_all_before_it_writes(x):
     assert_array_equal(x.numpy(), expected)
 
 
+def test_an_operator_moves_no_tensor_between_devices(x):
+    other = cubedock.asarray(A, device=cubedock.Runtime().device("cpu"))
+    for apply in operator.add, operator.iadd:
+        with pytest.raises(ValueError, match="device"):
+            apply(x, other)
+
+
 def test_numpys_functions_stay_numpys(x):
     for result, expected in [
         (np.exp(x), np.exp(A)),
