@@ -13,4 +13,7 @@ struct Angle {
 /// `x` is not negative.
 [[nodiscard]] Angle reduce_angle(const Real& x);
 
+/// Of the angle plus so many quarter turns. With one more, that is its cosine.
+[[nodiscard]] Real sine_of(const Angle& angle, int added = 0);
+
 }  // namespace cubedock::lang::maths

@@ -15,20 +15,9 @@ Value<> to_top(const Value<>& bits, int bit) {
   return bits << (8 * static_cast<int>(size_of(bits.dtype())) - 1 - bit);
 }
 
-/// Of |x| plus so many quarter turns.
-Real sine_after(const Real& x, int added) {
-  const Format format{x};
-  const Angle angle = reduce_angle(abs(x));
-  const Real rest = angle.rest.high, square = rest * rest;
-  const Value<> quarters = angle.quarters + added;
-  const Real cosine = fma(square, horner(square, format[cos_series]), 1);
-  return flip(select((quarters & 1) == 0, odd_series(rest, format[sin_series]), cosine),
-              to_top(quarters, 1));
-}
+Real sin_of(const Real& x) { return flip(sine_of(reduce_angle(abs(x))), Format{x}.bits(x)); }
 
-Real sin_of(const Real& x) { return flip(sine_after(x, 0), Format{x}.bits(x)); }
-
-Real cos_of(const Real& x) { return sine_after(x, 1); }
+Real cos_of(const Real& x) { return sine_of(reduce_angle(abs(x)), 1); }
 
 Real tan_of(const Real& x) {
   const Format format{x};
@@ -87,6 +76,16 @@ Real atan2_of(const Real& y, const Real& x) {
 }
 
 }  // namespace
+
+Real sine_of(const Angle& angle, int added) {
+  const Real rest = angle.rest.high, square = rest * rest;
+  const Format format{rest};
+  const Value<> quarters = angle.quarters + added;
+  const Real cosine = fma(square, horner(square, format[cos_series]), 1);
+  return flip(select((quarters & 1) == 0, odd_series(rest, format[sin_series]), cosine),
+              to_top(quarters, 1));
+}
+
 }  // namespace maths
 
 Value<> sin(const Operand& x) { return maths::for_each_real("sin", x, maths::sin_of); }
