@@ -19,6 +19,9 @@ nanobind_add_module(cubedock_python
   native/memory.cpp
   native/module.cpp
   native/owner.cpp
+  native/random.cpp
+  native/rope.cpp
+  native/scan.cpp
   native/torch_allocator.cpp)
 target_link_libraries(cubedock_python PRIVATE cubedock::cubedock)
 

@@ -3,7 +3,7 @@
 >>> product = cubedock.matmul(a, b)
 """
 
-from . import _elementwise, _index, _native, _sort, _wiring, lang
+from . import _elementwise, _index, _native, _sort, _wiring, lang, random
 from ._accesses import reads, writes
 from ._buffer import Buffer, BufferAccess
 from ._config import Config
@@ -66,7 +66,9 @@ from ._records import (
     TensorDescriptor,
     TensorLayout,
 )
+from ._rope import rope
 from ._runtime import Device, Runtime, default_runtime, device, set_default_runtime
+from ._scan import cumulative_sum
 from ._shaping import broadcast_to, concat, permute_dims, reshape, stack
 from ._sort import *  # noqa: F403
 from ._stream import Graph, PendingDownload, Stream
@@ -133,6 +135,7 @@ __all__ = [
     "astype",
     "broadcast_to",
     "concat",
+    "cumulative_sum",
     "default_runtime",
     "device",
     "empty",
@@ -149,8 +152,10 @@ __all__ = [
     "ones",
     "ones_like",
     "permute_dims",
+    "random",
     "reads",
     "reshape",
+    "rope",
     "set_default_runtime",
     "stack",
     "tune_matmul",

@@ -35,6 +35,9 @@ void bind_interop(nb::module_& module);
 void bind_exchange(nb::module_& module);
 void bind_lang(nb::module_& module);
 void bind_lang_kernel(nb::module_& module);
+void bind_random(nb::module_& module);
+void bind_rope(nb::module_& module);
+void bind_scan(nb::module_& module);
 
 using Address = std::uintptr_t;
 

@@ -124,4 +124,7 @@ NB_MODULE(_native, module) {
   bind_exchange(module);
   bind_lang(module);
   bind_lang_kernel(module);
+  bind_random(module);
+  bind_rope(module);
+  bind_scan(module);
 }

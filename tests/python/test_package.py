@@ -44,6 +44,12 @@ def test_the_manuals_examples_run(run_python):
     run_python("\n".join(blocks))
 
 
+def test_the_examples_of_random_numbers_run(run_python):
+    blocks = examples(lambda block: True, "random.md")
+    assert blocks
+    run_python("\n".join(blocks))
+
+
 def test_the_examples_of_kernels_run(device, tmp_path):
     if device.info.kind == "software":
         pytest.skip("a software driver takes seconds to compile them; test_lang.py runs there")

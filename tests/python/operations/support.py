@@ -153,6 +153,13 @@ def read(tensor):
     return _decoded(_elements(memory, *layout).copy(), tensor.dtype)
 
 
+def read_part(view):
+    """The values of a small view of a large tensor."""
+    copy = cubedock.empty(view.shape, dtype=view.dtype, device=view.device)
+    view.device.default_stream.copy(copy, view)
+    return read(copy)
+
+
 def ruled(device, operation, kernel, **params):
     """The same device in a runtime of its own, in which a rule forces a kernel on an operation."""
     rules = {operation: {"rules": [{"kernel": kernel, "params": params}]}}
