@@ -1,0 +1,15 @@
+add_executable(train main.cpp)
+target_link_libraries(train PRIVATE cubedock::cubedock)
+set_target_properties(train PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+
+foreach(backend IN ITEMS cpu vulkan cuda hip)
+  if(TARGET cubedock_${backend})
+    set(config ${CMAKE_CURRENT_BINARY_DIR}/${backend}.yaml)
+    file(CONFIGURE OUTPUT ${config} CONTENT "backends: [${backend}]\n")
+    add_test(NAME train.${backend} COMMAND train ${config})
+    if(NOT (CUBEDOCK_REQUIRE_PLUGINS AND backend MATCHES "^(cpu|vulkan)$"))
+      set_tests_properties(train.${backend} PROPERTIES
+        SKIP_REGULAR_EXPRESSION "${backend}: cannot start")
+    endif()
+  endif()
+endforeach()
