@@ -17,7 +17,7 @@ constexpr double bandwidth = 22e9;       ///< Its share, when all are busy.
 constexpr double lone_bandwidth = 70e9;  ///< When few are.
 constexpr double instructions = 1.6e11;  ///< Of units, each second.
 constexpr double units = 2048, cubes = 32, registers = 65536;
-constexpr double latency = 0.7e-6, step = 2e-9, barrier = 0.1e-6, launch = 1.5e-6;
+constexpr double latency = 0.8e-6, step = 2e-9, barrier = 0.1e-6, start = 0.02e-6, launch = 1.5e-6;
 }  // namespace card
 
 /// Of one core.
@@ -28,7 +28,9 @@ constexpr double launch = 3e-6;
 }  // namespace core
 
 /// A little more than the greatest, so that the others still count.
-double bottleneck(double a, double b, double c) { return std::sqrt(a * a + b * b + c * c); }
+double bottleneck(double a, double b, double c) {
+  return std::sqrt(std::sqrt(a * a * a * a + b * b * b * b + c * c * c * c));
+}
 
 }  // namespace
 
@@ -134,7 +136,10 @@ double CostModel::on_gpu(const Tiling& tiling, const Demand& demand, const Load&
   const auto processors = static_cast<double>(device_.multiprocessor_count);
   const double units = std::max(tiling.units(), target_.plane_size);
   const double elements = tiling.count * tiling.width;
-  const double registers = 28 + elements * (demand.stages != 0 ? 1 : inputs_ * element_size_ / 4);
+  const double registers = 24 + elements * (tiling.is_held() && demand.stages * outputs_ != 0
+                                                ? 1.4
+                                                : std::max(inputs_ * element_size_ / 3,
+                                                           tiling.width == 1 ? inputs_ : 0));
   if (units * registers > card::registers) return 1e3;  // It would spill.
   const double resident = std::floor(
       std::min({card::cubes, card::units / units, card::registers / (units * registers)}));
@@ -145,8 +150,8 @@ double CostModel::on_gpu(const Tiling& tiling, const Demand& demand, const Load&
       read_size_ * (is_split ? 1 : std::min(1.0, processors * resident / load.cubes));
   const double missed =
       std::clamp(1 - 0.4 * static_cast<double>(device_.cache_size) / (between + 1), 0.2, 1.0);
-  const double run = (load.run >= last_extent_ ? 128 : load.run * element_size_);
-  const double efficiency = run >= 128 ? 1 : run >= 64 ? 0.93 : run / 40;
+  const double run = load.run >= last_extent_ ? 512 : std::min(512.0, load.run * element_size_);
+  const double efficiency = run >= 32 ? run / (run + 8) : run / 40;
   const double bandwidth =
       std::min(processors * card::bandwidth, load.cubes * card::lone_bandwidth);
   const double memory =
@@ -161,7 +166,12 @@ double CostModel::on_gpu(const Tiling& tiling, const Demand& demand, const Load&
   const double merging =
       is_split ? std::ceil(static_cast<double>(tiling.parts) / tiling.group / 4) * card::latency
                : 0;
-  return bottleneck(memory, issue, waves * life) + merging + load.launches * card::launch;
+  // The card runs half empty as the last cubes end, and so does a cube's place as each one does.
+  const double tail =
+      waves > 1 ? std::max(life, memory / waves) * (0.5 + 0.1 * waves / resident) : 0;
+  const double starts = load.cubes / processors * card::start;
+  return bottleneck(memory, issue + starts, waves * life) + tail + merging +
+         load.launches * card::launch;
 }
 
 double CostModel::on_cpu(const Tiling& tiling, const Demand& demand, const Load& load) const {

@@ -186,7 +186,10 @@ Value<> compute(Elementwise function, std::span<const Value<>> operands, DType d
 double cost_of(Elementwise function, DType dtype) {
   using enum Elementwise;
   const bool is_long = function == Pow || function == Remainder || function == FloorDivide;
-  return (is_long ? 100 : takes_reals(function) ? 15 : 1) * (size_of(dtype) == 8 ? 3 : 1);
+  return (is_long                 ? 100
+          : takes_reals(function) ? (size_of(dtype) < 4 ? 7 : 20)
+                                  : 1) *
+         (size_of(dtype) == 8 ? 3 : 1);
 }
 
 }  // namespace cubedock::formula

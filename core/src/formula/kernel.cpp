@@ -34,7 +34,7 @@ class FormulaKernel {
         walk_(plan.walk,
               {whole_, std::get<lang::Tensor<>>(arguments[1]),
                std::get<lang::Tensor<>>(arguments[2]), Index{std::get<Value<>>(arguments[3])}},
-              plan.alternates && plan.pass.value_or(0) % 2 == 1),
+              plan.pass.value_or(0)),
         row_{walk_.row_start()} {
     auto next = arguments.begin() + 4;
     for (std::size_t operand = 0; operand < plan.operands.size(); ++operand) {
@@ -54,7 +54,7 @@ class FormulaKernel {
   }
 
   void run() {
-    if (tiling_.is_held()) held_ = sites_in(walk_.part);
+    if (plan_.walk.has_one_turn()) held_ = sites_at(walk_.only_turn());
     const std::size_t last = std::ranges::max(stages_);
     for (std::size_t pass = 0; pass <= std::min(plan_.pass.value_or(last), last); ++pass) {
       for (std::size_t node = 0; node < nodes_.size(); ++node) {
@@ -67,16 +67,16 @@ class FormulaKernel {
   }
 
  private:
-  [[nodiscard]] std::vector<Site> sites_in(const Index& turn) const {
+  [[nodiscard]] static std::vector<Site> sites_at(std::vector<Position> positions) {
     std::vector<Site> sites;
-    for (Position& position : walk_.positions(turn)) sites.push_back({std::move(position)});
+    for (Position& position : positions) sites.push_back({std::move(position)});
     return sites;
   }
 
   void for_each_turn(std::size_t pass, const std::function<void(std::vector<Site>&)>& body) {
-    if (tiling_.is_held()) return body(held_);
-    walk_.for_each_turn(plan_.alternates && pass % 2 == 1, [&](const Index& turn) {
-      std::vector<Site> sites = sites_in(turn);
+    if (plan_.walk.has_one_turn()) return body(held_);
+    walk_.for_each_turn(pass, [&](std::vector<Position> positions) {
+      std::vector<Site> sites = sites_at(std::move(positions));
       body(sites);
     });
   }
@@ -322,8 +322,11 @@ std::string KernelPlan::identity() const {
                                    walk.along.size(),
                                    walk.is_across,
                                    walk.is_ragged,
+                                   walk.has_whole_blocks,
+                                   walk.sure_count,
+                                   walk.alternates,
+                                   walk.keeps_in_step,
                                    has_long_rows,
-                                   alternates,
                                    pass.value_or(0),
                                    operands.size()};
   for (const OperandPlan& operand : operands)

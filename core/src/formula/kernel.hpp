@@ -26,7 +26,6 @@ struct KernelPlan {
   WalkPlan walk;
   std::vector<OperandPlan> operands;
   bool has_long_rows = false;
-  bool alternates = false;  ///< Whether every other pass goes backwards.
   /// Where rows are split: the one pass that it makes. The last writes the results that vary along
   /// a row, and one more writes the others.
   std::optional<std::size_t> pass{};

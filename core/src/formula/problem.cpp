@@ -42,8 +42,17 @@ class FormulaProblem final : public Problem {
                         {"group", std::to_string(tiling.group)},
                         {"rows", std::to_string(tiling.rows)}};
       if (tiling.strategy == Strategy::Split) params["parts"] = std::to_string(tiling.parts);
-      found.push_back({{std::string{to_string(tiling.strategy)}, std::move(params), seconds},
-                       steps_for(tiling, driver.info)});
+      const auto steps = [this, &driver, chosen = tiling] {
+        return steps_for(chosen, driver.info);
+      };
+      const std::uint64_t scratch_size =
+          tiling.strategy != Strategy::Split
+              ? 0
+              : state_arrays(plan_for(tiling, driver.info), tiling).second;
+      found.push_back(
+          {{std::string{to_string(tiling.strategy)}, std::move(params), seconds, scratch_size},
+           {},
+           steps});
     }
     return found;
   }
@@ -58,19 +67,15 @@ class FormulaProblem final : public Problem {
   }
 
   [[nodiscard]] std::string tuning_note() const override {
-    return fmt::format("{:x}", std::hash<std::string>{}(plan_for({}).identity()));
+    return fmt::format("{:x}", std::hash<std::string>{}(plan_for({}, {}).identity()));
   }
 
  private:
-  [[nodiscard]] KernelPlan plan_for(const Tiling& tiling) const {
-    const View& whole = space_.whole;
-    KernelPlan plan{
-        formula_,
-        {tiling, space_.kept, space_.along, space_.is_across(),
-         formula_->reduces() && whole.rank != 0 && whole.extents().back() % tiling.width != 0},
-        {},
-        space_.row_length() >= lang::narrow_limit && formula_->counts_positions()};
-    plan.walk.tiling.parts = std::min<std::uint64_t>(tiling.parts, 2);
+  [[nodiscard]] KernelPlan plan_for(const Tiling& tiling, const DeviceInfo& device) const {
+    KernelPlan plan{formula_,
+                    plan_walk(space_, tiling, device),
+                    {},
+                    space_.row_length() >= lang::narrow_limit && formula_->counts_positions()};
     for (std::size_t operand = 0; operand < layouts.size(); ++operand) {
       plan.operands.push_back({space_.axes_of(operand), space_.varies(operand),
                                tiling.strategy == Strategy::Tiled && !roles[operand].is_output() &&
@@ -107,24 +112,32 @@ class FormulaProblem final : public Problem {
         arguments.emplace_back(ScalarArgument{node.bits, node.dtype});
     }
     if (tiling.strategy != Strategy::Split) return arguments;
-
-    const std::vector<DType> types = plan.state_types();
-    const std::uint64_t row_count = rows.element_count() * (space_.is_across() ? tiling.width : 1);
-    std::uint64_t offset = 0;
-    for (const DType dtype : all_dtypes) {
-      const auto values = static_cast<std::uint64_t>(std::ranges::count(types, dtype));
-      if (values == 0) continue;
-      View states{nullptr, offset, dtype, 3, {values, tiling.parts, row_count}};
-      states.set_dense_strides();
-      offset += align_up(states.span(), max_alignment);
+    for (const View& states : state_arrays(plan, tiling).first)
       arguments.emplace_back(ScratchArgument{states});
-    }
     return arguments;
   }
 
+  /// In scratch memory, and their size in all.
+  [[nodiscard]] std::pair<std::vector<View>, std::uint64_t> state_arrays(
+      const KernelPlan& plan, const Tiling& tiling) const {
+    const std::vector<DType> types = plan.state_types();
+    const std::uint64_t rows = slots_of(space_, space_.kept, tiling.width).element_count() *
+                               (space_.is_across() ? tiling.width : 1);
+    std::vector<View> arrays;
+    std::uint64_t size = 0;
+    for (const DType dtype : all_dtypes) {
+      const auto values = static_cast<std::uint64_t>(std::ranges::count(types, dtype));
+      if (values == 0) continue;
+      View& states =
+          arrays.emplace_back(View{nullptr, size, dtype, 3, {values, tiling.parts, rows}});
+      states.set_dense_strides();
+      size += align_up(states.span(), max_alignment);
+    }
+    return {arrays, size};
+  }
+
   [[nodiscard]] std::vector<Step> steps_for(const Tiling& tiling, const DeviceInfo& device) const {
-    KernelPlan plan = plan_for(tiling);
-    plan.alternates = device.kind == DeviceKind::Discrete && !tiling.is_held();
+    KernelPlan plan = plan_for(tiling, device);
     const std::vector<StepArgument> arguments = arguments_for(plan, tiling);
     const auto step = [&](std::optional<std::size_t> pass, std::uint64_t parts) {
       plan.pass = pass;

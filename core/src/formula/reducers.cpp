@@ -78,9 +78,10 @@ std::pair<double, double> Accumulation::costs() const {
   switch (reducer_) {
     case Reducer::ArgMinimum:
     case Reducer::ArgMaximum: return {6, 12};
-    case Reducer::Moments: return {7, 24};
-    case Reducer::Exponentials: return {14, 32};
-    default: return {2, 2};
+    case Reducer::Moments: return {4, 16};
+    case Reducer::Exponentials:
+      return accuracy_ == lang::maths::Accuracy::Rough ? std::pair{6, 16} : std::pair{16, 32};
+    default: return {1, 2};
   }
 }
 

@@ -12,7 +12,7 @@ namespace {
 
 using detail::divide_up;
 
-constexpr std::size_t kept_of_each_kind = 4;
+constexpr std::size_t kept_of_each_kind = 2;
 constexpr std::array<std::uint32_t, 10> counts{1, 2, 3, 4, 6, 8, 12, 16, 24, 32};
 constexpr std::uint32_t max_held_elements = 64, max_turn_elements = 32;
 /// A unit adds its turns one after the other, and so the error of a sum grows with them.
@@ -100,7 +100,8 @@ class Search {
   }
 
   void keep(const EstimatedTiling& found) {
-    auto& best = best_[{found.tiling.strategy, found.tiling.width}];
+    auto& best = best_[{found.tiling.strategy, found.tiling.width, found.tiling.count,
+                        found.tiling.units() > 256}];
     if (best.size() == kept_of_each_kind && found.seconds >= best.back().seconds) return;
     if (!model_.fits(found.tiling)) return;
     best.insert(std::ranges::upper_bound(best, found.seconds, {}, &EstimatedTiling::seconds),
@@ -112,7 +113,8 @@ class Search {
   const DeviceInfo& device_;
   CostModel model_;
   bool reduces_, has_transposed_ = false;
-  std::map<std::pair<Strategy, std::uint32_t>, std::vector<EstimatedTiling>> best_;
+  std::map<std::tuple<Strategy, std::uint32_t, std::uint32_t, bool>, std::vector<EstimatedTiling>>
+      best_;
 };
 
 }  // namespace

@@ -49,7 +49,7 @@ struct EstimatedTiling {
   double seconds = 0;
 };
 
-/// The likeliest few of each strategy and width.
+/// The likeliest few of each strategy, width and count, in small cubes and in large ones.
 [[nodiscard]] std::vector<EstimatedTiling> tilings_for(const Formula& formula, const Space& space,
                                                        const DeviceInfo& device,
                                                        const KernelTarget& target);

@@ -6,6 +6,7 @@
 #include <cubedock/lang/cube.hpp>
 
 #include <algorithm>
+#include <bit>
 
 namespace cubedock::formula {
 namespace {
@@ -18,17 +19,45 @@ Index cube_along(int axis, bool backwards) {
   return backwards ? lang::as_offset(lang::cube_count(axis) - 1 - position) : position;
 }
 
+/// Whether vectors that are not whole lie in the middle of a row.
+bool has_gaps(const WalkPlan& plan) {
+  return plan.is_ragged && !plan.is_across && plan.along.size() > 1;
+}
+
 }  // namespace
 
-Walk::Walk(const WalkPlan& plan, WalkShapes shapes, bool backwards)
+WalkPlan plan_walk(const Space& space, const Tiling& tiling, const DeviceInfo& device) {
+  const View& whole = space.whole;
+  WalkPlan plan{tiling, space.kept, space.along, space.is_across()};
+  plan.tiling.parts = std::min<std::uint64_t>(tiling.parts, 2);
+  plan.is_ragged = whole.rank != 0 && whole.extents().back() % tiling.width != 0;
+  plan.has_whole_blocks =
+      block_count(space, tiling) * tiling.rows * (plan.is_across ? tiling.width : 1) ==
+      space.row_count();
+  if (tiling.is_held() && tiling.parts == 1 && !has_gaps(plan)) {
+    const std::uint64_t sure =
+        space.row_length() / (plan.is_across ? 1 : tiling.width) / tiling.group;
+    // Few lengths get a kernel of their own.
+    plan.sure_count =
+        sure >= tiling.count ? tiling.count : static_cast<std::uint32_t>(std::bit_floor(sure));
+  }
+  plan.alternates = device.kind == DeviceKind::Discrete && !tiling.is_held();
+  plan.keeps_in_step = device.kind == DeviceKind::Cpu && !tiling.is_held() &&
+                       (plan.is_across ? tiling.rows : tiling.group) > device.plane_size;
+  return plan;
+}
+
+Walk::Walk(const WalkPlan& plan, WalkShapes shapes, std::size_t launch)
     : lane(plan.is_across ? lang::unit_pos() / plan.tiling.rows
                           : lang::unit_pos() % plan.tiling.group),
       in_block(plan.is_across ? lang::unit_pos() % plan.tiling.rows
                               : lang::unit_pos() / plan.tiling.group),
       row(0),
-      part(plan.tiling.parts == 1 ? Index{0} : cube_along(plan.part_axis(), backwards)),
+      part(0),
       plan_(plan),
       shapes_(std::move(shapes)) {
+  const bool backwards = plan.alternates && launch % 2 == 1;
+  if (plan.tiling.parts != 1) part = cube_along(plan.part_axis(), backwards);
   if (plan.kept.size() == 0) return;
   const Index block = cube_along(1 - plan.part_axis(), backwards);
   row = lang::as_offset(block * plan.tiling.rows + in_block);
@@ -37,6 +66,7 @@ Walk::Walk(const WalkPlan& plan, WalkShapes shapes, bool backwards)
   Index& last = row_index_.back();
   if (is_tiled) last = lang::as_offset(last * plan.tiling.rows + in_block);
   if (plan.is_across) last = lang::as_offset(last * plan.tiling.width);
+  if (plan.has_whole_blocks) assume_inside(row_start(), plan.kept);
 }
 
 Position Walk::row_start() const {
@@ -45,37 +75,56 @@ Position Walk::row_start() const {
   return position;
 }
 
-std::vector<Position> Walk::positions(const Index& turn) const {
+void Walk::assume_inside(const Position& position, AxisRange axes) const {
+  for (std::size_t axis = axes.begin; axis < axes.end; ++axis) {
+    const std::uint32_t width = axis + 1 == position.size() ? plan_.tiling.width : 1;
+    for (std::uint32_t i = 0; i < width; ++i) lang::assume(position[axis] + i < extent(axis));
+  }
+}
+
+std::vector<Position> Walk::positions(const Index& turn, std::uint32_t sure_count) const {
   const auto [strategy, width, count, group, rows, parts] = plan_.tiling;
   const std::uint32_t step = plan_.is_across ? 1 : width;
-  std::vector<Position> all;
+  std::vector<Position> all(count, row_start());
+  if (plan_.along.size() == 0) return all;
+  const Index first = lang::as_offset(turn * (count * group) + lane);
   for (std::uint32_t i = 0; i < count; ++i) {
-    Position& position = all.emplace_back(row_start());
-    if (plan_.along.size() == 0) continue;
-    const Index slot = lang::as_offset(turn * (count * group) + lane) + i * group;
-    Position along = lang::unravel(slot, shapes_.slots);
-    along.back() =
-        along.size() == 1
-            ? Index{lang::as_offset((turn * (count * group) + lane) * step) + i * group * step}
-            : lang::as_offset(along.back() * step);
-    std::ranges::copy(along, std::span{position}.subspan(plan_.along.begin).begin());
+    Position along = lang::unravel(first + i * group, shapes_.slots);
+    along.back() = along.size() == 1 ? Index{lang::as_offset(first * step) + i * group * step}
+                                     : lang::as_offset(along.back() * step);
+    std::ranges::copy(along, std::span{all[i]}.subspan(plan_.along.begin).begin());
+    if (i < sure_count) assume_inside(all[i], plan_.along);
   }
   return all;
 }
 
-void Walk::for_each_turn(bool backwards, const std::function<void(const Index&)>& body) const {
-  const std::uint32_t chunk = plan_.tiling.count * plan_.tiling.group;
+void Walk::for_each_turn(std::size_t pass,
+                         const std::function<void(std::vector<Position>)>& body) const {
+  const auto [strategy, width, count, group, rows, parts] = plan_.tiling;
+  const std::uint32_t chunk = count * group, sure_count = has_gaps(plan_) ? 0 : count;
   const Index all = (shapes_.slots.size() + (chunk - 1)) / chunk;
+  const Index whole =
+      has_gaps(plan_) ? all : Index{row_length() / (plan_.is_across ? chunk : chunk * width)};
+  if (plan_.tiling.is_held()) {
+    return lang::when(
+        part < whole, [&] { body(positions(part, sure_count)); },
+        [&] { body(positions(part, 0)); });
+  }
   const Index turns = maximum(shapes_.turns, 0);
   const Index begin = minimum(part * turns, all), end = minimum(begin + turns, all);
-  lang::for_range(begin, end, [&](const Index& turn) {
-    body(backwards ? lang::as_offset(begin + end - 1 - turn) : turn);
+  const Index stop = minimum(end, whole);
+  lang::for_range(begin, stop, [&](const Index& turn) {
+    const bool backwards = plan_.alternates && pass % 2 == 1;
+    body(positions(backwards ? lang::as_offset(begin + stop - 1 - turn) : turn, sure_count));
+    if (plan_.keeps_in_step) lang::barrier();
+    lang::continue_loop();  // So that no turns are joined: the tiling says how many loads overlap.
   });
+  if (!has_gaps(plan_))
+    lang::when(begin <= whole && whole < end, [&] { body(positions(whole, 0)); });
 }
 
 void Walk::add_items(std::vector<Item>& items, const Position& position,
                      const Value<>& value) const {
-  const auto extent = [&](std::size_t axis) { return shapes_.whole.shape(static_cast<int>(axis)); };
   const AxisRange along = plan_.along;
   Value<> is_valid{true};
   Index flat = 0;
@@ -95,7 +144,7 @@ void Walk::add_items(std::vector<Item>& items, const Position& position,
 Index Walk::row_length() const {
   Index length = 1;
   for (std::size_t axis = plan_.along.begin; axis < plan_.along.end; ++axis) {
-    length *= shapes_.whole.shape(static_cast<int>(axis));
+    length *= extent(axis);
   }
   return lang::as_offset(length);
 }

@@ -16,11 +16,24 @@ struct WalkPlan {
   Tiling tiling;  ///< Its `parts` tell only whether there are several.
   AxisRange kept, along;
   bool is_across = false;
-  bool is_ragged = false;  ///< A vector may lie across the end of the last axis.
+  bool is_ragged = false;         ///< A vector may lie across the end of the last axis.
+  bool has_whole_blocks = false;  ///< Every cube has all its rows.
+  /// Where a cube's only turn is a whole row: so many of a unit's vectors lie inside it.
+  std::uint32_t sure_count = 0;
+  bool alternates = false;     ///< Every other pass starts with what the last left in the cache.
+  bool keeps_in_step = false;  ///< A barrier ends each turn, so a processor reads along the memory.
+
+  /// Whether a unit's elements are the same throughout the kernel.
+  [[nodiscard]] bool has_one_turn() const {
+    return tiling.strategy == Strategy::Tiled || (tiling.is_held() && tiling.parts == 1);
+  }
 
   /// The axis of the launch along which a row's parts lie. Neighbours in memory lie along x.
   [[nodiscard]] int part_axis() const { return is_across || tiling.parts == 1 ? 1 : 0; }
 };
+
+[[nodiscard]] WalkPlan plan_walk(const Space& space, const Tiling& tiling,
+                                 const DeviceInfo& device);
 
 /// Tensors of which only the shapes are used.
 struct WalkShapes {
@@ -35,15 +48,18 @@ using Position = std::vector<lang::Index>;
 
 class Walk {
  public:
-  /// A walk that goes `backwards` starts with what the one before it has left in the cache.
-  Walk(const WalkPlan& plan, WalkShapes shapes, bool backwards);
+  /// `launch` counts those of one call.
+  Walk(const WalkPlan& plan, WalkShapes shapes, std::size_t launch);
 
   /// The unit's row, at its first element.
   [[nodiscard]] Position row_start() const;
-  /// Where the unit's vectors lie in one turn.
-  [[nodiscard]] std::vector<Position> positions(const lang::Index& turn) const;
-  /// Calls `body` for each turn of the cube's part.
-  void for_each_turn(bool backwards, const std::function<void(const lang::Index&)>& body) const;
+  /// Where the unit's vectors lie, if the plan has one turn.
+  [[nodiscard]] std::vector<Position> only_turn() const {
+    return positions(part, plan_.sure_count);
+  }
+  /// The same for each turn of the cube's part. `body` is traced for whole turns, and for the last.
+  void for_each_turn(std::size_t pass,
+                     const std::function<void(std::vector<Position>)>& body) const;
   /// The elements of the unit's row among the values at a position.
   void add_items(std::vector<Item>& items, const Position& position,
                  const lang::Value<>& value) const;
@@ -59,6 +75,12 @@ class Walk {
   lang::Index part;
 
  private:
+  [[nodiscard]] lang::Index extent(std::size_t axis) const {
+    return shapes_.whole.shape(static_cast<int>(axis));
+  }
+  void assume_inside(const Position& position, AxisRange axes) const;
+  [[nodiscard]] std::vector<Position> positions(const lang::Index& turn,
+                                                std::uint32_t sure_count) const;
   [[nodiscard]] State merge_lanes(const Accumulation& accumulation, State state,
                                   std::uint32_t count) const;
 

@@ -77,9 +77,9 @@ PreparedCall KernelSet::prepare(const std::shared_ptr<DeviceContext>& device,
                                 const Problem& problem, const KernelVariant& variant) const {
   std::unique_ptr<Plan> plan;
   if (is_portable(variant.kernel)) {
-    for (auto& [listed, steps] : problem.portable_variants(device_.driver)) {
+    for (auto& [listed, steps, make_steps] : problem.portable_variants(device_.driver)) {
       if (listed.kernel != variant.kernel || listed.params != variant.params) continue;
-      plan = plan_steps(device, problem, std::move(steps));
+      plan = plan_steps(device, problem, make_steps ? make_steps() : std::move(steps));
     }
   }
   if (!plan) plan = problem.create_plan(device_, variant);
@@ -177,12 +177,12 @@ std::vector<KernelVariant> KernelSet::ask_portable(const Problem& problem,
   std::vector<KernelVariant> found;
   if (list_.size() == own_count_) return found;
   const DType dtype = dtype_in(problem.facts);
-  for (auto& [variant, steps] : problem.portable_variants(device_.driver)) {
+  for (auto& [variant, steps, make_steps] : problem.portable_variants(device_.driver)) {
     if (!is_portable(variant.kernel) || !agree(variant, request) ||
         !takes(*std::ranges::find(list_, variant.kernel, &KernelInfo::name), dtype)) {
       continue;
     }
-    variant.scratch_size = scratch_size_of(steps);
+    variant.scratch_size = std::max(variant.scratch_size, scratch_size_of(steps));
     found.push_back(std::move(variant));
   }
   return found;

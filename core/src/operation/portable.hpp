@@ -48,8 +48,10 @@ struct Step {
 };
 
 struct PortableVariant {
-  KernelVariant variant;  ///< Its scratch size is found from the steps.
+  KernelVariant variant;  ///< Its scratch size is raised to that of the steps.
   std::vector<Step> steps;
+  /// In their place, where there are so many variants that to list all their steps would be slow.
+  std::function<std::vector<Step>()> make_steps{};
 };
 
 [[nodiscard]] std::uint64_t scratch_size_of(const std::vector<Step>& steps);

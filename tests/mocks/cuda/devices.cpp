@@ -48,7 +48,11 @@ int attribute_of(const Machine& machine, CUdevice_attribute attribute, const Car
 
 }  // namespace
 
-Settings default_settings() { return {.targets = {"sm_80", "sm_80"}, .version = CUDA_VERSION}; }
+Settings default_settings() {
+  const char* named = std::getenv("CUBEDOCK_MOCK_CARD");
+  const std::string card = named != nullptr ? named : "sm_80";
+  return {.targets = {card, card}, .version = CUDA_VERSION};
+}
 
 int& current_device() {
   thread_local int device = -1;

@@ -49,6 +49,8 @@ class Builder {
   [[nodiscard]] std::optional<std::int64_t> known(Id value) const;
   /// The caller knows more of a value, from here to the end of the block.
   Id refine(Id value, const Range& known);
+  /// It holds until the innermost block ends.
+  void assume(Id condition, bool holds);
 
   /// Instructions that were taken out of the program, from position `first` on.
   struct Excerpt {
@@ -86,7 +88,6 @@ class Builder {
   std::optional<Id> simplify_pair(const Instruction& instruction);
   std::optional<Id> simplify_conversion(const Instruction& instruction);
   std::optional<Id> compute_in_32_bits(const Instruction& instruction, const Range& result);
-  void assume(Id condition, bool holds);
   void open_branch(Block block);
   Block close_block();
 

@@ -16,6 +16,10 @@ Index as_offset(const Index& x) {
   return x;
 }
 
+void assume(const Value<>& condition) {
+  Trace::current().code.assume(scalar_of(condition, "a condition", Takes::Truths), true);
+}
+
 std::vector<Index> unravel(const Index& position, const Tensor<>& shape) {
   std::vector<Index> index;
   Index rest = position;

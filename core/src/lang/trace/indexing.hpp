@@ -12,6 +12,9 @@ namespace cubedock::lang {
 /// it is computed and compared in 32 bits wherever those are small.
 [[nodiscard]] Index as_offset(const Index& x);
 
+/// The condition holds until the end of the innermost body, so checks of the same one are left out.
+void assume(const Value<>& condition);
+
 /// The index of an element of that shape, from its position in row-major order. For a position past
 /// the end, the first is out of bounds.
 [[nodiscard]] std::vector<Index> unravel(const Index& position, const Tensor<>& shape);
