@@ -19,7 +19,6 @@ from ._creation import (
     zeros,
     zeros_like,
 )
-from ._elementwise import *  # noqa: F403
 from ._errors import (
     DeviceLostError,
     Error,
@@ -29,11 +28,13 @@ from ._errors import (
     UnavailableError,
     UnsupportedError,
 )
+from ._fusion import fuse
 from ._index import *  # noqa: F403
 from ._interop import asarray, from_dlpack
 from ._kernel import Code, CubeCountSelection, Module, get_include, launch
 from ._matmul import MatmulOptions, explain_matmul, matmul, tune_matmul
 from ._native import Event, Kernel, Timestamp
+from ._normalize import layer_norm, log_softmax, rms_norm, softmax
 from ._policies import (
     ContiguousMemoryLayoutPolicy,
     FlushingPolicy,
@@ -66,6 +67,7 @@ from ._records import (
     TensorDescriptor,
     TensorLayout,
 )
+from ._reduce import all, any, argmax, argmin, max, mean, min, prod, std, sum, var
 from ._rope import rope
 from ._runtime import Device, Runtime, default_runtime, device, set_default_runtime
 from ._scan import cumulative_sum
@@ -130,7 +132,11 @@ __all__ = [
     "Timestamp",
     "UnavailableError",
     "UnsupportedError",
+    "all",
+    "any",
     "arange",
+    "argmax",
+    "argmin",
     "asarray",
     "astype",
     "broadcast_to",
@@ -144,25 +150,36 @@ __all__ = [
     "from_dlpack",
     "full",
     "full_like",
+    "fuse",
     "get_include",
     "install_torch_allocator",
     "lang",
     "launch",
+    "layer_norm",
+    "log_softmax",
     "matmul",
+    "max",
+    "mean",
+    "min",
     "ones",
     "ones_like",
     "permute_dims",
+    "prod",
     "random",
     "reads",
     "reshape",
+    "rms_norm",
     "rope",
     "set_default_runtime",
+    "softmax",
     "stack",
+    "std",
+    "sum",
     "tune_matmul",
+    "var",
     "writes",
     "zeros",
     "zeros_like",
 ]
-__all__ += _elementwise.__all__
 __all__ += _index.__all__
 __all__ += _sort.__all__

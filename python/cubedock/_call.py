@@ -135,14 +135,18 @@ class Call:
     def result(self, handle: _native.Tensor, model: Source | None) -> Any:
         """A new tensor that the command wrote, as an array like `model`."""
         stream = self.stream
-        if model is not None and id(model.array) in self._borrowed:
+        is_dense = handle.is_contiguous()
+        if model is not None and id(model.array) in self._borrowed and is_dense:
             array = model.library.adopt(handle, stream)
             if array is not None:
                 return array
         tensor = Tensor._of(handle, Sharing(stream.device))
         if stream._graph is not None:
             stream._graph._writes.add(tensor._sharing)
-        return tensor if model is None else _result_like(model, tensor, stream)
+        if model is None or model.tensor is not None:
+            return tensor
+        # Other libraries expect a new array to have no padding, whatever `memory.layout` says.
+        return _result_like(model, tensor if is_dense else tensor.contiguous(stream=stream), stream)
 
     def run_in_place(self, written: Collection[str], issue: Callable[[], None]) -> None:
         """`issue` queues a command that may read every `input`, and writes those of these names."""
@@ -193,7 +197,7 @@ def _copy_back(out: Source, written: Tensor, stream: Stream) -> None:
 
 def _result_like(model: Source, result: Tensor, stream: Stream) -> Any:
     """No one else has `result`, so the array may take over its memory."""
-    if model.tensor is not None or model.module is None:
+    if model.module is None:
         return result
     if model.is_on_host:
         with stream:

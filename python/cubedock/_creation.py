@@ -18,6 +18,7 @@ from ._runtime import Device
 from ._source import Source
 from ._stream import Stream
 from ._tensor import Tensor
+from ._trace import Trace
 
 
 def empty(
@@ -178,8 +179,8 @@ def astype(
         if (x.dtype, x.device) == (word, home):
             return x
     _check_out_type("astype", out, word)
-    options: dict[str, Any] = {"out": out, "device": device, "stream": stream}
-    return operate("astype", _native.astype, {"x": x}, word, may_be=["x"], **options)
+    options: dict[str, Any] = {"out": out, "device": device, "stream": stream, "may_be": ["x"]}
+    return operate("astype", _native.astype, {"x": x}, word, traced=Trace.astype, **options)
 
 
 def _check_out_type(name: str, out: Any, dtype: DType | None) -> None:

@@ -2,104 +2,54 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, cast
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
+
+import numpy as np
 
 from . import _native
 from ._dtypes import DTypeLike, dtype_from
 from ._errors import InvalidArgumentError
 from ._foreign import ArrayLike
+from ._operands import FLOATS, is_plain_number, type_and_shape, typed
 from ._operate import operate
 from ._records import DType
 from ._runtime import Device
+from ._signatures import Binary, Options, Unary, operation
 from ._stream import Stream
+from ._trace import Trace
+from ._traced import Traced
 
-# fmt: off
-__all__ = [
-    "abs",
-    "acos",
-    "acosh",
-    "add",
-    "asin",
-    "asinh",
-    "atan",
-    "atan2",
-    "atanh",
-    "bitwise_and",
-    "bitwise_invert",
-    "bitwise_left_shift",
-    "bitwise_or",
-    "bitwise_right_shift",
-    "bitwise_xor",
-    "ceil",
-    "clip",
-    "copysign",
-    "cos",
-    "cosh",
-    "divide",
-    "equal",
-    "erf",
-    "exp",
-    "exp2",
-    "expm1",
-    "floor",
-    "floor_divide",
-    "gelu",
-    "greater",
-    "greater_equal",
-    "hypot",
-    "isfinite",
-    "isinf",
-    "isnan",
-    "less",
-    "less_equal",
-    "log",
-    "log1p",
-    "log2",
-    "log10",
-    "logaddexp",
-    "logical_and",
-    "logical_not",
-    "logical_or",
-    "logical_xor",
-    "maximum",
-    "minimum",
-    "multiply",
-    "negative",
-    "nextafter",
-    "not_equal",
-    "positive",
-    "pow",
-    "reciprocal",
-    "relu",
-    "remainder",
-    "result_type",
-    "round",
-    "rsqrt",
-    "sigmoid",
-    "sign",
-    "signbit",
-    "silu",
-    "sin",
-    "sinh",
-    "sqrt",
-    "square",
-    "subtract",
-    "tan",
-    "tanh",
-    "trunc",
-    "where",
-]
-# fmt: on
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
-_NATIVE = {1: _native.map_one, 2: _native.map_two, 3: _native.map_three}
+__all__ = [  # noqa: RUF022
+    "abs", "acos", "acosh", "add", "asin", "asinh", "atan", "atan2", "atanh", "bitwise_and",
+    "bitwise_invert", "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor",
+    "ceil", "clip", "copysign", "cos", "cosh", "divide", "equal", "erf", "exp", "exp2", "expm1",
+    "floor", "floor_divide", "gelu", "greater", "greater_equal", "hypot", "isfinite", "isinf",
+    "isnan", "less", "less_equal", "log", "log10", "log1p", "log2", "logaddexp", "logical_and",
+    "logical_not", "logical_or", "logical_xor", "maximum", "minimum", "multiply", "negative",
+    "nextafter", "not_equal", "positive", "pow", "reciprocal", "relu", "remainder", "result_type",
+    "round", "rsqrt", "sigmoid", "sign", "signbit", "silu", "sin", "sinh", "sqrt", "square",
+    "subtract", "tan", "tanh", "trunc", "where",
+]  # fmt: skip
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_NATIVE: dict[int, Callable[..., Any]] = {
+    1: _native.map_one,
+    2: _native.map_two,
+    3: _native.map_three,
+}
 
 
 def _map(
     name: str,
     operands: dict[str, Any],
-    out: Any,
-    device: Device | str | None,
-    stream: Stream | None,
+    out: ArrayLike | None = None,
+    device: Device | str | None = None,
+    stream: Stream | None = None,
 ) -> Any:
     return operate(
         name,
@@ -111,16 +61,17 @@ def _map(
         stream=stream,
         may_be=operands,
         weak=operands,
+        traced=Trace.map,
     )
 
 
-def _named(function: Any, name: str, summary: str) -> Any:
+def _named(function: _Function, name: str, summary: str) -> _Function:
     function.__name__ = function.__qualname__ = name
     function.__doc__ = summary
     return function
 
 
-def _unary(name: str, summary: str) -> Any:
+def _unary(name: str, summary: str) -> Unary:
     def function(
         x: ArrayLike,
         /,
@@ -134,7 +85,7 @@ def _unary(name: str, summary: str) -> Any:
     return _named(function, name, summary)
 
 
-def _binary(name: str, summary: str) -> Any:
+def _binary(name: str, summary: str) -> Binary:
     def function(
         x1: ArrayLike,
         x2: ArrayLike,
@@ -221,56 +172,55 @@ remainder = _binary("remainder", "x1 % x2, with the sign of x2. An integer over 
 subtract = _binary("subtract", "x1 - x2.")
 
 
+@operation
 def gelu(
-    x: ArrayLike,
-    /,
-    approximate: Literal["none", "tanh"] = "none",
-    *,
-    out: ArrayLike | None = None,
-    device: Device | str | None = None,
-    stream: Stream | None = None,
+    x: ArrayLike, /, approximate: Literal["none", "tanh"] = "none", **options: Unpack[Options]
 ) -> Any:
     """x times the normal distribution's share below x, or with "tanh" the usual approximation."""
     if approximate not in ("none", "tanh"):
         raise InvalidArgumentError(f'gelu: approximate is "none" or "tanh", not {approximate!r}')
-    return _map("gelu" if approximate == "none" else "gelu_tanh", {"x": x}, out, device, stream)
+    return _map("gelu" if approximate == "none" else "gelu_tanh", {"x": x}, **options)
 
 
-def where(
-    condition: ArrayLike,
-    x1: ArrayLike,
-    x2: ArrayLike,
-    /,
-    *,
-    out: ArrayLike | None = None,
-    device: Device | str | None = None,
-    stream: Stream | None = None,
-) -> Any:
+@operation
+def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /, **options: Unpack[Options]) -> Any:
     """x1 where the condition is not 0, and x2 elsewhere."""
-    return _map("where", {"condition": condition, "x1": x1, "x2": x2}, out, device, stream)
+    return _map("where", {"condition": condition, "x1": x1, "x2": x2}, **options)
 
 
+@operation
 def clip(
     x: ArrayLike,
     /,
     min: ArrayLike | None = None,
     max: ArrayLike | None = None,
-    *,
-    out: ArrayLike | None = None,
-    device: Device | str | None = None,
-    stream: Stream | None = None,
+    **options: Unpack[Options],
 ) -> Any:
     """minimum(maximum(x, min), max). A bound that is None does not count."""
     if max is None:
-        return _map("maximum", {"x": x, "min": x if min is None else min}, out, device, stream)
+        return _map("maximum", {"x": x, "min": x if min is None else min}, **options)
     if min is None:
-        return _map("minimum", {"x": x, "max": max}, out, device, stream)
-    return _map("clip", {"x": x, "min": min, "max": max}, out, device, stream)
+        return _map("minimum", {"x": x, "max": max}, **options)
+    return _map("clip", {"x": x, "min": min, "max": max}, **options)
 
 
-def result_type(*dtypes: DTypeLike) -> DType:
-    """The type in which these are combined."""
-    common = "bool"
-    for dtype in dtypes:
-        common = _native.result_type(common, dtype_from(dtype))
+def result_type(*arrays_and_dtypes: ArrayLike | DTypeLike) -> DType:
+    """The type in which these are combined. A Python number counts only by its kind."""
+    others = [x for x in arrays_and_dtypes if not is_plain_number(x)]
+    if not others:
+        raise InvalidArgumentError("result_type needs an array or a type")
+    common = functools.reduce(_native.result_type, map(_type_of, others), "bool")
+    for number in filter(is_plain_number, arrays_and_dtypes):
+        if isinstance(number, float) and common not in FLOATS:
+            common = "f32"
+        elif common == "bool" and not isinstance(number, bool):
+            common = "i64"
     return cast(DType, common)
+
+
+def _type_of(x: Any) -> DType:
+    if isinstance(x, Traced):
+        return x.dtype
+    if isinstance(x, (list, tuple)) or (hasattr(x, "shape") and not isinstance(x, type | np.dtype)):
+        return type_and_shape(typed("result_type", "each", x))[0]
+    return dtype_from(x)

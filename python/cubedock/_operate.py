@@ -3,21 +3,16 @@
 from collections.abc import Callable, Collection
 from typing import Any
 
-import numpy as np
-
 from . import _native
 from ._call import Call
 from ._current import entered_streams
-from ._errors import InvalidArgumentError
-from ._libraries import check_meaning
-from ._numbers import as_double, with_standard_type
+from ._errors import InvalidArgumentError, UnsupportedError
+from ._operands import I64, huge_as_float, is_array, is_plain_number, typed
 from ._runtime import Device
 from ._sharing import Sharing
 from ._stream import Stream
 from ._tensor import Tensor
-
-_I64 = range(-(2**63), 2**63)
-_NUMBERS = {bool, int, float}
+from ._traced import Traced
 
 
 def operate(
@@ -34,6 +29,7 @@ def operate(
     weak: Collection[str] = (),
     optional: Collection[str] = (),
     written: Collection[str] = (),
+    traced: Callable[..., Traced] | None = None,
 ) -> Any:
     """Calls `native(stream, out, *operands, *settings)` with native streams and tensors.
 
@@ -48,38 +44,51 @@ def operate(
     weak: the operands for which `native` takes a bool, an int or a float as it is.
     optional: those for which it takes None.
     written: those that it changes in place. It then takes no `out`, and this gives None.
+    traced: in a fused function, `traced(trace, operands, *settings)` notes it as a step.
     """
     # The short way, for tensors that no other library and no recording has a hand in.
     arguments: list[Any] = []
     home = None
     for role, x in operands.items():
-        kind = type(x)
-        if kind is Tensor and not (x._sharing.lender or x._sharing.borrowers):
+        if _is_own(x):
             home = home or x.device
             arguments.append(x._handle)
-        elif role in weak and (kind is float or (kind in _NUMBERS and x in _I64)):
+        elif role in weak and (type(x) is float or (type(x) in (int, bool) and x in I64)):
             arguments.append(x)
         elif x is None and role in optional:
             arguments.append(None)
         else:
             home = None
             break
-    if home is not None and device is None and results == 1 and not written:
+    if home is not None and device is None and not written:
         chosen = stream
         if chosen is None:
             chosen = home.current_stream if entered_streams() else home.default_stream
         if type(chosen) is Stream and chosen._graph is None:
             if out is None:
                 made = native(chosen._handle, None, *arguments, *settings)
-                return Tensor._of(made, Sharing(chosen.device))
-            if type(out) is Tensor and not (out._sharing.lender or out._sharing.borrowers):
+                if results == 1:
+                    return Tensor._of(made, Sharing(chosen.device))
+                return tuple([Tensor._of(x, Sharing(chosen.device)) for x in made])
+            if results == 1 and _is_own(out):
                 native(chosen._handle, out._writable(), *arguments, *settings)
                 return out
+            if type(out) is tuple and 1 < len(out) == results and all(map(_is_own, out)):
+                native(chosen._handle, [x._writable() for x in out], *arguments, *settings)
+                return out
+
+    for x in operands.values():
+        if type(x) is Traced:
+            if traced is None:
+                x._refuse(name)
+            if any(option is not None for option in (out, device, stream)):
+                raise UnsupportedError(f"{name}: a fused step takes no out, device or stream")
+            return traced(x._trace, operands.values(), *settings)
 
     arrays = {
-        role: _typed(f"{name}: {role}", x)
+        role: typed(name, role, x)
         for role, x in operands.items()
-        if not ((role in weak and _is_plain_number(x)) or (x is None and role in optional))
+        if not ((role in weak and is_plain_number(x)) or (x is None and role in optional))
     }
     outs = _outs(name, out, results)
     call = Call(name, arrays, outs.values(), device, stream)
@@ -96,42 +105,22 @@ def operate(
         return out if results == 1 else tuple(out)
 
     # Numbers and lists have no library, unless there is nothing else.
-    models = [array for role, array in arrays.items() if _is_array(operands[role])]
+    models = [array for role, array in arrays.items() if is_array(operands[role])]
     if not models and call.stream._graph is None:
         models = list(arrays.values())
     model = call.model(*models) if models else None
-    if model is not None and model.tensor is None:
-        made = _dense(made, call.stream) if results == 1 else [_dense(x, call.stream) for x in made]
     return call.result(made, model) if results == 1 else tuple(call.result(x, model) for x in made)
 
 
-def _is_plain_number(x: object) -> bool:
-    return isinstance(x, int | float) and not isinstance(x, np.generic)
-
-
-def _is_array(x: object) -> bool:
-    return hasattr(x, "__dlpack__") and not isinstance(x, np.generic)
-
-
-def _typed(what: str, x: Any) -> Any:
-    """An operand as an array, or as a scalar of NumPy's, that has a type."""
-    if hasattr(x, "__dlpack__") or hasattr(x, "__array__"):
-        return x
-    check_meaning(x)
-    values = with_standard_type(x)
-    if values.dtype.kind not in "biuf":
-        raise TypeError(f"{what} is an array or real numbers, not {x!r:.60}")
-    return values if values.ndim else values[()]
+def _is_own(x: Any) -> bool:
+    return type(x) is Tensor and not (x._sharing.lender or x._sharing.borrowers)
 
 
 def _passed(name: str, x: Any, inputs: dict[str, _native.Tensor]) -> Any:
     """None, or a weak number."""
-    if not isinstance(x, int) or int(x) in _I64:
+    if not isinstance(x, int) or int(x) in I64:
         return x
-    floats = {tensor.layout().dtype for tensor in inputs.values()} & {"f16", "bf16", "f32", "f64"}
-    if not floats:
-        raise OverflowError(f"{name}: {x} fits no integer type")
-    return as_double(x, "f64" if "f64" in floats else "f32")
+    return huge_as_float(name, x, [tensor.layout().dtype for tensor in inputs.values()])
 
 
 def _outs(name: str, out: Any, results: int) -> dict[str, Any]:
@@ -140,10 +129,3 @@ def _outs(name: str, out: Any, results: int) -> dict[str, Any]:
     if not isinstance(out, tuple | list) or len(out) != results:
         raise InvalidArgumentError(f"{name} has {results} results, so out is a tuple of {results}")
     return {f"out[{position}]": array for position, array in enumerate(out)}
-
-
-def _dense(result: _native.Tensor, stream: Stream) -> _native.Tensor:
-    """Other libraries expect a new array to have no padding, whatever `memory.layout` says."""
-    if result.is_contiguous():
-        return result
-    return Tensor._of(result, Sharing(stream.device)).contiguous(stream=stream)._handle

@@ -39,12 +39,12 @@ def _is_operand(x: object) -> bool:
 
 
 def _unary(name: str) -> Callable[[Any], Tensor]:
-    return lambda self: FUNCTIONS[name](self)
+    return lambda self: self._apply(name, self)
 
 
 def _binary(name: str, ufunc: np.ufunc) -> _Binary:
     def method(self: Tensor, other: Any) -> Any:
-        return FUNCTIONS[name](self, other) if _is_operand(other) else NotImplemented
+        return self._apply(name, self, other) if _is_operand(other) else NotImplemented
 
     _FROM_UFUNC[ufunc] = name
     return method
@@ -52,12 +52,12 @@ def _binary(name: str, ufunc: np.ufunc) -> _Binary:
 
 def _three_forms(name: str, ufunc: np.ufunc) -> tuple[_Binary, _Binary, _Binary]:
     def reflected(self: Tensor, other: Any) -> Any:
-        return FUNCTIONS[name](other, self) if _is_operand(other) else NotImplemented
+        return self._apply(name, other, self) if _is_operand(other) else NotImplemented
 
     def in_place(self: Tensor, other: Any) -> Any:
         if not _is_operand(other):
             return NotImplemented
-        write_from(other, self, lambda source: FUNCTIONS[name](self, source, out=self))
+        self._apply_in_place(name, other)
         return self
 
     return _binary(name, ufunc), reflected, in_place
@@ -93,6 +93,12 @@ class Operators:
     __eq__ = _binary("equal", np.equal)  # type: ignore[assignment]
     __ne__ = _binary("not_equal", np.not_equal)  # type: ignore[assignment]
     __hash__ = object.__hash__
+
+    def _apply(self, name: str, *operands: Any) -> Any:
+        return FUNCTIONS[name](*operands)
+
+    def _apply_in_place(self: Any, name: str, other: Any) -> None:
+        write_from(other, self, lambda source: FUNCTIONS[name](self, source, out=self))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         first = inputs[0]

@@ -102,10 +102,15 @@ Typing typing_of(Elementwise function, std::span<OperandType> operands) {
   if (operands.size() != operand_count(function)) {
     reject("{} takes {} operands, not {}", name, operand_count(function), operands.size());
   }
+  const bool meets_tensor = !std::ranges::all_of(operands, &OperandType::is_weak);
   if (function == Elementwise::Where) operands = operands.subspan(1);
   const Domain domain = domain_of(function);
   DType dtype = domain == Domain::Truths ? DType::Bool : common_type(operands);
   if (domain == Domain::Reals && !is_float(dtype)) dtype = DType::F32;
+  // A fused function may hold its numbers as f64s, which must not show in what `where` gives.
+  if (meets_tensor && is_float(dtype) && std::ranges::all_of(operands, &OperandType::is_weak)) {
+    dtype = DType::F32;
+  }
   if ((dtype == DType::Bool && (domain == Domain::Numbers || domain == Domain::Integers)) ||
       (is_float(dtype) && (domain == Domain::Bits || domain == Domain::Integers))) {
     reject("{} does not take {}", name, to_string(dtype));

@@ -1,0 +1,109 @@
+"""Softmax and the norms. They take floats, and give the type of x. `out` may be exactly x."""
+
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING, Any
+
+from . import _native
+from ._foreign import ArrayLike
+from ._operate import operate
+from ._runtime import Device
+from ._signatures import Options, operation
+from ._stream import Stream
+from ._trace import Trace
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def _softmax(
+    name: str,
+    x: ArrayLike,
+    axis: int,
+    out: ArrayLike | None = None,
+    device: Device | str | None = None,
+    stream: Stream | None = None,
+) -> Any:
+    return operate(
+        name,
+        _native.softmax,
+        {"x": x},
+        name,
+        operator.index(axis),
+        out=out,
+        device=device,
+        stream=stream,
+        may_be=("x",),
+        traced=Trace.softmax,
+    )
+
+
+def _norm(
+    name: str,
+    x: ArrayLike,
+    weight: ArrayLike | None,
+    bias: ArrayLike | None,
+    eps: float,
+    out: ArrayLike | None = None,
+    device: Device | str | None = None,
+    stream: Stream | None = None,
+) -> Any:
+    return operate(
+        name,
+        _native.norm,
+        {"x": x, "the weight": weight, "the bias": bias},
+        name,
+        float(eps),
+        out=out,
+        device=device,
+        stream=stream,
+        may_be=("x",),
+        optional=("the weight", "the bias"),
+        traced=Trace.norm,
+    )
+
+
+@operation
+def softmax(x: ArrayLike, /, axis: int = -1, **options: Unpack[Options]) -> Any:
+    """exp(x) / sum(exp(x)) along an axis, with no overflow on the way."""
+    return _softmax("softmax", x, axis, **options)
+
+
+@operation
+def log_softmax(x: ArrayLike, /, axis: int = -1, **options: Unpack[Options]) -> Any:
+    """log(softmax(x)), which stays finite where that would round to 0."""
+    return _softmax("log_softmax", x, axis, **options)
+
+
+@operation
+def layer_norm(
+    x: ArrayLike,
+    /,
+    weight: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    *,
+    eps: float = 1e-5,
+    **options: Unpack[Options],
+) -> Any:
+    """(x - mean) / sqrt(variance + eps) * weight + bias, along the last axis.
+
+    The weight and the bias broadcast to x, and have any float type.
+    """
+    return _norm("layer_norm", x, weight, bias, eps, **options)
+
+
+@operation
+def rms_norm(
+    x: ArrayLike,
+    /,
+    weight: ArrayLike | None = None,
+    *,
+    eps: float = 1e-5,
+    **options: Unpack[Options],
+) -> Any:
+    """x / sqrt(mean(x * x) + eps) * weight, along the last axis.
+
+    The weight broadcasts to x, and has any float type.
+    """
+    return _norm("rms_norm", x, weight, None, eps, **options)

@@ -1,0 +1,57 @@
+"""What an operation makes of the things that it is given, before any of them is on a device."""
+
+from collections.abc import Collection
+from typing import Any, cast
+
+import numpy as np
+
+from . import _native
+from ._libraries import check_meaning
+from ._numbers import as_double, with_standard_type
+from ._records import DType
+from ._source import Source
+from ._tensor import Tensor
+
+I64 = range(-(2**63), 2**63)
+FLOATS = frozenset({"e4m3", "f16", "bf16", "f32", "f64"})
+_KNOWN_TYPES: dict[tuple[type, object], DType] = {}  # By the class of an array, and its `dtype`.
+
+
+def is_plain_number(x: object) -> bool:
+    """Python's own numbers are weak: they take the type of the array that they meet."""
+    return isinstance(x, (int, float)) and not isinstance(x, np.generic)
+
+
+def is_array(x: object) -> bool:
+    return hasattr(x, "__dlpack__") and not isinstance(x, np.generic)
+
+
+def typed(name: str, role: str, x: Any) -> Any:
+    """An operand as an array, or as a scalar of NumPy's, that has a type."""
+    if hasattr(x, "__dlpack__") or hasattr(x, "__array__"):
+        return x
+    check_meaning(x)
+    values = with_standard_type(x)
+    if values.dtype.kind not in "biuf":
+        raise TypeError(f"{name}: {role} is an array or real numbers, not {x!r:.60}")
+    return values if values.ndim else values[()]
+
+
+def type_and_shape(x: Any) -> tuple[DType, tuple[int, ...]]:
+    """Of something that is `typed`."""
+    if isinstance(x, Tensor):
+        return cast(tuple[DType, tuple[int, ...]], _native.type_and_shape(x._handle))
+    if not (hasattr(x, "dtype") and hasattr(x, "shape")):
+        described = Source(x).described
+        return described.dtype, described.shape
+    key = type(x), x.dtype
+    if key not in _KNOWN_TYPES:
+        _KNOWN_TYPES[key] = Source(x).described.dtype
+    return _KNOWN_TYPES[key], tuple(x.shape)
+
+
+def huge_as_float(name: str, number: int, met: Collection[str]) -> float:
+    """An int that no integer type holds can still meet floats. `met` are the types beside it."""
+    if FLOATS.isdisjoint(met):
+        raise OverflowError(f"{name}: {number} fits no integer type")
+    return as_double(number, "f64" if "f64" in met else "f32")

@@ -1,0 +1,120 @@
+"""Each kernel of the formulas, forced by a rule, on drawn views and axes."""
+
+import json
+
+import numpy as np
+import pytest
+from formulas import NORMS, REDUCTIONS
+from support import DTYPES, Guarded, draws
+from test_elementwise import check
+from test_fusion import check_drawn_formula
+from test_normalize import check_drawn_norm, check_hard_rows
+from test_reduce import check_drawn_reduction, draw_axes
+
+import cubedock
+
+FAMILIES = ("elementwise", "reduce", "normalize", "fusion")
+VECTORS = {16: ("e4m3", "i8", "u8", "bool"), 8: ("f16", "bf16"), 4: ("f32", "i32", "u32")}
+VECTORS[2] = ("f64", "i64")
+each_width = pytest.mark.parametrize("has_vectors", [False, True], ids=["scalars", "vectors"])
+
+
+@pytest.fixture
+def force(draw, tmp_path):
+    """Moves `draw` to a device that has only that kernel, and at the end sees that it ran."""
+    forced = []
+
+    def open_device(kernel, has_vectors=None):
+        rules = [
+            {
+                "when": {"dtype": dtype},
+                "kernel": kernel,
+                "params": {"width": width if has_vectors else 1},
+            }
+            for width, dtypes in VECTORS.items()
+            for dtype in dtypes
+        ]
+        section = {"rules": [{"kernel": kernel}] if has_vectors is None else rules}
+        log = {"timeline": tmp_path / "timeline.json"}
+        config = cubedock.Config(log=log, **dict.fromkeys(FAMILIES, section))
+        draw.device = cubedock.Runtime(config).device(draw.device.id)
+        forced.append(kernel)
+        return draw.device
+
+    yield open_device
+    draw.device.synchronize()
+    assert f"runs {forced[0]}" in json.dumps(json.loads((tmp_path / "timeline.json").read_text()))
+
+
+def until_it_can_run(case):
+    """A rule that cannot be followed refuses the call, as where no vector would be aligned."""
+    for _ in range(300):
+        try:
+            return case()
+        except cubedock.UnsupportedError as refusal:
+            assert "matches, but" in str(refusal)
+    pytest.fail("the kernel can run none of the drawn calls")
+
+
+def padded_view(draw):
+    """Makes views in any order of axes, whose lines are aligned, and end within a vector."""
+
+    def view(values, dtype):
+        strides, step = [0] * values.ndim, 1
+        for axis in draw.random.permutation(values.ndim):
+            strides[axis] = step
+            step = -(-step * max(values.shape[axis], 1) // 16) * 16
+        return Guarded(draw.device, dtype, values.shape, strides, 0, values).tensor
+
+    return view if draw.chance(0.7) else draw.view
+
+
+def draw_shape(draw):
+    return draw.shape((1, 2, 2, 3, 3, 4), most=30000, empty=0)
+
+
+@each_width
+@pytest.mark.parametrize("kernel", ["held", "tiled"])
+def test_elementwise(draw, force, kernel, has_vectors):
+    def case():
+        dtype, shape = draw.choice(DTYPES), draw_shape(draw)
+        values = [draw.values(dtype, own) for own in (shape, shape, draw.broadcastable(shape))]
+        out = draw.out(dtype, shape)
+        cubedock.clip(*[padded_view(draw)(x, dtype) for x in values], out=out.tensor)
+        check(draw.device, "clip", out.read(), [(x, dtype) for x in values])
+
+    force(kernel, has_vectors)
+    for _ in draws(3):
+        until_it_can_run(case)
+
+
+@each_width
+@pytest.mark.parametrize("kernel", ["held", "looped", "split"])
+@pytest.mark.parametrize("family", FAMILIES[1:])
+def test_rows(draw, force, family, kernel, has_vectors):
+    def case():
+        shape, view = draw_shape(draw), padded_view(draw)
+        if family == "reduce":
+            axis = draw_axes(draw, len(shape))
+            check_drawn_reduction(draw, draw.choice(REDUCTIONS), shape, axis, view)
+        elif family == "normalize":
+            check_drawn_norm(draw, draw.choice(NORMS), shape, view)
+        else:
+            check_drawn_formula(draw, shape, is_exact=draw.chance(0.5), unfused_on=plain, view=view)
+
+    plain = draw.device
+    force(kernel, has_vectors)
+    for _ in draws(1):
+        until_it_can_run(case)
+
+
+@pytest.mark.parametrize("kernel", ["looped", "split"])
+def test_hard_rows_in_pieces(force, kernel):
+    check_hard_rows(force(kernel))
+
+
+def test_pieces_meet_in_the_same_order_on_every_run(draw, force):
+    device = force("split")
+    x = cubedock.asarray(draw.values("f32", 300000), device=device)
+    results = [cubedock.sum(x).numpy() for _ in range(10)]
+    assert len(np.unique(results)) == 1
