@@ -19,6 +19,7 @@ from ._creation import (
     zeros,
     zeros_like,
 )
+from ._elementwise import *  # noqa: F403
 from ._errors import (
     DeviceLostError,
     Error,
@@ -181,5 +182,6 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
+__all__ += _elementwise.__all__
 __all__ += _index.__all__
 __all__ += _sort.__all__
