@@ -13,6 +13,7 @@ from ._operands import is_array
 from ._operate import operate
 from ._runtime import Device
 from ._stream import Stream
+from ._tensor import Tensor
 from ._trace import Step, Trace
 from ._traced import Traced
 
@@ -51,9 +52,10 @@ def fuse(function: Callable[..., _Result]) -> Callable[..., _Result]:
             raise UnsupportedError(f"{name}: out, device and stream belong to the outermost call")
         trace = outer or Trace()
         try:
-            arguments = _stand_ins(trace, name, arguments)
-            named = {key: _stand_in(trace, name, value) for key, value in named.items()}
-            given = function(*arguments, **named)
+            given = function(
+                *[_stand_in(trace, name, x) for x in arguments],
+                **{key: _stand_in(trace, name, x) for key, x in named.items()},
+            )
             return given if outer else _run(trace, name, given, out, device, stream)
         finally:
             trace.is_open = outer is not None
@@ -71,15 +73,13 @@ def _trace_among(values: Any) -> Trace | None:
 
 
 def _stand_in(trace: Trace, name: str, x: Any) -> Any:
-    if type(x) in (tuple, list):
-        return _stand_ins(trace, name, x)
-    return Traced(trace, *trace.operand(name, x)) if is_array(x) else x
-
-
-def _stand_ins(trace: Trace, name: str, values: Any) -> Any:
-    """A list that holds no array stays the caller's own."""
-    replaced = [_stand_in(trace, name, x) for x in values]
-    return values if all(map(operator.is_, replaced, values)) else type(values)(replaced)
+    if type(x) is Tensor or is_array(x):
+        return Traced(trace, *trace.operand(name, x))
+    if type(x) not in (tuple, list):
+        return x
+    # A list that holds no array stays the caller's own.
+    replaced = [_stand_in(trace, name, item) for item in x]
+    return x if all(map(operator.is_, replaced, x)) else type(x)(replaced)
 
 
 @functools.lru_cache(maxsize=1024)

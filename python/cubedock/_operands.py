@@ -40,7 +40,7 @@ def typed(name: str, role: str, x: Any) -> Any:
 def type_and_shape(x: Any) -> tuple[DType, tuple[int, ...]]:
     """Of something that is `typed`."""
     if isinstance(x, Tensor):
-        return cast(tuple[DType, tuple[int, ...]], _native.type_and_shape(x._handle))
+        return cast("tuple[DType, tuple[int, ...]]", _native.type_and_shape(x._handle))
     if not (hasattr(x, "dtype") and hasattr(x, "shape")):
         described = Source(x).described
         return described.dtype, described.shape

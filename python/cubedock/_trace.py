@@ -11,6 +11,7 @@ from ._errors import InvalidArgumentError, UnsupportedError
 from ._forms import Form
 from ._operands import FLOATS, I64, huge_as_float, is_plain_number, type_and_shape, typed
 from ._records import DType
+from ._tensor import Tensor
 from ._traced import Traced
 
 # A kind, a word, and the positions of earlier steps. native/formulas.cpp takes them.
@@ -54,7 +55,7 @@ class Trace:
             return x._position, x._form
         if known := self._known.get(id(x)):
             return known
-        if is_plain_number(x):
+        if type(x) is not Tensor and is_plain_number(x):
             word = "float" if isinstance(x, float) else "bool" if type(x) is bool else "int"
             known = self._note("number", word), _NUMBER
         else:
@@ -98,7 +99,7 @@ class Trace:
         less = self.operand(name, correction)[0] if correction else None
         position = self._note("reduce", name, position, less)
         result = Traced(self, position, _forms.reduced(form, keepdims))
-        return result if dtype is None or dtype == result.dtype else result.astype(dtype)
+        return result if dtype is None else result._stored_as(dtype)
 
     def softmax(self, operands: Collection[Traced], name: str, axis: int) -> Traced:
         position, form = self.operand(name, *operands)

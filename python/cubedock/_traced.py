@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
-from ._dtypes import DTypeLike, dtype_from
+import numpy as np
+
+from ._dtypes import ELEMENTS, DTypeLike, dtype_from
 from ._errors import InvalidArgumentError, UnsupportedError
 from ._forms import Form, with_last_axis
 from ._operands import FLOATS
@@ -82,6 +84,16 @@ class Traced(Operators):
             "reductions and norms along the last axis"
         )
 
+    def _stored_as(self, dtype: DType) -> Traced:
+        """As a tensor of that type takes a result: an integer wraps, where `astype` saturates."""
+        if dtype == self.dtype:
+            return self
+        if dtype in FLOATS or self.dtype == "bool":
+            return self.astype(dtype)
+        limits = np.iinfo(ELEMENTS[dtype].storage)
+        wrapped = ((self - limits.min) & (limits.max - limits.min)) + limits.min
+        return cast(Traced, wrapped).astype(dtype)
+
     def _apply(self, name: str, *operands: Any) -> Traced:
         if name == "matmul":
             self._refuse(name)
@@ -101,5 +113,5 @@ class Traced(Operators):
                 f"{name}: a value of {own} {list(self.shape)} cannot take the result, which is "
                 f"{given} {list(result.shape)}"
             )
-        self._position = (result if own == given else result.astype(own))._position
+        self._position = result._stored_as(own)._position
         self._form = result._form

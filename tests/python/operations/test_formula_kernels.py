@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from formulas import NORMS, REDUCTIONS
-from support import DTYPES, Guarded, draws
+from support import DTYPES, Guarded, assert_close, draws
 from test_elementwise import check
 from test_fusion import check_drawn_formula
 from test_normalize import check_drawn_norm, check_hard_rows
@@ -64,9 +64,9 @@ def padded_view(draw):
         for axis in draw.random.permutation(values.ndim):
             strides[axis] = step
             step = -(-step * max(values.shape[axis], 1) // 16) * 16
-        return Guarded(draw.device, dtype, values.shape, strides, 0, values).tensor
+        return Guarded(draw.device, dtype, values.shape, strides, 0, values)
 
-    return view if draw.chance(0.7) else draw.view
+    return view if draw.chance(0.7) else draw.guarded
 
 
 def draw_shape(draw):
@@ -80,7 +80,7 @@ def test_elementwise(draw, force, kernel, has_vectors):
         dtype, shape = draw.choice(DTYPES), draw_shape(draw)
         values = [draw.values(dtype, own) for own in (shape, shape, draw.broadcastable(shape))]
         out = draw.out(dtype, shape)
-        cubedock.clip(*[padded_view(draw)(x, dtype) for x in values], out=out.tensor)
+        cubedock.clip(*[padded_view(draw)(x, dtype).tensor for x in values], out=out.tensor)
         check(draw.device, "clip", out.read(), [(x, dtype) for x in values])
 
     force(kernel, has_vectors)
@@ -106,6 +106,21 @@ def test_rows(draw, force, family, kernel, has_vectors):
     force(kernel, has_vectors)
     for _ in draws(1):
         until_it_can_run(case)
+
+
+@pytest.mark.parametrize("kernel", ["held", "looped", "split"])
+def test_a_row_is_read_before_its_result_takes_its_place(draw, force, kernel):
+    @cubedock.fuse
+    def update(x, top):
+        new = cubedock.maximum(top, cubedock.max(x, axis=-1, keepdims=True))
+        return (x - new) * top, new
+
+    device, values = force(kernel), [draw.values("i32", shape) for shape in ((3, 4000), (3, 1))]
+    x, top = (cubedock.asarray(each, device=device) for each in values)
+    update(x, top, out=(x, top))
+    new = np.maximum(values[1], values[0].max(-1, keepdims=True))
+    assert_close(x, (values[0] - new) * values[1], "i32")
+    assert_close(top, new, "i32")
 
 
 @pytest.mark.parametrize("kernel", ["looped", "split"])

@@ -51,10 +51,11 @@ def draw_step(draw, values, chain, is_exact, reduces):
 def check_drawn_formula(draw, shape, *, is_exact, reduces=True, unfused_on=None, view=None):
     dtypes = DTYPES if is_exact else ("f32", "f32", "f64")
     arguments, plain = [], []
-    for own in (shape, shape, draw.broadcastable(shape)):
+    rows = (*shape[:-1], 1) if reduces else shape
+    for own in (shape, shape, draw.choice([draw.broadcastable(shape), rows])):
         dtype = draw.choice(dtypes) if not plain or draw.chance(0.3) else plain[0].dtype
         values = draw.values(dtype, own, scale=3 if is_exact else 1)
-        arguments.append((view or draw.view)(values, dtype))
+        arguments.append((view or draw.guarded)(values, dtype))
         plain.append(cubedock.asarray(values, dtype, device=unfused_on or draw.device))
     numbers = [draw.random.normal(), draw.choice((True, 0, 2, 3, 5))]
 
@@ -81,11 +82,14 @@ def check_drawn_formula(draw, shape, *, is_exact, reduces=True, unfused_on=None,
             traced.append(value.astype(value.dtype))  # Each unfused step rounds.
         return [traced[at] for at in chosen]
 
-    outs = [draw.out(values[at].dtype, values[at].shape) for at in chosen]
-    if draw.chance(0.5):
-        results = fused(*arguments, *numbers)
+    given = [*(argument.tensor for argument in arguments), *numbers]
+    if draw.chance(0.3):
+        results = fused(*given)
     else:
-        fused(*arguments, *numbers, out=[out.tensor for out in outs])
+        spare = {(x.tensor.dtype, x.tensor.shape): x for x in arguments if draw.chance(0.7)}
+        kinds = [(values[at].dtype, values[at].shape) for at in chosen]
+        outs = [spare.pop(kind, None) or draw.out(*kind) for kind in kinds]
+        fused(*given, out=[out.tensor for out in outs])
         results = [out.read() for out in outs]
     size = 0 if is_exact else max(abs(read(values[at])).max(initial=1) for at in chain)
     for result, at in zip(results, chosen, strict=True):
@@ -147,6 +151,12 @@ def in_place(x, y):
     return alias
 
 
+def wraps_in_place(x, y):
+    small = x.astype("i8")
+    small += (y * 100).astype("i32")
+    return small
+
+
 def on_rows(function):
     return lambda x, y: function(x, axis=-1) * 2 + cubedock.max(y * x, axis=x.ndim - 1)
 
@@ -156,6 +166,7 @@ SAME = {
     "comparisons": lambda x, y: (x < y) | ((x >= 1) & ~(y != 2)) ^ (x == y) ^ (x < 1) ^ (x <= y),
     "bits": lambda x, y: (x.astype("i32") << 2 | 1) >> (1 & y.astype("u8")),
     "in place": in_place,
+    "wraps in place": wraps_in_place,
     "numbers in where": lambda x, y: (cubedock.where(x.astype("f64") > y, 0.1, 2), x),
     "a large int": lambda x, y: (x.astype("u8") < 300, x.astype("i8") > -300, x * 2**70),
     "NumPy's scalars": lambda x, y: np.float64(0.1) * x + np.int32(2),
@@ -165,7 +176,7 @@ SAME = {
     "a dropped axis": on_rows(cubedock.sum),
     "dropped and whole": lambda x, y: (cubedock.argmax(x, axis=-1), x + y),
     "a correction": lambda x, y: cubedock.var(x + y, axis=(-1,), correction=1),
-    "a dtype": lambda x, y: cubedock.sum(x * 9, axis=-1, dtype="i8"),
+    "a dtype": lambda x, y: cubedock.sum(abs(x) * 50, axis=-1, dtype="i8"),
     "norms": lambda x, y: cubedock.layer_norm(cubedock.softmax(x), y, 0.5, eps=0.1),
     "one result in a tuple": lambda x, y: (x + y,),
     "nested": lambda x, y: cubedock.fuse(gate)(x, z=y, y=2.0) - x,

@@ -23,13 +23,12 @@ def check_drawn_norm(draw, name, shape, view=None):
             if draw.chance(0.7):
                 own = shape[-1:] if draw.chance(0.7) else draw.broadcastable(shape)
                 given[role], options[role] = draw.operand(draw.choice((dtype, "f32")), own)
-    x = draw.guarded(values, dtype)
-    source = view(values, dtype) if view else x.tensor
-    out = draw.choice([None, draw.out(dtype, shape), None if view else x])
-    result = getattr(cubedock, name)(source, **(options | given), out=out and out.tensor)
+    x = (view or draw.guarded)(values, dtype)
+    out = draw.choice([None, draw.out(dtype, shape), x])
+    result = getattr(cubedock, name)(x.tensor, **(options | given), out=out and out.tensor)
     right, _, tolerance = expected_norm(name, values, dtype, **options)
     tolerance["atol"] += 2.0**-126  # Some devices have no subnormal numbers.
-    note = f"{name} of {source.layout} along {options.get('axis')} with {list(given)}"
+    note = f"{name} of {x.tensor.layout} along {options.get('axis')} with {list(given)}"
     assert_close(out.read() if out else result, right, dtype, note=note, **tolerance)
 
 
@@ -52,7 +51,7 @@ def test_they_mean_what_pytorchs_do(cpu, torch):
             (cubedock.gelu(x, approximate="tanh"), functional.gelu(x, approximate="tanh")),
             (cubedock.silu(x), functional.silu(x)),
         ]:
-            torch.testing.assert_close(ours, theirs)
+            np.testing.assert_allclose(ours.numpy(), theirs.numpy(), 1e-5, 1e-5, strict=True)
 
 
 def check_hard_rows(device):

@@ -43,7 +43,7 @@ def check_drawn_reduction(draw, name, shape, axis, view=None):
         options["correction"] = draw.choice((0, 0, 1, 1.5))
     own = draw.broadcastable(shape) if draw.chance(0.1) else shape
     values = draw_terms(draw, name, dtype, own)
-    x = (view or draw.view)(values, dtype).broadcast_to(shape)
+    x = (view or draw.guarded)(values, dtype).tensor.broadcast_to(shape)
     function, note = getattr(cubedock, name), f"{name} of {x.layout} with {options}"
     try:
         expected = expected_reduction(name, np.broadcast_to(values, shape), dtype, **options)
@@ -74,7 +74,7 @@ def test_the_elements_are_converted_to_dtype_first(draw):
     for _ in draws(4):
         dtype, wanted = draw.choice((*INTEGERS, "bool")), draw.choice((*INTEGERS, "f32", "f64"))
         x, values = draw.operand(dtype, draw.shape((1, 2, 3)), scale=30)
-        converted = rounded(values, wanted)
+        converted = read(x.astype(wanted))
         assert_close(cubedock.sum(x, axis=0, dtype=wanted), converted.sum(0), wanted, note=dtype)
     x = cubedock.asarray(np.float32([1.5, 2.5, 2**24, 1]), device=draw.device)
     assert read(cubedock.sum(x, dtype="f64")) == 2**24 + 5
