@@ -1,4 +1,4 @@
-"""Generates text with GPT-2. Every linear layer is one fused cubedock matmul; NumPy does the rest.
+"""Generates text with GPT-2. Every activation stays on the device, and only tokens come back.
 
 pip install huggingface_hub safetensors tokenizers
 python examples/gpt2.py "The best way to learn is" --device vulkan
@@ -7,74 +7,79 @@ python examples/gpt2.py "The best way to learn is" --device vulkan
 import argparse
 import itertools
 import json
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 from huggingface_hub import snapshot_download
-from numpy.typing import NDArray
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
 import cubedock
-
-Array = NDArray[np.float32]
+from cubedock import Tensor
 
 
 class GPT2:
     def __init__(self, folder: Path, device: cubedock.Device) -> None:
-        self.config = json.loads((folder / "config.json").read_text())
-        self.weights: dict[str, Array] = {
-            name.removeprefix("transformer."): values.astype(np.float32, copy=False)
+        self.config = config = json.loads((folder / "config.json").read_text())
+        self.device = device
+        upload = device.default_stream.upload
+        self.weights = {
+            name.removeprefix("transformer."): upload(values, "f32", persistent=True)
             for name, values in load_file(folder / "model.safetensors").items()
+            if not name.endswith(".attn.bias")  # Older files store the causal mask.
         }
-        self.on_device = {
-            name: device.default_stream.upload(values, persistent=True)
-            for name, values in self.weights.items()
-            if ".c_" in name or name == "wte.weight"
-        }
+        self.heads, self.head_size = config["n_head"], config["n_embd"] // config["n_head"]
 
-    def linear(
-        self, name: str, x: Array | cubedock.Tensor, activation: cubedock.Activation = "none"
-    ) -> cubedock.Tensor:
-        weight, bias = self.on_device[f"{name}.weight"], self.on_device[f"{name}.bias"]
+    def parameters(self, name: str) -> tuple[Tensor, Tensor]:
+        return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+
+    def linear(self, name: str, x: Tensor, activation: cubedock.Activation = "none") -> Tensor:
+        weight, bias = self.parameters(name)
         return cubedock.matmul(x, weight, bias=bias, activation=activation)
 
-    def normalize(self, name: str, x: Array) -> Array:
-        deviation = np.sqrt(x.var(-1, keepdims=True) + self.config["layer_norm_epsilon"])
-        unit: Array = (x - x.mean(-1, keepdims=True)) / deviation
-        return unit * self.weights[f"{name}.weight"] + self.weights[f"{name}.bias"]
+    def normalize(self, name: str, x: Tensor) -> Tensor:
+        eps = self.config["layer_norm_epsilon"]
+        normalized: Tensor = cubedock.layer_norm(x, *self.parameters(name), eps=eps)
+        return normalized
 
-    def attend(self, name: str, x: Array, cache: Array) -> Array:
+    def attend(self, name: str, x: Tensor, cache: Tensor, mask: Tensor) -> Tensor:
         """`cache` has the keys and values so far, and room at its end for those of x."""
-        count, total = len(x), cache.shape[2]
-        projected = self.linear(f"{name}.c_attn", x).numpy()
-        heads = projected.reshape(count, 3, self.config["n_head"], -1).transpose(1, 2, 0, 3)
-        cache[:, :, -count:] = heads[1:]
+        projected = self.linear(f"{name}.c_attn", x)
+        heads = projected.reshape(len(x), 3, self.heads, self.head_size).permuted((1, 2, 0, 3))
+        cache[:, :, -len(x) :] = heads[1:]
         queries, (keys, values) = heads[0], cache
 
-        scores = queries @ keys.swapaxes(1, 2) / queries.shape[-1] ** 0.5
-        scores[:, ~np.tri(count, total, total - count, dtype=bool)] = -np.inf
-        shares = np.exp(scores - scores.max(-1, keepdims=True))
-        mixed = shares / shares.sum(-1, keepdims=True) @ values
-        return self.linear(f"{name}.c_proj", mixed.swapaxes(0, 1).reshape(count, -1)).numpy()
+        scores = cubedock.matmul(queries, keys.mT, alpha=self.head_size**-0.5, c=mask)
+        mixed = cubedock.softmax(scores) @ values
+        return self.linear(f"{name}.c_proj", mixed.permuted((1, 0, 2)).reshape(x.shape))
 
-    def generate(self, tokens: list[int]) -> Iterator[int]:
+    def create_caches(self) -> Tensor:
+        """Room for each layer's keys and values."""
+        shape = self.config["n_layer"], 2, self.heads, self.config["n_positions"], self.head_size
+        return cubedock.empty(shape, device=self.device)
+
+    def next_logits(self, tokens: Tensor, caches: Tensor, seen: int) -> Tensor:
+        """Of the token after these, which follow `seen` earlier ones in the caches."""
+        total = seen + len(tokens)
+        positions = cubedock.arange(total, device=self.device)
+        mask = cubedock.where(positions <= positions[seen:, None], 0.0, -math.inf)
+        x = self.weights["wte.weight"][tokens] + self.weights["wpe.weight"][seen:total]
+        for layer, cache in enumerate(caches[:, :, :, :total]):
+            block = f"h.{layer}"
+            x += self.attend(f"{block}.attn", self.normalize(f"{block}.ln_1", x), cache, mask)
+            y = self.normalize(f"{block}.ln_2", x)
+            hidden = self.linear(f"{block}.mlp.c_fc", y, "gelu_tanh")
+            x += self.linear(f"{block}.mlp.c_proj", hidden)
+        return self.normalize("ln_f", x[-1]) @ self.weights["wte.weight"].T
+
+    def generate(self, prompt: list[int]) -> Iterator[int]:
         """The likeliest next token, again and again, until the context is full."""
-        layers, heads, context = (self.config[key] for key in ("n_layer", "n_head", "n_positions"))
-        caches = np.empty((layers, 2, heads, context, self.config["n_embd"] // heads), np.float32)
-        seen = 0
-        while (total := seen + len(tokens)) <= context:
-            x = self.weights["wte.weight"][tokens] + self.weights["wpe.weight"][seen:total]
-            for layer, cache in enumerate(caches[:, :, :, :total]):
-                block = f"h.{layer}"
-                x += self.attend(f"{block}.attn", self.normalize(f"{block}.ln_1", x), cache)
-                y = self.normalize(f"{block}.ln_2", x)
-                hidden = self.linear(f"{block}.mlp.c_fc", y, "gelu_tanh")
-                x += self.linear(f"{block}.mlp.c_proj", hidden).numpy()
-            logits = cubedock.matmul(self.normalize("ln_f", x[-1]), self.on_device["wte.weight"].T)
-            seen, tokens = total, [int(np.argmax(logits.numpy()))]
-            yield tokens[0]
+        tokens, caches, seen = cubedock.asarray(prompt, device=self.device), self.create_caches(), 0
+        while (total := seen + len(tokens)) <= self.config["n_positions"]:
+            logits = self.next_logits(tokens, caches, seen)
+            seen, tokens = total, cubedock.argmax(logits, keepdims=True)
+            yield tokens.item()
 
 
 def find_model(name: str) -> Path:
