@@ -8,7 +8,6 @@ import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
-import numpy as np
 import numpy.typing as npt
 
 from . import _conversion, _native
@@ -177,7 +176,8 @@ class Tensor(Operators, HostValues):
         return map(self.__getitem__, range(len(self)))
 
     def __contains__(self, value: Any) -> bool:
-        return bool(np.asarray(self == value).any())
+        is_equal: Tensor | bool = self == value
+        return isinstance(is_equal, Tensor) and bool(FUNCTIONS["any"](is_equal))
 
     def astype(self, dtype: DTypeLike, *, stream: Stream | None = None) -> Tensor:
         """A copy. Floats round once, to nearest even; integers truncate and saturate."""

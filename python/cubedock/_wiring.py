@@ -2,7 +2,7 @@
 
 import copyreg
 
-from . import _elementwise, _pickling
+from . import _elementwise, _pickling, _reduce
 from ._matmul import matmul
 from ._operators import FUNCTIONS
 from ._subscripts import assign, gather
@@ -11,5 +11,5 @@ from ._tensor import Tensor
 
 def wire_tensors() -> None:
     FUNCTIONS.update({name: getattr(_elementwise, name) for name in _elementwise.__all__})
-    FUNCTIONS.update(matmul=matmul, gather=gather, assign=assign)
+    FUNCTIONS.update(matmul=matmul, any=_reduce.any, gather=gather, assign=assign)
     copyreg.pickle(Tensor, _pickling.reduce)
