@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <span>
 
 namespace cubedock::cpu {
 namespace {
@@ -10,6 +11,8 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "a fill reads the low bytes first");
 
 constexpr std::uint64_t bytes_per_task = 512 << 10;
+/// Of the squares in which a transposition is done.
+constexpr std::uint64_t side = 64;
 
 /// Moves `count` elements along the last axis. Strides count elements.
 using MoveRun = void (*)(std::byte* destination, std::uint64_t destination_stride,
@@ -85,19 +88,77 @@ struct TransformJob {
     }
   }
 
-  [[nodiscard]] std::uint64_t offset_of(const sdk::Strided& side, std::uint64_t index) const {
+  [[nodiscard]] std::uint64_t offset_of(const sdk::Strided& view, std::uint64_t index) const {
     std::uint64_t elements = 0;
     for (std::uint64_t axis = transform.rank - 1; axis > 0; --axis) {
-      elements += index % transform.shape[axis] * side.strides[axis];
+      elements += index % transform.shape[axis] * view.strides[axis];
       index /= transform.shape[axis];
     }
-    return (elements + index * side.strides[0]) * size_of(side.dtype);
+    return (elements + index * view.strides[0]) * size_of(view.dtype);
   }
+};
+
+/// Where the source's neighbours lie along another axis than the last. Each square is read along
+/// that axis into the thread's workspace, and written from there along the last.
+class TranspositionJob {
+ public:
+  TranspositionJob(const sdk::Transform& transform, std::uint64_t axis)
+      : squares_{transform},
+        height_(transform.shape[axis]),
+        width_(transform.shape[last_]),
+        row_step_(transform.destination.strides[axis]),
+        axis_(axis) {
+    sdk::Transform& squares = squares_.transform;
+    for (const std::uint64_t cut : {axis, last_}) {
+      squares.shape[cut] = divide_up(squares.shape[cut], side);
+      squares.destination.strides[cut] *= side;
+      squares.source.strides[cut] *= side;
+    }
+  }
+
+  void operator()(Workers& workers) const {
+    const std::uint64_t count = squares_.transform.element_count(), step = 32;
+    workers.for_each(divide_up(count, step), [&](std::uint64_t task, std::byte* workspace) {
+      for (std::uint64_t square = task * step; square < std::min(count, (task + 1) * step);
+           ++square) {
+        move(square, workspace);
+      }
+    });
+  }
+
+ private:
+  void move(std::uint64_t square, std::byte* held) const {
+    const auto& [rank, shape, destination, source, fill_bits] = squares_.transform;
+    std::uint64_t above = square;
+    for (std::uint64_t axis = last_; axis > axis_; --axis) above /= shape[axis];
+    const std::uint64_t rows = std::min(side, height_ - above % shape[axis_] * side);
+    const std::uint64_t columns = std::min(side, width_ - square % shape[last_] * side);
+    const std::uint64_t size = size_of(source.dtype);
+    const std::byte* from = squares_.source + squares_.offset_of(source, square);
+    std::byte* to = squares_.destination + squares_.offset_of(destination, square);
+    for (std::uint64_t column = 0; column < columns; ++column) {
+      std::memcpy(held + column * side * size,
+                  from + column * (source.strides[last_] / side) * size, rows * size);
+    }
+    for (std::uint64_t row = 0; row < rows; ++row) {
+      squares_.move_run(to + row * row_step_ * size_of(destination.dtype),
+                        destination.strides[last_] / side, held + row * size, side, columns);
+    }
+  }
+
+  TransformJob squares_;  ///< Its elements are the squares.
+  std::uint64_t last_ = squares_.transform.rank - 1;
+  std::uint64_t height_, width_, row_step_, axis_;
 };
 
 }  // namespace
 
 Command transform_command(const sdk::Transform& transform) {
+  const std::span strides = std::span{transform.source.strides}.first(transform.rank);
+  if (const auto unit = std::ranges::find(strides, 1U);
+      !transform.is_fill() && strides.back() > 1 && unit != strides.end()) {
+    return TranspositionJob{transform, static_cast<std::uint64_t>(unit - strides.begin())};
+  }
   if (!transform.is_fill()) return TransformJob{transform};
   sdk::Transform fill = transform;
   fill.source = {.address = {}, .dtype = transform.destination.dtype, .strides = {}};

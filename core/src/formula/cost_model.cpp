@@ -23,7 +23,9 @@ constexpr double latency = 0.8e-6, step = 2e-9, barrier = 0.1e-6, start = 0.02e-
 /// Of one core.
 namespace core {
 constexpr double bandwidth = 15e9;
-constexpr double instructions = 6e9;  ///< Of planes, each second.
+constexpr double instructions = 6e9;            ///< Of planes, each second.
+constexpr double cube = 10, plane_switch = 15;  ///< In instructions.
+constexpr double registers = 8;                 ///< For elements.
 constexpr double launch = 3e-6;
 }  // namespace core
 
@@ -60,6 +62,7 @@ CostModel::CostModel(const Formula& formula, const Space& space, const DeviceInf
 CostModel::Demand CostModel::demand_of(const Formula& formula, bool is_held) const {
   Demand demand{.stages = static_cast<double>(std::ranges::max(formula.stages(is_held)))};
   demand.passes = is_held ? 1 : demand.stages + (outputs_ != 0 ? 1 : 0);
+  const bool has_quick_maths = target_.has(kernel_quick_exp2);
   std::vector<bool> varies;
   for (const Node& node : formula.nodes) {
     bool own = node.kind == Node::Kind::Tensor && space_.varies(node.bits);
@@ -67,13 +70,14 @@ CostModel::Demand CostModel::demand_of(const Formula& formula, bool is_held) con
     varies.push_back(own && node.kind != Node::Kind::Reduce);
     if (node.kind == Node::Kind::Reduce) {
       const Accumulation accumulation{node, is_held, true, 1};
-      demand.arithmetic += accumulation.costs().first;
-      demand.merge += accumulation.costs().second;
+      demand.arithmetic += accumulation.costs(has_quick_maths).first;
+      demand.merge += accumulation.costs(has_quick_maths).second;
       for (const DType dtype : accumulation.state_types()) {
         demand.state_size += static_cast<double>(size_of(dtype));
       }
     } else if (own && node.kind == Node::Kind::Map) {
-      demand.arithmetic += cost_of(static_cast<Elementwise>(node.code), node.operand_type);
+      demand.arithmetic +=
+          cost_of(static_cast<Elementwise>(node.code), node.operand_type, has_quick_maths);
     }
   }
   return demand;
@@ -127,9 +131,7 @@ double CostModel::seconds(const Tiling& tiling, std::uint64_t row_slots,
   } else if (transposed_ != 0) {
     load.run = 1;
   }
-  const bool is_gpu =
-      device_.kind == DeviceKind::Discrete || device_.kind == DeviceKind::Integrated;
-  return is_gpu ? on_gpu(tiling, demand, load) : on_cpu(tiling, demand, load);
+  return is_gpu(device_) ? on_gpu(tiling, demand, load) : on_cpu(tiling, demand, load);
 }
 
 double CostModel::on_gpu(const Tiling& tiling, const Demand& demand, const Load& load) const {
@@ -177,17 +179,27 @@ double CostModel::on_gpu(const Tiling& tiling, const Demand& demand, const Load&
 double CostModel::on_cpu(const Tiling& tiling, const Demand& demand, const Load& load) const {
   const double cores = std::min(static_cast<double>(device_.multiprocessor_count), load.cubes);
   const double lanes = target_.plane_size, planes = std::ceil(tiling.units() / lanes);
+  const double elements = tiling.count * tiling.width;
+  const bool is_across = space_.is_across();
+
   // The lanes of a plane move as one only where each has the next element.
-  const bool gathers = tiling.width > 1 || load.run < lanes;
-  const double gathered =
-      gathers ? load.turns * tiling.count * tiling.width * (inputs_ + outputs_) * lanes : 0;
-  const double switches = tiling.group > lanes ? 40 * demand.stages : 0;
-  const double issue = std::ceil(load.cubes / cores) *
-                       (50 + planes * (load.instructions + gathered + switches)) /
-                       core::instructions;
-  const double code = tiling.count * tiling.width * 1e-9;
-  return bottleneck(load.bytes / (cores * core::bandwidth), issue, 0) + code +
-         load.launches * core::launch;
+  const bool gathers = tiling.width > 1 || (load.run < lanes && tiling.units() > load.run);
+  const double spills = elements > core::registers ? 2 : 0;
+  const double moves = load.turns * elements * (inputs_ * demand.passes + outputs_);
+  const double switches =
+      (is_across ? tiling.units() : tiling.group) > lanes ? demand.stages * load.turns : 0;
+  const double own =
+      load.instructions + moves * (gathers ? 4 * lanes : spills) + core::plane_switch * switches;
+  const double issue =
+      std::ceil(load.cubes / cores) * (core::cube + planes * own) / core::instructions;
+
+  // It foresees a walk along the memory, and fetches the next cube's data if that is small.
+  const double streams = std::max(1.0, elements / core::registers);
+  const double jumps = is_across ? 512 / (load.run * element_size_) + streams - 1
+                                 : 0.05 * std::log2(planes * streams * streams);
+  const double memory = load.bytes * (1 + (tiling.strategy == Strategy::Tiled ? 0 : jumps)) /
+                        (cores * core::bandwidth);
+  return memory + issue + load.launches * core::launch;
 }
 
 }  // namespace cubedock::formula

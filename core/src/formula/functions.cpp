@@ -183,11 +183,11 @@ Value<> compute(Elementwise function, std::span<const Value<>> operands, DType d
                               : of_two(function, operands[0], operands[1], dtype);
 }
 
-double cost_of(Elementwise function, DType dtype) {
+double cost_of(Elementwise function, DType dtype, bool has_quick_maths) {
   using enum Elementwise;
   const bool is_long = function == Pow || function == Remainder || function == FloorDivide;
   return (is_long                 ? 100
-          : takes_reals(function) ? (size_of(dtype) < 4 ? 7 : 20)
+          : takes_reals(function) ? (has_quick_maths && size_of(dtype) < 4 ? 7 : 20)
                                   : 1) *
          (size_of(dtype) == 8 ? 3 : 1);
 }

@@ -13,6 +13,6 @@ namespace cubedock::formula {
                                     DType dtype);
 
 /// About how many instructions that takes.
-[[nodiscard]] double cost_of(Elementwise function, DType dtype);
+[[nodiscard]] double cost_of(Elementwise function, DType dtype, bool has_quick_maths);
 
 }  // namespace cubedock::formula

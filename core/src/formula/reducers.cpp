@@ -74,13 +74,14 @@ std::vector<DType> Accumulation::state_types() const {
   }
 }
 
-std::pair<double, double> Accumulation::costs() const {
+std::pair<double, double> Accumulation::costs(bool has_quick_maths) const {
   switch (reducer_) {
     case Reducer::ArgMinimum:
     case Reducer::ArgMaximum: return {6, 12};
     case Reducer::Moments: return {4, 16};
     case Reducer::Exponentials:
-      return accuracy_ == lang::maths::Accuracy::Rough ? std::pair{6, 16} : std::pair{16, 32};
+      return has_quick_maths && accuracy_ == lang::maths::Accuracy::Rough ? std::pair{6, 16}
+                                                                          : std::pair{24, 32};
     default: return {1, 2};
   }
 }

@@ -30,7 +30,7 @@ class Accumulation {
   /// Whether merging gives the same bits either way round.
   [[nodiscard]] bool is_symmetric() const { return reducer_ < Reducer::Moments; }
   /// About how many instructions an item takes, and a merge.
-  [[nodiscard]] std::pair<double, double> costs() const;
+  [[nodiscard]] std::pair<double, double> costs(bool has_quick_maths) const;
 
   [[nodiscard]] State of_nothing() const;
   /// Their positions rise, and the first is valid if any is.

@@ -51,12 +51,13 @@ class Search {
   void try_width(std::uint32_t width) {
     const std::uint64_t slots = slots_of(space_, space_.along, width).element_count();
     const std::uint64_t row_slots = slots_of(space_, space_.kept, width).element_count();
+    const std::uint32_t least = is_gpu(device_) ? 64 : device_.plane_size;
     const std::uint32_t most = std::bit_floor(detail::max_units_of(device_));
     for (std::uint32_t group = 1; group <= std::min<std::uint64_t>(most, std::bit_ceil(slots));
          group *= 2) {
       const auto all_rows = std::min<std::uint64_t>(most / group, std::bit_ceil(row_slots));
       for (auto rows = static_cast<std::uint32_t>(all_rows); rows != 0; rows /= 2) {
-        if (rows != all_rows && rows * group < 64) break;
+        if (rows != all_rows && rows * group < least) break;
         for (const std::uint32_t count : counts) {
           if (count * width > max_held_elements) break;
           try_strategies({Strategy::Held, width, count, group, rows}, slots, row_slots);
