@@ -15,8 +15,34 @@ using namespace detail;
 using lang::Index;
 
 constexpr int chunk_size = 16;
+/// A longer chain of f32 sums would lose too much to rounding.
+constexpr std::uint64_t max_serial_indices = 1U << 20;
 
-/// The indexed axis is the first of each tensor. The source's slices are in the order of `places`,
+DType sum_type(DType dtype) {
+  if (size_of(dtype) >= 4) return dtype;
+  return is_float(dtype) ? DType::F32 : DType::I32;
+}
+
+/// The kernels have the indexed axis first. This is the unit's own part of one slice along that.
+lang::Element slice_at(const lang::Tensor<>& tensor, const lang::Operand& number, ElementIndex own,
+                       int width = 1) {
+  own.front() = number;
+  return tensor.at(own, width);
+}
+
+/// A slice's elements have a unit each, which adds in the order of the indices, with no sort.
+void add_in_turn(const lang::Tensor<>& table, const lang::Tensor<>& source,
+                 const lang::Tensor<>& indices, const lang::Tensor<>& pieces,
+                 const lang::Value<>& alpha, int group) {
+  const ElementIndex own = own_vectors(pieces, group, 1, 1).front();
+  const DType dtype = table.dtype();
+  for_range(indices.size(), [&](const Index& i) {
+    slice_at(table, place_of(indices(i), table.shape(0)), own) +=
+        cast(alpha, dtype) * cast(slice_at(source, i, own), dtype);
+  });
+}
+
+/// The source's slices are in the order of `places`,
 /// unless there are `origins`. The last step has one chunk, and no `next_sums`.
 void add_runs(const lang::Tensor<>& table, const lang::Tensor<>& next_sums,
               const lang::Tensor<>& next_places, const lang::Tensor<>& source,
@@ -25,9 +51,7 @@ void add_runs(const lang::Tensor<>& table, const lang::Tensor<>& next_sums,
   const ElementIndex own = own_vectors(pieces, group, 1, width).front();
   const Index chunk{own.front()}, nowhere = table.shape(0);
   const auto slice = [&](const lang::Tensor<>& tensor, const lang::Operand& number) {
-    ElementIndex at = own;
-    at.front() = number;
-    return tensor.at(at, width);
+    return slice_at(tensor, number, own, width);
   };
   const auto offset_in = [](const lang::Value<>& element) {
     return lang::as_offset(cast(element, DType::I64));
@@ -78,10 +102,30 @@ std::pair<View, View> as_slices(const View& table, const View& source, std::size
           spliced(source_slice, 0, 0, axes_of(source, axis, 1))};
 }
 
+ScalarArgument alpha_for(DType dtype) {
+  return {0, is_float(dtype) ? sum_type(dtype) : DType::I64};
+}
+
+PortableVariant serial_variant(const View& table, const View& source, const View& indices,
+                               StepList steps) {
+  View slice = source;
+  slice.shape[0] = 1;
+  const Tiling tiling{slice, 1, 1, steps};
+  const std::uint64_t count = indices.element_count();
+  steps.add(
+      built_in<add_in_turn>("index_add_serial"), tiling.pieces.element_count(), tiling.group,
+      {OperandArgument{Table, table}, OperandArgument{Dense, source}, OperandArgument{Indices},
+       ShapeArgument{tiling.pieces}, alpha_for(table.dtype), tiling.group},
+      {.instructions = 50 + count * (slice.element_count() > 1 ? 100 : 25),
+       .bytes = 6 * source.dense_size(),  // Twice, as no cache foresees a walk down columns.
+       .waits = 1 + count});
+  return std::move(steps).finish("serial");
+}
+
 void add_levels(const View& table, const View& source, const SortedIndices& sorted,
                 std::uint64_t width, StepList& steps) {
   const DType dtype = sum_type(table.dtype);
-  const ScalarArgument alpha{0, is_float(dtype) ? dtype : DType::I64};
+  const ScalarArgument alpha = alpha_for(table.dtype);
   const std::uint64_t slice_size = source.element_count() / source.shape[0];
   StepArgument slices = OperandArgument{Dense, source};
   StepArgument places = sorted.places, origins = sorted.origins;
@@ -109,21 +153,22 @@ void add_levels(const View& table, const View& source, const SortedIndices& sort
 
 }  // namespace
 
-DType sum_type(DType dtype) {
-  if (size_of(dtype) >= 4) return dtype;
-  return is_float(dtype) ? DType::F32 : DType::I32;
-}
-
 std::vector<PortableVariant> adding_variants(const View& table, const View& source,
                                              const View& indices, std::size_t axis,
                                              StepList before) {
-  if (source.element_count() == 0) return {std::move(before).finish("sum", {{"width", "1"}})};
-  const SortedIndices sorted = sort_indices(indices, table.shape[axis], before);
+  if (source.element_count() == 0) {
+    return {StepList{before}.finish("sum", {{"width", "1"}}), StepList{before}.finish("serial")};
+  }
   const auto [table_slices, source_slices] = as_slices(table, source, axis);
+  std::vector<PortableVariant> found;
+  if (sum_type(table.dtype) == table.dtype && indices.element_count() <= max_serial_indices) {
+    found.push_back(serial_variant(table_slices, source_slices, indices, before));
+  }
+
+  const SortedIndices sorted = sort_indices(indices, table.shape[axis], before);
   const std::size_t last = table_slices.rank - 1;
   const bool has_vectors =
       !before.is_processor() && table_slices.strides[last] == 1 && source_slices.strides[last] == 1;
-  std::vector<PortableVariant> found;
   for (const std::uint64_t width : {1, 2, 4}) {
     const bool suits =
         has_vectors && table_slices.shape[last] % width == 0 && width * size_of(table.dtype) <= 16;

@@ -6,9 +6,6 @@
 
 namespace cubedock::operations::index {
 
-/// What the sums of a table of this type are made in.
-[[nodiscard]] DType sum_type(DType dtype);
-
 /// The operands are as the call has them. `before` has the steps that fill the table.
 [[nodiscard]] std::vector<detail::PortableVariant> adding_variants(const detail::View& table,
                                                                    const detail::View& source,

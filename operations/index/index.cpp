@@ -20,8 +20,8 @@ constexpr std::array fact_infos{
     FactInfo{.name = "function", .words = words_of<Function>, .fallback = 0},
     FactInfo{.name = "length", .kind = FactKind::Size, .buckets = 1},
     FactInfo{.name = "indices", .kind = FactKind::Size, .buckets = 1},
-    FactInfo{.name = "inner", .kind = FactKind::Size, .fallback = 1, .buckets = 1},
-    FactInfo{.name = "outer", .kind = FactKind::Size, .fallback = 1, .buckets = 1}};
+    FactInfo{.name = "outer", .kind = FactKind::Size, .fallback = 1, .buckets = 1},
+    FactInfo{.name = "inner", .kind = FactKind::Size, .fallback = 1, .buckets = 1}};
 
 /// Gives the operands' layouts, with the values of `put` broadcast.
 std::vector<std::optional<View>> checked_layouts(const Call& call, const Settings& settings) {
@@ -59,14 +59,16 @@ class IndexOperation final : public Operation {
   [[nodiscard]] std::vector<KernelInfo> portable_kernels() const override {
     const std::vector<DType> dtypes{all_dtypes.begin(), all_dtypes.end()};
     const Parameters count{{"count", "The vectors that a unit moves"}};
-    return {{"gather", "Takes elements, in vectors where it can", dtypes, count},
-            {"search", "Puts in one launch, in which each unit looks for a repeat", dtypes, count},
-            {"claim", "Puts after the last index for each place has claimed it", dtypes, count},
-            {"sort", "Puts after sorting the indices to find the repeats", dtypes, count},
-            {"sum",
-             "Sorts the indices, and adds the slices for each place in a fixed order",
-             dtypes,
-             {{"width", "The elements of a vector"}}}};
+    return {
+        {"gather", "Takes elements, in vectors where it can", dtypes, count},
+        {"search", "Puts in one launch, in which each unit looks for a repeat", dtypes, count},
+        {"claim", "Puts after the last index for each place has claimed it", dtypes, count},
+        {"sort", "Puts after sorting the indices to find the repeats", dtypes, count},
+        {"serial", "Adds the slices one after another, where the type needs no wider sum", dtypes},
+        {"sum",
+         "Sorts the indices, and adds the slices for each place in a fixed order",
+         dtypes,
+         {{"width", "The elements of a vector"}}}};
   }
 
   [[nodiscard]] Lowering lower(const Call& call) const override {

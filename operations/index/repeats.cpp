@@ -25,8 +25,9 @@ void keep_ends_of_runs(const lang::Tensor<>& kept, const lang::Tensor<>& places,
   });
 }
 
-/// Each waits for all of the one before. Only the places that are named are ever touched.
-enum class ClaimPhase : std::uint8_t { Clear, Claim, Keep };
+/// Any index that names a place claims it at first, so only repeats need an atomic to outbid it.
+/// The other places are never touched.
+enum class ClaimPhase : std::uint8_t { Claim, Outbid, Keep };
 
 void claim_places(const lang::Tensor<>& kept, const lang::Tensor<>& claims,
                   const lang::Tensor<>& indices, ClaimPhase phase) {
@@ -34,8 +35,9 @@ void claim_places(const lang::Tensor<>& kept, const lang::Tensor<>& claims,
   when(position < kept.size(), [&] {
     const Index place = place_at(indices, position, length);
     const lang::Value<> own = cast(position, claims.dtype());
-    if (phase == ClaimPhase::Clear) claims(place) = 0;
-    if (phase == ClaimPhase::Claim) atomic_max(claims(place), own);
+    if (phase == ClaimPhase::Claim) claims(place) = own;
+    if (phase == ClaimPhase::Outbid)
+      when(claims(place) < own, [&] { atomic_max(claims(place), own); });
     if (phase == ClaimPhase::Keep) {
       kept(position) = cast(select(claims(place) == own, place, length), kept.dtype());
     }
@@ -91,7 +93,7 @@ ScratchArgument last_by_claims(const View& indices, std::uint64_t length, StepLi
   const ScratchArgument claims = steps.scratch(DType::U32, {.rank = 1, .shape = {length}});
   const ScratchArgument kept = steps.scratch(place_type(length), indices);
   const std::uint64_t count = indices.element_count();
-  for (const ClaimPhase phase : {ClaimPhase::Clear, ClaimPhase::Claim, ClaimPhase::Keep}) {
+  for (const ClaimPhase phase : {ClaimPhase::Claim, ClaimPhase::Outbid, ClaimPhase::Keep}) {
     steps.add_for_each(built_in<claim_places>("index_claim"), count,
                        {flattened(kept), claims, OperandArgument{Indices, indices}, phase},
                        {.instructions = 30, .bytes = 24 * count, .waits = 2});

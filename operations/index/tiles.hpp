@@ -14,7 +14,9 @@ struct Tiling {
          const detail::StepList& steps)
       : pieces(shape) {
     const std::uint64_t turns = detail::divide_up(shape.extents().back(), width * count);
-    group = steps.units_up_to(std::min<std::uint64_t>(std::bit_ceil(turns), 256));
+    // A processor runs one plane after another, so each should have a piece of its own.
+    const std::uint64_t most = steps.is_processor() ? steps.plane_size() : steps.units_up_to(256);
+    group = std::min(std::bit_ceil(turns), most);
     pieces.shape[shape.rank - 1] = detail::divide_up(turns, group);
   }
 

@@ -79,7 +79,8 @@ class StepList {
     const double bytes = real(work.bytes) / real(processors);
     if (is_processor()) return 3e-6 + std::hypot(issued / 4e9, bytes / 15e9);
     const double life = real(work.waits) * 0.7e-6 + real(work.instructions) * 2e-9;
-    return 1.5e-6 + std::hypot(issued / 4e9, bytes / 22e9, std::ceil(planes / 48) * life);
+    // A launch costs less in a graph, and more outside one.
+    return 2.5e-6 + std::hypot(issued / 4e9, bytes / 22e9, std::ceil(planes / 48) * life);
   }
 
   const Driver* driver_;

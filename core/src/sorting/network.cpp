@@ -55,7 +55,7 @@ lang::Value<> precedes(const Entry& a, const Entry& b) {
 void put_in_order(Entry& low, Entry& high) {
   const Entry a = low, b = high;
   low = a.width() == 1 ? minimum(a, b) : select(precedes(a, b), a, b);
-  high = a.width() == 1 ? maximum(a, b) : select(precedes(a, b), b, a);
+  high = a ^ b ^ low;  // A card would compare twice for a maximum.
 }
 
 /// Sorts each bitonic run of `size` among a unit's own entries, upwards and downwards in turn.
@@ -97,7 +97,7 @@ class Network {
   [[nodiscard]] Entries dealt(const Entries& values) const {
     const auto count = static_cast<int>(values.size());
     const auto slot = [&](const Index& rank) {
-      const Index at = (lang::unit_pos() - member_) * count + rank;
+      const Index at = lang::unit_pos() / group_ * group_ * count + rank;
       return exchange_(0, at ^ (at / 16 % 16));  // Each lane then has a bank of its own.
     };
     lang::barrier();
@@ -145,7 +145,8 @@ class Network {
 
   [[nodiscard]] Entries from_other_plane(const Index& distance) const {
     const Index lanes = lang::plane_size(), units = lang::cube_size();
-    const Index plane = (lang::plane_pos() ^ distance / lanes) & (units / lanes - 1);
+    const Index plane =
+        (lang::plane_pos() ^ lang::as_offset(distance) / lanes) & (units / lanes - 1);
     Entries entries = read();
     lang::barrier();
     for (std::size_t i = 0; i < entries.size(); ++i) {

@@ -88,7 +88,7 @@ std::vector<Method> by_radix(const Job& job, const detail::StepList& before) {
   // A tally for each plane, and room for the moves and two sums over the planes.
   const std::uint64_t tables = radix * (radix / before.plane_size() * 4 + 3 * position_size);
   std::vector<Method> methods;
-  for (const std::uint64_t count : {2, 8, 16}) {
+  for (const std::uint64_t count : {2, 8, 12, 16}) {
     if (!before.has_shared_memory(tables + radix * count * staged)) continue;
     detail::StepList steps = before;
     add_passes(job, radix, count, steps);

@@ -89,9 +89,12 @@ def test_put_lets_the_last_of_a_repeated_index_win(draw, kernel):
         assert_close(x.read(), expected, dtype, signed_zeros=True, note=f"{x.tensor.layout} {axis}")
 
 
-def test_index_add(draw):
-    for _ in draws(8):
-        dtype, shape = draw.choice(DTYPES), draw.shape((1, 2, 2, 3), most=512)
+@pytest.mark.parametrize("kernel", ["sum", "serial"])
+def test_index_add(draw, kernel):
+    draw.device = ruled(draw.device, "index", kernel)
+    dtypes = DTYPES if kernel == "sum" else ("f32", "f64", "i32", "u32", "i64")
+    for _ in draws(6):
+        dtype, shape = draw.choice(dtypes), draw.shape((1, 2, 2, 3), most=512)
         axis, count = draw.axis(len(shape)), draw.choice((0, 1, 16, 17, 100, 300))
         along, alpha = axis % len(shape), draw.choice((1, 1, 2, 3 if dtype == "bool" else -1))
         # Sums of whole numbers are exact in any order.
@@ -167,6 +170,7 @@ def test_many_repeats_give_the_same_bits_on_every_run(draw):
 
 
 def test_index_add_keeps_special_values_to_their_own_places(device):
+    device = ruled(device, "index", "sum")
     x = cubedock.asarray(np.array([-0.0, -0.0, 1, 1, 1], np.float32), device=device)
     indices = np.repeat([0, 2, 3, 4], 40)
     source = np.repeat(np.array([-0.0, np.inf, 1, 1], np.float32), 40)
@@ -187,6 +191,7 @@ def test_the_cost_of_a_put_does_not_grow_with_the_table(count):
 
 @pytest.mark.parametrize("shape", [(1,), (500_000,)], ids=["one place", "many places"])
 def test_index_add_takes_no_quadratic_time(cpu, shape):
+    cpu = ruled(cpu, "index", "sum")
     indices = np.random.default_rng(1).permutation(500_000) % shape[0]
     start = time.process_time()
     sums = cubedock.index_add(

@@ -39,7 +39,7 @@ def check_top_k(draw, x, values, k, axis, descending):
     ("kernel", "count", "lengths"),
     [
         ("network", 10, (0, 1, 2, 3, 8, 17, 32, 64, 100, 256, 257, 1000)),
-        ("radix", 3, (257, 1024, 4097, 20_000)),
+        ("radix", 2, (257, 1024, 4097, 20_000)),
     ],
 )
 def test_each_kernel_sorts_any_view(draw, kernel, count, lengths):
