@@ -118,7 +118,7 @@ PortableVariant serial_variant(const View& table, const View& source, const View
        ShapeArgument{tiling.pieces}, alpha_for(table.dtype), tiling.group},
       {.instructions = 50 + count * (slice.element_count() > 1 ? 100 : 25),
        .bytes = 6 * source.dense_size(),  // Twice, as no cache foresees a walk down columns.
-       .waits = 1 + count});
+       .trips = 1 + count});
   return std::move(steps).finish("serial");
 }
 
@@ -144,7 +144,8 @@ void add_levels(const View& table, const View& source, const SortedIndices& sort
                         origins, ShapeArgument{tiling.pieces}, alpha, tiling.group, width},
                        {.instructions = 100 + chunk_size * (25 + 12 * width),
                         .bytes = 3 * chunks * chunk_size * slice_size * size_of(table.dtype),
-                        .waits = 3});
+                        .trips = 3,
+                        .spaced = tiling.group < steps.plane_size() ? 5U * chunk_size : 0U});
     slices = next_sums;
     places = next_places;
     origins = no_tensor;

@@ -141,20 +141,19 @@ void Move::add_to(StepList& steps, Direction direction, const StepArgument& indi
   const std::uint64_t searched =
       direction == Direction::ScatterLast ? lookups * indices_.element_count() / sharers : 0;
 
-  // Memory is quickest in runs of 128 bytes, and a processor in whole planes.
+  // Memory is quickest in runs of 128 bytes.
   const std::uint64_t run = tiling.group * width_ * size_of(dense_.dtype);
   const bool is_broken = run < 128 && count > 1;
-  const bool gathers = steps.is_processor() && tiling.group < steps.plane_size();
   const std::uint64_t bytes =
       dense_.element_count() * (size_of(dense_.dtype) + size_of(table_.dtype));
   steps.add_for_each(built_in<move_elements>("index_move"), tiling.units(),
                      {OperandArgument{dense_operand_, dense_}, OperandArgument{Table, table_},
                       indices, ShapeArgument{picked_}, ShapeArgument{tiling.pieces}, direction,
                       table_axes_, index_axes_, sharers, tiling.group, count, width_},
-                     {.instructions = 25 * dense_.rank + 15 * lookups +
-                                      (gathers ? 100 : 8) * count + 15 * searched,
+                     {.instructions = 25 * dense_.rank + 15 * lookups + 8 * count + 15 * searched,
                       .bytes = is_broken ? bytes + bytes * 16 / run : bytes,
-                      .waits = 2});
+                      .trips = 2,
+                      .spaced = tiling.group < steps.plane_size() ? 3 * count + searched : 0});
 }
 
 }  // namespace cubedock::operations::index

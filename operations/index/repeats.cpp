@@ -96,7 +96,7 @@ ScratchArgument last_by_claims(const View& indices, std::uint64_t length, StepLi
   for (const ClaimPhase phase : {ClaimPhase::Claim, ClaimPhase::Outbid, ClaimPhase::Keep}) {
     steps.add_for_each(built_in<claim_places>("index_claim"), count,
                        {flattened(kept), claims, OperandArgument{Indices, indices}, phase},
-                       {.instructions = 30, .bytes = 24 * count, .waits = 2});
+                       {.instructions = 30, .bytes = 24 * count, .trips = 2});
   }
   return kept;
 }

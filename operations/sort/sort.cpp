@@ -1,6 +1,7 @@
 #include "operations/sort/sort.hpp"
 
 #include "operation/calling.hpp"
+#include "operation/rows.hpp"
 #include "sorting/job.hpp"
 #include "support/fail.hpp"
 
@@ -29,19 +30,10 @@ constexpr std::array fact_infos{
 std::vector<std::optional<View>> as_rows(const Call& call, std::size_t axis) {
   std::vector<std::optional<View>> layouts = layouts_of(call);
   std::vector<View*> present;
-  for (std::optional<View>& layout : layouts) {
-    if (!layout) continue;
-    layout->shape[axis] = 1;
-    present.push_back(&*layout);
+  for (const Operand operand : {X, Values, Indices}) {
+    if (std::optional<View>& layout = layouts[operand]) present.push_back(&*layout);
   }
-  collapse(present);
-  for (std::size_t operand = 0; operand < layouts.size(); ++operand) {
-    std::optional<View>& rows = layouts[operand];
-    if (!rows) continue;
-    if (rows->shape[0] == 1) rows->strides[0] = 0;  // It must not hide that a row is aligned.
-    rows->shape[rows->rank] = call.operands[operand]->shape[axis];
-    rows->strides[rows->rank++] = call.operands[operand]->strides[axis];
-  }
+  arrange_as_rows(present, axis);
   return layouts;
 }
 

@@ -44,8 +44,9 @@ def test_the_manuals_examples_run(run_python):
     run_python("\n".join(blocks))
 
 
-def test_the_examples_of_random_numbers_run(run_python):
-    blocks = examples(lambda block: True, "random.md")
+@pytest.mark.parametrize("page", ["indexing.md", "random.md", "sorting.md"])
+def test_the_examples_of_operations_run(page, run_python):
+    blocks = examples(lambda block: True, page)
     assert blocks
     run_python("\n".join(blocks))
 

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "operation/portable.hpp"
+#include "operation/workload.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <bit>
 #include <utility>
 
 namespace cubedock::detail {
@@ -16,11 +17,9 @@ inline constexpr ShapeArgument no_tensor{};
   return !std::holds_alternative<ShapeArgument>(argument);
 }
 
-/// What a step costs.
+/// A `Workload` in whole numbers.
 struct StepWork {
-  std::uint64_t instructions = 0;  ///< Of a unit.
-  std::uint64_t bytes = 0;         ///< That all the units move.
-  std::uint64_t waits = 1;         ///< The loads of a unit that must follow each other.
+  std::uint64_t instructions = 0, bytes = 0, trips = 1, spaced = 0;
 };
 
 class StepList {
@@ -54,7 +53,10 @@ class StepList {
            std::vector<StepArgument> arguments, const StepWork& work) {
     steps_.push_back(
         {kernel, {{cubes}, {static_cast<std::uint32_t>(units)}}, std::move(arguments)});
-    seconds_ += estimate(cubes, units, work);
+    const auto real = [](std::uint64_t count) { return static_cast<double>(count); };
+    const Workload load{real(work.bytes), real(work.instructions), real(work.trips),
+                        real(work.spaced)};
+    seconds_ += load.seconds(steps_.back().options, *driver_) + host_seconds;
   }
   /// With `lang::absolute_pos()` counting to at least `count`.
   void add_for_each(const SharedDefinition& kernel, std::uint64_t count,
@@ -69,19 +71,8 @@ class StepList {
   }
 
  private:
-  /// It only has to rank variants. The rates are those of one core, or one multiprocessor.
-  [[nodiscard]] double estimate(std::uint64_t cubes, std::uint64_t units,
-                                const StepWork& work) const {
-    const auto real = [](std::uint64_t count) { return static_cast<double>(count); };
-    const std::uint64_t processors = device().multiprocessor_count;
-    const double planes = real(divide_up(cubes, processors) * divide_up(units, plane_size()));
-    const double issued = planes * real(work.instructions);
-    const double bytes = real(work.bytes) / real(processors);
-    if (is_processor()) return 3e-6 + std::hypot(issued / 4e9, bytes / 15e9);
-    const double life = real(work.waits) * 0.7e-6 + real(work.instructions) * 2e-9;
-    // A launch costs less in a graph, and more outside one.
-    return 2.5e-6 + std::hypot(issued / 4e9, bytes / 22e9, std::ceil(planes / 48) * life);
-  }
+  /// Outside a graph, the host too takes time for each launch.
+  static constexpr double host_seconds = 1e-6;
 
   const Driver* driver_;
   std::vector<Step> steps_;

@@ -241,17 +241,17 @@ std::vector<Method> by_network_among(const Job& job, const Blocks& blocks,
     if (units > before.units_up_to(512) || !before.has_shared_memory(units * count * entry_size)) {
       continue;
     }
-    // A processor gathers the elements of a plane that has several rows.
-    const std::uint64_t gathers = before.is_processor() && group < before.plane_size() ? 100 : 0;
+    // A small group writes only a part of a line of the cache at a time.
+    const std::uint64_t waste = count > 1 ? detail::divide_up(std::uint64_t{4}, group) : 1;
     detail::StepList steps = before;
-    steps.add(
-        detail::built_in<sort_in_groups>("sort_network"), detail::divide_up(rows, units / group),
-        units,
-        {job.values, job.positions, job.x, detail::ShapeArgument{job.rows}, blocks.numbers,
-         blocks.size, job.order.packed(), entry_size, group, count},
-        {.instructions = 50 + count * (network_instructions(group, count, entry_size) + gathers),
-         .bytes = rows * (length * size_of(job.order.dtype) + job.kept * written),
-         .waits = 2});
+    steps.add(detail::built_in<sort_in_groups>("sort_network"),
+              detail::divide_up(rows, units / group), units,
+              {job.values, job.positions, job.x, detail::ShapeArgument{job.rows}, blocks.numbers,
+               blocks.size, job.order.packed(), entry_size, group, count},
+              {.instructions = 50 + count * network_instructions(group, count, entry_size),
+               .bytes = rows * (length * size_of(job.order.dtype) + job.kept * written * waste),
+               .trips = 2,
+               .spaced = count * (group < before.plane_size() ? 5 : 2)});
     methods.push_back({"network", {{"count", std::to_string(count)}}, std::move(steps)});
   }
   return methods;

@@ -44,7 +44,7 @@ void add_passes(const Job& job, std::uint64_t radix, std::uint64_t count, detail
     const detail::View all{nullptr, start, position_type, 1, {passes * rows * entries * radix},
                            {1}};
     steps.add_for_each(detail::built_in<clear_totals>("sort_clear"), all.shape[0],
-                       {detail::ScratchArgument{all}}, {.waits = 0});
+                       {detail::ScratchArgument{all}}, {.trips = 0});
   }
 
   // What each pass reads, and the one before it writes.
@@ -63,18 +63,18 @@ void add_passes(const Job& job, std::uint64_t radix, std::uint64_t count, detail
   const std::uint64_t read = rows * job.length * size_of(job.order.dtype);
   const std::uint64_t carried = is_tensor(job.positions) ? rows * job.length * 4 : 0;
   const std::uint64_t sums = std::min<std::uint64_t>(parts, 48);
-  const std::uint64_t scatters = steps.is_processor() ? 400 : 0;
   for (std::uint64_t pass = 0; pass < passes; ++pass) {
     std::vector<detail::StepArgument> arguments{
         counts, totals[pass],      values[pass],       detail::ShapeArgument{job.rows},
         turns,  pass * digit_bits, job.order.packed(), count};
     steps.add(detail::built_in<count_digits>("sort_count"), rows * parts, radix, arguments,
-              {.instructions = 50 + turns * count * 20, .bytes = read, .waits = turns});
+              {.instructions = 50 + turns * count * 20, .bytes = read, .trips = turns});
     arguments.insert(arguments.begin(), {values[pass + 1], positions[pass + 1], positions[pass]});
     steps.add(detail::built_in<move_by_digit>("sort_move"), rows * parts, radix, arguments,
-              {.instructions = 100 + 6 * sums + turns * (100 + count * (90 + scatters)),
+              {.instructions = 100 + 6 * sums + turns * (100 + count * 110),
                .bytes = 2 * (read + carried),
-               .waits = 2 * turns + sums / 8});
+               .trips = 2 * turns + sums / 8,
+               .spaced = 10 * turns * count});
   }
 }
 

@@ -41,12 +41,12 @@ Job ranking_of_blocks(const Job& job, std::uint64_t block_size, detail::StepList
   const std::uint64_t width = steps.is_processor() ? 1 : std::min(16 / size, block_size);
   const std::uint64_t sharers = std::clamp<std::uint64_t>(
       block_size / width / (steps.is_processor() ? 1 : 2), 1, steps.plane_size());
-  const std::uint64_t gathers = steps.is_processor() && sharers < steps.plane_size() ? 200 : 0;
   steps.add_for_each(detail::built_in<find_best_keys>("sort_bests"), rows * count * sharers,
                      {ranking.x, job.x, detail::ShapeArgument{job.rows}, job.order.packed(),
                       block_size, sharers, width},
-                     {.instructions = 50 + gathers + 10 * block_size / sharers,
-                      .bytes = rows * (job.length * size + count * size_of(key_type))});
+                     {.instructions = 50 + 15 * block_size / sharers,
+                      .bytes = rows * (job.length * size + count * size_of(key_type)),
+                      .spaced = sharers < steps.plane_size() ? 6U : 0U});
   return ranking;
 }
 

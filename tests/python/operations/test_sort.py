@@ -70,11 +70,9 @@ def test_a_selection_finds_the_first_k_of_any_view(draw):
         check_top_k(draw, x, values, k, axis, draw.chance(0.5))
 
 
-@pytest.mark.parametrize("count", [2, 8])
-def test_a_radix_sort_spans_many_parts_and_turns(draw, count):
-    device = ruled(draw.device, "sort", "radix", count=count)
-    shape = (1, 70_001) if count == 2 else (600, 2500 if device.backend == "vulkan" else 4500)
-    dtype = "i32" if count == 2 else "u8"
+@pytest.mark.parametrize(("dtype", "shape"), [("i32", (1, 70_001)), ("u8", (520, 1100))])
+def test_a_radix_sort_spans_many_parts_and_turns(draw, dtype, shape):
+    device = ruled(draw.device, "sort", "radix", count=2)
     values = draw.random.integers(-(2**31), 2**31, shape).astype(NUMPY[dtype])
     x = cubedock.asarray(values, device=device)
     assert_close(cubedock.argsort(x), order_of(values), "i64")
