@@ -139,7 +139,7 @@ double CostModel::on_gpu(const Tiling& tiling, const Demand& demand, const Load&
   const double units = std::max(tiling.units(), target_.plane_size);
   const double elements = tiling.count * tiling.width;
   const double registers = 24 + elements * (tiling.is_held() && demand.stages * outputs_ != 0
-                                                ? 1.4
+                                                ? 1.1 + 0.3 * inputs_
                                                 : std::max(inputs_ * element_size_ / 3,
                                                            tiling.width == 1 ? inputs_ : 0));
   if (units * registers > card::registers) return 1e3;  // It would spill.
@@ -170,7 +170,7 @@ double CostModel::on_gpu(const Tiling& tiling, const Demand& demand, const Load&
                : 0;
   // The card runs half empty as the last cubes end, and so does a cube's place as each one does.
   const double tail =
-      waves > 1 ? std::max(life, memory / waves) * (0.5 + 0.1 * waves / resident) : 0;
+      waves > 1 ? std::min(life, 3 * card::latency) * (0.5 + 0.1 * waves / resident) : 0;
   const double starts = load.cubes / processors * card::start;
   return bottleneck(memory, issue + starts, waves * life) + tail + merging +
          load.launches * card::launch;

@@ -117,12 +117,16 @@ std::optional<Id> Builder::simplify_pair(const Instruction& instruction) {
       if (right.low == -1) return a;
       return std::has_single_bit(bits + 1) && left.is_within(0, right.low) ? std::optional{a}
                                                                            : std::nullopt;
+    case Op::ShiftLeft:
+      if (made.op == Op::ShiftRightUnsigned && made.operands[1] == b && bits < 32) {
+        return with(Op::And, made.operands[0], -(std::int64_t{1} << bits));
+      }
+      return bits == 0 ? std::optional{a} : std::nullopt;
     case Op::Xor:
       if (made.op == Op::Xor && made.operands[1] == b) return made.operands[0];
       [[fallthrough]];
     case Op::Add:
     case Op::Or:
-    case Op::ShiftLeft:
     case Op::ShiftRight:
     case Op::ShiftRightUnsigned: return bits == 0 ? std::optional{a} : std::nullopt;
     default: return std::nullopt;
