@@ -31,7 +31,8 @@ lang::Value<> is_repeated(const lang::Tensor<>& indices, const ElementIndex& own
       lang::as_offset(position) + 1 + member, indices.size(), sharers,
       [&](const Index& later) { found = found || place_at(indices, later, length) == place; });
   if (sharers == 1) return found;
-  return (lang::plane_ballot(found) >> (lang::lane_pos() - member)) << (64 - sharers) != 0;
+  const lang::Value<> from_first_sharer = lang::plane_ballot(found) >> (lang::lane_pos() - member);
+  return (from_first_sharer << (64 - sharers)) != 0;
 }
 
 /// The table has the picked axes, and then those of the dense operand that `table_axes` names.

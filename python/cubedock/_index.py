@@ -49,7 +49,7 @@ def take_along_axis(
     device: Device | str | None = None,
     stream: Stream | None = None,
 ) -> Any:
-    """The elements of x at these indices, which have its rank and broadcast along its other axes."""
+    """The elements of x at these indices, which have its rank and broadcast along other axes."""
     return operate(
         "take_along_axis",
         _native.take_along_axis,

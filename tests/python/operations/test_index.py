@@ -292,3 +292,13 @@ def test_offsets_pass_two_to_the_31(device):
     turned = cubedock.take(table, np.roll(np.arange(shape[0]), -1), axis=0)
     assert np.array_equal(turned[-2].numpy(), expected)
     assert not turned[-1].numpy().any()
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("count", [100, 20_000])
+def test_places_that_differ_only_past_32_bits_are_not_repeats(device, count):
+    table = cubedock.empty(2**32 + count, dtype="u8", device=ruled(device, "index", "sort"))
+    indices = np.concatenate([np.arange(count) + 2**32, np.arange(count)])
+    values = np.repeat(np.array([3, 5], np.uint8), count)
+    cubedock.put(table, np.tile(indices, 2), np.concatenate([values[::-1], values]))
+    assert np.array_equal(np.concatenate([table[2**32 :].numpy(), table[:count].numpy()]), values)
