@@ -41,6 +41,8 @@ def walk(node, path=(), wrap=lambda value: value):
         yield from walk(node["items"], (*path, "[]"), lambda value: wrap([value]))
     others = {key: REQUIRED[key] for key in required_in(node)}
     for key, child in node.get("properties", {}).items():
+        if child == {"$ref": "#/$defs/operation"} and key != "reduce":
+            continue  # They are all one definition.
         yield from walk(child, (*path, key), lambda value, key=key: wrap({**others, key: value}))
 
 
