@@ -56,12 +56,24 @@ void set_a_limit() {
   require(runtime.device().memory_usage().limit < runtime.device().info().memory_size);
 }
 
-void multiply(const Stream& stream) {
+void multiply_matrices(const Stream& stream) {
   const Tensor x = filled(stream, {2, 3}, 1), weights = filled(stream, {4, 3}, 0.5);
   const Tensor bias = filled(stream, {4}, -0.5), sum = filled(stream, {2, 2}, 10);
   const Tensor a = x, b = x.transposed();
 #include "matmul.1.cpp"
   require(is_all(stream, y, 0.84134F) && is_all(stream, sum, 13));
+}
+
+void normalize(const Stream& stream) {
+  const Tensor x = filled(stream, {2, 4}, 3);
+#include "operations.1.cpp"
+  require(is_all(stream, chances, 0.25F) && is_all(stream, best, 0) && is_all(stream, x, 2));
+}
+
+void fuse_a_gate(const Stream& stream) {
+  const Tensor x = filled(stream, {5}, 1);
+#include "operations.2.cpp"
+  require(is_all(stream, gated, 1.73106F) && is_all(stream, x, 1.26551F));
 }
 
 void record_a_graph(const Device& device, const Stream& stream) {
@@ -145,7 +157,9 @@ int main(int /*count*/, char** arguments) {
   launch_the_language(stream);
   if (part == "cpu") {
     set_a_limit();
-    multiply(stream);
+    multiply_matrices(stream);
+    normalize(stream);
+    fuse_a_gate(stream);
     record_a_graph(device, stream);
     launch_a_shared_object(device, stream);
   } else if (part == "vulkan") {
