@@ -27,9 +27,19 @@ formula::OperandType operand_type(const Expression& x) {
 /// A plain number reaches the kernel in the type that it meets.
 Expression meeting(const Expression& x, DType dtype) {
   Term term = Term::of(x);
-  if (!term.is_weak || !is_leaf_number(term) || dtype == DType::Bool) return x;
+  if (!term.is_weak || !is_leaf_number(term)) return x;
+  if (dtype == DType::Bool && term.node.kind == Node::Kind::Constant) {
+    return std::visit([](auto number) { return number != 0; }, formula::constant_of(term.node));
+  }
   term.node.dtype = formula::computed_as(dtype);
   return Term::make(std::move(term));
+}
+
+/// Rounds a number, so that an element equals the number that it was made from. But e4m3 would
+/// saturate, and one that is past its range must stay greater than every element.
+Expression as_compared(const Expression& number, DType narrow) {
+  const Expression rounded = astype(number, narrow);
+  return narrow == DType::E4M3 ? where(abs(number) > 464, number, rounded) : rounded;
 }
 
 /// It gives way to a float's type, as a plain number does.
@@ -60,11 +70,11 @@ Expression elementwise(Elementwise function, std::span<const Expression> operand
             .is_weak = true};
   for (std::size_t i = 0; i < operands.size(); ++i) {
     const bool is_condition = function == Elementwise::Where && i == 0;
-    Expression operand = is_condition ? operands[i] : meeting(operands[i], common);
-    // So that an element equals the number that it was made from.
-    const bool is_rounded =
-        function == Elementwise::NextAfter || (formula::compares(function) && types[i].is_weak);
-    if (is_rounded && formula::computed_as(common) != common) operand = astype(operand, common);
+    Expression operand = meeting(operands[i], is_condition ? DType::Bool : common);
+    if (formula::computed_as(common) != common) {
+      if (function == Elementwise::NextAfter) operand = astype(operand, common);
+      if (formula::compares(function) && types[i].is_weak) operand = as_compared(operand, common);
+    }
     term.operands.push_back(std::move(operand));
     term.is_weak &= types[i].is_weak;
   }

@@ -142,6 +142,19 @@ def test_a_comparison_takes_any_number(device):
     assert read(cubedock.equal(cubedock.asarray([0.1], "f16", device=device), 0.1))
 
 
+@pytest.mark.parametrize("number", [1000, 1e30, np.inf])
+def test_a_number_past_the_range_of_e4m3_is_compared_as_it_is(device, number):
+    x = cubedock.asarray([-448, 448], "e4m3", device=device)
+    assert read((x < number) & (x > -number)).all()
+
+
+@pytest.mark.parametrize("number", [1e-300, 2**32, np.nan])
+def test_every_number_but_zero_is_true(device, number):
+    x = cubedock.asarray([3], "u8", device=device)
+    assert read(cubedock.logical_and(x, number))
+    assert read(cubedock.where(number, x, 0)) == 3
+
+
 def test_clip_takes_either_bound(cpu):
     x = np.array([-2, 0, 5], np.int8)
     for bounds in ({}, {"min": -1}, {"max": 3}, {"min": -1, "max": 3}, {"min": 3, "max": -1}):
