@@ -39,6 +39,12 @@ def fuse(function: Callable[..., _Result]) -> Callable[..., _Result]:
     if taken := {"out", "device", "stream"} & inspect.signature(function).parameters.keys():
         raise TypeError(f"{name} cannot have a parameter {min(taken)}, which fuse adds to it")
 
+    def call(trace: Trace, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        return function(
+            *[_stand_in(trace, name, x) for x in arguments],
+            **{key: _stand_in(trace, name, x) for key, x in named.items()},
+        )
+
     @functools.wraps(function)
     def fused(
         *arguments: Any,
@@ -47,18 +53,17 @@ def fuse(function: Callable[..., _Result]) -> Callable[..., _Result]:
         stream: Stream | None = None,
         **named: Any,
     ) -> Any:
-        outer = _trace_among((*arguments, *named.values()))
-        if outer is not None and any(option is not None for option in (out, device, stream)):
-            raise UnsupportedError(f"{name}: out, device and stream belong to the outermost call")
-        trace = outer or Trace()
-        try:
-            given = function(
-                *[_stand_in(trace, name, x) for x in arguments],
-                **{key: _stand_in(trace, name, x) for key, x in named.items()},
-            )
-            return given if outer else _run(trace, name, given, out, device, stream)
-        finally:
-            trace.is_open = outer is not None
+        if outer := _trace_among((*arguments, *named.values())):
+            if any(option is not None for option in (out, device, stream)):
+                raise UnsupportedError(f"{name}: a fused step takes no out, device or stream")
+            return call(outer, arguments, named)
+        with Trace() as trace:
+            given = call(trace, arguments, named)
+            results = _results(trace, name, given)
+        made = _run(trace, name, results, out, device, stream)
+        if not isinstance(given, (tuple, list)):
+            return made
+        return getattr(given, "_make", type(given))(made if len(results) > 1 else (made,))
 
     return fused
 
@@ -82,6 +87,16 @@ def _stand_in(trace: Trace, name: str, x: Any) -> Any:
     return x if all(map(operator.is_, replaced, x)) else type(x)(replaced)
 
 
+def _results(trace: Trace, name: str, given: Any) -> list[tuple[int, Form]]:
+    values = given if isinstance(given, (tuple, list)) else (given,)
+    if not values or any(type(value) is not Traced for value in values):
+        raise UnsupportedError(
+            f"{name} must return what it computes from the arrays among its arguments, or a tuple "
+            f"of that, and not {given!r:.80}"
+        )
+    return [trace.operand(name, value) for value in values]
+
+
 @functools.lru_cache(maxsize=1024)
 def _compiled(steps: tuple[Step, ...], results: tuple[int, ...]) -> _native.FusedFunction:
     return _native.FusedFunction(steps, results)
@@ -95,36 +110,26 @@ def _roles(count: int) -> tuple[str, ...]:
 def _run(
     trace: Trace,
     name: str,
-    given: Any,
+    results: list[tuple[int, Form]],
     out: Any,
     device: Device | str | None,
     stream: Stream | None,
 ) -> Any:
-    is_several = isinstance(given, (tuple, list))
-    values = given if is_several else (given,)
-    if not values or any(type(value) is not Traced for value in values):
-        raise UnsupportedError(
-            f"{name} must return what it computes from the arrays among its arguments, or a tuple "
-            f"of that, and not {given!r:.80}"
-        )
-    positions, forms = zip(*[trace.operand(name, value) for value in values], strict=True)
-    if len(values) == 1 and isinstance(out, (tuple, list)) and len(out) == 1:
+    positions, forms = zip(*results, strict=True)
+    if len(results) == 1 and isinstance(out, (tuple, list)) and len(out) == 1:
         (out,) = out
     operands = dict(zip(_roles(len(trace.arguments)), trace.arguments, strict=True))
-    results = operate(
+    return operate(
         name,
         functools.partial(_launch, name, _compiled(tuple(trace.steps), positions), forms),
         operands,
         out=out,
         device=device,
         stream=stream,
-        results=len(values),
+        results=len(results),
         may_be=operands,
         weak=operands,
     )
-    if not is_several:
-        return results
-    return getattr(given, "_make", type(given))(results if len(values) > 1 else (results,))
 
 
 def _launch(

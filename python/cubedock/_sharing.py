@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import threading
 from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
+
+from ._errors import UnsupportedError
 
 if TYPE_CHECKING:
     from ._runtime import Device
@@ -26,6 +29,20 @@ class Sharing:
         """Where the others work on the memory. None is the host, or a stream that is not known."""
         lenders = [self.lender.stream_on(self.device)] if self.lender else []
         return lenders + self.borrowers
+
+
+# Of each fused function that is running: its thread, and what its kernel will read afterwards.
+PENDING_READS: dict[object, tuple[int, list[object]]] = {}
+
+
+def check_no_pending_read(memory: Sharing) -> None:
+    for thread, operands in PENDING_READS.copy().values():
+        is_read = any(getattr(x, "_sharing", None) is memory for x in operands)
+        if is_read and thread == threading.get_ident():
+            raise UnsupportedError(
+                "a fused function cannot change a tensor that its steps read, since they run only "
+                "when it has returned"
+            )
 
 
 def any_shared(memories: Collection[Sharing]) -> bool:

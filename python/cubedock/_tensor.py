@@ -20,7 +20,7 @@ from ._host_values import HostValues
 from ._operators import FUNCTIONS, Operators
 from ._printing import text_of
 from ._records import DType, NativeBuffer, TensorLayout
-from ._sharing import Sharing
+from ._sharing import PENDING_READS, Sharing, check_no_pending_read
 from ._views import Index, axes_from, indexed, is_array_index, items_of, shape_from
 
 if TYPE_CHECKING:
@@ -62,6 +62,8 @@ class Tensor(Operators, HostValues):
 
     def _writable(self) -> _native.Tensor:
         check_writable(self.read_only)
+        if PENDING_READS:
+            check_no_pending_read(self._sharing)
         return self._handle
 
     def __repr__(self) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import threading
 from collections.abc import Collection
 from typing import Any, cast
 
@@ -11,6 +12,7 @@ from ._errors import InvalidArgumentError, UnsupportedError
 from ._forms import Form
 from ._operands import FLOATS, I64, huge_as_float, is_plain_number, type_and_shape, typed
 from ._records import DType
+from ._sharing import PENDING_READS
 from ._tensor import Tensor
 from ._traced import Traced
 
@@ -33,8 +35,14 @@ class Trace:
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self.arguments: list[Any] = []  # One for each step of the kinds "tensor" and "number".
-        self.is_open = True
         self._known: dict[int, tuple[int, Form]] = {}  # By the ids of the arguments.
+
+    def __enter__(self) -> Trace:
+        PENDING_READS[self] = threading.get_ident(), self.arguments
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        del PENDING_READS[self]
 
     def type_of(self, position: int) -> DType:
         kind, word, _ = self.steps[position]
@@ -48,7 +56,7 @@ class Trace:
     def operand(self, name: str, x: Any) -> tuple[int, Form]:
         """The step that stands for anything that the function `name` takes, and its form."""
         if type(x) is Traced:
-            if x._trace is not self or not self.is_open:
+            if x._trace is not self or self not in PENDING_READS:
                 raise UnsupportedError(
                     f"{name}: a value of a fused function is used outside the call that made it"
                 )

@@ -312,9 +312,31 @@ def test_what_cannot_be_fused_says_why(cpu, function, message):
 def test_a_value_does_not_outlive_its_call(cpu):
     kept, x = [], cubedock.ones(3, device=cpu)
     cubedock.fuse(lambda x: kept.append(x) or -x)(x)
-    for use in (lambda x: x + kept[0], cubedock.fuse(lambda x: x + kept[0])):
+
+    def nested(x):
+        return cubedock.fuse(gate)(kept[0], x, x)
+
+    for use in (lambda x: x + kept[0], cubedock.fuse(lambda x: x + kept[0]), nested, nested):
         with pytest.raises(cubedock.UnsupportedError, match="outside the call that made it"):
             use(x)
+
+
+def test_what_a_step_will_read_cannot_change_before_it_runs(cpu):
+    x, state = cubedock.ones(3, device=cpu), types.SimpleNamespace()
+    state.count, state.calls = cubedock.ones(3, device=cpu), cubedock.zeros((), device=cpu)
+
+    @cubedock.fuse
+    def scaled(x, advances):
+        state.calls += 1
+        y = x * state.count
+        if advances:
+            state.count += 1
+        return y
+
+    with pytest.raises(cubedock.UnsupportedError, match="cannot change a tensor that its steps"):
+        scaled(x, True)
+    state.count += 1
+    assert (scaled(x, False).tolist(), state.calls.item()) == ([2, 2, 2], 2)
 
 
 def test_a_parameter_cannot_have_the_name_of_an_option():
