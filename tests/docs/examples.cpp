@@ -67,7 +67,8 @@ void multiply_matrices(const Stream& stream) {
 void normalize(const Stream& stream) {
   const Tensor x = filled(stream, {2, 4}, 3);
 #include "operations.1.cpp"
-  require(is_all(stream, chances, 0.25F) && is_all(stream, best, 0) && is_all(stream, x, 2));
+  require(is_all(stream, chances, 0.25F) && is_all(stream, x, 2));
+  require(stream.download_as<int>(best) == std::vector{0, 0});
 }
 
 void fuse_a_gate(const Stream& stream) {

@@ -1,7 +1,5 @@
 """Each kernel of the formulas, forced by a rule, on drawn views and axes."""
 
-import json
-
 import numpy as np
 import pytest
 from formulas import NORMS, REDUCTIONS
@@ -43,7 +41,7 @@ def force(draw, tmp_path):
 
     yield open_device
     draw.device.synchronize()
-    assert f"runs {forced[0]}" in json.dumps(json.loads((tmp_path / "timeline.json").read_text()))
+    assert f"runs {forced[0]}" in (tmp_path / "timeline.json").read_text()
 
 
 def until_it_can_run(case):

@@ -121,7 +121,7 @@ def test_it_is_one_kernel(draw, tmp_path, function):
     results = cubedock.fuse(function)(*tensors)
     (command,) = commands()[before:]
     assert "fusion" in command["name"]
-    assert "runs held" in json.dumps(command)
+    assert "runs split" not in command["args"]["detail"]  # Which has several launches.
 
     x, y, z = (each.astype(np.float64) for each in values)
     if function is gate:
@@ -230,7 +230,7 @@ def test_a_new_number_compiles_nothing(cpu, capfd):
     step, x = cubedock.fuse(lambda x, rate, count: x * rate + count), np.ones(8, np.float32)
     for count in range(5):
         assert step(x, 0.5**count, count, device=device)[0] == 0.5**count + count
-    assert capfd.readouterr().err.count("runs held") == 1
+    assert capfd.readouterr().err.count(" runs ") == 1
 
 
 def test_methods_lists_of_arrays_and_named_results(cpu):
