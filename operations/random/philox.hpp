@@ -2,7 +2,7 @@
 // as 1, 2, 3" (2011). A word is a u32, of the host or in a kernel.
 #pragma once
 
-#include <cubedock/lang/value.hpp>
+#include "lang/trace/indexing.hpp"
 
 #include <array>
 #include <cstdint>
@@ -11,10 +11,6 @@ namespace cubedock::operations::random {
 
 inline std::uint32_t high_product(std::uint32_t a, std::uint32_t b) {
   return static_cast<std::uint32_t>(std::uint64_t{a} * b >> 32U);
-}
-
-inline lang::Value<> high_product(const lang::Value<>& a, std::uint32_t b) {
-  return lang::cast<std::uint32_t>(lang::cast<std::int64_t>(a) * b >> 32);
 }
 
 template <class Word>

@@ -70,6 +70,7 @@ const char* pattern_of(const ir::Instruction& instruction, Type from) {
     case Op::Add: return "{a} + {b}";
     case Op::Subtract: return "{a} - {b}";
     case Op::Multiply: return "{a} * {b}";
+    case Op::MultiplyHigh: return "(uint)((ulong){a} * {b} >> 32)";
     case Op::Divide: return "{a} / {b}";
     case Op::Minimum: return "{a} < {b} || {a} != {a} ? {a} : {b}";
     case Op::Maximum: return "{a} > {b} || {a} != {a} ? {a} : {b}";

@@ -16,7 +16,8 @@ constexpr std::array type_names{"", "bool", "i32", "i64", "f32", "f64"};
 constexpr std::array op_names{
     "constant", "parameter", "unit_pos", "cube_pos",
     "add", "subtract", "multiply", "divide", "minimum", "maximum",
-    "divide_unsigned", "and", "or", "xor", "shift_left", "shift_right", "shift_right_unsigned",
+    "multiply_high", "divide_unsigned", "and", "or", "xor",
+    "shift_left", "shift_right", "shift_right_unsigned",
     "count_ones", "leading_zeros", "packed_dot",
     "negate", "absolute", "multiply_add", "square_root", "floor", "ceiling", "truncate", "round",
     "exp2",

@@ -48,6 +48,7 @@ enum class Op : std::uint8_t {
   Maximum,
 
   // Integers
+  MultiplyHigh,    ///< The upper half of the product of two I32 with no sign
   DivideUnsigned,  ///< Any value for a divisor of 0
   And,             ///< These three take Bool too.
   Or,

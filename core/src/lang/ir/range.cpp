@@ -78,6 +78,7 @@ Range range_of_pair(Op op, Type type, const Range& a, const Range& b) {
     case Op::Divide:
       if (bl <= 0 && bh >= 0) return Range::of(type);
       return hull({al / bl, al / bh, ah / bl, ah / bh}, type);
+    case Op::MultiplyHigh: return hull({ual * ubl >> 32, uah * ubh >> 32}, type);
     case Op::DivideUnsigned: return ubl == 0 ? Range::of(type) : hull({ual / ubh, uah / ubl}, type);
     case Op::Minimum: return hull({std::min(al, bl), std::min(ah, bh)}, type, zeros);
     case Op::Maximum: return hull({std::max(al, bl), std::max(ah, bh)}, type, zeros);

@@ -34,6 +34,7 @@ std::string mnemonic_of(const ir::Instruction& instruction, Type from, std::uint
     case Op::Divide: return "div." + rounded;
     case Op::Minimum: return "min." + extreme;
     case Op::Maximum: return "max." + extreme;
+    case Op::MultiplyHigh: return "mul.hi.u32";
     case Op::DivideUnsigned: return "div." + natural;
     case Op::And: return "and." + bits;
     case Op::Or: return "or." + bits;

@@ -132,6 +132,11 @@ Result compute(Writer& out, const ir::Instruction& instruction) {
   switch (instruction.op) {
     case Op::Divide:
     case Op::DivideUnsigned: return divide_integers(out, instruction);
+    case Op::MultiplyHigh: {
+      const Word pair = out.type(Opcode::TypeStruct, {x[0].type, x[0].type});
+      return out.emit(Opcode::CompositeExtract, x[0].type, out.emit(Opcode::UMulExtended, pair, x),
+                      1);
+    }
     case Op::Minimum: return out.apply(Extended::SMin, x[0], x[1]);
     case Op::Maximum: return out.apply(Extended::SMax, x[0], x[1]);
     case Op::LeadingZeros:

@@ -26,7 +26,7 @@ enum class Opcode : Word {
   FConvert = 115, ConvertUToPtr = 120, Bitcast = 124,
 
   FNegate = 127, IAdd = 128, FAdd = 129, ISub = 130, FSub = 131, IMul = 132, FMul = 133,
-  UDiv = 134, SDiv = 135, FDiv = 136, SDot = 4450, UDot = 4451, SUDot = 4452,
+  UDiv = 134, SDiv = 135, FDiv = 136, UMulExtended = 151, SDot = 4450, UDot = 4451, SUDot = 4452,
   ShiftRightLogical = 194, ShiftRightArithmetic = 195, ShiftLeftLogical = 196, BitwiseOr = 197,
   BitwiseXor = 198, BitwiseAnd = 199, Not = 200, BitCount = 205,
 

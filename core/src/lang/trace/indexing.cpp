@@ -38,6 +38,12 @@ Tensor<> with_extents(const Tensor<>& tensor, std::span<const Index> extents) {
   return detail::Access::tensor(data);
 }
 
+Value<> high_product(const Value<std::uint32_t>& a, const Value<std::uint32_t>& b) {
+  return lift("high_product", Takes::Integers, {a, b}, [](ir::Builder& code, DType, const Ids& x) {
+    return code.apply(Op::MultiplyHigh, x[0], x[1]);
+  });
+}
+
 Value<> saturating_cast(const Value<>& x, DType dtype) {
   if (x.dtype() == dtype || !is_integer(x.dtype()) || !is_integer(dtype)) return cast(x, dtype);
   const auto end_of_range = [&](double side) {

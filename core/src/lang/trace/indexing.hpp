@@ -23,6 +23,9 @@ void assume(const Value<>& condition);
 /// their bounds checks.
 [[nodiscard]] Tensor<> with_extents(const Tensor<>& tensor, std::span<const Index> extents);
 
+/// The upper half of the product of two u32.
+[[nodiscard]] Value<> high_product(const Value<std::uint32_t>& a, const Value<std::uint32_t>& b);
+
 /// As `element_cast` does. The language's own cast would wrap an integer.
 [[nodiscard]] Value<> saturating_cast(const Value<>& x, DType dtype);
 

@@ -66,6 +66,7 @@ Value Selector::apply(Op op, const Value& a, const Value& b) {
   if (op >= Op::Equal) return compare(op, a, b);
   if (is_float(a.type)) return apply_to_floats(op, a, b);
   if (op == Op::Divide || op == Op::DivideUnsigned) return divide(op, a, b);
+  if (op == Op::MultiplyHigh) return multiply_high(a, b);
   if (known(a) && known(b) && (op == Op::Add || op == Op::Multiply)) {
     return constant(a.type, op == Op::Add ? *known(a) + *known(b) : *known(a) * *known(b));
   }

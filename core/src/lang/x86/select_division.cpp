@@ -41,21 +41,25 @@ Value Selector::divide(Op op, const Value& a, const Value& b) {
   return {Type::I32, low_words(shifted)};
 }
 
+Value Selector::multiply_high(const Value& a, const Value& b) {
+  if (is_uniform(a) && is_uniform(b)) {
+    const Value product = scalar(Opcode::Multiply, a.as(Type::I64), b.as(Type::I64));
+    return with(Op::ShiftRightUnsigned, product, 32).as(Type::I32);
+  }
+  const auto down = [&](Reg x) { return vector(Opcode::vpsrlq, x, 0, 32); };
+  const Reg x = spread(a).low, y = spread(b).low;
+  const Reg even = down(vector(Opcode::vpmuludq, x, y));
+  const Reg odd = vector(Opcode::vpmuludq, down(x), is_uniform(b) ? y : down(y));
+  return select(table(Type::Bool, [](std::uint32_t lane) { return lane % 2; }), {Type::I32, odd},
+                {Type::I32, even});
+}
+
 /// By Granlund and Montgomery's multiplication with a reciprocal of 33 bits.
 Value Selector::divide_by_constant(const Value& a, std::uint32_t divisor) {
   const auto width = static_cast<int>(std::bit_width(divisor - 1));
   if (std::has_single_bit(divisor)) return with(Op::ShiftRightUnsigned, a, width);
   const std::uint64_t factor = (((std::uint64_t{1} << width) - divisor) << 32) / divisor + 1;
-  if (is_uniform(a)) {
-    const Value wide = a.as(Type::I64);
-    const Value high = with(Op::ShiftRightUnsigned, with(Op::Multiply, wide, factor), 32);
-    return with(Op::ShiftRightUnsigned, apply(Op::Add, high, wide), width).as(Type::I32);
-  }
-  const Reg x = spread(a).low, by = spread(constant(Type::I32, factor)).low;
-  const Reg even = vector(Opcode::vpsrlq, vector(Opcode::vpmuludq, x, by), 0, 32);
-  const Reg odd = vector(Opcode::vpmuludq, vector(Opcode::vpsrlq, x, 0, 32), by);
-  const Value high = select(table(Type::Bool, [](std::uint32_t lane) { return lane % 2; }),
-                            {Type::I32, odd}, {Type::I32, even});
+  const Value high = multiply_high(a, constant(Type::I32, factor));
   const Value half = with(Op::ShiftRightUnsigned, apply(Op::Subtract, a, high), 1);
   return with(Op::ShiftRightUnsigned, apply(Op::Add, high, half), width - 1);
 }

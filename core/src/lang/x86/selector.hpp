@@ -115,6 +115,7 @@ class Selector {
 
   // select_division.cpp
   Value divide(Op op, const Value& a, const Value& b);
+  Value multiply_high(const Value& a, const Value& b);
   Value divide_by_constant(const Value& a, std::uint32_t divisor);
 
   Value widen(Opcode op, Type type, Reg x);
