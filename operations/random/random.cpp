@@ -2,8 +2,7 @@
 #include "execution/tensors/tensor_state.hpp"
 #include "lang/trace/indexing.hpp"
 #include "operation/calling.hpp"
-#include "operation/portable.hpp"
-#include "operation/workload.hpp"
+#include "operation/step_list.hpp"
 #include "operations/random/sequence.hpp"
 #include "support/fail.hpp"
 
@@ -107,18 +106,15 @@ class Drawing final : public Problem {
 
     std::vector<PortableVariant> found;
     for (const std::uint64_t count : {1U, 4U, 16U}) {
-      Step step{built_in<draw_blocks>("random"),
-                unit_for_each(divide_up(slots.element_count(), count), driver.info),
-                {OperandArgument{Y}, ShapeArgument{slots}, OperandArgument{DeviceOffset},
-                 ScalarArgument{0, DType::U32}, ScalarArgument{1, DType::U32},
-                 ScalarArgument{2, DType::U32}, ScalarArgument{3, DType::U32},
-                 static_cast<int>(distribution()), fastest, count}};
-      const double each = distribution() == Distribution::Normal ? 40 : 15;
-      const Workload load{.bytes = static_cast<double>(y.dense_size()),
-                          .instructions = 40 + each * static_cast<double>(count * width)};
-      found.push_back(
-          {{"blocks", {{"count", std::to_string(count)}}, load.seconds(step.options, driver)},
-           {std::move(step)}});
+      const std::uint64_t each = distribution() == Distribution::Normal ? 40 : 15;
+      StepList steps{driver};
+      steps.add_for_each(built_in<draw_blocks>("random"), divide_up(slots.element_count(), count),
+                         {OperandArgument{Y}, ShapeArgument{slots}, OperandArgument{DeviceOffset},
+                          ScalarArgument{0, DType::U32}, ScalarArgument{1, DType::U32},
+                          ScalarArgument{2, DType::U32}, ScalarArgument{3, DType::U32},
+                          distribution(), fastest, count},
+                         {.instructions = 40 + each * count * width, .bytes = y.dense_size()});
+      found.push_back(std::move(steps).finish("blocks", {{"count", std::to_string(count)}}));
     }
     return found;
   }

@@ -1,7 +1,7 @@
 #include "operations/rope/problem.hpp"
 
 #include "operation/rows.hpp"
-#include "operation/workload.hpp"
+#include "operation/step_list.hpp"
 #include "operations/rope/angles.hpp"
 #include "operations/rope/kernel.hpp"
 
@@ -34,11 +34,10 @@ class Turning final : public Problem {
       for (std::uint32_t count = 1; count <= 8 && count < 2 * heads; count *= 2) {
         if (!shares_position() && count * width > 16) break;
         const Geometry geometry{pairs(), is_interleaved(), width, count, units};
-        Step step = turning_step(*this, geometry);
-        found.push_back({{"pairs",
-                          {{"width", std::to_string(width)}, {"count", std::to_string(count)}},
-                          workload_of(geometry).seconds(step.options, driver)},
-                         {std::move(step)}});
+        StepList steps{driver};
+        steps.add(turning_step(*this, geometry), work_of(geometry));
+        found.push_back(std::move(steps).finish(
+            "pairs", {{"width", std::to_string(width)}, {"count", std::to_string(count)}}));
       }
     }
     return found;
@@ -86,17 +85,14 @@ class Turning final : public Problem {
     return positions.strides[positions.rank - 1] == 0;
   }
 
-  [[nodiscard]] Workload workload_of(const Geometry& geometry) const {
+  [[nodiscard]] Workload work_of(const Geometry& geometry) const {
     const View &x = layouts[X].value(), &y = layouts[Y].value();
-    const double width = geometry.width, count = geometry.count;
-    const double rates =
-        width + (layouts[Frequencies] ? 0 : std::bit_width(pairs() / geometry.width));
-    const double angles = width * (shares_position() ? 1 : count);
-    const bool is_spaced = geometry.width > 1 || geometry.interleaved;
-    return {.bytes = static_cast<double>(x.dense_size() + y.dense_size()),
-            .instructions = 25.0 * static_cast<double>(x.rank) + 14 * rates + 45 * angles +
-                            count * (20 + 14 * width),
-            .spaced = is_spaced ? 4 * width * count : 0};
+    const std::uint64_t width = geometry.width, count = geometry.count;
+    const std::uint64_t rates = width + (layouts[Frequencies] ? 0 : power_count(pairs() / width));
+    const std::uint64_t angles = width * (shares_position() ? 1 : count);
+    return {.instructions = 25 * x.rank + 14 * rates + 45 * angles + count * (20 + 14 * width),
+            .bytes = x.dense_size() + y.dense_size(),
+            .spaced = width > 1 || geometry.interleaved ? 4 * width * count : 0};
   }
 };
 

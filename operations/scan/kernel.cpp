@@ -1,6 +1,7 @@
 #include "operations/scan/kernel.hpp"
 
 #include "lang/trace/indexing.hpp"
+#include "operation/step_list.hpp"
 #include "operations/scan/sums.hpp"
 
 #include <cubedock/lang.hpp>
@@ -170,7 +171,7 @@ std::vector<detail::Step> steps_for(const detail::Problem& problem, Types types,
   using namespace detail;
   const View &x = problem.layouts[X].value(), &y = problem.layouts[Y].value();
   const std::uint64_t length = x.extents().back();
-  const std::uint64_t block = tiling.is_across ? tiling.units * tiling.width : 1;
+  const std::uint64_t block = tiling.block();
   View slots = x;
   --slots.rank;
   slots.shape[slots.rank - 1] = divide_up(slots.shape[slots.rank - 1], block);
@@ -181,14 +182,10 @@ std::vector<detail::Step> steps_for(const detail::Problem& problem, Types types,
       {divide_up(slots.element_count(), std::uint64_t{tiling.rows}), tiling.parts},
       {tiling.units, tiling.rows, tiling.segments}};
   std::vector<StepArgument> arguments{
-      OperandArgument{X},
-      tiling.parts > 1 ? StepArgument{ScratchArgument{totals}} : ShapeArgument{},
-      ShapeArgument{slots},
-      tiling.turns(length),
-      types.terms,
-      tiling.is_across,
-      tiling.width,
-      tiling.count};
+      OperandArgument{X},   tiling.parts > 1 ? StepArgument{ScratchArgument{totals}} : no_tensor,
+      ShapeArgument{slots}, tiling.turns(length),
+      types.terms,          tiling.is_across,
+      tiling.width,         tiling.count};
 
   std::vector<Step> steps;
   if (tiling.parts > 1) steps.push_back({built_in<sum_parts>("sum parts"), options, arguments});

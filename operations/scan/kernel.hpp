@@ -33,6 +33,8 @@ struct Tiling {
   [[nodiscard]] std::uint32_t lanes() const { return is_across ? 1 : units; }
   /// A vector's elements in one row.
   [[nodiscard]] std::uint32_t run() const { return is_across ? 1 : width; }
+  /// The neighbouring rows that a segment's units take together.
+  [[nodiscard]] std::uint32_t block() const { return is_across ? units * width : 1; }
   [[nodiscard]] std::uint64_t turn_size() const {
     return std::uint64_t{segments} * count * lanes() * run();
   }

@@ -1,13 +1,17 @@
 #include "operations/scan/variants.hpp"
 
-#include "operation/workload.hpp"
+#include "operation/step_list.hpp"
 
 #include <bit>
+#include <numeric>
 
 namespace cubedock::operations::scan {
 namespace {
 
 using namespace detail;
+
+/// A larger cube is only for a long row that it takes alone.
+constexpr std::uint32_t usual_units = 256;
 
 /// Lavapipe ends a unit's loops after 65,535 turns in all.
 constexpr std::uint64_t most_software_turns = 32768;
@@ -52,7 +56,7 @@ class Tilings {
   }
 
   void add_cubes(Tiling tiling) {
-    const std::uint32_t size = std::min(256U, most_units_);
+    const std::uint32_t size = std::min(usual_units, most_units_);
     const std::uint64_t vectors = divide_up(length_, std::uint64_t{tiling.run()});
     const std::uint64_t takers = divide_up(vectors, std::uint64_t{tiling.count});
     if (tiling.count > 1 && tiling.count >= 2 * vectors) return;
@@ -65,7 +69,8 @@ class Tilings {
       tiling.segments = segments;
       const std::uint32_t sharing = tiling.units * segments;
       if (sharing > most_units_ || (segments > 1 && tiling.lanes() * segments >= 4 * takers)) break;
-      tiling.rows = std::max(size / 2 / sharing, 1U);
+      const std::uint64_t slots = outer_ * divide_up(inner_, std::uint64_t{tiling.block()});
+      tiling.rows = std::max({power_for(slots, size / 2 / sharing), plane_ / sharing, 1U});
       add_parts(tiling);
     }
   }
@@ -76,7 +81,7 @@ class Tilings {
       tiling.parts = divide_up(turns, most_software_turns);
     }
     const std::uint64_t cubes = add(tiling), fewest = tiling.parts;
-    if (tiling.count < 4) return;
+    if (tiling.count < 4 || tiling.units * tiling.segments > usual_units) return;
     for (const std::uint64_t each : {1U, 8U, 32U}) {
       const std::uint64_t wanted =
           std::max<std::uint64_t>(driver_.info.multiprocessor_count, 2) * each / cubes;
@@ -89,53 +94,58 @@ class Tilings {
 
   /// Gives the launch's cubes for one part.
   std::uint64_t add(const Tiling& tiling) {
-    std::vector<Step> steps = steps_for(problem_, types_, tiling);
-    const lang::LaunchOptions launch = steps.back().options;
-    KernelVariant variant{tiling.is_across ? "across" : "along",
-                          {{"width", std::to_string(tiling.width)},
-                           {"count", std::to_string(tiling.count)},
-                           {"segments", std::to_string(tiling.segments)}},
-                          workload_of(tiling, true).seconds(launch, driver_)};
+    const std::vector<Step> steps = steps_for(problem_, types_, tiling);
+    StepList list{driver_};
+    for (const Step& step : steps) list.add(step, work_of(tiling, &step == &steps.back()));
+    std::string kernel = tiling.is_across ? "across" : "along";
+    Parameters params{{"width", std::to_string(tiling.width)},
+                      {"count", std::to_string(tiling.count)},
+                      {"segments", std::to_string(tiling.segments)}};
     if (tiling.parts > 1) {
-      variant.kernel = "split_" + variant.kernel;
-      variant.params["parts"] = std::to_string(tiling.parts);
-      variant.seconds += workload_of(tiling, false).seconds(launch, driver_);
+      kernel = "split_" + kernel;
+      params["parts"] = std::to_string(tiling.parts);
     }
-    found_.push_back({std::move(variant), std::move(steps)});
-    return launch.cube_count.axes[0];
+    found_.push_back(std::move(list).finish(kernel, params));
+    return steps.back().options.cube_count.axes[0];
   }
 
   /// The bytes that moving a view costs, and whether neighbouring units have neighbours.
-  [[nodiscard]] std::pair<double, bool> traffic_of(const View& view, const Tiling& tiling) const {
+  [[nodiscard]] std::pair<std::uint64_t, bool> traffic_of(const View& view,
+                                                          const Tiling& tiling) const {
     const std::size_t axis = view.rank - (tiling.is_across ? 2 : 1);
-    const auto size = static_cast<double>(size_of(view.dtype));
-    const auto step = static_cast<double>(std::max<std::uint64_t>(view.strides[axis], 1));
-    const double elements = tiling.units * tiling.width;
-    const double run = elements >= static_cast<double>(view.shape[axis]) ? 64 : elements * size;
-    const double waste = step > 1 ? std::min(step, 32 / size) : std::max(64 / run, 1.0);
-    return {static_cast<double>(view.dense_size()) * waste,
-            step == 1 && tiling.width == 1 && tiling.units >= plane_};
+    const std::uint64_t size = size_of(view.dtype), step = view.strides[axis];
+    const std::uint64_t elements = std::uint64_t{tiling.units} * tiling.width;
+    const std::uint64_t run = elements >= view.shape[axis] ? 64 : elements * size;
+    const std::uint64_t waste =
+        step > 1 ? std::min(step, 32 / size) : divide_up(std::uint64_t{64}, run);
+    return {view.dense_size() * waste, step <= 1 && tiling.width == 1 && tiling.units >= plane_};
   }
 
   /// Of the scan, or else of summing the parts.
-  [[nodiscard]] Workload workload_of(const Tiling& tiling, bool scans) const {
+  [[nodiscard]] Workload work_of(const Tiling& tiling, bool scans) const {
     const auto [read, reads_as_one] = traffic_of(x_, tiling);
     const auto [written, writes_as_one] = traffic_of(y_, tiling);
-    const auto turns = static_cast<double>(tiling.turns(length_));
-    const double width = tiling.width, rows = width / tiling.run();
-    const double lanes = 4.0 * (std::bit_width(tiling.lanes()) - 1);
-    const double segments = tiling.segments == 1 ? 0
-                            : tiling.is_across   ? 30 + 3 * rows * tiling.segments
-                                                 : 50;
-    const double vector = scans ? 12 + 6 * width + lanes : 6 + 2 * width;
-    const double earlier =
-        scans ? static_cast<double>(tiling.parts - 1) / (tiling.lanes() * tiling.segments) : 0;
-    const double spaced = (reads_as_one ? 0 : 1) + (writes_as_one || !scans ? 0 : 1);
-    return {.bytes = read + (scans ? written : 0),
-            .instructions = 25.0 * static_cast<double>(x_.rank) + earlier * 10 * rows +
-                            turns * (tiling.count * vector + 8 * rows + (scans ? segments : 0)),
-            .trips = turns + std::ceil(earlier / 4) / 2,
-            .spaced = turns * tiling.count * width * spaced};
+    const std::uint64_t turns = tiling.turns(length_), width = tiling.width;
+    const std::uint64_t rows = width / tiling.run(), vectors = turns * tiling.count;
+    Workload work{.instructions = 25 * x_.rank + turns * 8 * rows + vectors * (6 + 2 * width),
+                  .bytes = read,
+                  .trips = turns,
+                  .spaced = reads_as_one ? 0 : vectors * width};
+    if (!scans) return work;
+
+    const std::uint64_t sharing = std::uint64_t{tiling.lanes()} * tiling.segments;
+    const std::uint64_t earlier = divide_up(tiling.parts - 1, sharing);
+    const std::uint64_t shared = tiling.segments == 1 ? 0
+                                 : tiling.is_across   ? rows * tiling.segments
+                                                      : 5;
+    work.instructions +=
+        vectors * (2 + 4 * width + 4 * std::bit_width(std::uint64_t{tiling.lanes()})) +
+        turns * (shared != 0 ? 30 + 4 * shared : 0) + earlier * 10 * rows;
+    work.bytes += written;
+    work.trips += divide_up(earlier, std::uint64_t{8});
+    work.spaced +=
+        (writes_as_one ? 0 : vectors * width) + (tiling.units < plane_ ? turns * shared : 0);
+    return work;
   }
 
   const Problem& problem_;
@@ -143,6 +153,8 @@ class Tilings {
   const Driver& driver_;
   const View &x_ = problem_.layouts[X].value(), &y_ = problem_.layouts[Y].value();
   std::uint64_t length_ = x_.extents().back(), inner_ = x_.shape[x_.rank - 2];
+  std::uint64_t outer_ = std::accumulate(x_.shape.begin(), x_.shape.begin() + x_.rank - 2,
+                                         std::uint64_t{1}, std::multiplies<>{});
   std::uint32_t most_units_ = std::bit_floor(max_units_of(driver_.info));
   std::uint32_t plane_ = driver_.kernel_target.value().plane_size;
   std::vector<PortableVariant> found_;

@@ -17,11 +17,6 @@ inline constexpr ShapeArgument no_tensor{};
   return !std::holds_alternative<ShapeArgument>(argument);
 }
 
-/// A `Workload` in whole numbers.
-struct StepWork {
-  std::uint64_t instructions = 0, bytes = 0, trips = 1, spaced = 0;
-};
-
 class StepList {
  public:
   explicit StepList(const Driver& driver) : driver_(&driver) {}
@@ -49,18 +44,17 @@ class StepList {
     return {layout};
   }
 
+  void add(Step step, const Workload& work) {
+    seconds_ += work.seconds(step.options, *driver_) + host_seconds;
+    steps_.push_back(std::move(step));
+  }
   void add(const SharedDefinition& kernel, std::uint64_t cubes, std::uint64_t units,
-           std::vector<StepArgument> arguments, const StepWork& work) {
-    steps_.push_back(
-        {kernel, {{cubes}, {static_cast<std::uint32_t>(units)}}, std::move(arguments)});
-    const auto real = [](std::uint64_t count) { return static_cast<double>(count); };
-    const Workload load{real(work.bytes), real(work.instructions), real(work.trips),
-                        real(work.spaced)};
-    seconds_ += load.seconds(steps_.back().options, *driver_) + host_seconds;
+           std::vector<StepArgument> arguments, const Workload& work) {
+    add({kernel, {{cubes}, {static_cast<std::uint32_t>(units)}}, std::move(arguments)}, work);
   }
   /// With `lang::absolute_pos()` counting to at least `count`.
   void add_for_each(const SharedDefinition& kernel, std::uint64_t count,
-                    std::vector<StepArgument> arguments, const StepWork& work) {
+                    std::vector<StepArgument> arguments, const Workload& work) {
     const std::uint64_t units = units_up_to(256);
     add(kernel, divide_up(count, units), units, std::move(arguments), work);
   }

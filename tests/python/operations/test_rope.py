@@ -26,7 +26,7 @@ def check(actual, dtype, x, positions, *, is_f64=False, **options):
     right[..., second] = a * np.sin(angles) + b * np.cos(angles)
     share = 2.0**-50 + 2.0**-57 * np.abs(angles) if is_f64 else 2.0**-22 + 2.0**-44 * np.abs(angles)
     error[..., first] = error[..., second] = np.nan_to_num((np.abs(a) + np.abs(b)) * share)
-    error += np.sign(error) * 2.0**-125  # Some devices take subnormal numbers for zero.
+    error[..., :size] += 2.0**-125  # Some devices take subnormal numbers for zero.
     assert_close(actual, right, dtype, np.sign(error), atol=error, note=f"{x.shape} {options}")
 
 

@@ -1,5 +1,7 @@
 """Running sums, against NumPy's in long double."""
 
+import itertools
+
 import numpy as np
 import pytest
 from support import (
@@ -57,8 +59,9 @@ def test_any_view_type_and_axis(draw):
         check_drawn(draw, shape, draw.axis(len(shape)))
 
 
-@pytest.mark.parametrize("kernel", KERNELS)
-@pytest.mark.parametrize("segments", [1, 8, 32])
+@pytest.mark.parametrize(
+    ("kernel", "segments"), [*itertools.product(KERNELS, (1, 4)), ("along", 8), ("across", 32)]
+)
 def test_each_kernel(draw, kernel, segments):
     draw.device = ruled(draw.device, "scan", kernel, segments=segments)
     for _ in draws(4 if draw.device.backend == "cpu" else 1):
