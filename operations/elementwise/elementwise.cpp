@@ -67,7 +67,7 @@ constexpr Map instance;
 class Arguments {
  public:
   Arguments(Elementwise function, std::span<const TensorOrNumber> given)
-      : name_(to_string(function)),
+      : name_(words_of<Elementwise>.at(static_cast<std::size_t>(function))),
         count_(given.size()),
         settings_{static_cast<std::uint64_t>(function)} {
     if (count_ != formula::operand_count(function)) {

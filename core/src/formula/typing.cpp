@@ -3,6 +3,8 @@
 #include "lang/signature.hpp"
 #include "support/fail.hpp"
 
+#include <cubedock/words.hpp>
+
 #include <algorithm>
 
 namespace cubedock {
@@ -98,7 +100,7 @@ bool compares(Elementwise function) {
 bool takes_reals(Elementwise function) { return domain_of(function) == Domain::Reals; }
 
 Typing typing_of(Elementwise function, std::span<OperandType> operands) {
-  const std::string_view name = to_string(function);
+  const std::string_view name = words_of<Elementwise>.at(static_cast<std::size_t>(function));
   if (operands.size() != operand_count(function)) {
     reject("{} takes {} operands, not {}", name, operand_count(function), operands.size());
   }

@@ -104,9 +104,9 @@ std::size_t Signature::hash() const {
   return sum;
 }
 
-Invocation::Invocation(const Definition& definition, const DeviceInfo& device,
-                       const std::array<std::uint64_t, 3>& cube_count, CubeSize cube_size,
-                       std::span<const Given> arguments)
+[[gnu::flatten]] Invocation::Invocation(const Definition& definition, const DeviceInfo& device,
+                                        const std::array<std::uint64_t, 3>& cube_count,
+                                        CubeSize cube_size, std::span<const Given> arguments)
     : definition_(definition), device_(device), cube_count_(cube_count), arguments_(arguments) {
   const std::string& name = definition.name;
   if (arguments.size() != definition.parameters.size()) {
@@ -193,7 +193,8 @@ std::uint64_t Invocation::scalar_of(std::size_t index, DType dtype) const {
   return bits_of(number, dtype);
 }
 
-void Invocation::refuse(std::size_t index, const std::string& reason) const {
+[[gnu::cold, gnu::noinline]] void Invocation::refuse(std::size_t index,
+                                                     const std::string& reason) const {
   const std::string& name = definition_.parameters[index].name;
   reject("cannot launch {}: argument {}{} {}", definition_.name, index + 1,
          name.empty() ? "" : " (" + name + ")", reason);

@@ -66,10 +66,18 @@ class Invocation {
              const std::array<std::uint64_t, 3>& cube_count, CubeSize cube_size,
              std::span<const Given> arguments);
 
+  /// For a later launch whose arguments differ only in their offsets and their values.
+  Invocation(const Invocation& first, std::span<const Given> arguments)
+      : launched(first.launched),
+        definition_(first.definition_),
+        device_(first.device_),
+        cube_count_(first.cube_count_),
+        arguments_(arguments) {}
+
   /// The bits of a parameter, in the low bytes. Throws where a number does not fit its type.
   [[nodiscard]] std::uint64_t value_of(const ir::Parameter& parameter) const;
 
-  Signature signature;
+  Signature signature;           ///< Empty for a later launch.
   cubedock::CubeCount launched;  ///< What the plugin is given. A side of 0 launches nothing.
 
  private:

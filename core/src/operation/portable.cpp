@@ -60,7 +60,10 @@ class CompiledStep {
     if (!step_.identity.empty()) {
       step_.kernel = device->kernels->first_of(step_.identity, step_.kernel);
     }
-    kernel_ = device->kernels->find(device, step_.kernel, invoke(device->driver, given_).signature);
+    first_ = std::make_unique<lang::Invocation>(
+        *step_.kernel, device->driver.info, step_.options.cube_count.axes, step_.options.cube_size,
+        std::span{given_.data(), given_.size()});
+    kernel_ = device->kernels->find(device, step_.kernel, first_->signature);
     if (!kernel_->messages.empty()) reject("{}: an operation's kernel cannot print", kernel_->name);
     if (!kernel_->overflow.empty()) {
       store_ = std::make_unique<CompiledStep>(device, problem, storing_step(), 0);
@@ -79,7 +82,7 @@ class CompiledStep {
       }
     }
     const Driver& driver = launch.stream.driver();
-    const lang::Invocation invocation = invoke(driver, given);
+    const lang::Invocation invocation{*first_, {given.data(), given.size()}};
 
     boost::container::small_vector<cubedock_argument, 8> buffers;
     for (const lang::ir::Memory& memory : kernel_->buffers) {
@@ -139,14 +142,6 @@ class CompiledStep {
     return {.dtype = argument.dtype, .number = argument.number};
   }
 
-  [[nodiscard]] lang::Invocation invoke(const Driver& driver, const Givens& given) const {
-    return {*step_.kernel,
-            driver.info,
-            step_.options.cube_count.axes,
-            step_.options.cube_size,
-            {given.data(), given.size()}};
-  }
-
   [[nodiscard]] cubedock_address address_of(const Launch& launch, std::size_t index) const {
     if (spans_[index] == 0) return {};
     const auto* operand = std::get_if<OperandArgument>(&step_.arguments[index]);
@@ -178,6 +173,7 @@ class CompiledStep {
   std::uint64_t spare_;
   Givens given_;                      ///< They view the layouts in `step_`.
   std::vector<std::uint64_t> spans_;  ///< In bytes, for the arguments that are tensors.
+  std::unique_ptr<lang::Invocation> first_;
   std::shared_ptr<const CompiledKernel> kernel_;
   std::unique_ptr<CompiledStep> store_;
 };

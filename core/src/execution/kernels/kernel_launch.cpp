@@ -150,19 +150,18 @@ std::uint64_t launch(StreamState& stream, const std::shared_ptr<const lang::Defi
 
 void issue(const Driver& driver, const Command& command, const CompiledKernel& kernel,
            const lang::Invocation& invocation, std::span<const cubedock_argument> buffers) {
-  boost::container::small_vector<cubedock_argument, 24> passed{buffers.begin(), buffers.end()};
-  for (cubedock_argument& buffer : passed) {
-    const std::uint64_t before = buffer.address.offset & (driver.info.argument_alignment - 1);
-    buffer.address.offset -= before;
-    buffer.size += before;
+  const std::size_t count = kernel.parameters.size();
+  boost::container::small_vector<cubedock_argument, 24> passed(buffers.size() + count,
+                                                               boost::container::default_init);
+  boost::container::small_vector<std::uint64_t, 24> values(count, boost::container::default_init);
+  cubedock_argument* next = passed.data();
+  for (const auto& [kind, size, value, address] : buffers) {
+    const std::uint64_t before = address.offset & (driver.info.argument_alignment - 1);
+    *next++ = {kind, size + before, value, {address.memory, address.offset - before}};
   }
-  boost::container::small_vector<std::uint64_t, 24> values;
-  values.reserve(kernel.parameters.size());
-  for (const lang::ir::Parameter& parameter : kernel.parameters) {
-    passed.push_back({CUBEDOCK_ARGUMENT_SCALAR,
-                      size_of(parameter.type),
-                      &values.emplace_back(invocation.value_of(parameter)),
-                      {}});
+  for (std::size_t i = 0; i < count; ++i) {
+    values[i] = invocation.value_of(kernel.parameters[i]);
+    *next++ = {CUBEDOCK_ARGUMENT_SCALAR, size_of(kernel.parameters[i].type), &values[i], {}};
   }
   const auto [x, y, z] = invocation.launched;
   const cubedock_launch launch{
