@@ -120,6 +120,14 @@ def test_elements_are_converted_before_they_are_summed(cpu, dtype):
     assert_close(sums, np.cumsum(rounded(values, dtype), dtype=running), dtype)
 
 
+def test_out_may_have_another_type(cpu):
+    narrow, wide = np.zeros(3, np.int8), np.zeros(300, np.float32)
+    cubedock.cumulative_sum(np.full(3, 100), out=narrow, device=cpu)
+    assert narrow.tolist() == [100, -56, 44]
+    cubedock.cumulative_sum(cubedock.ones(300, dtype="bf16", device=cpu), out=wide)
+    assert wide.tolist() == list(range(1, 301))
+
+
 def test_an_empty_row_has_only_its_initial_zero(device):
     sums = cubedock.cumulative_sum(np.ones((2, 0)), axis=1, include_initial=True, device=device)
     assert sums.tolist() == [[0], [0]]
