@@ -112,7 +112,7 @@ void create_fused(FusedFunction* function, std::vector<Step> steps,
       [steps = std::move(steps), results = std::move(results)](std::span<const Expression> given) {
         const std::vector<Expression> arguments(given.begin(), given.end());
         std::size_t next = 0;
-        const auto values = take_steps(steps, [&](auto...) { return arguments.at(next++); });
+        const auto values = take_steps(steps, [&](const auto&...) { return arguments.at(next++); });
         return map_each(results, [&](std::size_t position) { return values.at(position); });
       }};
 }

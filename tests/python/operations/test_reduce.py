@@ -73,7 +73,7 @@ def test_drawn_calls(draw, name):
 def test_the_elements_are_converted_to_dtype_first(draw):
     for _ in draws(4):
         dtype, wanted = draw.choice((*INTEGERS, "bool")), draw.choice((*INTEGERS, "f32", "f64"))
-        x, values = draw.operand(dtype, draw.shape((1, 2, 3)), scale=30)
+        x, _ = draw.operand(dtype, draw.shape((1, 2, 3)), scale=30)
         converted = read(x.astype(wanted))
         assert_close(cubedock.sum(x, axis=0, dtype=wanted), converted.sum(0), wanted, note=dtype)
     x = cubedock.asarray(np.float32([1.5, 2.5, 2**24, 1]), device=draw.device)
