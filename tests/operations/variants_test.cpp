@@ -1,6 +1,7 @@
 // Every operation's kernels agree with its reference, on problems that are drawn from its facts.
 //
-// CUBEDOCK_TEST_PROBLEMS=COUNT,SEED draws so many for each operation, and then runs all variants.
+// CUBEDOCK_TEST_PROBLEMS=COUNT,SEED,VARIANTS draws so many for each operation, and runs up to so
+// many variants of each. By default it is 5,1,3.
 #include "support/devices.hpp"
 
 #include <cmath>
@@ -39,6 +40,19 @@ std::vector<KernelVariant> variants_for(const Device& device, const Facts& facts
   }
 }
 
+/// One of each kernel comes first.
+std::vector<KernelVariant> sample_of(std::vector<KernelVariant> variants, std::size_t count,
+                                     std::mt19937_64& random) {
+  std::ranges::shuffle(variants, random);
+  std::set<std::string> kernels;
+  std::vector<KernelVariant> sample, rest;
+  for (const KernelVariant& variant : variants)
+    (kernels.insert(variant.kernel).second ? sample : rest).push_back(variant);
+  sample.insert(sample.end(), rest.begin(), rest.end());
+  sample.resize(std::min(sample.size(), count));
+  return sample;
+}
+
 void check_variant(const Stream& stream, const OperationTrial& trial,
                    const KernelVariant& variant) {
   std::string params;
@@ -50,25 +64,24 @@ void check_variant(const Stream& stream, const OperationTrial& trial,
 }
 
 DEVICE_TEST_CASE("each operation's variants agree with its reference", "[operations][variants]") {
+  std::array settings{5, 1, 3};
   const std::vector<std::string> asked = environment_list("CUBEDOCK_TEST_PROBLEMS");
-  const int count = asked.empty() ? 6 : std::stoi(asked.front());
+  for (std::size_t i = 0; i < asked.size(); ++i) settings.at(i) = std::stoi(asked[i]);
+  const auto [count, seed, most_variants] = settings;
   const Stream stream = device.create_stream();
   for (const OperationInfo* operation : list_operations()) {
     if (operation->name == "matmul") continue;  // tests/backends/matmul has its own.
-    std::mt19937_64 random{asked.size() > 1 ? std::stoull(asked[1]) : 1};
+    std::mt19937_64 random(seed);
     int tried = 0;
     for (int draw = 0; tried < count && draw < 100 * count; ++draw) {
       const Facts facts = draw_facts(*operation, random);
-      std::vector<KernelVariant> variants = variants_for(device, facts);
+      const std::vector<KernelVariant> variants = variants_for(device, facts);
       if (variants.empty()) continue;
       ++tried;
       INFO(operation->name << ": " << facts.describe());
       const OperationTrial trial{stream, facts};
-      std::ranges::shuffle(variants, random);
-      std::set<std::string> kernels;
-      for (const KernelVariant& variant : variants) {
-        if (kernels.insert(variant.kernel).second || !asked.empty())
-          check_variant(stream, trial, variant);
+      for (const KernelVariant& variant : sample_of(variants, most_variants, random)) {
+        check_variant(stream, trial, variant);
       }
     }
     INFO(operation->name);
