@@ -12,7 +12,7 @@ static_assert(std::endian::native == std::endian::little, "a fill reads the low 
 
 constexpr std::uint64_t bytes_per_task = 512 << 10;
 /// Of the squares in which a transposition is done.
-constexpr std::uint64_t side = 64;
+constexpr std::uint64_t side = 128;
 
 /// Moves `count` elements along the last axis. Strides count elements.
 using MoveRun = void (*)(std::byte* destination, std::uint64_t destination_stride,
@@ -117,7 +117,7 @@ class TranspositionJob {
   }
 
   void operator()(Workers& workers) const {
-    const std::uint64_t count = squares_.transform.element_count(), step = 32;
+    const std::uint64_t count = squares_.transform.element_count(), step = 8;
     workers.for_each(divide_up(count, step), [&](std::uint64_t task, std::byte* workspace) {
       for (std::uint64_t square = task * step; square < std::min(count, (task + 1) * step);
            ++square) {

@@ -2,6 +2,7 @@
 
 #include "formula/functions.hpp"
 #include "formula/reducers.hpp"
+#include "operation/workload.hpp"
 #include "support/arithmetic.hpp"
 
 #include <algorithm>
@@ -11,23 +12,8 @@
 namespace cubedock::formula {
 namespace {
 
-/// Of one multiprocessor of a recent card.
-namespace card {
-constexpr double bandwidth = 22e9;       ///< Its share, when all are busy.
-constexpr double lone_bandwidth = 70e9;  ///< When few are.
-constexpr double instructions = 1.6e11;  ///< Of units, each second.
-constexpr double units = 2048, cubes = 32, registers = 65536;
-constexpr double latency = 0.8e-6, step = 2e-9, barrier = 0.1e-6, start = 0.02e-6, launch = 1.5e-6;
-}  // namespace card
-
-/// Of one core.
-namespace core {
-constexpr double bandwidth = 15e9;
-constexpr double instructions = 6e9;            ///< Of planes, each second.
-constexpr double cube = 10, plane_switch = 15;  ///< In instructions.
-constexpr double registers = 8;                 ///< For elements.
-constexpr double launch = 3e-6;
-}  // namespace core
+namespace card = detail::card;
+namespace core = detail::core;
 
 /// A little more than the greatest, so that the others still count.
 double bottleneck(double a, double b, double c) {
@@ -131,7 +117,7 @@ double CostModel::seconds(const Tiling& tiling, std::uint64_t row_slots,
   } else if (transposed_ != 0) {
     load.run = 1;
   }
-  return is_gpu(device_) ? on_gpu(tiling, demand, load) : on_cpu(tiling, demand, load);
+  return detail::is_gpu(device_) ? on_gpu(tiling, demand, load) : on_cpu(tiling, demand, load);
 }
 
 double CostModel::on_gpu(const Tiling& tiling, const Demand& demand, const Load& load) const {

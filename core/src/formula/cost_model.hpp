@@ -5,10 +5,6 @@
 
 namespace cubedock::formula {
 
-[[nodiscard]] inline bool is_gpu(const DeviceInfo& device) {
-  return device.kind == DeviceKind::Discrete || device.kind == DeviceKind::Integrated;
-}
-
 class CostModel {
  public:
   CostModel(const Formula& formula, const Space& space, const DeviceInfo& device,

@@ -1,8 +1,7 @@
 #include "formula/problem.hpp"
 
-#include "formula/kernel.hpp"
+#include "formula/launches.hpp"
 #include "formula/reference.hpp"
-#include "lang/signature.hpp"
 #include "operation/portable.hpp"
 #include "support/fail.hpp"
 
@@ -42,17 +41,11 @@ class FormulaProblem final : public Problem {
                         {"group", std::to_string(tiling.group)},
                         {"rows", std::to_string(tiling.rows)}};
       if (tiling.strategy == Strategy::Split) params["parts"] = std::to_string(tiling.parts);
-      const auto steps = [this, &driver, chosen = tiling] {
-        return steps_for(chosen, driver.info);
-      };
-      const std::uint64_t scratch_size =
-          tiling.strategy != Strategy::Split
-              ? 0
-              : state_arrays(plan_for(tiling, driver.info), tiling).second;
-      found.push_back(
-          {{std::string{to_string(tiling.strategy)}, std::move(params), seconds, scratch_size},
-           {},
-           steps});
+      const Launches launches{formula_, space_, tiling, driver.info};
+      found.push_back({{std::string{to_string(tiling.strategy)}, std::move(params), seconds,
+                        launches.scratch_size()},
+                       {},
+                       [this, launches] { return launches.steps(operation.info.name); }});
     }
     return found;
   }
@@ -67,103 +60,11 @@ class FormulaProblem final : public Problem {
   }
 
   [[nodiscard]] std::string tuning_note() const override {
-    return fmt::format("{:x}", std::hash<std::string>{}(plan_for({}, {}).identity()));
+    return fmt::format("{:x}",
+                       std::hash<std::string>{}(Launches{formula_, space_, {}, {}}.identity()));
   }
 
  private:
-  [[nodiscard]] KernelPlan plan_for(const Tiling& tiling, const DeviceInfo& device) const {
-    KernelPlan plan{formula_,
-                    plan_walk(space_, tiling, device),
-                    {},
-                    space_.row_length() >= lang::narrow_limit && formula_->counts_positions()};
-    for (std::size_t operand = 0; operand < layouts.size(); ++operand) {
-      plan.operands.push_back({space_.axes_of(operand), space_.varies(operand),
-                               tiling.strategy == Strategy::Tiled && !roles[operand].is_output() &&
-                                   space_.is_transposed(operand)});
-    }
-    return plan;
-  }
-
-  [[nodiscard]] std::vector<StepArgument> arguments_for(const KernelPlan& plan,
-                                                        const Tiling& tiling) const {
-    View rows = slots_of(space_, space_.kept, tiling.width);
-    if (tiling.strategy == Strategy::Tiled) {
-      rows.shape[rows.rank - 1] = divide_up(rows.shape[rows.rank - 1], std::uint64_t{tiling.rows});
-    }
-    std::vector<StepArgument> arguments{ShapeArgument{space_.whole}, ShapeArgument{rows},
-                                        ShapeArgument{slots_of(space_, space_.along, tiling.width)},
-                                        divide_up(turn_count(space_, tiling), tiling.parts)};
-    for (std::size_t operand = 0; operand < layouts.size(); ++operand) {
-      const View given = space_.views[operand].value_or(View{});
-      View view{.dtype = given.dtype};
-      for (std::size_t axis = 0; axis < given.rank; ++axis) {
-        if (given.strides[axis] == 0) continue;
-        view.shape[view.rank] = given.shape[axis];
-        view.strides[view.rank++] = given.strides[axis];
-      }
-      if (plan.operands[operand].is_staged) {
-        std::swap(view.shape[view.rank - 1], view.shape[view.rank - 2]);
-        std::swap(view.strides[view.rank - 1], view.strides[view.rank - 2]);
-      }
-      arguments.emplace_back(OperandArgument{operand, view});
-    }
-    for (const Node& node : formula_->nodes) {
-      if (node.kind == Node::Kind::Number)
-        arguments.emplace_back(ScalarArgument{node.bits, node.dtype});
-    }
-    if (tiling.strategy != Strategy::Split) return arguments;
-    for (const View& states : state_arrays(plan, tiling).first)
-      arguments.emplace_back(ScratchArgument{states});
-    return arguments;
-  }
-
-  /// In scratch memory, and their size in all.
-  [[nodiscard]] std::pair<std::vector<View>, std::uint64_t> state_arrays(
-      const KernelPlan& plan, const Tiling& tiling) const {
-    const std::vector<DType> types = plan.state_types();
-    const std::uint64_t rows = slots_of(space_, space_.kept, tiling.width).element_count() *
-                               (space_.is_across() ? tiling.width : 1);
-    std::vector<View> arrays;
-    std::uint64_t size = 0;
-    for (const DType dtype : all_dtypes) {
-      const auto values = static_cast<std::uint64_t>(std::ranges::count(types, dtype));
-      if (values == 0) continue;
-      View& states =
-          arrays.emplace_back(View{nullptr, size, dtype, 3, {values, tiling.parts, rows}});
-      states.set_dense_strides();
-      size += align_up(states.span(), max_alignment);
-    }
-    return {arrays, size};
-  }
-
-  [[nodiscard]] std::vector<Step> steps_for(const Tiling& tiling, const DeviceInfo& device) const {
-    KernelPlan plan = plan_for(tiling, device);
-    const std::vector<StepArgument> arguments = arguments_for(plan, tiling);
-    const auto step = [&](std::optional<std::size_t> pass, std::uint64_t parts) {
-      plan.pass = pass;
-      const std::uint64_t blocks = block_count(space_, tiling);
-      return Step{
-          std::make_shared<const lang::Definition>(lang::Definition{
-              std::string{operation.info.name}, std::vector<lang::ParameterType>(arguments.size()),
-              [plan](auto given) { trace_kernel(plan, given); }}),
-          {plan.walk.part_axis() == 0 ? lang::CubeCount{parts, blocks}
-                                      : lang::CubeCount{blocks, parts},
-           {tiling.units()}},
-          arguments,
-          plan.identity()};
-    };
-    if (tiling.strategy != Strategy::Split) return {step({}, tiling.parts)};
-
-    std::vector<Step> steps;
-    const std::size_t last = std::ranges::max(formula_->stages(false));
-    for (std::size_t pass = 0; pass < last; ++pass) steps.push_back(step(pass, tiling.parts));
-    const std::span results = std::span{plan.operands}.first(formula_->results.size());
-    if (std::ranges::any_of(results, &OperandPlan::varies))
-      steps.push_back(step(last, tiling.parts));
-    if (!std::ranges::all_of(results, &OperandPlan::varies)) steps.push_back(step(last + 1, 1));
-    return steps;
-  }
-
   std::shared_ptr<const Formula> formula_;
   Space space_;
 };

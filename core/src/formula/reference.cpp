@@ -41,8 +41,9 @@ Expected map_on_host(const Node& node, const std::vector<Expected>& values) {
   const double value = compute_on_host(function, operands, node.operand_type);
   // What is stored in a narrow type may be found by a rougher way.
   const bool is_rough = takes_reals(function) && computed_as(node.dtype) != node.dtype;
-  Expected result{wrapped(value, node.dtype),
-                  (is_rough ? 256 : 16) * roundoff(node.dtype) * std::abs(value)};
+  // Its two terms may cancel.
+  const double size = std::abs(value) + (function == Elementwise::LogAddExp ? 1 : 0);
+  Expected result{wrapped(value, node.dtype), (is_rough ? 256 : 16) * roundoff(node.dtype) * size};
   for (std::size_t i = 0; i < node.operands.size(); ++i) {
     const double error = values[node.operands[i]].tolerance;
     if (error == 0) continue;

@@ -2,6 +2,7 @@
 
 #include "execution/kernels/built_in.hpp"
 #include "formula/cost_model.hpp"
+#include "operation/workload.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -51,7 +52,7 @@ class Search {
   void try_width(std::uint32_t width) {
     const std::uint64_t slots = slots_of(space_, space_.along, width).element_count();
     const std::uint64_t row_slots = slots_of(space_, space_.kept, width).element_count();
-    const std::uint32_t least = is_gpu(device_) ? 64 : device_.plane_size;
+    const std::uint32_t least = detail::is_gpu(device_) ? 64 : device_.plane_size;
     const std::uint32_t most = std::bit_floor(detail::max_units_of(device_));
     for (std::uint32_t group = 1; group <= std::min<std::uint64_t>(most, std::bit_ceil(slots));
          group *= 2) {

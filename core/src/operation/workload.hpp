@@ -10,6 +10,29 @@
 
 namespace cubedock::detail {
 
+/// Of one multiprocessor of a recent card. Times are in seconds.
+namespace card {
+inline constexpr double bandwidth = 22e9;       ///< Its share, when all are busy.
+inline constexpr double lone_bandwidth = 70e9;  ///< When few are.
+inline constexpr double instructions = 1.6e11;  ///< Of units, each second.
+inline constexpr double units = 2048, cubes = 32, registers = 65536;
+inline constexpr double latency = 0.8e-6, step = 2e-9, barrier = 0.1e-6, start = 0.02e-6,
+                        launch = 1.5e-6;
+}  // namespace card
+
+/// Of one core of a processor.
+namespace core {
+inline constexpr double bandwidth = 15e9;
+inline constexpr double instructions = 6e9;            ///< Of planes, each second.
+inline constexpr double cube = 10, plane_switch = 15;  ///< In instructions.
+inline constexpr double registers = 8;                 ///< For elements.
+inline constexpr double launch = 3e-6;
+}  // namespace core
+
+[[nodiscard]] inline bool is_gpu(const DeviceInfo& device) {
+  return device.kind == DeviceKind::Discrete || device.kind == DeviceKind::Integrated;
+}
+
 struct Workload {
   std::uint64_t instructions = 0;  ///< Of one unit.
   std::uint64_t bytes = 0;         ///< In all, with what comes along in a line of the cache.
@@ -26,17 +49,21 @@ struct Workload {
     const double processors = std::max(real(driver.info.multiprocessor_count), 1.0);
     const double rounds = std::ceil(cubes / processors);
 
-    if (driver.info.kind != DeviceKind::Discrete && driver.info.kind != DeviceKind::Integrated) {
+    if (!is_gpu(driver.info)) {
       // A core's lanes move as one only where each has the next element.
-      const double issue =
-          rounds * (50 + planes * (real(instructions) + 2 * lanes * real(spaced))) / 6e9;
-      return 3e-6 + std::hypot(real(bytes) / (std::min(processors, cubes) * 15e9), issue);
+      const double issue = rounds *
+                           (50 + planes * (real(instructions) + 2 * lanes * real(spaced))) /
+                           core::instructions;
+      return core::launch +
+             std::hypot(real(bytes) / (std::min(processors, cubes) * core::bandwidth), issue);
     }
-    const double resident = std::clamp(std::floor(1280 / (planes * lanes)), 1.0, 32.0);
-    const double life = real(trips) * 0.7e-6 + real(instructions) * 2e-9;
-    return 1.5e-6 + std::hypot(real(bytes) / std::min(processors * 22e9, cubes * 70e9),
-                               rounds * planes * lanes * real(instructions) / 1.6e11,
-                               std::ceil(rounds / resident) * life);
+    const double resident = std::clamp(std::floor(1280 / (planes * lanes)), 1.0, card::cubes);
+    const double life = real(trips) * card::latency + real(instructions) * card::step;
+    return card::launch +
+           std::hypot(
+               real(bytes) / std::min(processors * card::bandwidth, cubes * card::lone_bandwidth),
+               rounds * planes * lanes * real(instructions) / card::instructions,
+               std::ceil(rounds / resident) * life);
   }
 };
 

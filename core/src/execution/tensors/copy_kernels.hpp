@@ -8,6 +8,10 @@ namespace cubedock::detail {
 
 [[nodiscard]] bool can_copy_by_kernel(const Driver& driver, DType destination, DType source);
 
+/// On a processor, the language's vector code is many times as fast as a loop over any two types.
+[[nodiscard]] bool converts_sooner_by_kernel(const Driver& driver, const View& destination,
+                                             const View& source);
+
 /// These two check nothing, and give the position of their command. The views have one shape, with
 /// at least one axis and one element.
 std::uint64_t copy_by_kernel(StreamState& stream, const CommandLabel& label, View destination,

@@ -62,14 +62,15 @@ std::uint64_t copy_runs(StreamState& stream, const CommandLabel& label, const Vi
   return command.position;
 }
 
-/// By the plugin's transform, unless that lacks the types or declines them.
+/// By the plugin's transform, unless that lacks the types, declines them or is slower.
 std::uint64_t copy_on_device(StreamState& stream, const CommandLabel& label,
                              const View& destination, const View& source) {
   const Driver& driver = stream.driver();
   const bool has_kernel = can_copy_by_kernel(driver, destination.dtype, source.dtype);
   // A list would hear of a declined conversion only as it is replayed.
   const bool must_not_ask =
-      has_kernel && destination.dtype != source.dtype && stream.records_list();
+      has_kernel && ((destination.dtype != source.dtype && stream.records_list()) ||
+                     converts_sooner_by_kernel(driver, destination, source));
   if (has_transform(driver, destination.dtype, source.dtype) && !must_not_ask) {
     Command command = begin_copy(stream, label, destination, source);
     try {

@@ -21,13 +21,17 @@ void assume(const Value<>& condition) {
 }
 
 std::vector<Index> unravel(const Index& position, const Tensor<>& shape) {
+  return unravel(position, shape, shape.rank());
+}
+
+std::vector<Index> unravel(const Index& position, const Tensor<>& shape, std::size_t rank) {
   std::vector<Index> index;
   Index rest = position;
-  for (int axis = static_cast<int>(shape.rank()) - 1; axis > 0; --axis) {
+  for (int axis = static_cast<int>(rank) - 1; axis > 0; --axis) {
     index.emplace_back(rest % shape.shape(axis));
     rest = rest / shape.shape(axis);
   }
-  if (shape.rank() != 0) index.push_back(rest);
+  if (rank != 0) index.push_back(rest);
   return {index.rbegin(), index.rend()};
 }
 

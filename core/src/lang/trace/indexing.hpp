@@ -18,6 +18,9 @@ void assume(const Value<>& condition);
 /// The index of an element of that shape, from its position in row-major order. For a position past
 /// the end, the first is out of bounds.
 [[nodiscard]] std::vector<Index> unravel(const Index& position, const Tensor<>& shape);
+/// The same for the first so many axes alone.
+[[nodiscard]] std::vector<Index> unravel(const Index& position, const Tensor<>& shape,
+                                         std::size_t rank);
 
 /// The same tensor, whose extents are known to equal these. Tensors that share their extents share
 /// their bounds checks.
