@@ -36,7 +36,9 @@ KernelTarget kernel_target_for([[maybe_unused]] std::uint64_t vector_bits) {
     return {
         .target = "x86_64",
         .format = "x86_64",
-        .level = vector_bits == 512 ? 4U : 3U,
+        .level = vector_bits < 512                      ? 3U
+                 : __builtin_cpu_supports("avx512vnni") ? 5U
+                                                        : 4U,
         .plane_size = static_cast<std::uint32_t>(vector_bits / 32),
         .features = kernel_f64 | kernel_i64_atomics | kernel_f32_atomic_add | kernel_packed_dot};
   }

@@ -16,7 +16,8 @@ struct MachineCode {
   static constexpr std::array<char, 8> x86_64{'c', 'd', 'x', '8', '6', '_', '6', '4'};
 
   std::array<char, 8> magic = x86_64;
-  std::uint64_t level = 0;  ///< As in `cubedock_kernel_target_extension`.
+  /// As in `cubedock_kernel_target_extension`. 5 is x86-64-v4 with VNNI.
+  std::uint64_t level = 0;
   std::uint64_t size = 0;   ///< Of the whole.
   std::uint64_t entry = 0;  ///< The offset of the function.
   std::uint64_t workspace_size = 0;

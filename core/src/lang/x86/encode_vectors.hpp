@@ -35,6 +35,7 @@ class VectorEncoder : public ScalarEncoder {
   void encode_vector(const Step& step, int out) {
     using Xbyak::Opmask;
     if (step.op == Opcode::MultiplyAdd) return multiply_add(step, out);
+    if (step.op == Opcode::AddByteProducts) return add_byte_products(step, out);
     if (step.op == Opcode::Broadcast) return broadcast(step, out);
     const Reg second = step.inputs[1];
     const bool is_wide = step.size == 8;
@@ -149,6 +150,15 @@ class VectorEncoder : public ScalarEncoder {
     const Vector factor = vector(in(b, 1));
     step.size == 8 ? vfmadd213pd(result, factor, vector_operand(c))
                    : vfmadd213ps(result, factor, vector_operand(c));
+  }
+
+  /// The instruction adds to its result, which therefore must not be a factor.
+  void add_byte_products(const Step& step, int out) {
+    const Reg a = step.inputs[0], b = step.inputs[1], sum = step.inputs[2];
+    const int total = real(a) == out || real(b) == out ? first_spare_vector : out;
+    fetch(total, sum);
+    vpdpbusd(vector(total), vector(in(a, 1)), vector_operand(b));
+    if (total != out) vmovaps(vector(out), vector(total));
   }
 
   void broadcast(const Step& step, int out) {

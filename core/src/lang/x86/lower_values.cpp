@@ -44,7 +44,12 @@ Value Lowering::compute(Id id) {
       case Op::Select: return select_.select(x[0], x[1], x[2]);
       case Op::MultiplyAdd: return select_.multiply_add(x[0], x[1], x[2]);
       case Op::PackedDot:
-        return select_.apply(Op::Add, select_.packed_dot(x[0], x[1], made.bits), x[2]);
+        // The bits of a uniform float are in all lanes already.
+        for (const std::size_t i : {0, 1}) {
+          const ir::Instruction& factor = program_.code[made.operands[i]];
+          if (factor.op == Op::Reinterpret) x[i] = value(factor.operands[0]).as(Type::I32);
+        }
+        return select_.packed_dot(x[0], x[1], x[2], made.bits);
       case Op::Shuffle: return select_.shuffle(x[0], x[1]);
       case Op::Agreed: return select_.first_lane(x[0]);
       case Op::Ballot:

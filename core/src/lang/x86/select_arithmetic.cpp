@@ -213,7 +213,12 @@ Value Selector::multiply_add(const Value& a, const Value& b, const Value& c) {
   return {a.type, part(&Value::low), x.high == 0 ? 0 : part(&Value::high)};
 }
 
-Value Selector::packed_dot(const Value& a, const Value& b, std::uint64_t signs) {
+Value Selector::packed_dot(const Value& a, const Value& b, const Value& sum, std::uint64_t signs) {
+  if (has_vnni_ && (signs == 1 || signs == 2)) {
+    const Reg x = spread(a).low, y = spread(b).low;
+    const std::array<Reg, 4> inputs{signs == 1 ? y : x, signs == 1 ? x : y, spread(sum).low};
+    return {Type::I32, code_.pure(Bank::Vector, {Opcode::AddByteProducts, 4, inputs})};
+  }
   // The even or the odd bytes, as integers of 16 bits.
   const auto bytes = [&](const Value& x, bool is_even, bool is_signed) {
     const Reg high = is_even ? vector(Opcode::vpsllw, spread(x).low, 0, 8) : spread(x).low;
@@ -223,7 +228,7 @@ Value Selector::packed_dot(const Value& a, const Value& b, std::uint64_t signs) 
     return Value{Type::I32, vector(Opcode::vpmaddwd, bytes(a, is_even, (signs & 1) != 0),
                                    bytes(b, is_even, (signs & 2) != 0))};
   };
-  return apply(Op::Add, products(true), products(false));
+  return apply(Op::Add, apply(Op::Add, products(true), products(false)), sum);
 }
 
 }  // namespace cubedock::lang::x86

@@ -39,7 +39,8 @@ constexpr Relation relation_of(Op op) {
 
 class Selector {
  public:
-  Selector(Code& code, std::uint32_t level) : code_(code), has_avx512_(level >= 4) {}
+  Selector(Code& code, std::uint32_t level)
+      : code_(code), has_avx512_(level >= 4), has_vnni_(level >= 5) {}
 
   [[nodiscard]] std::uint32_t lanes() const { return has_avx512_ ? 16 : 8; }
 
@@ -74,7 +75,7 @@ class Selector {
   Value with(Op op, const Value& a, std::uint64_t b);
   Value and_not(const Value& a, const Value& b);
   Value multiply_add(const Value& a, const Value& b, const Value& c);
-  Value packed_dot(const Value& a, const Value& b, std::uint64_t signs);
+  Value packed_dot(const Value& a, const Value& b, const Value& sum, std::uint64_t signs);
   /// Of scalars.
   Value choose(Relation relation, const Value& a, const Value& b, const Value& so,
                const Value& otherwise);
@@ -134,7 +135,7 @@ class Selector {
   Value combine(ir::AtomicOp op, const Value& held, std::span<const Value> operands);
 
   Code& code_;
-  bool has_avx512_;
+  bool has_avx512_, has_vnni_;
 };
 
 }  // namespace cubedock::lang::x86
