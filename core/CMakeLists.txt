@@ -15,7 +15,7 @@ endfunction()
 find_package(Boost 1.74 CONFIG REQUIRED)
 
 # Each layer may include those before it. The operations lie between the last two.
-foreach(layer support config lang loader memory execution operation formula sorting api)
+foreach(layer support config lang loader memory execution operation formula sorting quantized api)
   add_subdirectory(src/${layer})
   list(APPEND layers cubedock_${layer})
 endforeach()

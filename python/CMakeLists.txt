@@ -19,6 +19,7 @@ nanobind_add_module(cubedock_python
   native/memory.cpp
   native/module.cpp
   native/owner.cpp
+  native/quantized.cpp
   native/random.cpp
   native/rope.cpp
   native/scan.cpp

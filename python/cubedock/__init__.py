@@ -46,6 +46,8 @@ from ._policies import (
     PitchedMemoryLayoutPolicy,
     TensorGroup,
 )
+from ._quantized import QuantizedTensor, quantize
+from ._quantized_matmul import grouped_matmul
 from ._records import (
     Activation,
     CubeCount,
@@ -124,6 +126,7 @@ __all__ = [
     "PluginReport",
     "PoolUsage",
     "Precision",
+    "QuantizedTensor",
     "Runtime",
     "Stream",
     "Tensor",
@@ -153,6 +156,7 @@ __all__ = [
     "full_like",
     "fuse",
     "get_include",
+    "grouped_matmul",
     "install_torch_allocator",
     "lang",
     "launch",
@@ -166,6 +170,7 @@ __all__ = [
     "ones_like",
     "permute_dims",
     "prod",
+    "quantize",
     "random",
     "reads",
     "reshape",

@@ -14,6 +14,7 @@ import numpy as np
 from . import _native
 from ._foreign import ArrayLike
 from ._operate import operate
+from ._quantized import QuantizedTensor
 from ._runtime import Device
 from ._stream import Stream
 
@@ -21,7 +22,7 @@ __all__ = ["index_add", "put", "take", "take_along_axis"]
 
 
 def take(
-    x: ArrayLike,
+    x: ArrayLike | QuantizedTensor,
     indices: ArrayLike | int,
     /,
     *,
@@ -32,8 +33,11 @@ def take(
 ) -> Any:
     """The slices of x at these indices. The shape of the indices takes the place of the axis.
 
-    With no axis, the indices count through x in row-major order.
+    With no axis, the indices count through x in row-major order. Of a `QuantizedTensor` it takes
+    rows, as f32 or as the type of `out`.
     """
+    if isinstance(x, QuantizedTensor):
+        return x._take(_as_indices(indices), axis, out=out, device=device, stream=stream)
     operands = {"x": x, "indices": _as_indices(indices)}
     axis = None if axis is None else operator.index(axis)
     return operate("take", _native.take, operands, axis, out=out, device=device, stream=stream)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, SupportsFloat, TypedDict, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, SupportsFloat, TypedDict, TypeVar, overload
 
 from . import _native
 from ._call import Call
 from ._config import text_of
 from ._dtypes import DTypeLike, dtype_from
 from ._foreign import ArrayLike, SupportsDLPack
+from ._quantized import QuantizedTensor
+from ._quantized_matmul import multiply_by_weights, takes_weights
 from ._records import Activation, MatmulSelection, Precision
 from ._runtime import Device
 from ._source import Source
@@ -42,7 +44,7 @@ class MatmulOptions(TypedDict, total=False):
     bias: ArrayLike | None
     activation: Activation
     out_dtype: DTypeLike | None
-    precision: Precision
+    precision: Precision | Literal["bf16", "f16", "int8"]
     scale_a: ArrayLike | None
     scale_b: ArrayLike | None
     kernel: str | None
@@ -113,12 +115,14 @@ def _extra(call: Call, key: str, array: Any, d: _native.Tensor) -> _native.Tenso
 
 @overload
 def matmul(
-    a: ArrayLike, b: ArrayLike, *, out: _Array, **options: Unpack[MatmulOptions]
+    a: ArrayLike, b: ArrayLike | QuantizedTensor, *, out: _Array, **options: Unpack[MatmulOptions]
 ) -> _Array: ...
 @overload
 def matmul(a: Tensor, b: ArrayLike, **options: Unpack[MatmulOptions]) -> Tensor: ...
 @overload
-def matmul(a: ArrayLike, b: Tensor, **options: Unpack[MatmulOptions]) -> Tensor: ...
+def matmul(
+    a: ArrayLike, b: Tensor | QuantizedTensor, **options: Unpack[MatmulOptions]
+) -> Tensor: ...
 @overload
 def matmul(a: ArrayLike, b: ArrayLike, **options: Unpack[MatmulOptions]) -> Any: ...
 def matmul(a: Any, b: Any, *, out: Any = None, **options: Unpack[MatmulOptions]) -> Any:
@@ -134,11 +138,17 @@ def matmul(a: Any, b: Any, *, out: Any = None, **options: Unpack[MatmulOptions])
     c, bias: have the result's type, or are plain numbers for a floating-point one. They broadcast.
     activation: "none", "relu", "gelu", "gelu_tanh" or "silu".
     out_dtype: by default the operands' type, "bf16" for e4m3 and "i32" for i8.
-    precision: for f32, "full", "tf32" or "split".
+    precision: for f32, "full", "tf32" or "split"; see below for "bf16", "f16" and "int8".
     scale_a, scale_b: for e4m3, f32 factors for the tensor, or for a's rows and b's columns.
     kernel, params: name a kernel, some parameters or both, ahead of the config's rules.
     device, stream: where it runs.
+
+    `b` may be the `.T` of a `QuantizedTensor`, or f16 or bf16 where `a` is f32, and a result of 16
+    bits may have an f32 bias. The precisions "bf16", "f16" and "int8" let `a` be rounded to that.
+    These products have kernels and rules of their own, as the operation `quantized_matmul`.
     """
+    if takes_weights(a, b, out, options):
+        return multiply_by_weights("matmul", a, b, None, out=out, **options)
     call, model, arguments = _prepare(a, b, out, options)
     call.run(_native.matmul_into, arguments)
     return call.result(arguments[0], model) if out is None else out

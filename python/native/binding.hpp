@@ -36,6 +36,7 @@ void bind_exchange(nb::module_& module);
 void bind_lang(nb::module_& module);
 void bind_lang_kernel(nb::module_& module);
 void bind_random(nb::module_& module);
+void bind_quantized(nb::module_& module);
 void bind_rope(nb::module_& module);
 void bind_scan(nb::module_& module);
 
@@ -47,6 +48,24 @@ inline Buffer wrap_owned(const Device& device, const NativeBuffer& memory, Owner
 
 /// For every call that may wait.
 inline const nb::call_guard<ReleasedGil> without_gil;
+
+/// The bytes of an object that has them in one piece.
+class HostBytes {
+ public:
+  HostBytes(nb::handle object, int flags) {
+    if (PyObject_GetBuffer(object.ptr(), &view_, flags) != 0) throw nb::python_error{};
+  }
+  HostBytes(const HostBytes&) = delete;
+  HostBytes& operator=(const HostBytes&) = delete;
+  ~HostBytes() { PyBuffer_Release(&view_); }
+
+  [[nodiscard]] std::span<std::byte> span() const {
+    return {static_cast<std::byte*>(view_.buf), static_cast<std::size_t>(view_.len)};
+  }
+
+ private:
+  Py_buffer view_{};
+};
 
 template <std::size_t Size>
 struct ClassName {

@@ -58,7 +58,10 @@ void bind_matmul(nb::module_& module) {
       .def_rw("scale_b", &MatmulOptions::scale_b);
 
   module.def("allocate_product", &allocate_product, without_gil);
-  module.def("matmul_into", &matmul_into, without_gil);
+  module.def("matmul_into",
+             nb::overload_cast<const Stream&, const Tensor&, const Tensor&, const Tensor&,
+                               const MatmulOptions&>(&matmul_into),
+             without_gil);
   module.def("explain_matmul", &select<explain_matmul>);
   module.def("tune_matmul", &select<tune_matmul>);
 }

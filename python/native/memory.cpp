@@ -6,24 +6,6 @@
 namespace cubedock::python {
 namespace {
 
-/// The bytes of an object that has them in one piece.
-class HostBytes {
- public:
-  HostBytes(nb::handle object, int flags) {
-    if (PyObject_GetBuffer(object.ptr(), &view_, flags) != 0) throw nb::python_error{};
-  }
-  HostBytes(const HostBytes&) = delete;
-  HostBytes& operator=(const HostBytes&) = delete;
-  ~HostBytes() { PyBuffer_Release(&view_); }
-
-  [[nodiscard]] std::span<std::byte> span() const {
-    return {static_cast<std::byte*>(view_.buf), static_cast<std::size_t>(view_.len)};
-  }
-
- private:
-  Py_buffer view_{};
-};
-
 template <class Memory, class... Offset>
 void upload_into(const Stream& stream, const Memory& destination, nb::handle source,
                  Offset... offset) {

@@ -126,5 +126,6 @@ NB_MODULE(_native, module) {
   bind_lang_kernel(module);
   bind_random(module);
   bind_rope(module);
+  bind_quantized(module);
   bind_scan(module);
 }

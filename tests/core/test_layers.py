@@ -16,6 +16,7 @@ LAYERS = [
     "operation",
     "formula",
     "sorting",
+    "quantized",
     "operations",
     "api",
 ]

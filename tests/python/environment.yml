@@ -1,5 +1,5 @@
-# PyTorch for the Python tests. Only `tools/dev test` installs it, so it is apart from the toolchain,
-# whose Python imports it from here.
+# PyTorch and gguf for the Python tests. Only `tools/dev test` installs them, so they are apart from
+# the toolchain, whose Python imports them from here.
 name: cubedock-torch
 channels:
   - conda-forge
@@ -7,3 +7,6 @@ channels:
 dependencies:
   - python=3.12
   - pytorch=2.13=cpu_generic*
+  - pip
+  - pip:
+      - gguf==0.19.0  # conda-forge's is older.

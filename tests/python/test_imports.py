@@ -16,7 +16,7 @@ LAYERS = {
     "streams and devices": "_stream _policies _config _runtime",
     "fused steps": "_operands _forms _traced _trace",
     "calls": "_choice _interop _pickling _call _signatures _operate",
-    "operations": "_creation _shaping _matmul _kernel _torch",
+    "operations": "_creation _shaping _quantized _quantized_matmul _matmul _kernel _torch",
     "formulas": "_elementwise _reduce _normalize _fusion",
     "indices": "_index _sort",
     "a tensor's methods": "_subscripts _wiring",

@@ -44,7 +44,9 @@ def test_the_manuals_examples_run(run_python):
     run_python("\n".join(blocks))
 
 
-@pytest.mark.parametrize("page", ["indexing.md", "operations.md", "random.md", "sorting.md"])
+@pytest.mark.parametrize(
+    "page", ["indexing.md", "operations.md", "quantized.md", "random.md", "sorting.md"]
+)
 def test_the_examples_of_operations_run(page, run_python):
     blocks = examples(lambda block: True, page)
     assert blocks

@@ -22,6 +22,8 @@
 #include <cubedock/normalize.hpp>
 #include <cubedock/number.hpp>
 #include <cubedock/operation.hpp>
+#include <cubedock/quantized.hpp>
+#include <cubedock/quantized_matmul.hpp>
 #include <cubedock/random.hpp>
 #include <cubedock/reduce.hpp>
 #include <cubedock/rope.hpp>

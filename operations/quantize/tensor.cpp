@@ -1,0 +1,179 @@
+// `QuantizedTensor`: its views, and the way between plain blocks on the host and its memory.
+#include "operation/calling.hpp"
+#include "quantized/formats.hpp"
+#include "support/arithmetic.hpp"
+#include "support/fail.hpp"
+
+#include <cstring>
+#include <utility>
+
+namespace cubedock {
+namespace {
+
+using detail::reject;
+using detail::quantized::Arrangement;
+
+Arrangement arrangement_for(const Device& device, BlockFormat format, const Shape& shape,
+                            Packing packing) {
+  using enum detail::quantized::PackedFor;
+  if (packing == Packing::Plain || shape.size() < 2) return {format};
+  return Arrangement::of(format, device.info().kind == DeviceKind::Cpu ? Cpu : Gpu,
+                         shape.end()[-2]);
+}
+
+std::uint64_t size_in(const Arrangement& arrangement, const Shape& shape) {
+  return detail::view_of(TensorLayout{DType::U8, arrangement.bytes_shape(shape)}).element_count();
+}
+
+Shape upright_shape(const QuantizedTensor& w) {
+  return (w.is_transposed() ? w.transposed() : w).shape();
+}
+
+void check_plain_size(std::uint64_t given, BlockFormat format, const Shape& shape) {
+  const std::uint64_t size = size_in({format}, shape);
+  if (given == size) return;
+  reject("{} of shape {} has {} bytes, not {}", to_string(format), detail::format_shape(shape),
+         size, given);
+}
+
+/// Calls `move(plain, repacked, size)` with the offsets of each run of bytes that stays together.
+template <class Move>
+void for_each_run(const QuantizedTensor& w, const Move& move) {
+  const Arrangement arrangement = QuantizedAccess::arrangement(w);
+  const detail::quantized::BlockInfo info = arrangement.info();
+  struct Run {
+    int plain, repacked, size;
+  };
+  std::vector<Run> runs;
+  for (int byte = 0; byte < info.size(); byte += runs.back().size) {
+    const int first = arrangement.position(0, byte);
+    runs.push_back({byte, first, arrangement.position(1, byte) - first});
+  }
+
+  const Shape shape = upright_shape(w);
+  const std::uint64_t n = shape.end()[-2], blocks = shape.back() / info.values;
+  const std::uint64_t rows = arrangement.group_rows, size = w.plain_size();
+  for (std::uint64_t line = 0, plain = 0; plain < size; ++line) {
+    const std::uint64_t group = line / n * detail::divide_up(n, rows) + line % n / rows;
+    const std::uint64_t row = line % n % rows;
+    for (std::uint64_t block = 0; block < blocks; ++block, plain += info.size()) {
+      const std::uint64_t start = (group * blocks + block) * arrangement.stride();
+      for (const Run& run : runs) {
+        move(plain + run.plain, start + run.repacked + row * run.size, run.size);
+      }
+    }
+  }
+}
+
+/// A copy of a known size is a single instruction.
+void copy_run(std::byte* to, const std::byte* from, int size) {
+  switch (size) {
+    case 16: std::memcpy(to, from, 16); break;
+    case 4: std::memcpy(to, from, 4); break;
+    default: std::memcpy(to, from, size);
+  }
+}
+
+}  // namespace
+
+QuantizedTensor::QuantizedTensor(Tensor bytes, BlockFormat format)
+    : bytes_(std::move(bytes)), format_(format) {
+  static_cast<void>(Arrangement{format}.bytes_shape({0, 0}));  // It checks the format.
+  const detail::View& view = detail::view_of(bytes_, "the blocks");
+  if (view.dtype != DType::U8 || view.rank < 2 ||
+      (view.strides[view.rank - 1] != 1 && view.element_count() != 0)) {
+    reject("blocks are u8 of rank 2 or more, whose last stride is 1, not {} with the strides {}",
+           to_string(view.dtype), detail::format_shape(bytes_.strides()));
+  }
+  const detail::quantized::BlockInfo info = detail::quantized::info_of(format);
+  const std::uint64_t row_size = view.extents().back();
+  if (row_size % info.size() != 0) {
+    reject("a row has {} bytes, which is no multiple of the {} of a {} block", row_size,
+           info.size(), to_string(format));
+  }
+  n_ = view.shape[view.rank - 2];
+  k_ = row_size / info.size() * info.values;
+}
+
+QuantizedTensor::QuantizedTensor(const Device& device, Buffer buffer, std::uint64_t offset,
+                                 BlockFormat format, const Shape& shape, Packing packing)
+    : format_(format) {
+  const Arrangement arrangement = arrangement_for(device, format, shape, packing);
+  if (packing == Packing::Repacked && offset % 16 != 0) {
+    reject("a repacked tensor's offset is a multiple of 16, not {}", offset);
+  }
+  bytes_ = {std::move(buffer), {DType::U8, arrangement.bytes_shape(shape), {}, offset}};
+  n_ = shape.end()[-2];
+  k_ = shape.back();
+  group_rows_ = arrangement.group_rows;
+  chunk_size_ = arrangement.chunk_size;
+}
+
+std::uint64_t QuantizedTensor::size_for(const Device& device, BlockFormat format,
+                                        const Shape& shape, Packing packing) {
+  return size_in(arrangement_for(device, format, shape, packing), shape);
+}
+
+QuantizedTensor QuantizedTensor::from_blocks(const Stream& stream,
+                                             std::span<const std::byte> blocks, BlockFormat format,
+                                             const Shape& shape, Packing packing) {
+  check_plain_size(blocks.size(), format, shape);
+  const Device device = stream.device();
+  QuantizedTensor w{
+      device, stream.allocate(size_for(device, format, shape, packing)), 0, format, shape, packing};
+  w.upload_blocks(stream, blocks);
+  return w;
+}
+
+void QuantizedTensor::upload_blocks(const Stream& stream, std::span<const std::byte> blocks) const {
+  check_plain_size(blocks.size(), format_, upright_shape(*this));
+  if (packing() == Packing::Plain) return stream.upload_into(bytes_, blocks);
+  std::vector<std::byte> repacked(bytes_.element_count());
+  for_each_run(*this, [&](std::uint64_t from, std::uint64_t to, int size) {
+    copy_run(&repacked[to], &blocks[from], size);
+  });
+  stream.upload_into(bytes_, std::span<const std::byte>{repacked});
+}
+
+void QuantizedTensor::download_blocks(const Stream& stream, std::span<std::byte> blocks) const {
+  check_plain_size(blocks.size(), format_, upright_shape(*this));
+  if (packing() == Packing::Plain) return stream.download_into(blocks, bytes_);
+  std::vector<std::byte> repacked(bytes_.element_count());
+  stream.download_into(std::span{repacked}, bytes_);
+  for_each_run(*this, [&](std::uint64_t to, std::uint64_t from, int size) {
+    copy_run(&blocks[to], &repacked[from], size);
+  });
+}
+
+std::uint64_t QuantizedTensor::plain_size() const {
+  return size_in({format_}, upright_shape(*this));
+}
+
+Shape QuantizedTensor::shape() const {
+  Shape shape = detail::shape_of(detail::view_of(bytes_, "the quantised tensor"));
+  shape.end()[-2] = is_transposed_ ? k_ : n_;
+  shape.back() = is_transposed_ ? n_ : k_;
+  return shape;
+}
+
+QuantizedTensor QuantizedTensor::transposed() const {
+  QuantizedTensor view = *this;
+  view.is_transposed_ = !is_transposed_;
+  return view;
+}
+
+QuantizedTensor QuantizedTensor::sliced(std::size_t axis, std::uint64_t begin,
+                                        std::uint64_t end) const {
+  const std::size_t rows = shape().size() - 2;
+  const bool is_of_rows = axis == rows + (is_transposed_ ? 1 : 0) && packing() == Packing::Plain;
+  if (axis >= rows && !is_of_rows) {
+    reject("axis {} of a {} quantised tensor of shape {} cannot be sliced", axis,
+           to_string(packing()), detail::format_shape(shape()));
+  }
+  QuantizedTensor view = *this;
+  view.bytes_ = bytes_.sliced(std::min(axis, rows), begin, end);
+  if (is_of_rows) view.n_ = view.bytes_.shape()[rows];
+  return view;
+}
+
+}  // namespace cubedock
