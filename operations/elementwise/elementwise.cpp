@@ -26,7 +26,7 @@ struct NumberSetting {
 
 class Map final : public formula::FormulaOperation {
  public:
-  constexpr Map() : FormulaOperation({"elementwise", formula::fact_infos<Elementwise>}) {}
+  constexpr Map() : FormulaOperation({"elementwise", formula::last_axis_fact_infos<Elementwise>}) {}
 
   [[nodiscard]] Lowering lower(const Call& call) const override {
     const auto function = static_cast<Elementwise>(call.settings[0]);

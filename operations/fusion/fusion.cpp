@@ -27,7 +27,7 @@ std::uint64_t last_extent(const View& view) { return view.rank != 0 ? view.exten
 
 class Fusion final : public formula::FormulaOperation {
  public:
-  constexpr Fusion() : FormulaOperation({"fusion", formula::fact_infos<Kind>}) {}
+  constexpr Fusion() : FormulaOperation({"fusion", formula::last_axis_fact_infos<Kind>}) {}
 
   [[nodiscard]] Lowering lower(const Call& call) const override {
     Formula formula = Formula::from_words(call.settings);
@@ -43,8 +43,7 @@ class Fusion final : public formula::FormulaOperation {
   [[nodiscard]] Example example(const Facts& facts) const override {
     static const auto& roles = *new std::array{roles_for(1, 3), roles_for(2, 3)};
     const auto dtype = facts.as<DType>("dtype");
-    const TensorLayout whole{
-        dtype, {facts.number("outer") * facts.number("inner"), facts.number("length")}};
+    const TensorLayout whole{dtype, formula::example_shape(facts)};
     const std::size_t results = facts.as<Kind>("function") == Kind::Reducing ? 2 : 1;
     const formula::Tracer tracer;
     const Expression x = tracer.tensor(results, dtype), y = tracer.tensor(results + 1, dtype),

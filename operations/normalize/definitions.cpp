@@ -56,7 +56,7 @@ Expression layer_norm(const Expression& x, const std::optional<Expression>& weig
 Expression rms_norm(const Expression& x, const std::optional<Expression>& weight,
                     const Expression& eps) {
   expect_floats("rms_norm", x);
-  return scaled("rms_norm", x * rsqrt(mean(square(x)) + eps), weight, {});
+  return scaled("rms_norm", x * rsqrt(reduce_rows(Reduction::Mean, square(x)) + eps), weight, {});
 }
 
 }  // namespace cubedock

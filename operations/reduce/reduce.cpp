@@ -56,12 +56,7 @@ Expression result_of(const Settings& settings, const formula::Tracer& tracer, DT
   const DType dtype = formula::result_type(reduction, given, settings.dtype());
   Expression x = tracer.tensor(1, given);
   if (settings.dtype().value_or(given) != given) x = astype(x, settings.dtype().value());
-  // Integers then wrap in the type that was asked for.
-  if (settings.dtype() && is_integer(dtype) && reduction <= Reduction::Prod) {
-    return formula::reduced(
-        reduction == Reduction::Sum ? formula::Reducer::Sum : formula::Reducer::Product, {x});
-  }
-  return formula::retyped(cubedock::reduce(reduction, x, tracer.number(0)), dtype);
+  return formula::retyped(reduce_rows(reduction, x, tracer.number(0)), dtype);
 }
 
 class Reduce final : public formula::FormulaOperation {

@@ -77,7 +77,7 @@ Expression take_step(const Step& step, std::span<const Expression> earlier) {
     return elementwise(named<Elementwise>(word),
                        map_each(operands, [](const auto& operand) { return operand.value(); }));
   }
-  if (kind == "reduce") return reduce(named<Reduction>(word), x, operands.at(1).value_or(0));
+  if (kind == "reduce") return reduce_rows(named<Reduction>(word), x, operands.at(1).value_or(0));
   if (kind == "astype") return astype(x, parse_dtype(word));
   if (word == "softmax") return softmax(x);
   if (word == "log_softmax") return log_softmax(x);

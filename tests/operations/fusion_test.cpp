@@ -14,7 +14,7 @@ DEVICE_TEST_CASE("a fused function is traced once for its types", "[operations][
   int traces = 0;
   const auto shift = fuse([&](const Expression& x, const Expression& step) {
     ++traces;
-    const Expression top = max(x);
+    const Expression top = max(x, {.axis = -1, .keepdims = true});
     return std::array{x - top + step, top};
   });
   const Tensor x = stream.upload<int>(std::vector{1, 5, 3, 9, 7, 8}, {2, 3});
@@ -28,6 +28,32 @@ DEVICE_TEST_CASE("a fused function is traced once for its types", "[operations][
   CHECK(traces == 1);
   CHECK(shift(stream, x, 0.5)[0].dtype() == DType::F32);
   CHECK(traces == 2);
+}
+
+DEVICE_TEST_CASE("a fused step means what it does alone", "[operations][fusion]") {
+  const Stream stream = device.create_stream();
+  const Tensor x = stream.upload<float>(std::vector{3.F, 3.F, -4.F, 4.F}, {2, 2});
+  const auto centred = fuse([](const Expression& a) { return a - mean(a); });
+  CHECK_THROWS_WITH(centred(stream, x), Catch::Matchers::ContainsSubstring(".axis = -1"));
+
+  const auto twice = fuse([](const Expression& a) { return 2 * a; });
+  const auto unit = fuse([&](const Expression& a) { return twice(rms_norm(a, {}, {.eps = 0})); });
+  CHECK(stream.download<int>(astype(stream, round(stream, unit(stream, x)), DType::I32)) ==
+        std::vector{2, 2, -2, 2});
+}
+
+DEVICE_TEST_CASE("a tuned rule is passed over where the strides do not suit it", "[operations]") {
+  Facts facts{find_operation("normalize")};
+  facts.set("function", "rms_norm").set("outer", 64).set("length", 1024);
+  const KernelSelection tuned = explain_operation(device, facts, {"held", {{"rows", "1"}}});
+  Config config = base_config(device.backend());
+  config.operations["normalize"].rules = {
+      {tuned.condition, tuned.chosen.kernel, tuned.chosen.params}};
+  const Runtime runtime{config};
+  const Stream stream = runtime.device(device.id()).create_stream();
+  CHECK(explain_operation(stream.device(), facts).reason == "rule 1 matches");
+  const Tensor y = rms_norm(stream, full(stream, {1024, 64}, 4).transposed(), {}, {.eps = 0});
+  CHECK(stream.download<float>(y) == std::vector<float>(64UL * 1024, 1));
 }
 
 DEVICE_TEST_CASE("a fused function's constants keep their meaning", "[operations][fusion]") {

@@ -61,6 +61,10 @@ class Fused<Expression, Parameters...> {
   void into(const Stream& stream, const Tensor& y, const Arguments&... arguments) const {
     several_.into(stream, {y}, arguments...);
   }
+  /// As a step of another fused function.
+  [[nodiscard]] Expression operator()(Parameters... arguments) const {
+    return several_(arguments...).front();
+  }
 
  private:
   Fused<std::array<Expression, 1>, Parameters...> several_;
@@ -72,7 +76,8 @@ class Fused<std::array<Expression, Count>, Parameters...> {
   using Results = std::array<Tensor, Count>;
 
   explicit Fused(std::function<std::array<Expression, Count>(Parameters...)> function)
-      : function_([function = std::move(function)](std::span<const Expression> arguments) {
+      : steps_(function),
+        function_([function = std::move(function)](std::span<const Expression> arguments) {
           const auto results = [&]<std::size_t... Position>(std::index_sequence<Position...>) {
             return function(arguments[Position]...);
           }(std::index_sequence_for<Parameters...>{});
@@ -92,8 +97,12 @@ class Fused<std::array<Expression, Count>, Parameters...> {
   void into(const Stream& stream, const Results& results, const Arguments&... arguments) const {
     function_.run_into(stream, results, std::array{TensorOrNumber{arguments}...});
   }
+  [[nodiscard]] std::array<Expression, Count> operator()(Parameters... arguments) const {
+    return steps_(arguments...);
+  }
 
  private:
+  std::function<std::array<Expression, Count>(Parameters...)> steps_;
   FusedFunction function_;
 };
 

@@ -43,7 +43,7 @@ CUBEDOCK_API void layer_norm_into(const Stream& stream, const Tensor& y, const T
 CUBEDOCK_API void rms_norm_into(const Stream& stream, const Tensor& y, const Tensor& x,
                                 const Tensor& weight = {}, const NormOptions& options = {});
 
-// In a fused function, along the last axis.
+// In a fused function, along the last axis. There eps may also be an argument.
 
 [[nodiscard]] CUBEDOCK_API Expression softmax(const Expression& x);
 [[nodiscard]] CUBEDOCK_API Expression log_softmax(const Expression& x);
@@ -54,5 +54,16 @@ CUBEDOCK_API void rms_norm_into(const Stream& stream, const Tensor& y, const Ten
 [[nodiscard]] CUBEDOCK_API Expression rms_norm(const Expression& x,
                                                const std::optional<Expression>& weight = {},
                                                const Expression& eps = NormOptions{}.eps);
+[[nodiscard]] inline Expression layer_norm(const Expression& x,
+                                           const std::optional<Expression>& weight,
+                                           const std::optional<Expression>& bias,
+                                           const NormOptions& options) {
+  return layer_norm(x, weight, bias, Expression{options.eps});
+}
+[[nodiscard]] inline Expression rms_norm(const Expression& x,
+                                         const std::optional<Expression>& weight,
+                                         const NormOptions& options) {
+  return rms_norm(x, weight, Expression{options.eps});
+}
 
 }  // namespace cubedock

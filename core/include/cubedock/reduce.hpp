@@ -65,20 +65,25 @@ struct ReduceOptions {
                                          const ReduceOptions& options = {});
 CUBEDOCK_API void reduce_into(const Stream& stream, const Tensor& y, Reduction reduction,
                               const Tensor& x, const ReduceOptions& options = {});
-/// Along the last axis, which stays.
+/// In a fused function, the options must have `{.axis = -1, .keepdims = true}`.
 [[nodiscard]] CUBEDOCK_API Expression reduce(Reduction reduction, const Expression& x,
-                                             const Expression& correction = 0);
+                                             const ReduceOptions& options);
+/// The same, with a correction that may be an argument.
+[[nodiscard]] CUBEDOCK_API Expression reduce_rows(Reduction reduction, const Expression& x,
+                                                  const Expression& correction = 0);
 
-#define CUBEDOCK_FORMS(Name, name)                                                \
-  [[nodiscard]] inline Tensor name(const Stream& stream, const Tensor& x,         \
-                                   const ReduceOptions& options = {}) {           \
-    return reduce(stream, Reduction::Name, x, options);                           \
-  }                                                                               \
-  inline void name##_into(const Stream& stream, const Tensor& y, const Tensor& x, \
-                          const ReduceOptions& options = {}) {                    \
-    reduce_into(stream, y, Reduction::Name, x, options);                          \
-  }                                                                               \
-  [[nodiscard]] inline Expression name(const Expression& x) { return reduce(Reduction::Name, x); }
+#define CUBEDOCK_FORMS(Name, name)                                                               \
+  [[nodiscard]] inline Tensor name(const Stream& stream, const Tensor& x,                        \
+                                   const ReduceOptions& options = {}) {                          \
+    return reduce(stream, Reduction::Name, x, options);                                          \
+  }                                                                                              \
+  inline void name##_into(const Stream& stream, const Tensor& y, const Tensor& x,                \
+                          const ReduceOptions& options = {}) {                                   \
+    reduce_into(stream, y, Reduction::Name, x, options);                                         \
+  }                                                                                              \
+  [[nodiscard]] inline Expression name(const Expression& x, const ReduceOptions& options = {}) { \
+    return reduce(Reduction::Name, x, options);                                                  \
+  }
 CUBEDOCK_REDUCTIONS(CUBEDOCK_FORMS)
 #undef CUBEDOCK_FORMS
 

@@ -1,5 +1,6 @@
 // The functions that take expressions.
 #include "formula/term.hpp"
+#include "support/fail.hpp"
 
 #include <boost/container/small_vector.hpp>
 
@@ -81,7 +82,18 @@ Expression elementwise(Elementwise function, std::span<const Expression> operand
   return Term::make(std::move(term));
 }
 
-Expression reduce(Reduction reduction, const Expression& x, const Expression& correction) {
+Expression reduce(Reduction reduction, const Expression& x, const ReduceOptions& options) {
+  if (options.axis.listed != std::vector{-1} || !options.keepdims) {
+    detail::reject("in a fused function, {} takes {{.axis = -1, .keepdims = true}}",
+                   to_string(reduction));
+  }
+  if (!options.dtype) return reduce_rows(reduction, x, options.correction);
+  const DType dtype = formula::result_type(reduction, x.dtype(), options.dtype);
+  return formula::retyped(reduce_rows(reduction, astype(x, *options.dtype), options.correction),
+                          dtype);
+}
+
+Expression reduce_rows(Reduction reduction, const Expression& x, const Expression& correction) {
   using enum Reduction;
   using formula::reduced, formula::retyped;
   const DType dtype = formula::result_type(reduction, x.dtype(), {});
@@ -92,7 +104,7 @@ Expression reduce(Reduction reduction, const Expression& x, const Expression& co
     case Prod: return reduced(Reducer::Product, {retyped(x, dtype)});
     case Mean: return reduced(Reducer::Sum, {retyped(x, dtype)}) / row_length();
     case Var: return formula::moments_of(retyped(x, dtype), correction).variance;
-    case Std: return sqrt(reduce(Var, x, correction));
+    case Std: return sqrt(reduce_rows(Var, x, correction));
     case Min: return retyped(with_elements(reduced(Reducer::Minimum, {ordered})), dtype);
     case Max: return retyped(with_elements(reduced(Reducer::Maximum, {ordered})), dtype);
     case ArgMin: return with_elements(reduced(Reducer::ArgMinimum, {ordered}));

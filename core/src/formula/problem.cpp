@@ -69,6 +69,8 @@ class FormulaProblem final : public Problem {
   Space space_;
 };
 
+bool has_inner(const OperationInfo& info) { return info.facts.back().name == "inner"; }
+
 /// Those of a formula with no reduction tell its last axis from the others.
 Facts facts_of(const OperationInfo& info, std::span<const std::uint64_t> shape, AxisSet reduced) {
   if (reduced.none() && !shape.empty()) reduced.set(shape.size() - 1);
@@ -78,14 +80,17 @@ Facts facts_of(const OperationInfo& info, std::span<const std::uint64_t> shape, 
     size *= shape[axis];
   }
   Facts facts{info};
-  facts.set("outer", outer).set("length", length).set("inner", inner);
+  facts.set("outer", outer).set("length", length);
+  if (has_inner(info)) facts.set("inner", inner);
   return facts;
 }
 
 }  // namespace
 
 Shape example_shape(const Facts& facts) {
-  return {facts.number("outer"), facts.number("length"), facts.number("inner")};
+  Shape shape{facts.number("outer"), facts.number("length")};
+  if (has_inner(facts.operation())) shape.push_back(facts.number("inner"));
+  return shape;
 }
 
 std::vector<KernelInfo> FormulaOperation::portable_kernels() const {

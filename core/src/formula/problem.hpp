@@ -18,6 +18,10 @@ inline constexpr std::array fact_infos{
     FactInfo{.name = "length", .kind = FactKind::Size, .buckets = 2},
     FactInfo{.name = "inner", .kind = FactKind::Size, .fallback = 1, .buckets = 1}};
 
+/// Without `inner`, for an operation whose rows always run along the last axis.
+template <class Function>
+inline constexpr auto last_axis_fact_infos = std::span{fact_infos<Function>}.first(4);
+
 [[nodiscard]] Shape example_shape(const Facts& facts);
 
 /// An operation whose kernels are those of formulas.

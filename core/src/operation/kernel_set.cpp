@@ -148,7 +148,8 @@ std::vector<KernelVariant> KernelSet::ask(const Problem& problem,
                                          ? ask_portable(problem, request)
                                          : problem.variants(device_, request);
   if (found.empty()) {
-    fail(ErrorCode::Unsupported, "{}: cannot run {} on {}: it has no such variant",
+    fail(ErrorCode::Unsupported,
+         "{}: cannot run {} on {}: it has no such variant for these sizes and strides",
          device_.driver.id,
          request.kernel.empty() ? "any kernel" : describe({request.kernel, request.params}),
          problem.facts.describe());

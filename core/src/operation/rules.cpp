@@ -67,6 +67,23 @@ const KernelRule* find_rule(const std::vector<KernelRule>& rules, const Driver& 
   return rule != rules.end() ? &*rule : nullptr;
 }
 
+bool is_for_dense_operands(const KernelRule& rule, const Problem& problem,
+                           const KernelSet& kernels) {
+  if (!kernels.is_portable(rule.kernel)) return false;
+  Facts facts{problem.operation.info};
+  for (const FactInfo& fact : facts.operation().facts) {
+    if (fact.kind != FactKind::Derived) facts.set(fact.name, problem.facts.text(fact.name));
+  }
+  try {
+    const ExampleCall dense{problem.operation, problem.operation.example(facts)};
+    const auto variants =
+        kernels.variants(*check_and_lower(dense.call({})).problem, {rule.kernel, rule.params});
+    return variants.front().params == rule.params;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 void check_rule(const KernelRule& rule, const Driver& driver, const Operation& operation,
                 const KernelSet& kernels) {
   if (!is_for(rule.when, driver)) return;

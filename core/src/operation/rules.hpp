@@ -16,6 +16,11 @@ namespace cubedock::detail {
 [[nodiscard]] const KernelRule* find_rule(const std::vector<KernelRule>& rules,
                                           const Driver& driver, const Facts& facts);
 
+/// Whether it names a whole variant of a portable kernel, as `tune` writes them, and dense operands
+/// with these facts could run that. Which variants there are depends on strides that no fact tells.
+[[nodiscard]] bool is_for_dense_operands(const KernelRule& rule, const Problem& problem,
+                                         const KernelSet& kernels);
+
 /// Throws where the rule is meant for the device, and asks for what its kernels do not have.
 void check_rule(const KernelRule& rule, const Driver& driver, const Operation& operation,
                 const KernelSet& kernels);

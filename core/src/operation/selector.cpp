@@ -93,6 +93,7 @@ std::optional<Choice> Selector::choose_by_rule(const Problem& problem) {
   try {
     choice.variants = kernels(problem.operation).variants(problem, {rule->kernel, rule->params});
   } catch (const Error& refusal) {
+    if (is_for_dense_operands(*rule, problem, kernels(problem.operation))) return std::nullopt;
     fail(refusal.code(), "{}: {} matches, but {}", problem.operation.info.name, name,
          refusal.what());
   }
