@@ -60,8 +60,16 @@ DEVICE_TEST_CASE("narrow types are summed in 32 bits", "[lang]") {
 void multiply_tiles(const lang::Tensor<>& c, const lang::Tensor<>& a, const lang::Tensor<>& b) {
   const auto row = lang::cube_pos(1) * 32 + lang::plane_pos() * 16, column = lang::cube_pos(0) * 16;
   lang::Tile sum = c.dtype() == DType::F32 ? lang::Tile{c, {row, column}} : lang::Tile{1};
-  lang::for_range(0, a.shape(1), 16,
-                  [&](const auto& k) { sum.add_product({a, {row, k}}, {b, {k, column}}); });
+  lang::for_range(0, a.shape(1), 16, [&](const auto& k) {
+    // What a sum held before a load counts for nothing.
+    if (c.dtype() == DType::F32) {
+      lang::when(k == 0, [&] {
+        sum.add_product({a, {row, k}}, {b, {k, column}});
+        sum.load(c, {row, column});
+      });
+    }
+    sum.add_product({a, {row, k}}, {b, {k, column}});
+  });
   sum.store(c, {row, column});
 }
 

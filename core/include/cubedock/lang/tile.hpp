@@ -25,6 +25,9 @@ class CUBEDOCK_API Tile {
   Tile& operator=(const Tile&) = delete;
   ~Tile() = default;
 
+  /// Gives this sum the elements of a tensor of f32, in place of its own.
+  void load(const Tensor<>& tensor, const std::vector<Operand>& indices,
+            Where where = Where::current());
   /// Adds the matrix product of two factors of one type to this sum.
   void add_product(const Tile& a, const Tile& b, Where where = Where::current());
   /// Stores this sum to a tensor of any float type.

@@ -137,6 +137,28 @@ const TileData& sum_of(const Trace& trace, detail::Handle handle) {
   return tile;
 }
 
+void load_tile(Trace& trace, const TileData& tile, const Window& window) {
+  if (tile.elements) {
+    for_own_elements([&](const Value<>& own, const Value<>& row, const Value<>& column) {
+      (*tile.elements)(own) = window(row, column);
+    });
+    return;
+  }
+  const auto load = [&](const Window& source) {
+    source.access(Op::TileLoad, tile.as_left);
+    if (tile.as_right != tile.as_left) source.access(Op::TileLoad, tile.as_right);
+  };
+  branch(
+      window.suits(tile.dtype), [&] { load(window); },
+      [&] {
+        const Window staging = staging_for(trace, tile.dtype);
+        plane_barrier();
+        copy_window(staging, window);
+        plane_barrier();
+        load(staging);
+      });
+}
+
 /// Element (row, column) of a tile in local arrays. `near` is the same for the whole plane, and is
 /// an element that lies at the same position of some unit's array.
 Value<> element_of(const Tensor<>& elements, const Value<>& near, const Value<>& row,
@@ -170,25 +192,16 @@ Tile::Tile(const Tensor<>& tensor, const std::vector<Operand>& indices, Where wh
   const Window window{tensor, indices};
   const TileData tile = declare_tile(trace, dtype);
   handle_ = trace.keep(tile);
-  if (tile.elements) {
-    for_own_elements([&](const Value<>& own, const Value<>& row, const Value<>& column) {
-      (*tile.elements)(own) = window(row, column);
-    });
-    return;
+  load_tile(trace, tile, window);
+}
+
+void Tile::load(const Tensor<>& tensor, const std::vector<Operand>& indices, Where where) {
+  Trace& trace = Trace::current(where);
+  if (tensor.dtype() != DType::F32) {
+    trace.refuse("a sum is loaded from f32, not from {}", to_string(tensor.dtype()));
   }
-  const auto load = [&](const Window& source) {
-    source.access(Op::TileLoad, tile.as_left);
-    if (tile.as_right != tile.as_left) source.access(Op::TileLoad, tile.as_right);
-  };
-  branch(
-      window.suits(dtype), [&] { load(window); },
-      [&] {
-        const Window staging = staging_for(trace, dtype);
-        plane_barrier();
-        copy_window(staging, window);
-        plane_barrier();
-        load(staging);
-      });
+  const TileData sum = sum_of(trace, handle_);
+  load_tile(trace, sum, {tensor, indices});
 }
 
 void Tile::add_product(const Tile& a, const Tile& b, Where where) {
