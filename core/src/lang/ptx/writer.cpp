@@ -27,8 +27,20 @@ std::string literal_of(const ir::Instruction& constant) {
 std::string register_hint(const ir::Program& program) {
   const auto sums = std::ranges::count(program.tiles, ir::TileRole::Sum, &ir::TileType::role);
   if (sums == 0) return {};
-  const std::int64_t registers = (8 * sums + 64) * program.cube_size;
-  return fmt::format(".minnctapersm {}\n", std::clamp<std::int64_t>(65536 / registers, 1, 16));
+  // A factor that is loaded outside all loops may be held throughout.
+  std::int64_t held = 0, depth = 0;
+  for (const ir::Instruction& instruction : program.code) {
+    if (instruction.op == ir::Op::Loop) ++depth;
+    if (instruction.op == ir::Op::EndLoop) --depth;
+    if (instruction.op == ir::Op::TileLoad && depth == 0 &&
+        program.tiles[instruction.subject].role != ir::TileRole::Sum) {
+      ++held;
+    }
+  }
+  // Each quarter of a multiprocessor has 512 registers a lane, for whole planes.
+  const std::int64_t units = 128 * (512 / (8 * sums + 4 * held + 64));
+  return fmt::format(".minnctapersm {}\n",
+                     std::clamp<std::int64_t>(units / program.cube_size, 1, 16));
 }
 
 }  // namespace
