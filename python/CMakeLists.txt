@@ -22,6 +22,7 @@ nanobind_add_module(cubedock_python
   native/quantized.cpp
   native/random.cpp
   native/rope.cpp
+  native/attention.cpp
   native/scan.cpp
   native/torch_allocator.cpp)
 target_link_libraries(cubedock_python PRIVATE cubedock::cubedock)

@@ -5,6 +5,7 @@
 
 from . import _elementwise, _index, _native, _sort, _wiring, lang, random
 from ._accesses import reads, writes
+from ._attention import attention
 from ._buffer import Buffer, BufferAccess
 from ._config import Config
 from ._creation import (
@@ -143,6 +144,7 @@ __all__ = [
     "argmin",
     "asarray",
     "astype",
+    "attention",
     "broadcast_to",
     "concat",
     "cumulative_sum",

@@ -37,6 +37,7 @@ void bind_lang(nb::module_& module);
 void bind_lang_kernel(nb::module_& module);
 void bind_random(nb::module_& module);
 void bind_quantized(nb::module_& module);
+void bind_attention(nb::module_& module);
 void bind_rope(nb::module_& module);
 void bind_scan(nb::module_& module);
 

@@ -127,5 +127,6 @@ NB_MODULE(_native, module) {
   bind_random(module);
   bind_rope(module);
   bind_quantized(module);
+  bind_attention(module);
   bind_scan(module);
 }

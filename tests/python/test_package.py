@@ -45,7 +45,8 @@ def test_the_manuals_examples_run(run_python):
 
 
 @pytest.mark.parametrize(
-    "page", ["indexing.md", "operations.md", "quantized.md", "random.md", "sorting.md"]
+    "page",
+    ["attention.md", "indexing.md", "operations.md", "quantized.md", "random.md", "sorting.md"],
 )
 def test_the_examples_of_operations_run(page, run_python):
     blocks = examples(lambda block: True, page)

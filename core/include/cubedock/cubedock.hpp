@@ -1,6 +1,7 @@
 // The whole public API.
 #pragma once
 
+#include <cubedock/attention.hpp>
 #include <cubedock/buffer.hpp>
 #include <cubedock/config.hpp>
 #include <cubedock/creation.hpp>

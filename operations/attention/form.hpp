@@ -1,0 +1,52 @@
+// What a call of attention is, to its kernels and its reference.
+//
+// The queries of all the heads that share a head of keys are that head's *rows*. The heads move
+// fastest, so neighbouring rows see nearly the same keys.
+#pragma once
+
+#include <cubedock/dtype.hpp>
+
+#include <cstdint>
+
+namespace cubedock::operations::attention {
+
+enum Operand : std::uint8_t { Y, Q, K, V, Mask, Sinks, Lengths, Table };
+
+/// A kernel's arguments: the operands, and then these.
+enum Argument : std::uint8_t {
+  PartSums = Table + 1,
+  PartSoftmax,
+  Capacity,
+  Window,
+  Scale,
+  Softcap
+};
+
+inline constexpr std::uint64_t max_head_size = 256;
+
+/// What a kernel's code depends on, beside its arguments' types.
+struct Form {
+  int head_size = 0, value_size = 0;
+  std::int64_t group = 1;      ///< The heads that share one of keys
+  std::int64_t page_size = 0;  ///< 0 where there is no table
+  bool is_causal = false, has_window = false, has_softcap = false;
+  bool has_mask = false, has_sinks = false, has_lengths = false;
+};
+
+/// How the work is cut up. A cube takes some rows, and one part of the keys that they see.
+struct Tiling {
+  int rows = 1;
+  int keys = 1;  ///< Those that it takes in one step
+  int units = 1;
+  /// Whether neighbouring units should have neighbouring elements, as the lanes of a processor's
+  /// vectors should. Otherwise each moves 16 bytes.
+  bool is_by_element = false;
+  /// With several parts, a kernel leaves its sums in scratch memory, and another merges them.
+  std::uint64_t parts = 1;
+
+  [[nodiscard]] int width_for(DType dtype) const {
+    return is_by_element ? 1 : static_cast<int>(16 / size_of(dtype));
+  }
+};
+
+}  // namespace cubedock::operations::attention

@@ -1,0 +1,328 @@
+"""Attention, against a reference in f64 and beside PyTorch's kernel."""
+
+import dataclasses
+import math
+
+import numpy as np
+import pytest
+from support import Draw, assert_close, draws, read, read_part, rounded, ruled
+
+import cubedock
+
+KERNELS = ("decode", "blocks", "tiles")
+TYPES = ("f32", "f16", "bf16")
+# Of the weighted sum of the values' sizes. Narrow weights may be rounded before they multiply.
+ERRORS = {"f32": 2.0**-17, "f16": 2.0**-9, "bf16": 2.0**-7}
+
+
+@np.errstate(all="ignore")
+def reference(
+    q, k, v, causal=False, mask=None, scale=None, window=None, softcap=None, sinks=None,
+    kv_lengths=None,
+):  # fmt: skip
+    """The result, and the same for the values' sizes."""
+    group, queries, keys = q.shape[1] // k.shape[1], q.shape[2], np.arange(k.shape[2])
+    lengths = np.reshape(len(keys) if kv_lengths is None else kv_lengths, (-1, 1, 1, 1))
+    k, v = (np.repeat(x.astype(float), group, 1) for x in (k, v))
+    v = np.where(keys[:, None] < lengths, v, 0)
+    scores = q.astype(float) @ k.mT * (q.shape[3] ** -0.5 if scale is None else scale)
+    if softcap:
+        scores = softcap * np.tanh(scores / softcap)
+    ahead = keys - (lengths - queries + np.arange(queries)[:, None])
+    seen = (keys < lengths) & ((ahead <= 0) | (not causal)) & (abs(ahead) < (window or math.inf))
+    if mask is not None:
+        seen = seen & (mask if mask.dtype == bool else mask != -math.inf)
+        scores = scores + (0 if mask.dtype == bool else mask)
+    scores = np.where(seen, scores, -math.inf)
+    sink = -math.inf if sinks is None else sinks.astype(float)[:, None, None]
+    top = np.maximum(scores.max(-1, keepdims=True, initial=-1e300), sink)
+    weights = np.exp(scores - top)
+    total = weights.sum(-1, keepdims=True) + np.exp(sink - top)
+    weights /= np.where(total == 0, 1, total)
+    return weights @ v, weights @ abs(v)
+
+
+def check(actual, dtype, q, k, v, *, rounds=None, note="", **options):
+    right, sizes = reference(q, k, v, **options)
+    assert_close(actual, right, dtype, 1, atol=sizes * ERRORS[rounds or dtype], note=note)
+
+
+def forced(draw, kernel, **params):
+    return Draw(ruled(draw.device, "attention", kernel, **params), draw.integer(0, 2**30))
+
+
+def draw_mask(draw, shape):
+    """Some hide whole tiles."""
+    shape = draw.broadcastable(shape)
+    seen = draw.random.random(shape) < draw.choice((0.02, 0.5, 0.9))
+    if shape and draw.chance(0.5):
+        seen &= np.arange(shape[-1]) // 70 % 2 == draw.integer(0, 1)
+    dtype = draw.choice(("bool", "bool", *TYPES))
+    if dtype == "bool":
+        return np.asarray(seen), dtype
+    return np.where(seen, draw.values(dtype, shape), -math.inf), dtype
+
+
+def paged(draw, page_size, lengths, *caches):
+    """A table, and the caches in its pages. What no sequence has is NaN, or no page at all."""
+    batch, heads, keys, _ = caches[0].shape
+    count = keys // page_size
+    table = draw.random.permutation(batch * count + 2)[2:].reshape(batch, count)
+    pools = []
+    for cache in caches:
+        pools.append(np.full((table.size + 2, heads, page_size, cache.shape[3]), np.nan))
+        pages = cache.reshape(batch, heads, count, page_size, cache.shape[3])
+        pools[-1][table] = pages.swapaxes(1, 2)
+    unused = np.arange(count) * page_size >= np.reshape(lengths, (-1, 1))
+    return np.where(unused, draw.choice((-1, 0, 2**31 - 1)), table), *pools
+
+
+@dataclasses.dataclass
+class Sizes:
+    batch: int
+    kv_heads: int
+    group: int
+    queries: int
+    keys: int
+    size: int
+    value_size: int
+
+    @classmethod
+    def drawn(cls, draw, largest=256):
+        sizes = [n for n in (1, 5, 8, 16, 24, 32, 40, 64, 64, 72, 128, 192, 256) if n <= largest]
+        size = draw.choice(sizes)
+        return cls(
+            *(draw.choice(among) for among in ((1, 1, 2, 3), (1, 2), (1, 1, 2, 3, 4, 7))),
+            draw.choice((1, 1, 2, 5, 16, 17, 50, 70)),
+            draw.choice((0, 1, 7, 16, 33, 64, 100, 150, 290)),
+            size,
+            draw.choice(sizes) if draw.chance(0.3) else size,
+        )
+
+    def values(self, draw, dtype, cache_type=None):
+        cache = self.batch, self.kv_heads, self.keys
+        q = self.batch, self.kv_heads * self.group, self.queries, self.size
+        return (
+            draw.values(dtype, q, scale=draw.choice((1, 4))),
+            draw.values(cache_type or dtype, (*cache, self.size), scale=1),
+            draw.values(cache_type or dtype, (*cache, self.value_size)),
+        )
+
+
+def check_drawn(draw, dtype, cache_type, largest):
+    sizes = Sizes.drawn(draw, largest)
+    page_size = draw.choice((None, None, 1, 5, 16, 64))
+    sizes.keys += -sizes.keys % (page_size or 1)
+    q, k, v = sizes.values(draw, dtype, cache_type)
+    settings = {"causal": draw.chance(0.5)}
+    for name, among in [("scale", (0.05, -0.1, 0)), ("window", (1, 9, 80)), ("softcap", (2, 30))]:
+        if draw.chance(0.3):
+            settings[name] = draw.choice(among)
+
+    arrays = {}
+    if draw.chance(0.4):
+        arrays["mask"] = draw_mask(draw, (*q.shape[:3], sizes.keys))
+    if draw.chance(0.3):
+        arrays["sinks"] = draw.values(sink_type := draw.choice(TYPES), q.shape[1:2]), sink_type
+    lengths = np.full(sizes.batch, sizes.keys)
+    if draw.chance(0.5):
+        lengths = draw.random.integers(0, sizes.keys + 1, sizes.batch)
+        arrays["kv_lengths"] = lengths, draw.choice(("i32", "i64", "u32"))
+        for sequence, length in enumerate(lengths):
+            k[sequence, :, length:] = v[sequence, :, length:] = np.nan
+
+    tensors = {name: draw.view(*array) for name, array in arrays.items()}
+    caches = k, v
+    if page_size:
+        table, *caches = paged(draw, page_size, lengths, k, v)
+        tensors["block_table"] = draw.view(table, draw.choice(("i32", "i64")))
+    operands = draw.view(q, dtype), *(draw.view(cache, cache_type) for cache in caches)
+    out = draw.out(draw.choice((dtype, dtype, "f32")), (*q.shape[:3], sizes.value_size))
+    cubedock.attention(*operands, **settings, **tensors, out=out.tensor)
+
+    note = f"{sizes} {dtype} {cache_type} {settings} {list(tensors)} {page_size}"
+    options = settings | {name: values for name, (values, _) in arrays.items()}
+    check(first := out.read(), out.tensor.dtype, q, k, v, rounds=dtype, note=note, **options)
+    cubedock.attention(*operands, **settings, **tensors, out=out.tensor)
+    assert out.read().tobytes() == first.tobytes()
+
+
+def test_any_options(draw):
+    is_cpu = draw.device.backend == "cpu"
+    for _ in draws(60 if is_cpu else 2):
+        dtype = draw.choice(TYPES)
+        check_drawn(draw, dtype, draw.choice((dtype, dtype, *TYPES)), 256 if is_cpu else 32)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_each_kernel_with_any_options(draw, kernel):
+    is_cpu = draw.device.backend == "cpu"
+    for _ in draws((12 if kernel == "tiles" else 25) if is_cpu else 1):
+        params = {"parts": draw.choice((1, 2, 4))}
+        if is_cpu and kernel == "tiles":
+            params |= {"rows": draw.choice((16, 32, 64, 128)), "keys": draw.choice((16, 32, 64))}
+        dtype = draw.choice(TYPES[1:] if kernel == "tiles" else TYPES)
+        largest = (72 if kernel == "tiles" else 256) if is_cpu else 24
+        check_drawn(forced(draw, kernel, **params), dtype, dtype, largest)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "dtype"),
+    [
+        (kernel, dtype)
+        for kernel in KERNELS
+        for dtype in TYPES
+        if (kernel, dtype) != ("tiles", "f32")
+    ],
+)
+def test_the_error_is_at_most_twice_pytorchs(cpu, torch, kernel, dtype):
+    draw = forced(Draw(cpu, 1), kernel)
+    their_type = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}[dtype]
+    for queries, keys, how in [(1, 5000, "plain"), (90, 90, "causal"), (20, 300, "masked")]:
+        q, k, v = Sizes(1, 2, 2, queries, keys, 64, 64).values(draw, dtype)
+        mask = draw.random.random((queries, keys)) < 0.5 if how == "masked" else None
+        right, _ = reference(q, k, v, causal=how == "causal", mask=mask)
+        ours = cubedock.attention(
+            *(draw.view(x, dtype) for x in (q, k, v)), causal=how == "causal", mask=mask
+        )
+        theirs = torch.nn.functional.scaled_dot_product_attention(
+            *(torch.from_numpy(x).to(their_type) for x in (q, k, v)),
+            None if mask is None else torch.from_numpy(mask),
+            is_causal=how == "causal",
+            enable_gqa=True,
+        )
+        our_error, their_error = (
+            np.linalg.norm(x - right) for x in (read(ours), theirs.double().numpy())
+        )
+        assert our_error <= 2 * their_error, how
+
+
+def column(*values):
+    return np.array(values, np.float16).reshape(1, 1, -1, 1)
+
+
+@pytest.fixture(params=[(kernel, parts) for kernel in KERNELS for parts in (1, 2)], ids=str)
+def attend(request, cpu):
+    """Gives a list, from f16 arrays."""
+    kernel, parts = request.param
+    device = ruled(cpu, "attention", kernel, parts=parts)
+    return lambda *x, **options: cubedock.attention(*x, **options, device=device).ravel().tolist()
+
+
+def test_hard_cases(attend):
+    q, k, v = column(0, 0), column(0, 0, 0, 0), column(0, 6, 12, 18)
+    mask = np.array([[True, True, False, False], [False] * 4])
+    assert attend(q, k, v, mask=mask) == [3, 0]
+    assert attend(q, k, v, mask=np.where(mask, 0, -math.inf)) == [3, 0]
+    assert attend(q, k, v, causal=True) == [6, 9]
+    assert attend(q, k, v, causal=True, kv_lengths=[1]) == [0, 0]
+    assert attend(q, k, v, causal=True, window=2) == [9, 15]
+    assert attend(q, k, v, window=2) == [12, 15]
+    assert attend(q, k, v, causal=True, window=2**63) == [6, 9]
+    assert attend(q, k, v, sinks=[0.0], causal=True, window=1) == [6, 9]
+    assert attend(q, k, v, sinks=[-math.inf], mask=mask) == [3, 0]
+    # The lowest number is a score like any other.
+    assert attend(q, k, v, mask=np.finfo(np.float32).min) == [9, 9]
+
+
+def test_scores_may_be_large_and_keep_rising(attend):
+    k, v = column(*range(0, 20000, 100)), column(*range(200))
+    assert attend(column(1000, -1000), k, v) == [199, 0]
+
+
+def test_nan_counts_only_in_a_key_that_is_seen(attend):
+    q, k, v = column(1, 1), column(0, 0, math.nan), column(2, 4, 8)
+    assert np.array_equal(attend(q, k, v, causal=True), [3, math.nan], equal_nan=True)
+    assert attend(q, k, v, mask=[0, 0, -math.inf]) == [3, 3]
+
+
+def test_keys_that_are_hidden_from_all_in_whole_tiles_are_not_read(attend):
+    """Their values would make the result NaN, even with weights of 0."""
+    seen = np.arange(640) // 128 % 2 == 1
+    k, v = column(*[0] * 640), column(*np.where(seen, 5, math.nan))
+    assert attend(column(0), k, v, mask=seen) == [5]
+    assert attend(column(0), k, v, window=128, kv_lengths=[512]) == [5]
+
+
+def test_bad_lengths_are_clamped_and_bad_pages_hold_zeros(draw):
+    q, k, v = Sizes(3, 1, 2, 1, 8, 8, 8).values(draw, "f32")
+    operands = [draw.view(x, "f32") for x in (q, k, v)]
+    lengths = draw.view([-(2**40), 9, 2**32 + 1], "i64")
+    check(cubedock.attention(*operands, kv_lengths=lengths), "f32", q, k, v, kv_lengths=[0, 8, 8])
+    table = draw.view([[0, 3], [1, -1], [2, 2**32]], "i64")
+    k, v = (np.concatenate([x, 0 * x], 2) for x in (k, v))
+    check(cubedock.attention(*operands, block_table=table), "f32", q, k, v)
+
+
+def test_a_graph_reads_lengths_and_pages_at_each_replay(draw):
+    draw = forced(draw, "decode", parts=4)
+    stream = draw.device.default_stream
+    q, k, v = Sizes(2, 1, 2, 2, 320, 8, 8).values(draw, "f32")
+    table, *pools = paged(draw, 16, [320, 320], k, v)
+    operands = [draw.view(x, "f32") for x in (q, *pools)]
+    given = {"kv_lengths": draw.view([0, 0], "i64"), "block_table": draw.view(table, "i64")}
+    out = draw.out("f32", q.shape)
+    graph = draw.device.record(
+        lambda _: cubedock.attention(*operands, causal=True, **given, out=out.tensor)
+    )
+    for lengths, order in [([1, 320], [0, 1]), ([177, 0], [1, 0]), ([33, 64], [1, 1])]:
+        given["kv_lengths"][:] = stream.upload(np.array(lengths))
+        given["block_table"][:] = stream.upload(table[order])
+        stream.replay(graph)
+        check(out.read(), "f32", q, k[order], v[order], causal=True, kv_lengths=lengths)
+
+
+def test_a_long_cache(draw):
+    """Lavapipe ends a unit's loops after 65,535 turns."""
+    q, k, v = Sizes(1, 1, 1, 1, 600_000, 2, 2).values(draw, "f32")
+    check(cubedock.attention(q, k, v, device=draw.device), "f32", q, k, v)
+
+
+@pytest.mark.parametrize("shape", [(0, 2, 3, 8), (1, 0, 3, 8), (1, 2, 0, 8)])
+def test_a_result_may_be_empty(cpu, shape):
+    x = np.ones(shape, np.float32)
+    assert cubedock.attention(x, x, x, device=cpu).shape == shape
+
+
+def ones(*shape):
+    return np.ones(shape, np.float32)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"q": ones(4, 3, 8)}, r"q has the shape \[4, 3, 8\]"),
+        ({"k": np.ones((1, 2, 5, 8))}, "k is f64"),
+        ({"v": ones(1, 2, 5, 264)}, "the size 264"),
+        ({"v": ones(1, 2, 6, 8)}, "differ only in their last axis"),
+        ({"q": ones(1, 4, 3, 16)}, "must have one size"),
+        ({"q": ones(1, 3, 3, 8)}, "a multiple of those of k"),
+        ({"q": ones(2, 4, 3, 8)}, "one batch"),
+        ({"mask": ones(3, 4)}, "the mask"),
+        ({"mask": [1, 1, 0, 0, 0]}, "must be bool or floats"),
+        ({"sinks": ones(2)}, "a float for each head"),
+        ({"kv_lengths": [1.0]}, "must be integers"),
+        ({"kv_lengths": [1, 2]}, "kv_lengths"),
+        ({"block_table": [0]}, "a row of integers"),
+        ({"window": 0}, "the window is 0"),
+        ({"window": -1}, "window is a number from 0"),
+        ({"softcap": 0}, "softcap is 0"),
+        ({"scale": math.nan}, "the scale is nan"),
+        ({"out": ones(1, 4, 5, 8)}, "shape"),
+    ],
+)
+def test_errors_name_their_cause(cpu, arguments, message):
+    given = {"q": ones(1, 4, 3, 8), "k": ones(1, 2, 5, 8), "v": ones(1, 2, 5, 8)} | arguments
+    with pytest.raises(cubedock.InvalidArgumentError, match=message):
+        cubedock.attention(**given, device=cpu)
+
+
+@pytest.mark.large
+def test_a_mask_of_2_gib(device):
+    queries, keys = 16385, 131072
+    positions = cubedock.arange(keys, device=device)
+    mask = positions[:queries, None] == positions
+    v = device.default_stream.upload(rounded(np.arange(keys) % 251, "f16").reshape(1, 1, -1, 1))
+    k = cubedock.zeros(v.shape, dtype="f16", device=device)
+    result = cubedock.attention(k[:, :, :queries], k, v, mask=mask)
+    assert np.array_equal(read_part(result).ravel(), np.arange(queries) % 251)
