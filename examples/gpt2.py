@@ -7,7 +7,6 @@ python examples/gpt2.py "The best way to learn is" --device vulkan
 import argparse
 import itertools
 import json
-import math
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -43,31 +42,27 @@ class GPT2:
         normalized: Tensor = cubedock.layer_norm(x, *self.parameters(name), eps=eps)
         return normalized
 
-    def attend(self, name: str, x: Tensor, cache: Tensor, mask: Tensor) -> Tensor:
-        """`cache` has the keys and values so far, and room at its end for those of x."""
+    def attend(self, name: str, x: Tensor, cache: Tensor, at: Tensor, length: Tensor) -> Tensor:
+        """The keys and values of x go into `cache` at these positions, which make its length."""
         projected = self.linear(f"{name}.c_attn", x)
         heads = projected.reshape(len(x), 3, self.heads, self.head_size).permuted((1, 2, 0, 3))
-        cache[:, :, -len(x) :] = heads[1:]
-        queries, (keys, values) = heads[0], cache
-
-        scores = cubedock.matmul(queries, keys.mT, alpha=self.head_size**-0.5, c=mask)
-        mixed = cubedock.softmax(scores) @ values
-        return self.linear(f"{name}.c_proj", mixed.permuted((1, 0, 2)).reshape(x.shape))
+        cubedock.put(cache, at, heads[1:], axis=2)
+        mixed = cubedock.attention(heads[:1], cache[:1], cache[1:], causal=True, kv_lengths=length)
+        return self.linear(f"{name}.c_proj", mixed[0].permuted((1, 0, 2)).reshape(x.shape))
 
     def create_caches(self) -> Tensor:
         """Room for each layer's keys and values."""
         shape = self.config["n_layer"], 2, self.heads, self.config["n_positions"], self.head_size
         return cubedock.empty(shape, device=self.device)
 
-    def next_logits(self, tokens: Tensor, caches: Tensor, seen: int) -> Tensor:
-        """Of the token after these, which follow `seen` earlier ones in the caches."""
-        total = seen + len(tokens)
-        positions = cubedock.arange(total, device=self.device)
-        mask = cubedock.where(positions <= positions[seen:, None], 0.0, -math.inf)
-        x = self.weights["wte.weight"][tokens] + self.weights["wpe.weight"][seen:total]
-        for layer, cache in enumerate(caches[:, :, :, :total]):
+    def next_logits(self, tokens: Tensor, positions: Tensor, caches: Tensor) -> Tensor:
+        """Of the token after these. The caches have all the earlier positions."""
+        x = self.weights["wte.weight"][tokens] + self.weights["wpe.weight"][positions]
+        length = positions[-1] + 1
+        for layer, cache in enumerate(caches):
             block = f"h.{layer}"
-            x += self.attend(f"{block}.attn", self.normalize(f"{block}.ln_1", x), cache, mask)
+            y = self.normalize(f"{block}.ln_1", x)
+            x += self.attend(f"{block}.attn", y, cache, positions, length)
             y = self.normalize(f"{block}.ln_2", x)
             hidden = self.linear(f"{block}.mlp.c_fc", y, "gelu_tanh")
             x += self.linear(f"{block}.mlp.c_proj", hidden)
@@ -75,11 +70,21 @@ class GPT2:
 
     def generate(self, prompt: list[int]) -> Iterator[int]:
         """The likeliest next token, again and again, until the context is full."""
-        tokens, caches, seen = cubedock.asarray(prompt, device=self.device), self.create_caches(), 0
-        while (total := seen + len(tokens)) <= self.config["n_positions"]:
-            logits = self.next_logits(tokens, caches, seen)
-            seen, tokens = total, cubedock.argmax(logits, keepdims=True)
-            yield tokens.item()
+        caches = self.create_caches()
+        token, position = cubedock.empty((2, 1), dtype="i64", device=self.device)
+
+        def advance(tokens: Tensor, positions: Tensor) -> None:
+            cubedock.argmax(self.next_logits(tokens, positions, caches), keepdims=True, out=token)
+            cubedock.add(positions[-1:], 1, out=position)
+
+        positions = cubedock.arange(len(prompt), device=self.device)
+        advance(cubedock.asarray(prompt, device=self.device), positions)
+        yield token.item()
+        # All that changes from one token to the next is on the device, so one graph serves all.
+        graph = self.device.record(lambda _: advance(token, position))
+        for _ in range(len(prompt), self.config["n_positions"]):
+            self.device.default_stream.replay(graph)
+            yield token.item()
 
 
 def find_model(name: str) -> Path:

@@ -60,5 +60,6 @@ def test_logits_with_random_weights_are_those_of_transformers(device, tmp_path):
     caches, on_device = model.create_caches(), cubedock.asarray(tokens, device=device)
     # A prompt, single tokens, and a second prompt that fills the context.
     for seen, total in itertools.pairwise([0, 37, 38, 39, 40, 128]):
-        logits = model.next_logits(on_device[seen:total], caches, seen)
+        positions = cubedock.arange(seen, total, device=device)
+        logits = model.next_logits(on_device[seen:total], positions, caches)
         assert_allclose(logits.numpy(), expected[total - 1], atol=1e-4)
