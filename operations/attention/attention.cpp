@@ -1,6 +1,7 @@
 // The functions of <cubedock/attention.hpp>.
 #include "execution/tensors/tensor_state.hpp"
 #include "operation/calling.hpp"
+#include "operations/attention/q8_0.hpp"
 #include "operations/attention/variants.hpp"
 #include "support/fail.hpp"
 
@@ -42,7 +43,8 @@ constexpr std::array fact_infos{
     FactInfo{.name = "softcap", .words = truths, .fallback = 0},
     FactInfo{.name = "sinks", .words = truths, .fallback = 0},
     FactInfo{.name = "kv_lengths", .words = truths, .fallback = 0},
-    FactInfo{.name = "page_size", .fallback = 0}};
+    FactInfo{.name = "page_size", .fallback = 0},
+    FactInfo{.name = "cache", .words = words_of<CacheKind>, .fallback = 0}};
 
 void check_heads(const View& heads, Operand operand) {
   const std::string_view name = roles[operand].name;
@@ -66,7 +68,8 @@ Shape result_shape(const View& q, const View& v) {
 }
 
 void check_shapes(const Call& call) {
-  const View &q = *call.operands[Q], &k = *call.operands[K], &v = *call.operands[V];
+  const View& q = *call.operands[Q];
+  const View k = as_values(*call.operands[K]), v = as_values(*call.operands[V]);
   check_result_shape("attention", *call.operands[Y], result_shape(q, v));
   check_heads(k, K);
   check_heads(*call.operands[Y], Y);
@@ -130,6 +133,11 @@ class Attention final : public Operation {
     const auto with = [&](std::string_view fact, DType type, const Shape& shape) {
       return of(fact) != 0 ? std::optional{TensorLayout{type, shape}} : std::nullopt;
     };
+    const auto cache = [&](std::string_view size) {
+      const Shape shape{batch * pages, of("kv_heads"), length, of(size)};
+      if (facts.as<CacheKind>("cache") == CacheKind::Floats) return TensorLayout{dtype, shape};
+      return TensorLayout{DType::U8, q8_0.bytes_shape(shape)};
+    };
     const DType mask = facts.as<MaskKind>("mask") == MaskKind::Boolean ? DType::Bool : dtype;
 
     const auto keys = static_cast<double>(of("keys"));
@@ -139,20 +147,37 @@ class Attention final : public Operation {
     if (of("window") != 0) {
       pairs = std::min(pairs, static_cast<double>(queries * of("window") * (2 - of("causal"))));
     }
-    return {
-        roles,
-        {TensorLayout{dtype, {batch, heads, queries, of("value_size")}},
-         TensorLayout{dtype, {batch, heads, queries, of("head_size")}},
-         TensorLayout{dtype, {batch * pages, of("kv_heads"), length, of("head_size")}},
-         TensorLayout{dtype, {batch * pages, of("kv_heads"), length, of("value_size")}},
-         with("mask", mask, {queries, pages * length}), with("sinks", DType::F32, {heads}),
-         with("kv_lengths", DType::I32, {batch}), with("page_size", DType::I32, {batch, pages})},
-        {of("causal"), of("window"), of("softcap")},
-        2 * pairs * static_cast<double>(batch * heads * (of("head_size") + of("value_size")))};
+    return {roles,
+            {TensorLayout{dtype, {batch, heads, queries, of("value_size")}},
+             TensorLayout{dtype, {batch, heads, queries, of("head_size")}}, cache("head_size"),
+             cache("value_size"), with("mask", mask, {queries, pages * length}),
+             with("sinks", DType::F32, {heads}), with("kv_lengths", DType::I32, {batch}),
+             with("page_size", DType::I32, {batch, pages})},
+            {of("causal"), of("window"), of("softcap")},
+            2 * pairs * static_cast<double>(batch * heads * (of("head_size") + of("value_size")))};
   }
 };
 
 constexpr Attention instance;
+
+const View& view_of_cache(const AttentionCache& cache, Operand operand) {
+  const std::string_view name = roles[operand].name;
+  const auto* blocks = std::get_if<QuantizedTensor>(&cache);
+  if (blocks == nullptr) {
+    const View& heads = view_of(std::get<Tensor>(cache), name);
+    check_heads(heads, operand);  // Or its u8 would pass for blocks.
+    return heads;
+  }
+  if (blocks->format() != BlockFormat::Q8_0) {
+    reject("attention: {} is {}, and a quantised cache must be q8_0", name,
+           to_string(blocks->format()));
+  }
+  if (blocks->packing() != Packing::Plain || blocks->is_transposed()) {
+    reject("attention: {} is {}, and a quantised cache must not be", name,
+           blocks->is_transposed() ? "transposed" : "repacked");
+  }
+  return view_of(blocks->bytes(), name);
+}
 
 void run_into(const Stream& stream, const View& y, const View& q, const View& k, const View& v,
               const AttentionOptions& options) {
@@ -178,17 +203,17 @@ const detail::Operation& operation() { return instance; }
 
 }  // namespace operations::attention
 
-void attention_into(const Stream& stream, const Tensor& y, const Tensor& q, const Tensor& k,
-                    const Tensor& v, const AttentionOptions& options) {
-  using detail::view_of;
-  operations::attention::run_into(stream, view_of(y, "the result"), view_of(q, "q"),
-                                  view_of(k, "k"), view_of(v, "v"), options);
+void attention_into(const Stream& stream, const Tensor& y, const Tensor& q, const AttentionCache& k,
+                    const AttentionCache& v, const AttentionOptions& options) {
+  using namespace operations::attention;
+  run_into(stream, detail::view_of(y, "the result"), detail::view_of(q, "q"), view_of_cache(k, K),
+           view_of_cache(v, V), options);
 }
 
-Tensor attention(const Stream& stream, const Tensor& q, const Tensor& k, const Tensor& v,
-                 const AttentionOptions& options) {
-  using detail::view_of;
-  const Shape shape = operations::attention::result_shape(view_of(q, "q"), view_of(v, "v"));
+Tensor attention(const Stream& stream, const Tensor& q, const AttentionCache& k,
+                 const AttentionCache& v, const AttentionOptions& options) {
+  using namespace operations::attention;
+  const Shape shape = result_shape(detail::view_of(q, "q"), as_values(view_of_cache(v, V)));
   Tensor y = stream.allocate(q.dtype(), shape);
   attention_into(stream, y, q, k, v, options);
   return y;

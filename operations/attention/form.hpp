@@ -31,6 +31,7 @@ struct Form {
   std::int64_t page_size = 0;  ///< 0 where there is no table
   bool is_causal = false, has_window = false, has_softcap = false;
   bool has_mask = false, has_sinks = false, has_lengths = false;
+  bool has_q8_0_keys = false, has_q8_0_values = false;
 };
 
 /// How the work is cut up. A cube takes some rows, and one part of the keys that they see.

@@ -13,7 +13,7 @@ void attend_by_decode(const Share& share);
 void attend_by_blocks(const Share& share);
 [[nodiscard]] std::uint64_t shared_size_of_blocks(const Form& form, const Tiling& tiling);
 
-/// Each plane has 16 rows on the matrix units. q, k and v are all f16, or all bf16.
+/// Each plane has 16 rows on the matrix units. q is f16 or bf16, as are k and v unless Q8_0.
 void attend_by_tiles(const Share& share);
 [[nodiscard]] std::uint64_t shared_size_of_tiles(const Form& form, const Tiling& tiling);
 

@@ -1,6 +1,8 @@
 #include "operations/attention/problem.hpp"
 
+#include "operations/attention/q8_0.hpp"
 #include "operations/attention/variants.hpp"
+#include "quantized/reference.hpp"
 #include "support/arithmetic.hpp"
 
 #include <algorithm>
@@ -22,7 +24,7 @@ Form form_of(const Call& call) {
   const View &q = *call.operands[Q], &v = *call.operands[V];
   const auto has = [&](Operand operand) { return call.operands[operand] != nullptr; };
   return {.head_size = static_cast<int>(q.shape[3]),
-          .value_size = static_cast<int>(v.shape[3]),
+          .value_size = static_cast<int>(as_values(v).shape[3]),
           .group = static_cast<std::int64_t>(q.shape[1] / std::max<std::uint64_t>(v.shape[1], 1)),
           .page_size = static_cast<std::int64_t>(has(Table) ? v.shape[2] : 0),
           .is_causal = call.settings[IsCausal] != 0,
@@ -30,7 +32,9 @@ Form form_of(const Call& call) {
           .has_softcap = call.settings[HasSoftcap] != 0,
           .has_mask = has(Mask),
           .has_sinks = has(Sinks),
-          .has_lengths = has(Lengths)};
+          .has_lengths = has(Lengths),
+          .has_q8_0_keys = is_q8_0(*call.operands[K]),
+          .has_q8_0_values = is_q8_0(v)};
 }
 
 Facts facts_of(const Call& call) {
@@ -48,6 +52,8 @@ Facts facts_of(const Call& call) {
   facts.set("mask", to_string(kind)).set("window", call.settings[WindowSize]);
   facts.set("causal", word(form.is_causal)).set("softcap", word(form.has_softcap));
   facts.set("sinks", word(form.has_sinks)).set("kv_lengths", word(form.has_lengths));
+  const bool is_quantized = form.has_q8_0_keys || form.has_q8_0_values;
+  facts.set("cache", to_string(is_quantized ? CacheKind::Quantized : CacheKind::Floats));
   return facts;
 }
 
@@ -85,6 +91,11 @@ std::vector<PortableVariant> Attending::portable_variants(const Driver& driver) 
   return list_variants(*this, driver);
 }
 
+double Attending::read(Operand cache, const Extents& place, const InputReader& input) const {
+  if (!is_q8_0(layout(cache))) return input(cache, place);
+  return quantized::value_at(input, cache, 4, q8_0, place).value;
+}
+
 std::vector<Attending::Weighted> Attending::weigh(const Extents& row,
                                                   const InputReader& input) const {
   const std::uint64_t batch = row[0], head = row[1], query = row[2];
@@ -106,7 +117,7 @@ std::vector<Attending::Weighted> Attending::weigh(const Extents& row,
     }
     double score = 0;
     for (place[3] = 0; place[3] < layout(Q).shape[3]; ++place[3]) {
-      score += input(Q, {batch, head, query, place[3]}) * input(K, place);
+      score += input(Q, {batch, head, query, place[3]}) * read(K, place, input);
     }
     score /= std::sqrt(form.head_size);
     if (form.has_softcap) score = trial_softcap * std::tanh(score / trial_softcap);
@@ -127,12 +138,13 @@ Expected Attending::expect(std::size_t, const Extents& index, const InputReader&
   for (auto [place, weight] :
        input.remembered<std::vector<Weighted>>(row, [&] { return weigh(row, input); })) {
     place[3] = index[3];
-    const double term = weight * input(V, place);
+    const double term = weight * read(V, place, input);
     sum += term;
     sizes += std::abs(term);
   }
-  // A kernel may round the weights to the type of the queries.
+  // A kernel may round the weights to the type of the queries, and what it dequantises too.
   const DType dtype = layout(Q).dtype;
+  if (facts.as<CacheKind>("cache") == CacheKind::Quantized) sizes *= 4;
   return {sum, sizes * (dtype == DType::F32 ? 0x1p-17 : dtype == DType::F16 ? 0x1p-9 : 0x1p-7)};
 }
 
@@ -146,6 +158,10 @@ double Attending::trial_value(std::size_t operand, double drawn) const {
   const double usual = Problem::trial_value(operand, drawn);
   switch (operand) {
     case Q: return 6 * usual;  // With even weights, a wrong one would not show.
+    case K:
+    case V:
+      // A scale of such bytes is below 1/128.
+      return is_q8_0(layouts[operand].value()) ? static_cast<int>(drawn * 256) & 0x9F : usual;
     case Mask:
       if (layout(Mask).dtype == DType::Bool) return drawn < 0.2 ? 0 : 1;
       return drawn < 0.2 ? -HUGE_VAL : usual;

@@ -15,6 +15,13 @@ constexpr std::string_view to_string(MaskKind kind) {
   return detail::name_of(kind, "none", "boolean", "additive");
 }
 
+/// Whether k or v is quantised.
+enum class CacheKind : std::uint8_t { Floats, Quantized };
+
+constexpr std::string_view to_string(CacheKind kind) {
+  return detail::name_of(kind, "floats", "q8_0");
+}
+
 /// The scalars of a call.
 [[nodiscard]] std::array<detail::Scalar, 2> scalars_for(double scale,
                                                         std::optional<double> softcap);
@@ -45,6 +52,8 @@ class Attending final : public detail::Problem {
     double weight;
   };
 
+  [[nodiscard]] double read(Operand cache, const detail::Extents& place,
+                            const detail::InputReader& input) const;
   [[nodiscard]] std::vector<Weighted> weigh(const detail::Extents& row,
                                             const detail::InputReader& input) const;
 };

@@ -1,6 +1,7 @@
 #include "operations/attention/share.hpp"
 
 #include "lang/trace/indexing.hpp"
+#include "operations/attention/q8_0.hpp"
 
 #include <algorithm>
 
@@ -76,13 +77,21 @@ Value<> Share::read_query(const Row& row, const Index& column, int width) const 
 }
 
 Value<> Share::read(Operand cache, const Index& key, const Index& column, int width) const {
-  const int size = cache == K ? form.head_size : form.value_size;
-  if (form.page_size == 0) {
-    return with_size(tensor(cache), end_, size).vector(width, batch_, kv_head_, key, column);
+  Index page = batch_, slot = key, slots = end_;
+  if (form.page_size != 0) {
+    const Index named = lang::cast<std::int64_t>(tensor(Table)(batch_, key / form.page_size));
+    page = select(key < end_, named, -1);
+    slot = key % form.page_size;
+    slots = form.page_size;
   }
-  const Index page = lang::cast<std::int64_t>(tensor(Table)(batch_, key / form.page_size));
-  return with_size(tensor(cache), form.page_size, size)
-      .vector(width, select(key < end_, page, -1), kv_head_, key % form.page_size, column);
+  const int size = cache == K ? form.head_size : form.value_size;
+  if (!(cache == K ? form.has_q8_0_keys : form.has_q8_0_values)) {
+    return with_size(tensor(cache), slots, size).vector(width, page, kv_head_, slot, column);
+  }
+  const int elements = size / q8_0.info().values * q8_0.info().size() /
+                       static_cast<int>(size_of(tensor(cache).dtype()));
+  return read_q8_0(with_size(tensor(cache), slots, elements), {page, kv_head_}, slot, column,
+                   width);
 }
 
 Value<> Share::mask_at(const Row& row, const Index& key) const {

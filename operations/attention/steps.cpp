@@ -1,5 +1,8 @@
 #include "operations/attention/steps.hpp"
 
+#include "operations/attention/q8_0.hpp"
+#include "quantized/blocks.hpp"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -64,6 +67,11 @@ Step StepMaker::step(std::string_view name, const Tiling& tiling,
   for (std::size_t operand = Y; operand <= Table; ++operand) {
     arguments.emplace_back(OperandArgument{operand});
   }
+  for (const Operand cache : {K, V}) {
+    const View& bytes = problem_.layout(cache);
+    if (!is_q8_0(bytes) || tiling.is_by_element) continue;
+    arguments[cache] = OperandArgument{cache, quantized::as_bodies(bytes, q8_0)};
+  }
   for (const View& view : scratch(tiling)) arguments.emplace_back(ScratchArgument{view});
   for (const std::uint64_t count : {problem_.capacity, problem_.window}) {
     arguments.emplace_back(lang::Argument{static_cast<std::int64_t>(count), DType::I64});
@@ -77,11 +85,12 @@ Step StepMaker::step(std::string_view name, const Tiling& tiling,
   return {std::make_shared<const lang::Definition>(
               lang::Definition{title, std::vector<lang::ParameterType>(arguments.size()), traced}),
           options, arguments,
-          fmt::format("{} {}", title,
-                      std::tuple{tiling.rows, tiling.keys, tiling.units, tiling.parts == 1,
-                                 form.head_size, form.value_size, form.group, form.page_size,
-                                 form.is_causal, form.has_window, form.has_softcap, form.has_mask,
-                                 form.has_sinks, form.has_lengths})};
+          fmt::format(
+              "{} {}", title,
+              std::tuple{tiling.rows, tiling.keys, tiling.units, tiling.parts == 1, form.head_size,
+                         form.value_size, form.group, form.page_size, form.is_causal,
+                         form.has_window, form.has_softcap, form.has_mask, form.has_sinks,
+                         form.has_lengths, form.has_q8_0_keys, form.has_q8_0_values})};
 }
 
 }  // namespace cubedock::operations::attention

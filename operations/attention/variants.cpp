@@ -1,6 +1,7 @@
 #include "operations/attention/variants.hpp"
 
 #include "operation/workload.hpp"
+#include "operations/attention/q8_0.hpp"
 #include "operations/attention/steps.hpp"
 
 #include <algorithm>
@@ -54,8 +55,9 @@ class VariantLister {
   }
   /// The language stands in for matrix units, but so slowly that it serves only to try them out.
   [[nodiscard]] bool may_use_tiles() const {
-    return dtype_ != DType::F32 && problem_.layout(K).dtype == dtype_ &&
-           problem_.layout(V).dtype == dtype_ && lanes_ >= 8 && lanes_ <= 64 &&
+    const auto suits = [&](const View& cache) { return cache.dtype == dtype_ || is_q8_0(cache); };
+    return dtype_ != DType::F32 && suits(problem_.layout(K)) && suits(problem_.layout(V)) &&
+           lanes_ >= 8 && lanes_ <= 64 &&
            (has_matrix_units() || driver_.info.kind > DeviceKind::Integrated);
   }
 

@@ -5,6 +5,7 @@ from typing import Any
 from . import _native
 from ._dtypes import unsigned
 from ._operate import operate
+from ._quantized import QuantizedTensor
 from ._runtime import Device
 from ._stream import Stream
 
@@ -29,7 +30,8 @@ def attention(
     """`softmax(scale * q @ k.mT) @ v`, for arrays of [batch, heads, length, size].
 
     Neighbouring heads of `q` share one of `k` and `v`, where those have fewer. A sequence's last
-    query has the position of its last key. A query that sees no key gives zeros.
+    query has the position of its last key. A query that sees no key gives zeros. Each of `k` and
+    `v` may be a `QuantizedTensor` of "q8_0" that is not repacked.
 
     causal: a query sees no key after its own position.
     mask: it broadcasts to [batch, heads, queries, keys]. A bool is true for a key that is seen, and
@@ -42,10 +44,13 @@ def attention(
     block_table: for each sequence, its pages. `k` and `v` are then [pages, heads, page_size, size].
     """
     options = {"mask": mask, "sinks": sinks, "kv_lengths": kv_lengths, "block_table": block_table}
+    blocks = [x._handle if isinstance(x, QuantizedTensor) else None for x in (k, v)]
+    k, v = (x._memory if isinstance(x, QuantizedTensor) else x for x in (k, v))
     return operate(
         "attention",
         _native.attention,
         {"q": q, "k": k, "v": v, **options},
+        *blocks,
         bool(causal),
         None if scale is None else float(scale),
         None if window is None else unsigned(window, "attention: window"),

@@ -1,11 +1,16 @@
 // Scaled dot-product attention, for prompts and for decoding.
 #pragma once
 
+#include <cubedock/quantized.hpp>
 #include <cubedock/stream.hpp>
 
 #include <optional>
+#include <variant>
 
 namespace cubedock {
+
+/// Keys or values. Quantised ones are Q8_0, and plain.
+using AttentionCache = std::variant<Tensor, QuantizedTensor>;
 
 /// The last query of a sequence has the position of its last key, and the others come before it.
 struct AttentionOptions {
@@ -28,10 +33,11 @@ struct AttentionOptions {
 /// softmax(scale * q kᵀ) v, for q of [batch, heads, queries, size], k of [batch, kv_heads, keys,
 /// size] and v of [batch, kv_heads, keys, value_size]. Each is f32, f16 or bf16, with a size up to
 /// 256. Neighbouring heads of q share one of k and v. A query that sees no key gives zeros.
-[[nodiscard]] CUBEDOCK_API Tensor attention(const Stream& stream, const Tensor& q, const Tensor& k,
-                                            const Tensor& v, const AttentionOptions& options = {});
+[[nodiscard]] CUBEDOCK_API Tensor attention(const Stream& stream, const Tensor& q,
+                                            const AttentionCache& k, const AttentionCache& v,
+                                            const AttentionOptions& options = {});
 CUBEDOCK_API void attention_into(const Stream& stream, const Tensor& y, const Tensor& q,
-                                 const Tensor& k, const Tensor& v,
+                                 const AttentionCache& k, const AttentionCache& v,
                                  const AttentionOptions& options = {});
 
 }  // namespace cubedock

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pytest
+from blocks import place
 from support import Draw, assert_close, draws, read, read_part, rounded, ruled
 
 import cubedock
@@ -113,7 +114,14 @@ def check_drawn(draw, dtype, cache_type, largest):
     sizes = Sizes.drawn(draw, largest)
     page_size = draw.choice((None, None, 1, 5, 16, 64))
     sizes.keys += -sizes.keys % (page_size or 1)
-    q, k, v = sizes.values(draw, dtype, cache_type)
+    quantized = [draw.chance(0.2), draw.chance(0.2)]
+    sizes.size += -sizes.size % (32 if quantized[0] else 1)
+    sizes.value_size += -sizes.value_size % (32 if quantized[1] else 1)
+    q, *caches = sizes.values(draw, dtype, cache_type)
+    k, v = (
+        np.clip(np.rint(32 * x), -128, 127) / 32 if is_q8_0 else x
+        for x, is_q8_0 in zip(caches, quantized, strict=True)
+    )
     settings = {"causal": draw.chance(0.5)}
     for name, among in [("scale", (0.05, -0.1, 0)), ("window", (1, 9, 80)), ("softcap", (2, 30))]:
         if draw.chance(0.3):
@@ -136,11 +144,13 @@ def check_drawn(draw, dtype, cache_type, largest):
     if page_size:
         table, *caches = paged(draw, page_size, lengths, k, v)
         tensors["block_table"] = draw.view(table, draw.choice(("i32", "i64")))
-    operands = draw.view(q, dtype), *(draw.view(cache, cache_type) for cache in caches)
+    operands = [draw.view(q, dtype)]
+    for cache, is_q8_0 in zip(caches, quantized, strict=True):
+        operands.append(as_q8_0(draw, cache) if is_q8_0 else draw.view(cache, cache_type))
     out = draw.out(draw.choice((dtype, dtype, "f32")), (*q.shape[:3], sizes.value_size))
     cubedock.attention(*operands, **settings, **tensors, out=out.tensor)
 
-    note = f"{sizes} {dtype} {cache_type} {settings} {list(tensors)} {page_size}"
+    note = f"{sizes} {dtype} {cache_type} {settings} {list(tensors)} {page_size} {quantized}"
     options = settings | {name: values for name, (values, _) in arrays.items()}
     check(first := out.read(), out.tensor.dtype, q, k, v, rounds=dtype, note=note, **options)
     cubedock.attention(*operands, **settings, **tensors, out=out.tensor)
@@ -195,6 +205,38 @@ def test_the_error_is_at_most_twice_pytorchs(cpu, torch, kernel, dtype):
             np.linalg.norm(x - right) for x in (read(ours), theirs.double().numpy())
         )
         assert our_error <= 2 * their_error, how
+
+
+def as_q8_0(draw, values):
+    """Of values that it holds exactly, with a scale of 1/32, or of NaN, in each block."""
+    blocks = values.reshape(*values.shape[:-1], values.shape[-1] // 32, 32)
+    scales = np.where(np.isnan(blocks[..., :1]), np.nan, 1 / 32).astype(np.float16)
+    codes = np.nan_to_num(blocks * 32).astype(np.int8)
+    stored = np.concatenate([scales.view(np.uint8), codes.view(np.uint8)], -1)
+    return place(draw, stored, "q8_0", values.shape, repack=False)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_a_cache_that_quantize_fills(draw, kernel):
+    draw = forced(draw, kernel)
+    q, k, v = Sizes(2, 2, 3, 2, 40, 64 if draw.device.backend == "cpu" else 32, 32).values(
+        draw, "f16"
+    )
+    caches = [cubedock.quantize(x, "q8_0", repack=False, device=draw.device) for x in (k, v)]
+    k, v = (read(cache.dequantize()) for cache in caches)
+    actual = cubedock.attention(draw.view(q, "f16"), *caches, causal=True)
+    check(actual, "f16", q, k, v, causal=True, rounds="bf16")
+
+
+def test_other_quantised_caches_are_refused(cpu):
+    x = np.ones((1, 1, 64, 64), np.float32)
+    for cache, message in [
+        (cubedock.quantize(x, "q4_0", repack=False, device=cpu), "must be q8_0"),
+        (cubedock.quantize(x, "q8_0", device=cpu), "v is repacked"),
+        (np.ones((1, 1, 64, 68), np.uint8), "v is u8"),
+    ]:
+        with pytest.raises(cubedock.InvalidArgumentError, match=message):
+            cubedock.attention(x, x, cache, device=cpu)
 
 
 def column(*values):
