@@ -38,7 +38,7 @@ void add_in_turn(const lang::Tensor<>& table, const lang::Tensor<>& source,
   const DType dtype = table.dtype();
   for_range(indices.size(), [&](const Index& i) {
     slice_at(table, place_of(indices(i), table.shape(0)), own) +=
-        cast(alpha, dtype) * cast(slice_at(source, i, own), dtype);
+        cast(alpha, dtype) * saturating_cast(lang::Value<>{slice_at(source, i, own)}, dtype);
   });
 }
 
@@ -63,7 +63,10 @@ void add_runs(const lang::Tensor<>& table, const lang::Tensor<>& next_sums,
   for (int i = 0; i < chunk_size; ++i) {
     const Index at = lang::as_offset(chunk * chunk_size + i);
     place.emplace_back(select(at < places.size(), offset_in(places(at)), nowhere));
-    sums.push_back(cast(slice(source, origins.rank() != 0 ? offset_in(origins(at)) : at), dtype));
+    const bool is_given = origins.rank() != 0;
+    const lang::Value<> term = slice(source, is_given ? offset_in(origins(at)) : at);
+    sums.push_back(
+        cast(is_given && is_integer(dtype) ? saturating_cast(term, table.dtype()) : term, dtype));
   }
   for (int i = 1; i < chunk_size; ++i) {
     sums[i] = select(place[i] == place[i - 1], sums[i - 1] + sums[i], sums[i]);

@@ -68,7 +68,7 @@ void move_elements(const lang::Tensor<>& dense, const lang::Tensor<>& table,
   std::vector<lang::Value<>> values;
   for (const ElementIndex& at : gathers ? in_table : own) values.emplace_back(source.at(at, width));
   for (int i = 0; i < count; ++i) {
-    target.at((gathers ? own : in_table)[i], width) = cast(values[i], target.dtype());
+    target.at((gathers ? own : in_table)[i], width) = saturating_cast(values[i], target.dtype());
   }
 }
 

@@ -158,7 +158,7 @@ void scan_parts(const lang::Tensor<>& x, const lang::Tensor<>& totals, const lan
       const Value<> sums = carry.plus(segments.before + starts[vector] + own);
       // Integers wrap in their own type, and floats are rounded only once.
       walk.vector_at(y, first + initial, vector) =
-          cast(is_float(terms) ? sums : cast(sums, terms), y.dtype());
+          saturating_cast(is_float(terms) ? sums : cast(sums, terms), y.dtype());
     }
     carry.add(segments.total);
   });

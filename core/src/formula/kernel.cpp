@@ -254,8 +254,9 @@ class FormulaKernel {
   }
 
   void store(std::size_t result, const Site& site) const {
-    const Value<>& value = value_at(plan_.formula->results[result], site);
-    element_at(result, site.position) = cast(value, tensors_[result].dtype());
+    const std::size_t node = plan_.formula->results[result];
+    const Value<> value = cast(value_at(node, site), computed_as(nodes_[node].dtype));
+    element_at(result, site.position) = lang::saturating_cast(value, tensors_[result].dtype());
   }
 
   void write_elements(std::size_t pass) {

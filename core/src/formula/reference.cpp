@@ -194,7 +194,9 @@ Expected reference(const Formula& formula, const Space& space, std::size_t resul
                    std::span<const detail::Scalar> scalars) {
   Expected expected =
       HostFormula{formula, space, input, scalars}.at(formula.results[result], index);
-  expected.value = wrapped(expected.value, space.views[result].value().dtype);
+  expected.value = wrapped(expected.value, formula.nodes[formula.results[result]].dtype);
+  const DType stored = space.views[result].value().dtype;
+  if (!is_float(stored)) expected.value = saturated(expected.value, stored);
   return expected;
 }
 
