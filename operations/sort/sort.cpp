@@ -16,15 +16,18 @@ using namespace detail;
 
 constexpr std::array<std::string_view, 2> order_words{"ascending", "descending"};
 
+/// Stands for a k that is not given, which depends on the function and the length.
+constexpr std::uint64_t usual_k = unlimited;
+
 /// An example has the shape [outer, length, inner], and is sorted along the second axis.
 constexpr std::array fact_infos{
     FactInfo{.name = "dtype", .words = words_of<DType>, .fallback = 0},
     FactInfo{.name = "function", .words = words_of<Function>, .fallback = 0},
-    FactInfo{.name = "order", .words = order_words, .fallback = 0},
+    FactInfo{.name = "order", .words = order_words},
     FactInfo{.name = "outer", .kind = FactKind::Size, .buckets = 1},
     FactInfo{.name = "length", .kind = FactKind::Size, .buckets = 1},
     FactInfo{.name = "inner", .kind = FactKind::Size, .fallback = 1, .buckets = 1},
-    FactInfo{.name = "k", .kind = FactKind::Size, .fallback = 50, .buckets = 1}};
+    FactInfo{.name = "k", .kind = FactKind::Size, .fallback = usual_k, .buckets = 1}};
 
 /// The operands with the sorted axis last, and the others joined as far as they can be.
 std::vector<std::optional<View>> as_rows(const Call& call, std::size_t axis) {
@@ -162,7 +165,15 @@ class Sort final : public Operation {
   void complete(Facts& facts) const override {
     const std::uint64_t length = facts.number("length");
     const bool keeps_all = facts.as<Function>("function") != Function::TopK;
-    facts.set("k", keeps_all ? length : std::min(facts.number("k"), length));
+    if (!facts.has("order")) facts.set("order", order_words.at(keeps_all ? 0 : 1));
+    if (facts.number("k") == usual_k) {
+      facts.set("k", keeps_all ? length : std::min<std::uint64_t>(50, length));
+    }
+    const std::uint64_t k = facts.number("k");
+    if (keeps_all ? k != length : k > length) {
+      fail(ErrorCode::Unsupported, "{}: k is {}, and must be {}the length, {}",
+           facts.text("function"), k, keeps_all ? "" : "at most ", length);
+    }
   }
 
   [[nodiscard]] Example example(const Facts& facts) const override {

@@ -40,6 +40,17 @@ std::vector<KernelVariant> variants_for(const Device& device, const Facts& facts
   }
 }
 
+/// Or else `bench` and `tune` would speak of another problem than the one that was named.
+void check_facts_are_kept(const Device& device, const Facts& asked) {
+  for (const FactCondition& fact : explain_operation(device, asked).condition.facts) {
+    if (!asked.has(fact.name)) continue;
+    const auto* range = std::get_if<Range>(&fact.value);
+    INFO(fact.name);
+    CHECK((range != nullptr ? std::to_string(range->min) : std::get<std::string>(fact.value)) ==
+          asked.text(fact.name));
+  }
+}
+
 /// One of each kernel comes first.
 std::vector<KernelVariant> sample_of(std::vector<KernelVariant> variants, std::size_t count,
                                      std::mt19937_64& random) {
@@ -79,6 +90,7 @@ DEVICE_TEST_CASE("each operation's variants agree with its reference", "[operati
       if (variants.empty()) continue;
       ++tried;
       INFO(operation->name << ": " << facts.describe());
+      check_facts_are_kept(device, facts);
       const OperationTrial trial{stream, facts};
       for (const KernelVariant& variant : sample_of(variants, most_variants, random)) {
         check_variant(stream, trial, variant);

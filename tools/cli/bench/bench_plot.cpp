@@ -14,12 +14,12 @@ constexpr double width = 960, left = 290, right = 770, top = 76, row_height = 15
 
 struct Bar {
   const BenchResult* result;
-  std::optional<double> length;  ///< The log2 of the speedup, or TFLOPS.
+  std::optional<double> length;  ///< The log2 of the speedup, or the rate.
 };
 
 std::string label_of(const BenchResult& result) {
   if (!result.own.seconds) return "failed";
-  const std::string rate = fmt::format("{:.3g} TFLOPS", result.rate(*result.own.seconds) / 1e12);
+  const std::string rate = fmt::format("{:.3g} {}", result.rate(), result.rate_unit());
   return result.speedup() ? fmt::format("{:.2f}× at {}", *result.speedup(), rate) : rate;
 }
 
@@ -29,12 +29,14 @@ void plot_bench(const std::filesystem::path& file, const BenchSetting& setting,
                 const std::vector<BenchResult>& results) {
   const bool compared = !setting.peer.empty();
   std::vector<Bar> bars;
+  const char* unit = "";
   double low = compared ? -0.5 : 0, high = compared ? 1 : 1e-9;
   for (const BenchResult& result : results) {
     if (!result.chosen) continue;
     std::optional<double> length;
     if (result.speedup()) length = std::log2(*result.speedup());
-    if (!compared && result.own.seconds) length = result.rate(*result.own.seconds) / 1e12;
+    if (!compared && result.own.seconds) length = result.rate();
+    if (result.own.seconds) unit = result.rate_unit();
     bars.push_back({&result, length});
     low = std::min(low, length.value_or(0));
     high = std::max(high, length.value_or(0));
@@ -45,7 +47,7 @@ void plot_bench(const std::filesystem::path& file, const BenchSetting& setting,
   const double bottom = top + row_height * bars.size();
 
   Svg svg(width, bottom + 16, setting.title());
-  svg.text(16, 44, compared ? fmt::format("Speedup over {}", setting.peer) : "TFLOPS");
+  svg.text(16, 44, compared ? fmt::format("Speedup over {}", setting.peer) : unit);
   const double step = compared ? (high - low > 3 ? 1 : 0.5) : tick_step(high, 6);
   for (double tick = std::ceil(low / step) * step; tick <= high; tick += step) {
     svg.line(x_of(tick), top - 3, x_of(tick), bottom, tick == 0 ? colour::grey : colour::grid);

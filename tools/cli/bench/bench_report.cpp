@@ -20,17 +20,19 @@ struct Summary {
   std::size_t compared = 0;
   double log_rate = 0;
   double log_speedup = 0;
+  const BenchResult* last = nullptr;
   const BenchResult* worst = nullptr;
 
   void add(const BenchResult& result) {
     ++shapes;
-    log_rate += std::log(result.rate(result.own.seconds.value()));
+    last = &result;
+    log_rate += std::log(result.rate());
     if (!result.speedup()) return;
     ++compared;
     log_speedup += std::log(*result.speedup());
     if (worst == nullptr || result.speedup() < worst->speedup()) worst = &result;
   }
-  [[nodiscard]] double teraflops() const { return std::exp(log_rate / shapes) / 1e12; }
+  [[nodiscard]] double rate() const { return std::exp(log_rate / shapes); }
   [[nodiscard]] double speedup() const { return std::exp(log_speedup / compared); }
 };
 
@@ -111,7 +113,8 @@ void BenchReport::print_heading() const {
 void BenchReport::print_row(const BenchResult& result) const {
   fmt::print("{:<26}", result.chosen ? setting_.label(result.shape->facts) : "");
   if (const auto seconds = result.own.seconds) {
-    fmt::print(" {:>10} {:>8.3f} {:>7.1f}", format_duration(*seconds), result.rate(*seconds) / 1e12,
+    fmt::print(" {:>10} {:>8} {:>7.1f}", format_duration(*seconds),
+               result.has_flops() ? fmt::format("{:.3f}", result.rate()) : "-",
                result.work.byte_count / *seconds / 1e9);
   } else {
     fmt::print(" {:>10} {:>8} {:>7}", "failed", "-", "-");
@@ -172,10 +175,10 @@ void BenchReport::print_host_summary() const {
 void BenchReport::print_summary() const {
   const std::vector<Summary> summaries = summarise(results_);
   if (list_.rows.size() > 1 && !summaries.empty()) {
-    fmt::print("\n{:<26} {:>10} {:>8}{}\n", "geometric mean", "shapes", "TFLOPS",
-               setting_.peer.empty() ? "" : " speedup  worst");
+    fmt::print("\n{:<26} {:>10} {:>8}{}\n", "geometric mean", "shapes",
+               summaries.back().last->rate_unit(), setting_.peer.empty() ? "" : " speedup  worst");
     for (const Summary& summary : summaries) {
-      fmt::print("{:<26} {:>10} {:>8.3f}", summary.suite, summary.shapes, summary.teraflops());
+      fmt::print("{:<26} {:>10} {:>8.3f}", summary.suite, summary.shapes, summary.rate());
       if (summary.worst != nullptr) {
         fmt::print(" {:>7.3f}  {:.2f} at {}", summary.speedup(), summary.worst->speedup().value(),
                    format_shape(summary.worst->shape->facts));
@@ -221,7 +224,7 @@ void BenchReport::print_as_json() const {
     document["suites"].push_back(
         {{"suite", summary.suite},
          {"shapes", summary.shapes},
-         {"tflops", summary.teraflops()},
+         {summary.last->has_flops() ? "tflops" : "gb_per_second", summary.rate()},
          {"compared", summary.compared},
          {"speedup", worst != nullptr ? Json(summary.speedup()) : Json()},
          {"worst_speedup", worst != nullptr ? or_null(worst->speedup()) : Json()},

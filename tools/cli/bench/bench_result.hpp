@@ -27,8 +27,14 @@ struct BenchResult {
     return *peer.seconds / *own.seconds;
   }
 
-  /// Operations a second.
-  [[nodiscard]] double rate(double seconds) const { return work.operation_count / seconds; }
+  /// Whether the operation counts its arithmetic. Any other is measured by its bytes.
+  [[nodiscard]] bool has_flops() const { return work.operation_count != 0; }
+  [[nodiscard]] const char* rate_unit() const { return has_flops() ? "TFLOPS" : "GB/s"; }
+  /// In that unit, of a run that did not fail.
+  [[nodiscard]] double rate() const {
+    return (has_flops() ? work.operation_count / 1e12 : work.byte_count / 1e9) /
+           own.seconds.value();
+  }
 };
 
 /// What the results were measured on.

@@ -192,7 +192,7 @@ Facts parse_shape(std::string_view text, const FactFlags& flags) {
 }
 
 std::string format_shape(const Facts& facts) {
-  std::string sizes, others;
+  std::string sizes, named, others;
   for (const FactInfo& fact : facts.operation().facts) {
     if (!is_column(facts.operation(), fact) || fact.name == "dtype") continue;
     const std::string text = facts.text(fact.name);
@@ -202,11 +202,15 @@ std::string format_shape(const Facts& facts) {
       others += needs_name ? fmt::format(" {}={}", fact.name, text) : ' ' + text;
     } else if (!fact.fallback) {
       sizes += text + 'x';
-    } else if (!sizes.empty() || facts.number(fact.name) != *fact.fallback) {
+    } else if (facts.number(fact.name) == *fact.fallback) {
+      continue;
+    } else if (fact.name == "batch") {
       sizes += text + " x ";
+    } else {
+      named += fmt::format(" {}={}", fact.name, text);
     }
   }
-  return sizes.substr(0, sizes.find_last_not_of(" x") + 1) + others;
+  return sizes.substr(0, sizes.find_last_not_of(" x") + 1) + named + others;
 }
 
 }  // namespace cubedock::tool
