@@ -75,7 +75,7 @@ from ._reduce import all, any, argmax, argmin, max, mean, min, prod, std, sum, v
 from ._rope import rope
 from ._runtime import Device, Runtime, default_runtime, device, set_default_runtime
 from ._scan import cumulative_sum
-from ._shaping import broadcast_to, concat, permute_dims, reshape, stack
+from ._shaping import broadcast_to, concat, expand_dims, permute_dims, reshape, squeeze, stack
 from ._sort import *  # noqa: F403
 from ._stream import Graph, PendingDownload, Stream
 from ._tensor import Tensor
@@ -152,6 +152,7 @@ __all__ = [
     "device",
     "empty",
     "empty_like",
+    "expand_dims",
     "explain_matmul",
     "from_dlpack",
     "full",
@@ -180,6 +181,7 @@ __all__ = [
     "rope",
     "set_default_runtime",
     "softmax",
+    "squeeze",
     "stack",
     "std",
     "sum",

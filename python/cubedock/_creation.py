@@ -12,6 +12,7 @@ from ._dtypes import FROM_NUMPY, DTypeLike, ShapeLike, dtype_from
 from ._errors import InvalidArgumentError
 from ._foreign import ArrayLike
 from ._interop import typed_source
+from ._operands import check_fits
 from ._operate import operate
 from ._records import DType
 from ._runtime import Device
@@ -42,7 +43,9 @@ def full(
 ) -> Tensor:
     """With no `dtype`, a bool gives bool, an int i64, a float f32, and NumPy's scalar its type."""
     stream = choose_stream((), device, stream)
-    tensor = stream.allocate(_dtype_of(fill_value) if dtype is None else dtype, shape)
+    word = _dtype_of(fill_value) if dtype is None else dtype_from(dtype)
+    check_fits("full", fill_value, word)
+    tensor = stream.allocate(word, shape)
     stream.fill(tensor, fill_value)
     return tensor
 
@@ -96,6 +99,7 @@ def full_like(
     """Unless told otherwise, it has the type of x, and is where `asarray` would put x."""
     stream = choose_stream([Source(x)], device, stream)
     tensor = empty_like(x, dtype=dtype, stream=stream)
+    check_fits("full_like", fill_value, tensor.dtype)
     stream.fill(tensor, fill_value)
     return tensor
 

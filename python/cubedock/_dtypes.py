@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterable
-from typing import Any, NamedTuple, Protocol, SupportsIndex
+from typing import Any, NamedTuple, Protocol, SupportsIndex, cast
 
 import numpy as np
 
@@ -63,6 +63,49 @@ def dtype_from(value: DTypeLike) -> DType:
     if name not in FROM_NUMPY:
         raise InvalidArgumentError(f"unknown dtype {value!r} (valid: {', '.join(ELEMENTS)})")
     return FROM_NUMPY[name]
+
+
+class Word(str):
+    """A type's word, which also equals the other ways to name that type."""
+
+    __slots__ = ()
+    __hash__ = str.__hash__
+
+    def __eq__(self, other: Any) -> bool:
+        if isinstance(other, str):
+            return str.__eq__(self, FROM_NUMPY.get(other, other))
+        try:
+            return str.__eq__(self, dtype_from(other))
+        except (InvalidArgumentError, TypeError):
+            # Left to itself, NumPy would take "u8" for its uint64.
+            return False if isinstance(other, np.dtype) else NotImplemented
+
+    def __ne__(self, other: Any) -> bool:
+        return not self == other
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return str, (str(self),)
+
+
+AS_WORD = {dtype: cast(DType, Word(dtype)) for dtype in ELEMENTS}
+INTEGER_RANGES = {
+    "i8": range(-(2**7), 2**7),
+    "u8": range(2**8),
+    "i32": range(-(2**31), 2**31),
+    "u32": range(2**32),
+    "i64": range(-(2**63), 2**63),
+}
+
+
+def axis_from(name: str, axis: Any) -> int:
+    """`name` is the function that takes it."""
+    try:
+        number = operator.index(axis)
+    except TypeError:
+        raise TypeError(f"{name}: an axis is an integer, not {axis!r:.60}") from None
+    if abs(number) >> 31:
+        raise InvalidArgumentError(f"{name}: no tensor has an axis {number}")
+    return number
 
 
 def integers(values: ShapeLike) -> tuple[int, ...]:

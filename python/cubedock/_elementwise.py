@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 import numpy as np
 
 from . import _native
-from ._dtypes import DTypeLike, dtype_from
+from ._dtypes import AS_WORD, INTEGER_RANGES, DTypeLike, dtype_from
 from ._errors import InvalidArgumentError
 from ._foreign import ArrayLike
 from ._operands import FLOATS, is_plain_number, type_and_shape, typed
-from ._operate import operate
+from ._operate import operate, refuse_keywords
 from ._records import DType
 from ._runtime import Device
 from ._signatures import Binary, Options, Unary, operation
@@ -50,7 +50,10 @@ def _map(
     out: ArrayLike | None = None,
     device: Device | str | None = None,
     stream: Stream | None = None,
+    **unknown: object,
 ) -> Any:
+    if unknown:
+        refuse_keywords(name, unknown)
     return operate(
         name,
         _NATIVE[len(operands)],
@@ -197,6 +200,14 @@ def clip(
     **options: Unpack[Options],
 ) -> Any:
     """minimum(maximum(x, min), max). A bound that is None does not count."""
+    if unknown := options.keys() - Options.__optional_keys__:
+        refuse_keywords("clip", unknown)
+    if any(type(bound) is int and bound not in range(128) for bound in (min, max)):
+        # A bound beyond the type's own holds for every element.
+        given = [typed("clip", "x", x), *(bound for bound in (min, max) if bound is not None)]
+        if held := INTEGER_RANGES.get(result_type(*given)):
+            min = held[0] if type(min) is int and min < held[0] else min
+            max = held[-1] if type(max) is int and max > held[-1] else max
     if max is None:
         return _map("maximum", {"x": x, "min": x if min is None else min}, **options)
     if min is None:
@@ -215,7 +226,7 @@ def result_type(*arrays_and_dtypes: ArrayLike | DTypeLike) -> DType:
             common = "f32"
         elif common == "bool" and not isinstance(number, bool):
             common = "i64"
-    return cast(DType, common)
+    return AS_WORD[cast(DType, common)]
 
 
 def _type_of(x: Any) -> DType:

@@ -69,7 +69,7 @@ def export(
         )
 
     if copy:
-        tensor = tensor._dense_copy()
+        tensor = tensor.copy()
     owner: object = tensor
     if stream != -1:  # Otherwise the consumer sees to the order itself.
         owner = _Loan(tensor, None if own == HOST else device._foreign_stream(stream or 0))

@@ -36,7 +36,9 @@ def fuse(function: Callable[..., _Result]) -> Callable[..., _Result]:
     `stream`. Each of `out` may be exactly one of the arguments.
     """
     name = getattr(function, "__name__", "a fused function")
-    if taken := {"out", "device", "stream"} & inspect.signature(function).parameters.keys():
+    taken = {"out", "device", "stream"} & inspect.signature(function).parameters.keys()
+    # In the package's own functions, they mean what they will mean here.
+    if taken and not str(getattr(function, "__module__", "")).startswith("cubedock."):
         raise TypeError(f"{name} cannot have a parameter {min(taken)}, which fuse adds to it")
 
     def call(trace: Trace, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:

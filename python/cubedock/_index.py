@@ -6,13 +6,14 @@ reads 0, and what is written there is dropped.
 
 from __future__ import annotations
 
-import operator
 from typing import Any
 
 import numpy as np
 
 from . import _native
+from ._dtypes import axis_from
 from ._foreign import ArrayLike
+from ._operands import check_fits, is_plain_number, type_and_shape, typed
 from ._operate import operate
 from ._quantized import QuantizedTensor
 from ._runtime import Device
@@ -39,7 +40,7 @@ def take(
     if isinstance(x, QuantizedTensor):
         return x._take(_as_indices(indices), axis, out=out, device=device, stream=stream)
     operands = {"x": x, "indices": _as_indices(indices)}
-    axis = None if axis is None else operator.index(axis)
+    axis = None if axis is None else axis_from("take", axis)
     return operate("take", _native.take, operands, axis, out=out, device=device, stream=stream)
 
 
@@ -58,7 +59,7 @@ def take_along_axis(
         "take_along_axis",
         _native.take_along_axis,
         {"x": x, "indices": _as_indices(indices)},
-        operator.index(axis),
+        axis_from("take_along_axis", axis),
         out=out,
         device=device,
         stream=stream,
@@ -79,11 +80,13 @@ def put(
 
     The values broadcast to the shape that `take` would give.
     """
+    if is_plain_number(values):
+        check_fits("put", values, type_and_shape(typed("put", "x", x))[0])
     operate(
         "put",
         _native.put,
-        {"x": x, "indices": _as_indices(indices), "values": _as_values_for(x, values)},
-        None if axis is None else operator.index(axis),
+        {"x": x, "indices": _as_indices(indices), "values": values},
+        None if axis is None else axis_from("put", axis),
         device=device,
         stream=stream,
         weak=("values",),
@@ -110,8 +113,8 @@ def index_add(
     return operate(
         "index_add",
         _native.index_add,
-        {"x": x, "indices": _as_indices(indices), "source": _as_values_for(x, source)},
-        operator.index(axis),
+        {"x": x, "indices": _as_indices(indices), "source": source},
+        axis_from("index_add", axis),
         float(alpha),
         out=out,
         device=device,
@@ -125,9 +128,3 @@ def _as_indices(indices: Any) -> Any:
     if isinstance(indices, list | tuple | range) and not np.size(indices):
         return np.zeros(np.shape(indices), np.int64)
     return indices
-
-
-def _as_values_for(x: Any, values: Any) -> Any:
-    """A list's floats would become f32, and lose bits that an f64 has room for."""
-    is_f64 = str(getattr(x, "dtype", "")).endswith(("f64", "float64"))
-    return np.array(values, np.float64) if is_f64 and isinstance(values, list | tuple) else values

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import operator
+import numbers
 from typing import TYPE_CHECKING, Any
 
 from . import _native
+from ._dtypes import axis_from
 from ._foreign import ArrayLike
-from ._operate import operate
+from ._operate import operate, refuse_keywords
 from ._runtime import Device
 from ._signatures import Options, operation
 from ._stream import Stream
+from ._tensor import Tensor
 from ._trace import Trace
 
 if TYPE_CHECKING:
@@ -24,19 +26,34 @@ def _softmax(
     out: ArrayLike | None = None,
     device: Device | str | None = None,
     stream: Stream | None = None,
+    **unknown: object,
 ) -> Any:
+    if unknown:
+        refuse_keywords(name, unknown)
     return operate(
         name,
         _native.softmax,
         {"x": x},
         name,
-        operator.index(axis),
+        axis_from(name, axis),
         out=out,
         device=device,
         stream=stream,
         may_be=("x",),
         traced=Trace.softmax,
     )
+
+
+def _check_is_array(name: str, role: str, given: Any) -> None:
+    """Other libraries have a shape, or eps, in these places."""
+    items = given if isinstance(given, list | tuple) else [given]
+    if all(isinstance(item, int) for item in items) and items:
+        hint = "it works along the last axis, and takes no normalized_shape"
+    elif isinstance(given, numbers.Real):
+        hint = "eps is given by its keyword"
+    else:
+        return
+    raise TypeError(f"{name}: the {role} is an array of floats, not {given!r:.60}; {hint}")
 
 
 def _norm(
@@ -48,7 +65,13 @@ def _norm(
     out: ArrayLike | None = None,
     device: Device | str | None = None,
     stream: Stream | None = None,
+    **unknown: object,
 ) -> Any:
+    if unknown:
+        refuse_keywords(name, unknown)
+    for role, given in (("weight", weight), ("bias", bias)):
+        if given is not None and type(given) is not Tensor:
+            _check_is_array(name, role, given)
     return operate(
         name,
         _native.norm,

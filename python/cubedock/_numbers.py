@@ -95,13 +95,15 @@ def without_rounding(source: Any, values: NDArray[Any]) -> NDArray[Any]:
     return exact if holds_numbers(exact) else values
 
 
-def with_standard_type(source: Any) -> NDArray[Any]:
-    """Plain numbers, or lists of them, as the array API standard types them: bool, i64 or f32."""
+def with_standard_type(source: Any, real: DType = "f32") -> NDArray[Any]:
+    """Plain numbers, or lists of them, as the array API standard types them: bool, i64 or `real`."""
     values = without_rounding(source, np.asarray(source))
     if values.dtype == bool or not holds_numbers(values):
         return values
     if values.dtype.kind == "i":
         return values.astype(np.int64)
+    if real == "f64":
+        return as_doubles(values, real)
     if values.dtype.kind != "f" and all(isinstance(x, numbers.Integral) for x in values.flat):
         return np.array(values.tolist(), np.int64)  # Or else OverflowError.
     with np.errstate(over="ignore", under="ignore"):

@@ -6,13 +6,15 @@ from typing import Any, cast
 import numpy as np
 
 from . import _native
+from ._dtypes import INTEGER_RANGES
+from ._errors import InvalidArgumentError
 from ._libraries import check_meaning
 from ._numbers import as_double, with_standard_type
 from ._records import DType
 from ._source import Source
 from ._tensor import Tensor
 
-I64 = range(-(2**63), 2**63)
+I64 = INTEGER_RANGES["i64"]
 FLOATS = frozenset({"e4m3", "f16", "bf16", "f32", "f64"})
 _KNOWN_TYPES: dict[tuple[type, object], DType] = {}  # By the class of an array, and its `dtype`.
 
@@ -26,12 +28,23 @@ def is_array(x: object) -> bool:
     return hasattr(x, "__dlpack__") and not isinstance(x, np.generic)
 
 
-def typed(name: str, role: str, x: Any) -> Any:
-    """An operand as an array, or as a scalar of NumPy's, that has a type."""
+def check_fits(name: str, x: Any, dtype: DType) -> None:
+    """Refuses a plain number whose whole part an integer type cannot hold."""
+    held = INTEGER_RANGES.get(dtype)
+    if held and is_plain_number(x) and not held.start - 1 < x < held.stop:
+        raise InvalidArgumentError(f"{name}: {x} does not fit {dtype}")
+
+
+def typed(name: str, role: str, x: Any, beside: Collection[Any] = ()) -> Any:
+    """An operand as an array, or as a scalar of NumPy's, that has a type.
+
+    Python's floats become f32, or f64 if one of the operands `beside` them has that type.
+    """
     if hasattr(x, "__dlpack__") or hasattr(x, "__array__"):
         return x
     check_meaning(x)
-    values = with_standard_type(x)
+    meets_f64 = any(str(getattr(y, "dtype", "")).endswith(("f64", "float64")) for y in beside)
+    values = with_standard_type(x, "f64" if meets_f64 else "f32")
     if values.dtype.kind not in "biuf":
         raise TypeError(f"{name}: {role} is an array or real numbers, not {x!r:.60}")
     return values if values.ndim else values[()]

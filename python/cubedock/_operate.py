@@ -1,7 +1,9 @@
 """The one way from an operation's Python arguments to its native function, and back."""
 
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Any, NoReturn
+
+import numpy as np
 
 from . import _native
 from ._call import Call
@@ -37,7 +39,7 @@ def operate(
     operand is one or there are none, or else an array of the operands' library, where they are.
 
     operands: by the names that messages give them. Lists and Python's numbers become bool, i64 or
-        f32, and NumPy's scalars keep their types.
+        f32 (f64 beside an f64), and NumPy's scalars keep their types.
     results: with several, `out` is a tuple of so many, as is what this gives.
     may_be: the operands that `out` may be exactly. It overlaps no other,
     may_overlap: but for these.
@@ -86,10 +88,14 @@ def operate(
             return traced(x._trace, operands.values(), *settings)
 
     arrays = {
-        role: typed(name, role, x)
+        role: typed(name, role, x, operands.values())
         for role, x in operands.items()
         if not ((role in weak and is_plain_number(x)) or (x is None and role in optional))
     }
+    for role in written:
+        if arrays[role] is not operands[role] or isinstance(arrays[role], np.generic):
+            kind = type(operands[role]).__name__
+            raise TypeError(f"{name} changes {role} in place, so that is an array, not a {kind}")
     outs = _outs(name, out, results)
     call = Call(name, arrays, outs.values(), device, stream)
     targets = [call.output(role, x, may_be=may_be, unread=may_overlap) for role, x in outs.items()]
@@ -110,6 +116,14 @@ def operate(
         models = list(arrays.values())
     model = call.model(*models) if models else None
     return call.result(made, model) if results == 1 else tuple(call.result(x, model) for x in made)
+
+
+def refuse_keywords(name: str, unknown: Collection[str]) -> NoReturn:
+    """Python's own message would name the private function to which they were handed on."""
+    keyword = min(unknown)
+    ours = {"dim": "axis", "keepdim": "keepdims", "ddof": "correction"}.get(keyword)
+    hint = f"; here that is called {ours}" if ours else ""
+    raise TypeError(f"{name}() got an unexpected keyword argument {keyword!r}{hint}")
 
 
 def _is_own(x: Any) -> bool:

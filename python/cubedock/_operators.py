@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
 # What an array's operator calls where a tensor is on its right.
 _FROM_UFUNC: dict[np.ufunc, str] = {}
+REDUCTIONS = ("sum", "mean", "min", "max", "argmin", "argmax", "any", "all")
+# NumPy's functions of these names would call a tensor's methods.
+_SEEK_METHODS = {*REDUCTIONS, "amin", "amax", "squeeze"}
 
 
 def write_from(source: Any, destination: Tensor, write: Callable[[Any], object]) -> None:
@@ -38,8 +42,21 @@ def _is_operand(x: object) -> bool:
     return is_plain or hasattr(x, "__dlpack__") or hasattr(x, "__array__")
 
 
+def _for_numpy(x: Any) -> Any:
+    return np.asarray(x) if isinstance(x, Operators) else x
+
+
 def _unary(name: str) -> Callable[[Any], Tensor]:
     return lambda self: self._apply(name, self)
+
+
+def _reduction(name: str) -> Callable[..., Tensor]:
+    def method(self: Tensor, axis: Any = None, **options: Any) -> Any:
+        return FUNCTIONS[name](self, axis=axis, **options)
+
+    method.__name__ = method.__qualname__ = name
+    method.__doc__ = f"`cubedock.{name}` of it."
+    return method
 
 
 def _binary(name: str, ufunc: np.ufunc) -> _Binary:
@@ -94,6 +111,8 @@ class Operators:
     __ne__ = _binary("not_equal", np.not_equal)  # type: ignore[assignment]
     __hash__ = object.__hash__
 
+    sum, mean, min, max, argmin, argmax, any, all = map(_reduction, REDUCTIONS)
+
     def _apply(self, name: str, *operands: Any) -> Any:
         return FUNCTIONS[name](*operands)
 
@@ -112,9 +131,45 @@ class Operators:
         written = inputs[:1] if method == "at" else options.get("out", ())
         if any(isinstance(array, Operators) for array in written):
             return NotImplemented
+        options = {name: _for_numpy(value) for name, value in options.items()}
+        return getattr(ufunc, method)(*map(_for_numpy, inputs), **options)
 
-        def plain(value: Any) -> Any:
-            return np.asarray(value) if isinstance(value, Operators) else value
+    def __array_function__(
+        self, numpy_function: Any, types: Collection[type], arguments: Any, options: Any
+    ) -> Any:
+        """NumPy's functions do as they would without this, but all work on a tensor's values."""
+        own_work = getattr(numpy_function, "__wrapped__", None)
+        if own_work is None or not all(issubclass(t, (Operators, np.ndarray)) for t in types):
+            return NotImplemented
+        if numpy_function.__name__ in _SEEK_METHODS:
+            arguments = map(_for_numpy, arguments)
+            options = {key: x if key == "out" else _for_numpy(x) for key, x in options.items()}
+        return own_work(*arguments, **options)
 
-        options = {name: plain(value) for name, value in options.items()}
-        return getattr(ufunc, method)(*map(plain, inputs), **options)
+    @classmethod
+    def __torch_function__(
+        cls, function: Any, types: object, arguments: Any = (), options: Any = None
+    ) -> Any:
+        """PyTorch's indices and in-place methods take a copy of a tensor.
+
+        Were `array += tensor` declined, Python would bind the name to a sum, and write nothing.
+        """
+        name = getattr(function, "__name__", "")
+        is_in_place = name.startswith("__i") or (name.endswith("_") and not name.endswith("__"))
+        is_taken = is_in_place or name in ("__getitem__", "__setitem__")
+        torch = sys.modules["torch"]
+        if not (is_taken and arguments and isinstance(arguments[0], torch.Tensor)):
+            # An operator turns this into NotImplemented, and so the tensor's own is called.
+            raise TypeError(f"PyTorch's {name} takes no cubedock.Tensor; use torch.as_tensor")
+
+        def copied(x: Any) -> Any:
+            if type(x) in (tuple, list):
+                return type(x)(map(copied, x))
+            if not isinstance(x, Operators):
+                return x
+            if not hasattr(x, "__dlpack__"):
+                cast(Any, x)._refuse(f"PyTorch's {name}")
+            return torch.as_tensor(x).to(arguments[0].device)
+
+        named = {key: copied(x) for key, x in (options or {}).items()}
+        return function(*copied(arguments), **named)

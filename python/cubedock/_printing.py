@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from ._tensor import Tensor
 
 _PREFIX = "Tensor("
+_SIGNIFICANT_BITS = {"bf16": 8, "e4m3": 4}  # Of the types that reach NumPy as f32.
 
 
 def text_of(tensor: Tensor) -> str:
@@ -26,11 +28,25 @@ def text_of(tensor: Tensor) -> str:
     if all(stream._graph is None for stream in entered_streams()):
         with contextlib.suppress(Error):
             values = _edges(tensor, options["edgeitems"]) if is_summary else tensor.numpy()
+            if bits := _SIGNIFICANT_BITS.get(tensor.dtype):
+                short = [_shortest(value, bits) for value in values.ravel().tolist()]
+                values = np.reshape(short, values.shape)
             limit = 0 if is_summary else None
             text = np.array2string(values, separator=", ", prefix=_PREFIX, threshold=limit)
     shows_shape = text is not None and tensor.size > 0 and not is_summary
     shape = "" if shows_shape else f"shape={tensor.shape}, "
     return f"{_PREFIX}{text or '...'}, {shape}dtype={tensor.dtype}, device={tensor.device.id})"
+
+
+def _shortest(value: float, bits: int) -> float:
+    """The number with the fewest digits that rounds to the value. A modest whole one stays."""
+    if not math.isfinite(value) or (value.is_integer() and abs(value) < 1e8):
+        return value
+    for digits in range(4):
+        fraction, exponent = math.frexp(short := float(f"{value:.{digits}e}"))
+        if math.ldexp(round(fraction * 2**bits), exponent - bits) == value:
+            return short
+    return value
 
 
 def _edges(tensor: Tensor, count: int) -> NDArray[Any]:

@@ -5,12 +5,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._dtypes import DTypeLike, dtype_from, integers
+from ._dtypes import DTypeLike, axis_from, dtype_from
 from ._foreign import ArrayLike
-from ._operate import operate
+from ._operate import operate, refuse_keywords
 from ._runtime import Device
 from ._signatures import Options, operation
 from ._stream import Stream
@@ -20,6 +21,11 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 Axes = int | tuple[int, ...] | None
+
+
+def _axes(name: str, axes: Any) -> tuple[int, ...]:
+    is_one = type(axes) is int or not isinstance(axes, Iterable) or getattr(axes, "ndim", 1) == 0
+    return (axis_from(name, axes),) if is_one else tuple(axis_from(name, axis) for axis in axes)
 
 
 def _reduce(
@@ -33,13 +39,16 @@ def _reduce(
     out: ArrayLike | None = None,
     device: Device | str | None = None,
     stream: Stream | None = None,
+    **unknown: object,
 ) -> Any:
+    if unknown:
+        refuse_keywords(name, unknown)
     return operate(
         name,
         _native.reduce,
         {"x": x},
         name,
-        None if axis is None else (axis,) if type(axis) is int else integers(axis),
+        None if axis is None else _axes(name, axis),
         bool(keepdims),
         None if dtype is None else dtype_from(dtype),
         float(correction),

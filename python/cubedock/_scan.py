@@ -1,10 +1,9 @@
 """Running sums."""
 
-import operator
 from typing import Any
 
 from . import _native
-from ._dtypes import DTypeLike, dtype_from
+from ._dtypes import DTypeLike, axis_from, dtype_from
 from ._operate import operate
 from ._runtime import Device
 from ._stream import Stream
@@ -30,7 +29,7 @@ def cumulative_sum(
         "cumulative_sum",
         _native.cumulative_sum,
         {"x": x},
-        None if axis is None else operator.index(axis),
+        None if axis is None else axis_from("cumulative_sum", axis),
         None if dtype is None else dtype_from(dtype),
         bool(include_initial),
         may_be=("x",),

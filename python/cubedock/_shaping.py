@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from . import _native
-from ._dtypes import ShapeLike
+from ._dtypes import ShapeLike, axis_from
 from ._errors import InvalidArgumentError, expect
 from ._foreign import ArrayLike
 from ._operate import operate
 from ._runtime import Device
 from ._stream import Stream
 from ._tensor import Tensor
+from ._views import place_among
 
 
 def concat(
@@ -26,6 +27,7 @@ def concat(
 
     `out` may overlap them.
     """
+    axis = None if axis is None else axis_from("concat", axis)
     return _join("concat", _native.concat, arrays, axis, out=out, device=device, stream=stream)
 
 
@@ -39,6 +41,7 @@ def stack(
     stream: Stream | None = None,
 ) -> Any:
     """Like `concat`, along a new axis."""
+    axis = axis_from("stack", axis)
     return _join("stack", _native.stack, arrays, axis, out=out, device=device, stream=stream)
 
 
@@ -70,3 +73,15 @@ def permute_dims(x: Tensor, /, axes: ShapeLike) -> Tensor:
 def broadcast_to(x: Tensor, /, shape: ShapeLike) -> Tensor:
     """`x.broadcast_to(shape)`, a view."""
     return expect(Tensor, x).broadcast_to(shape)
+
+
+def expand_dims(x: Tensor, /, axis: int = 0) -> Tensor:
+    """A view with a new axis of one element, which is this axis of the result."""
+    shape = expect(Tensor, x).shape
+    place = place_among("expand_dims", axis, len(shape) + 1)
+    return x.reshaped((*shape[:place], 1, *shape[place:]))
+
+
+def squeeze(x: Tensor, /, axis: ShapeLike | None = None) -> Tensor:
+    """`x.squeeze(axis)`, a view."""
+    return expect(Tensor, x).squeeze(axis)

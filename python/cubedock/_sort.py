@@ -6,6 +6,7 @@ import operator
 from typing import Any, NamedTuple
 
 from . import _native
+from ._dtypes import axis_from
 from ._errors import InvalidArgumentError
 from ._foreign import ArrayLike
 from ._operate import operate
@@ -34,7 +35,7 @@ def sort(
     stream: Stream | None = None,
 ) -> Any:
     """The elements in order, with their bits as they were. It is stable whatever `stable` says."""
-    settings = operator.index(axis), bool(descending)
+    settings = axis_from("sort", axis), bool(descending)
     return operate("sort", _native.sort, {"x": x}, *settings, out=out, device=device, stream=stream)
 
 
@@ -50,7 +51,7 @@ def argsort(
     stream: Stream | None = None,
 ) -> Any:
     """The i64 indices that sort x. Those of equal elements ascend, whatever `stable` says."""
-    settings = operator.index(axis), bool(descending)
+    settings = axis_from("argsort", axis), bool(descending)
     return operate(
         "argsort", _native.argsort, {"x": x}, *settings, out=out, device=device, stream=stream
     )
@@ -70,7 +71,7 @@ def top_k(
     """The k largest or least elements, in order, and their indices. Of equals, the first win."""
     if not 0 <= operator.index(k) < 2**63:
         raise InvalidArgumentError(f"top_k: k is {k}, which is no number of elements")
-    settings = operator.index(k), operator.index(axis), bool(largest)
+    settings = operator.index(k), axis_from("top_k", axis), bool(largest)
     values, indices = operate(
         "top_k",
         _native.top_k,

@@ -170,10 +170,10 @@ class Stream:
     def fill(self, destination: Tensor, value: float) -> None:
         target = expect(Tensor, destination)._writable()
         with self._using(writes=[destination._sharing]):
-            if destination.dtype == "i64":
+            if (dtype := destination.layout.dtype) == "i64":
                 self._handle.fill_i64(target, as_i64(value))
             else:
-                self._handle.fill(target, as_double(value, destination.dtype))
+                self._handle.fill(target, as_double(value, dtype))
 
     def replay(self, graph: Graph) -> None:
         with self._using(expect(Graph, graph)._reads, graph._writes):

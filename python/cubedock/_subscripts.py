@@ -1,14 +1,17 @@
 """Assignment to a tensor's elements, and NumPy's indices that hold arrays."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ._elementwise import where
+from ._errors import InvalidArgumentError, UnsupportedError
 from ._index import put, take
 from ._interop import asarray
+from ._operands import check_fits
 from ._operators import write_from
 from ._source import Source
 from ._tensor import Tensor
@@ -24,6 +27,16 @@ def gather(tensor: Tensor, index: Any) -> Tensor:
 
 def assign(tensor: Tensor, index: Any, values: Any) -> None:
     """`tensor[index] = values`"""
+    check_fits("an assignment", values, tensor.layout.dtype)
+    try:
+        _assign(tensor, index, values)
+    except InvalidArgumentError as error:
+        # The caller has called neither of these.
+        error.args = (re.sub(r"^(copy|put)\b", "an assignment", str(error)),)
+        raise
+
+
+def _assign(tensor: Tensor, index: Any, values: Any) -> None:
     stream, items = tensor.device.current_stream, items_of(index)
     if not any(map(is_array_index, items)):
         view = tensor[index]
@@ -104,6 +117,11 @@ def _arrays_of(item: Any) -> list[_Array]:
     if isinstance(item, np.ndarray) and item.size == 0 and item.dtype != bool:
         item = item.astype(np.int64)
     if _is_mask(item):
+        if isinstance(item, Tensor) and item.device.current_stream._graph is not None:
+            raise UnsupportedError(
+                "an index with a mask cannot be recorded in a graph, since the mask's values "
+                "decide a shape; use where"
+            )
         return list(map(_Array, np.nonzero(np.asarray(item)), item.shape))
     if str(item.dtype)[0] not in "iu":
         raise IndexError(f"an array in an index holds integers or is a mask, not {item.dtype}")

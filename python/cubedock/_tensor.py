@@ -12,7 +12,7 @@ import numpy.typing as npt
 
 from . import _conversion, _native
 from ._buffer import Buffer, check_writable
-from ._dtypes import ELEMENTS, DTypeLike, ShapeLike, dtype_from, extents, unsigned
+from ._dtypes import AS_WORD, ELEMENTS, DTypeLike, ShapeLike, dtype_from, extents, unsigned
 from ._errors import InvalidArgumentError, expect
 from ._export import to_capsule, to_numpy
 from ._foreign import ArrayLike
@@ -21,7 +21,7 @@ from ._operators import FUNCTIONS, Operators
 from ._printing import text_of
 from ._records import DType, NativeBuffer, TensorLayout
 from ._sharing import PENDING_READS, Sharing, check_no_pending_read
-from ._views import Index, axes_from, indexed, is_array_index, items_of, shape_from
+from ._views import Index, axes_from, indexed, is_array_index, items_of, shape_from, squeezed
 
 if TYPE_CHECKING:
     from ._stream import Stream
@@ -73,7 +73,7 @@ class Tensor(Operators, HostValues):
         return self._view(self._handle)
 
     def __deepcopy__(self, memo: object) -> Tensor:
-        return self._dense_copy()
+        return self.copy()
 
     @property
     def buffer(self) -> Buffer:
@@ -85,7 +85,7 @@ class Tensor(Operators, HostValues):
 
     @property
     def dtype(self) -> DType:
-        return self.layout.dtype
+        return AS_WORD[self.layout.dtype]
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -107,7 +107,7 @@ class Tensor(Operators, HostValues):
     @property
     def nbytes(self) -> int:
         """Of the elements, whatever the strides."""
-        return self.size * ELEMENTS[self.dtype].size
+        return self.size * ELEMENTS[self.layout.dtype].size
 
     def __len__(self) -> int:
         if not self.shape:
@@ -160,7 +160,11 @@ class Tensor(Operators, HostValues):
             except InvalidArgumentError:
                 if copy is False or math.prod(sizes) != self.size:
                     raise
-        return self._dense_copy(stream).reshaped(sizes)
+        return self.copy(stream=stream).reshaped(sizes)
+
+    def squeeze(self, axis: ShapeLike | None = None) -> Tensor:
+        """A view without these axes of one element, or by default without all such."""
+        return self.reshaped(squeezed(self.shape, axis))
 
     def __getitem__(self, index: _Subscript) -> Tensor:
         """A view, by integers, slices with a positive step, `...` and `None`; by arrays, a copy."""
@@ -187,9 +191,10 @@ class Tensor(Operators, HostValues):
 
     def contiguous(self, *, stream: Stream | None = None) -> Tensor:
         """The tensor itself if it is contiguous, or else a copy that is."""
-        return self if self.is_contiguous else self._dense_copy(stream)
+        return self if self.is_contiguous else self.copy(stream=stream)
 
-    def _dense_copy(self, stream: Stream | None = None) -> Tensor:
+    def copy(self, *, stream: Stream | None = None) -> Tensor:
+        """A contiguous tensor with the same values, in memory of its own."""
         stream = stream or self.device.current_stream
         result = stream.allocate(self.dtype, self.shape, contiguous=True)
         stream.copy(result, self)

@@ -53,7 +53,7 @@ class Trace:
     def is_argument(self, position: int) -> bool:
         return self.steps[position][0] == "tensor"
 
-    def operand(self, name: str, x: Any) -> tuple[int, Form]:
+    def operand(self, name: str, x: Any, beside: Collection[Any] = ()) -> tuple[int, Form]:
         """The step that stands for anything that the function `name` takes, and its form."""
         if type(x) is Traced:
             if x._trace is not self or self not in PENDING_READS:
@@ -67,7 +67,7 @@ class Trace:
             word = "float" if isinstance(x, float) else "bool" if type(x) is bool else "int"
             known = self._note("number", word), _NUMBER
         else:
-            x = typed(name, "an operand", x)
+            x = typed(name, "an operand", x, beside)
             dtype, shape = type_and_shape(x)
             known = self._note("tensor", dtype), Form(shape, shape)
         self.arguments.append(x)
@@ -81,7 +81,7 @@ class Trace:
             if isinstance(x, int) or (name == "pow" and type(x) is float):
                 position = self._number(name, x, operands, is_first=not positions)
             else:
-                position, form = self.operand(name, x)
+                position, form = self.operand(name, x, operands)
                 if form is not _NUMBER and form not in forms:
                     forms.append(form)
             positions.append(position)
@@ -107,7 +107,7 @@ class Trace:
         less = self.operand(name, correction)[0] if correction else None
         position = self._note("reduce", name, position, less)
         result = Traced(self, position, _forms.reduced(form, keepdims))
-        return result if dtype is None else result._stored_as(dtype)
+        return result if dtype is None else result._wrapped_to(dtype)
 
     def softmax(self, operands: Collection[Traced], name: str, axis: int) -> Traced:
         position, form = self.operand(name, *operands)
@@ -117,7 +117,7 @@ class Trace:
     def norm(self, operands: Collection[Any], name: str, eps: float) -> Traced:
         if not eps >= 0:
             raise InvalidArgumentError(f"{name}: eps is {eps}, and must not be negative")
-        given = [x if x is None else self.operand(name, typed(name, "each", x)) for x in operands]
+        given = [x if x is None else self.operand(name, x, operands) for x in operands]
         forms = [operand[1] for operand in given if operand is not None]
         _forms.check_last_axis(name, forms[0], (-1,))
         form = _forms.joined(name, *forms)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
+import sys
+from types import FrameType
 from typing import TYPE_CHECKING, Any, NoReturn, cast
 
-import numpy as np
-
-from ._dtypes import ELEMENTS, DTypeLike, dtype_from
+from ._dtypes import AS_WORD, INTEGER_RANGES, DTypeLike, dtype_from
 from ._errors import InvalidArgumentError, UnsupportedError
 from ._forms import Form, with_last_axis
 from ._operands import FLOATS
@@ -17,6 +17,18 @@ from ._tensor import Tensor
 
 if TYPE_CHECKING:
     from ._trace import Trace
+
+_LIBRARIES = ("cubedock.", "numpy.", "functools")
+
+
+def _entry_point(frame: FrameType | None) -> str:
+    """The function, of this package or of NumPy, by which the user's code came to this frame."""
+    name = "a conversion to an array"
+    while frame and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
+        asked = frame.f_locals.get("ufunc") or frame.f_locals.get("numpy_function")
+        name = f"NumPy's {asked.__name__}" if asked else frame.f_code.co_name
+        frame = frame.f_back
+    return name
 
 
 class Traced(Operators):
@@ -30,7 +42,7 @@ class Traced(Operators):
 
     @property
     def dtype(self) -> DType:
-        return self._trace.type_of(self._position)
+        return AS_WORD[self._trace.type_of(self._position)]
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -73,10 +85,13 @@ class Traced(Operators):
     def __float__(self) -> NoReturn:
         self._refuse("a value as a Python number")
 
-    __int__ = __index__ = __float__
+    __int__ = __float__
+
+    def __index__(self) -> NoReturn:
+        self._refuse("a value as an index, or as a Python number,")
 
     def __array__(self, *_: object, **__: object) -> NoReturn:
-        self._refuse("this operation")
+        self._refuse(_entry_point(sys._getframe(1)))
 
     def _refuse(self, what: str) -> NoReturn:
         raise UnsupportedError(
@@ -84,14 +99,14 @@ class Traced(Operators):
             "reductions and norms along the last axis"
         )
 
-    def _stored_as(self, dtype: DType) -> Traced:
-        """As a tensor of that type takes a result: an integer wraps, where `astype` saturates."""
+    def _wrapped_to(self, dtype: DType) -> Traced:
+        """As if it had been computed in that type: an integer wraps, where `astype` saturates."""
         if dtype == self.dtype:
             return self
         if dtype in FLOATS or self.dtype == "bool":
             return self.astype(dtype)
-        limits = np.iinfo(ELEMENTS[dtype].storage)
-        wrapped = ((self - limits.min) & (limits.max - limits.min)) + limits.min
+        held = INTEGER_RANGES[dtype]
+        wrapped = ((self - held[0]) & (held[-1] - held[0])) + held[0]
         return cast(Traced, wrapped).astype(dtype)
 
     def _apply(self, name: str, *operands: Any) -> Traced:
@@ -113,5 +128,5 @@ class Traced(Operators):
                 f"{name}: a value of {own} {list(self.shape)} cannot take the result, which is "
                 f"{given} {list(result.shape)}"
             )
-        self._position = result._stored_as(own)._position
+        self._position = (result if given == own else result.astype(own))._position
         self._form = result._form

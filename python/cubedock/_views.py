@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from types import EllipsisType
 from typing import Any, SupportsIndex
 
-from ._dtypes import ELEMENTS, ShapeLike, extents, integers
+from ._dtypes import ELEMENTS, ShapeLike, axis_from, extents, integers
 from ._errors import InvalidArgumentError, UnsupportedError
 from ._host_values import HostValues
 from ._records import TensorLayout
@@ -17,6 +17,23 @@ Index = SupportsIndex | slice | EllipsisType | None
 def axes_from(axes: ShapeLike, rank: int) -> tuple[int, ...]:
     """Negative axes count from the end."""
     return extents([axis + rank if -rank <= axis < 0 else axis for axis in integers(axes)], "axes")
+
+
+def place_among(name: str, axis: SupportsIndex, rank: int) -> int:
+    """A negative axis counts from the end."""
+    if not -rank <= (number := axis_from(name, axis)) < rank:
+        raise InvalidArgumentError(f"{name}: axis {number} is not one of {rank}")
+    return number % rank
+
+
+def squeezed(shape: tuple[int, ...], axes: ShapeLike | None) -> list[int]:
+    """The shape without these axes, or with None, without all that have one element."""
+    if axes is None:
+        return [extent for extent in shape if extent != 1]
+    places = {place_among("squeeze", axis, len(shape)) for axis in integers(axes)}
+    if any(shape[place] != 1 for place in places):
+        raise InvalidArgumentError(f"squeeze: axis {axes} of {shape} does not have one element")
+    return [extent for place, extent in enumerate(shape) if place not in places]
 
 
 def shape_from(shape: ShapeLike, count: int) -> tuple[int, ...]:
