@@ -21,7 +21,7 @@ constexpr std::array roles{Role{"the result", OperandUse::Write},
 struct NumberSetting {
   DType dtype = DType::F32;
   std::uint16_t is_weak = 1;
-  std::uint16_t exponent = 0;  ///< 2 or 3, for which `pow` only multiplies.
+  std::uint16_t halves = 0;  ///< Of an exponent for which `pow` is quick: 1/2, 2 or 3.
 };
 
 class Map final : public formula::FormulaOperation {
@@ -36,8 +36,8 @@ class Map final : public formula::FormulaOperation {
     for (std::size_t i = 1; i < call.operands.size(); ++i) {
       const auto number = std::bit_cast<NumberSetting>(call.settings[i]);
       operands.push_back(call.operands[i] != nullptr ? tracer.tensor(i, call.operands[i]->dtype)
-                         : number.exponent != 0
-                             ? Expression{number.exponent}
+                         : number.halves != 0
+                             ? Expression{number.halves / 2.0}
                              : tracer.number(i - 1, {number.dtype, number.is_weak != 0}));
     }
     const Expression result = cubedock::elementwise(function, operands);
@@ -85,10 +85,11 @@ class Arguments {
       if (given[i].tensor != nullptr) continue;
       scalars_[i] = scalar_of(given[i]);
       NumberSetting number{types[i].dtype, types[i].is_weak};
-      for (const std::uint16_t exponent : {2, 3}) {
-        const bool is_it = std::visit([&](auto x) { return x == exponent; }, scalars_[i]);
+      for (const std::uint16_t halves : {1, 4, 6}) {
+        const bool is_it =
+            std::visit([&](auto x) { return static_cast<double>(x) == halves / 2.0; }, scalars_[i]);
         if (function == Elementwise::Pow && i == 1 && is_it && is_float(views_[1]->dtype))
-          number.exponent = exponent;
+          number.halves = halves;
       }
       settings_[1 + i] = std::bit_cast<std::uint64_t>(number);
     }

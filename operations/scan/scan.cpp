@@ -124,6 +124,10 @@ class Scan final : public Operation {
   [[nodiscard]] Example example(const Facts& facts) const override {
     const TensorLayout x{facts.as<DType>("dtype"),
                          {facts.number("outer"), facts.number("length"), facts.number("inner")}};
+    if (x.shape[1] == 1 && x.shape[0] > 1 && x.shape[2] > 1) {
+      fail(ErrorCode::Unsupported,
+           "scan: with a length of 1, outer and inner are one axis; give only one of them");
+    }
     const Settings settings = settings_of(view_of(x), {.axis = 1});
     return {roles,
             {TensorLayout{settings.dtype(), x.shape}, x},

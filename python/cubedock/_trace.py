@@ -139,8 +139,8 @@ class Trace:
             others = (other for other in operands if not is_plain_number(other))
             return [self.type_of(self.operand(name, other)[0]) for other in others]
 
-        if name == "pow" and not is_first and x in (2, 3) and FLOATS.issuperset(met()):
-            return self._note("constant", str(int(x)))  # It takes only multiplications.
+        if name == "pow" and not is_first and x in (0.5, 2, 3) and FLOATS.issuperset(met()):
+            return self._note("constant", str(int(2 * x)))  # In halves. These powers are quick.
         if isinstance(x, int) and int(x) not in I64:
             x = huge_as_float(name, x, met())
         position = self.operand(name, x)[0]

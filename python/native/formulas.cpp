@@ -67,7 +67,7 @@ using Step = std::tuple<std::string, std::string, std::vector<std::optional<std:
 
 Expression take_step(const Step& step, std::span<const Expression> earlier) {
   const auto& [kind, word, positions] = step;
-  if (kind == "constant") return std::stoi(word);
+  if (kind == "constant") return std::stoi(word) / 2.0;  // Halves, which no locale misreads.
   const auto operands = map_each(positions, [&](std::optional<std::size_t> position) {
     return position && *position < earlier.size() ? std::optional{earlier[*position]}
                                                   : std::nullopt;

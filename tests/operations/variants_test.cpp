@@ -43,7 +43,8 @@ std::vector<KernelVariant> variants_for(const Device& device, const Facts& facts
 /// Or else `bench` and `tune` would speak of another problem than the one that was named.
 void check_facts_are_kept(const Device& device, const Facts& asked) {
   for (const FactCondition& fact : explain_operation(device, asked).condition.facts) {
-    if (!asked.has(fact.name)) continue;
+    // Weights that cannot be packed are "plain", whatever was asked.
+    if (!asked.has(fact.name) || fact.name == "packing") continue;
     const auto* range = std::get_if<Range>(&fact.value);
     INFO(fact.name);
     CHECK((range != nullptr ? std::to_string(range->min) : std::get<std::string>(fact.value)) ==

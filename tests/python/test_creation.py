@@ -72,7 +72,9 @@ def test_a_type_passes_to_and_from_torch(torch, cpu, dtype):
     ],
 )
 def test_an_i64_is_exact_or_saturates(stream, number, expected):
-    assert cubedock.full(1, number, dtype="i64", stream=stream).numpy() == expected
+    filled = stream.allocate("i64", 1)
+    stream.fill(filled, number)
+    assert filled.numpy() == expected
     assert stream.upload([number], "i64").numpy() == expected
     assert stream.upload([number, 0.5], "i64").numpy().tolist() == [expected, 0]
 

@@ -80,6 +80,13 @@ def test_a_bound_of_clip_may_lie_beyond_the_type(on_cpu):
         cubedock.clip(u, 300, 400)
 
 
+@pytest.mark.parametrize("dtype", ["f32", "bf16"])
+def test_a_half_power_keeps_the_special_values_of_pow(device, dtype):
+    x = asarray([-0.0, -np.inf, np.inf, 9, -1, np.nan], dtype, device=device)
+    for root in (x**0.5, fuse(lambda a: a**0.5)(x)):
+        assert (root.dtype, str(root.tolist())) == (dtype, "[0.0, inf, inf, 3.0, nan, nan]")
+
+
 def test_a_list_loses_nothing_beside_f64(on_cpu):
     moment = 1700000001.5
     x = asarray(np.array([moment]))

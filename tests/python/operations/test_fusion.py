@@ -177,7 +177,7 @@ SAME = {
     "dropped and whole": lambda x, y: (cubedock.argmax(x, axis=-1), x + y),
     "a correction": lambda x, y: cubedock.var(x + y, axis=(-1,), correction=1),
     "a dtype": lambda x, y: cubedock.sum(abs(x) * 50, axis=-1, dtype="i8"),
-    "norms": lambda x, y: cubedock.layer_norm(cubedock.softmax(x), y, 0.5, eps=0.1),
+    "norms": lambda x, y: cubedock.layer_norm(cubedock.softmax(x), y, [0.5], eps=0.1),
     "one result in a tuple": lambda x, y: (x + y,),
     "nested": lambda x, y: cubedock.fuse(gate)(x, z=y, y=2.0) - x,
 }

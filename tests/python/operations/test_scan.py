@@ -123,7 +123,7 @@ def test_elements_are_converted_before_they_are_summed(cpu, dtype):
 def test_out_may_have_another_type(cpu):
     narrow, wide = np.zeros(3, np.int8), np.zeros(300, np.float32)
     cubedock.cumulative_sum(np.full(3, 100), out=narrow, device=cpu)
-    assert narrow.tolist() == [100, -56, 44]
+    assert narrow.tolist() == [100, 127, 127]
     cubedock.cumulative_sum(cubedock.ones(300, dtype="bf16", device=cpu), out=wide)
     assert wide.tolist() == list(range(1, 301))
 

@@ -42,6 +42,9 @@ Real precise_exp2(const Pair& x) {
                 n.bits);
 }
 
+/// It differs from the square root at -0 and at minus infinity.
+Real half_power_of(const Real& x, const Real&) { return abs(select(isinf(x), x, sqrt(x))); }
+
 Real pow_of(const Real& x, const Real& y) {
   const Format format{x};
   const Real size = abs(x);
@@ -107,6 +110,7 @@ Value<> pow(const Operand& base, const Operand& exponent) {
   auto* function = maths::pow_of;
   if (known == 2) function = [](const Real& x, const Real&) { return x * x; };
   if (known == 3) function = [](const Real& x, const Real&) { return x * x * x; };
+  if (known == 0.5) function = maths::half_power_of;
   return maths::for_each_real("pow", base, exponent, function);
 }
 
