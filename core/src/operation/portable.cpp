@@ -36,6 +36,7 @@ Step storing_step() {
 
 /// Whether nothing that the step writes can be reached through two of its arguments.
 bool is_alone_in(const Step& step, const Problem& problem, std::size_t operand) {
+  if (problem.roles[operand].use == OperandUse::Read) return true;
   return std::ranges::count_if(step.arguments, [&](const StepArgument& argument) {
            const auto* other = std::get_if<OperandArgument>(&argument);
            if (other == nullptr || !problem.layouts[other->operand]) return false;
