@@ -154,7 +154,7 @@ class VectorEncoder : public ScalarEncoder {
 
   /// The instruction adds to its result, which therefore must not be a factor.
   void add_byte_products(const Step& step, int out) {
-    const Reg a = step.inputs[0], b = step.inputs[1], sum = step.inputs[2];
+    const Reg sum = step.inputs[0], a = step.inputs[1], b = step.inputs[2];
     const int total = real(a) == out || real(b) == out ? first_spare_vector : out;
     fetch(total, sum);
     vpdpbusd(vector(total), vector(in(a, 1)), vector_operand(b));

@@ -90,7 +90,7 @@ enum class Opcode : std::uint8_t {
   Blend,          ///< (if so, if not, mask)
   CompareFloats,  ///< By the predicate in the number
   MultiplyAdd,
-  AddByteProducts,  ///< (unsigned bytes, signed bytes, sum)
+  AddByteProducts,  ///< (sum, unsigned bytes, signed bytes)
   ToHalves,
 
 #define CUBEDOCK_X86_NAME(name) name,

@@ -216,7 +216,7 @@ Value Selector::multiply_add(const Value& a, const Value& b, const Value& c) {
 Value Selector::packed_dot(const Value& a, const Value& b, const Value& sum, std::uint64_t signs) {
   if (has_vnni_ && (signs == 1 || signs == 2)) {
     const Reg x = spread(a).low, y = spread(b).low;
-    const std::array<Reg, 4> inputs{signs == 1 ? y : x, signs == 1 ? x : y, spread(sum).low};
+    const std::array<Reg, 4> inputs{spread(sum).low, signs == 1 ? y : x, signs == 1 ? x : y};
     return {Type::I32, code_.pure(Bank::Vector, {Opcode::AddByteProducts, 4, inputs})};
   }
   // The even or the odd bytes, as integers of 16 bits.
