@@ -124,12 +124,13 @@ Lowering lower_product(const Call& call, const Settings& settings) {
 
   const View &d = layouts[D].value(), &x = layouts[X].value(), &w = layouts[W].value();
   Facts facts{call.operation.info};
+  facts.set("function", is_grouped ? "grouped_matmul" : "matmul");
   facts.set("dtype", to_string(x.dtype)).set("precision", to_string(settings.precision));
   facts.set("format",
             w.dtype == DType::U8 ? to_string(settings.arrangement.format) : to_string(w.dtype));
   facts.set("packing", to_string(settings.arrangement.packing()));
   facts.set("m", d.shape[is_grouped ? 0 : 1]).set("n", d.shape[2]).set("k", x.shape[2]);
-  facts.set("experts", w.shape[0]).set("slots", is_grouped ? d.shape[1] : 0);
+  facts.set("experts", w.shape[0]).set("slots", is_grouped ? d.shape[1] : 1);
   return {std::make_shared<Product>(call, std::move(facts), std::move(layouts), settings), outer,
           call.operands[D]->element_count() == 0};
 }

@@ -27,8 +27,11 @@ constexpr auto format_words = [] {
   return words;
 }();
 
-/// With no slots, `experts` counts the matrices of a batch. With some, m counts tokens.
+constexpr std::array<std::string_view, 2> function_words{"matmul", "grouped_matmul"};
+
+/// For matmul, `experts` counts the matrices of a batch. For grouped_matmul, m counts tokens.
 constexpr std::array fact_infos{
+    FactInfo{.name = "function", .words = function_words},
     FactInfo{.name = "dtype", .words = words_of<DType>, .fallback = 0},
     FactInfo{.name = "format", .words = format_words, .fallback = 0},
     FactInfo{.name = "packing", .words = words_of<quantized::PackedFor>, .fallback = 1},
@@ -37,7 +40,7 @@ constexpr std::array fact_infos{
     FactInfo{.name = "n", .kind = FactKind::Size, .buckets = 2},
     FactInfo{.name = "k", .kind = FactKind::Size, .buckets = 2},
     FactInfo{.name = "experts", .kind = FactKind::Size, .fallback = 1, .buckets = 1},
-    FactInfo{.name = "slots", .kind = FactKind::Size, .fallback = 0, .buckets = 1}};
+    FactInfo{.name = "slots", .kind = FactKind::Size, .fallback = 1, .buckets = 1}};
 
 void check_real(std::string_view role, DType dtype) {
   if (dtype == DType::F32 || dtype == DType::F16 || dtype == DType::BF16) return;
@@ -66,6 +69,10 @@ class QuantizedMatmul final : public Operation {
     return lower_product(call, settings);
   }
 
+  void complete(Facts& facts) const override {
+    if (!facts.has("function")) facts.set("function", facts.number("experts") > 1 ? 1 : 0);
+  }
+
   [[nodiscard]] Example example(const Facts& facts) const override {
     const std::uint64_t m = facts.number("m"), n = facts.number("n"), k = facts.number("k");
     const std::uint64_t count = facts.number("experts"), slots = facts.number("slots");
@@ -79,7 +86,8 @@ class QuantizedMatmul final : public Operation {
       w.dtype = from_string<DType>("format", facts.text("format"));
     }
     const auto dtype = facts.as<DType>("dtype");
-    const std::uint64_t outer = slots == 0 ? count : m, inner = slots == 0 ? m : slots;
+    const bool is_grouped = facts.text("function") == "grouped_matmul";
+    const std::uint64_t outer = is_grouped ? m : count, inner = is_grouped ? slots : m;
     const auto words = std::bit_cast<Words>(settings);
     Example example{
         roles,
@@ -87,7 +95,7 @@ class QuantizedMatmul final : public Operation {
         {words.begin(), words.end()},
         2.0 * static_cast<double>(outer * inner) * static_cast<double>(n * k)};
     example.operands.resize(operand_count);
-    if (slots != 0) example.operands[Experts] = TensorLayout{DType::I32, {m, slots}};
+    if (is_grouped) example.operands[Experts] = TensorLayout{DType::I32, {m, slots}};
     return example;
   }
 };

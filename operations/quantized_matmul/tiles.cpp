@@ -50,11 +50,15 @@ class Stretch {
       });
       return stores;
     }
+    const int strips = in_.arrangement.info().strips();
     for (int job = 0; job < in_.tiling.columns * depth / strip_size; job += units_) {
       const Index own = job + lang::unit_pos();
       const Index row = own % in_.tiling.columns, at = own / in_.tiling.columns * strip_size;
-      const auto strip = in_.strip(matrix_, column(row), inside(first + at) / strip_size);
+      const Index number = inside(first + at) / strip_size, within = number % strips;
+      detail::quantized::Block block = in_.block(matrix_, column(row), number / strips);
+      block.load_ahead([&] { static_cast<void>(decode(block, within)); });
       stores.emplace_back([=, this] {
+        const detail::quantized::Strip strip = decode(block, within);
         for (int i = 0; i < strip_size; i += width) {
           const std::vector<Real> values = strip.values(i, width);
           weights.vector(width, row, at + i) =
@@ -123,15 +127,20 @@ void multiply_in_tiles(const Operands& operands, const Array& partial) {
       }
     }
   };
-  const Index begin = part * stretch.depth, end = select(matrix.exists, operands.k(), 0);
-  lang::for_range(begin, end, tiling.parts * stretch.depth, [&](const Index& first) {
+  // A turn fetches one stretch and multiplies the one before. The two conditions also keep a
+  // compiler from moving the loads down, or their first uses up.
+  const int step = tiling.parts * stretch.depth;
+  const Index begin = part * stretch.depth;
+  const Index end = select(matrix.exists && begin < operands.k(), operands.k() + step, 0);
+  lang::for_range(begin, end, step, [&](const Index& first) {
     const std::vector<lang::Body> stores = stretch.fetch(first);
     lang::when(first != begin, multiply);
     lang::barrier();
-    for (const lang::Body& store : stores) store();
+    lang::when(first < operands.k(), [&] {
+      for (const lang::Body& store : stores) store();
+    });
     lang::barrier();
   });
-  lang::when(begin < end, multiply);
 
   // Only memory can tell which element of a tile is which.
   const int lanes = known(lang::plane_size());

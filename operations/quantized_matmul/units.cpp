@@ -5,6 +5,14 @@
 namespace cubedock::operations::quantized_matmul {
 namespace {
 
+/// For a block whose strips lie all over it. A processor foresees only addresses that rise.
+void load_in_order(const detail::quantized::Block& block) {
+  using namespace detail::quantized;
+  for (int index = 0; index < info_of(block.format()).body_size / piece_size; ++index) {
+    static_cast<void>(block.piece(index));
+  }
+}
+
 class UnitSums {
  public:
   UnitSums(const Operands& operands, const Array& rounded, const Index& matrix, const Index& column)
@@ -30,6 +38,7 @@ class UnitSums {
     for (int i = 0; i < in_.tiling.blocks; ++i) {
       const Index number = turn * in_.tiling.blocks + i;
       const detail::quantized::Block block = in_.block(matrix_, column_, number);
+      if (block.format() == BlockFormat::Q6_K) load_in_order(block);
       for (int j = 0; j < strips; ++j) {
         const detail::quantized::Strip strip = decode(block, j);
         is_present(rounded_) ? add_codes(strip, number * strips + j)

@@ -161,11 +161,12 @@ class VariantLister {
     workload.bytes =
         w_.shape[1] * w_.shape[2] * size_of(w_.dtype) *
         static_cast<std::uint64_t>(std::ceil(used + (tiles - used) * (is_processor() ? 0.1 : 0.4)));
-    if (all.size() > 1 && method == Method::Tiles) {
-      workload.bytes += 4 * d_.element_count() * tiling.parts;
+    double seconds = workload.seconds(launch, driver_) + (sorts(tiling) ? 3e-6 : 0);
+    if (method == Method::Units && tiling.rounds) seconds += 2e-6;
+    if (method == Method::Tiles && tiling.parts > 1) {
+      const Workload adding{.instructions = 100, .bytes = 8 * d_.element_count() * tiling.parts};
+      seconds += adding.seconds(all.back().options, driver_);
     }
-    const double seconds =
-        workload.seconds(launch, driver_) + 2e-6 * static_cast<double>(all.size() - 1);
     const Parameters params{{"rows", std::to_string(tiling.rows)},
                             {"columns", std::to_string(tiling.columns)},
                             {"parts", std::to_string(tiling.parts)}};

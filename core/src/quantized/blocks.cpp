@@ -103,25 +103,31 @@ void Block::visit_piece(const lang::Index& index, const Visit& visit) const {
 }
 
 lang::Value<> Block::field(int index) const {
-  if (const auto found = fields_.find(index); found != fields_.end()) return found->second;
-  Words words;
-  visit_field(index, [&](const auto& at, int, int byte) { append(words, heads_.at(at), byte); });
-  return fields_.emplace(index, words.front()).first->second;
+  if (!fields_.contains(index)) {
+    Words words;
+    visit_field(index, [&](const auto& at, int, int byte) { append(words, heads_.at(at), byte); });
+    fields_.emplace(index, words.front());
+  }
+  return is_ahead_ ? lang::cast(0, DType::U32) : fields_.at(index);
 }
 
 Words Block::piece(const lang::Index& index) const {
-  const std::optional<lang::Number> known = index.constant();
-  const std::int64_t key = known ? std::get<std::int64_t>(*known) : -1;
-  if (const auto found = pieces_.find(key); found != pieces_.end()) return found->second;
-  Words words;
-  visit_piece(index, [&](const auto& at, int width, int byte) {
-    const lang::Value<> found = bodies_.at(at, width);
-    for (int i = 0; i < width; ++i) {
-      append(words, found.element(i), byte + i * element_size(bodies_));
-    }
-  });
-  if (known) pieces_.emplace(key, words);
-  return words;
+  Words& words = pieces_[lang::index_of(index, "a piece")];
+  if (words.empty()) {
+    visit_piece(index, [&](const auto& at, int width, int byte) {
+      const lang::Value<> found = bodies_.at(at, width);
+      for (int i = 0; i < width; ++i) {
+        append(words, found.element(i), byte + i * element_size(bodies_));
+      }
+    });
+  }
+  return is_ahead_ ? Words(4, lang::cast(0, DType::U32)) : words;
+}
+
+void Block::load_ahead(const lang::Body& read) {
+  is_ahead_ = true;
+  read();
+  is_ahead_ = false;
 }
 
 void Block::store(const Words& fields, const Words& body) const {

@@ -8,6 +8,7 @@
 
 #include "quantized/formats.hpp"
 
+#include <cubedock/lang/control.hpp>
 #include <cubedock/lang/tensor.hpp>
 
 #include <map>
@@ -40,6 +41,10 @@ class Block {
   /// The four words of a piece of the body.
   [[nodiscard]] Words piece(const lang::Index& index) const;
 
+  /// Calls `read`, for which all is zeros, and loads what it asked for. Work between this and the
+  /// real reading then hides the wait.
+  void load_ahead(const lang::Body& read);
+
   void store(const Words& fields, const Words& body) const;
 
  private:
@@ -55,7 +60,8 @@ class Block {
   std::vector<lang::Index> outer_;
   lang::Index row_in_group_, number_;
   mutable std::map<int, lang::Value<>> fields_;
-  mutable std::map<std::int64_t, Words> pieces_;
+  mutable std::map<std::uint32_t, Words> pieces_;  ///< By the value in the trace that is the index.
+  bool is_ahead_ = false;
 };
 
 }  // namespace cubedock::detail::quantized

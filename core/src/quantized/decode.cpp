@@ -34,8 +34,15 @@ Words nibbles(const Words& piece) {
   return codes;
 }
 
-Words above_nibbles(Words codes, const Words& high) {
-  for (std::size_t i = 0; i < codes.size(); ++i) codes[i] = codes[i] | high[i] << 4;
+/// Puts those bits of `high` above the nibbles of the codes.
+Words above_nibbles(Words codes, const Words& high, const Index& low, int count) {
+  const std::optional<lang::Number> known = low.constant();
+  const std::int64_t rise = known ? 4 - std::get<std::int64_t>(*known) : 4;
+  for (std::size_t i = 0; i < codes.size(); ++i) {
+    const Word word = known ? high[i] : high[i] >> low;
+    const Word moved = rise < 0 ? word >> -rise : word << rise;
+    codes[i] = codes[i] | (moved & each_byte * ((1U << count) - 1) << 4);
+  }
   return codes;
 }
 
@@ -43,27 +50,30 @@ Words above_nibbles(Words codes, const Words& high) {
 Words five_bit_codes(const Block& block, int first_field) {
   Words high;
   for (int i = 0; i < 8; ++i) {
-    // The product has bit j of the four at 8 j.
+    // The product has bit j of the four at 8 j + 4.
     const Word four = block.field(first_field + i / 4) >> 4 * (i % 4) & 15;
-    high.push_back(four * 0x00204081 & each_byte);
+    high.push_back(four * 0x02040810);
   }
-  return above_nibbles(nibbles(block.piece(0)), high);
+  return above_nibbles(nibbles(block.piece(0)), high, 4, 1);
 }
 
-/// 16 plus twice each e2m1 number, whose sizes are then 0, 1, 2, 3, 4, 6, 8 and 12.
-Word doubled_e2m1(const Word& codes) {
-  const Word large = codes >> 2 & each_byte, negative = codes >> 3 & each_byte;
-  const Word excess = codes & (large | large << 1);
-  const Word size = (codes & 7 * each_byte) + excess + (excess & excess << 1);
-  return ((size | 16 * each_byte) ^ ((negative << 5) - negative)) + negative;
-}
-
+/// A code is 15 plus twice the e2m1 number, whose sizes are then 0, 1, 2, 3, 4, 6, 8 and 12. It is
+/// the sum of two nibbles, so that a word's eight are found together.
 Strip decode_mxfp4(const Block& block) {
-  Words codes = nibbles(block.piece(0));
-  for (Word& word : codes) word = doubled_e2m1(word);
+  constexpr std::uint32_t each_nibble = 0x11111111;
+  Words sizes, bases;
+  for (const Word& word : block.piece(0)) {
+    const Word large = word & 4 * each_nibble, sign = word & 8 * each_nibble;
+    const Word excess = word & (large - (large >> 2)), negative = (sign << 1) - (sign >> 3);
+    sizes.push_back(((word ^ sign) + excess + (excess & excess << 1)) ^ negative);
+    bases.push_back(~negative);
+  }
+  Words codes = nibbles(sizes);
+  bases = nibbles(bases);
+  for (std::size_t i = 0; i < codes.size(); ++i) codes[i] += bases[i];
   const Word exponent = block.field(0);
   const Word halved = select(exponent < 2, (exponent + 1) << 21, (exponent - 1) << 23);
-  return {codes, {bit_cast(halved, DType::F32)}, real(16)};
+  return {codes, {bit_cast(halved, DType::F32)}, real(15)};
 }
 
 /// Q4_K and Q5_K. The first piece has two factors, and six bits for each strip's scale and minimum.
@@ -77,7 +87,7 @@ Strip decode_with_minimums(const Block& block, const Index& strip, bool has_fift
   };
   Words codes =
       bits_of_bytes(two_pieces(block, (has_fifth_bits ? 3 : 1) + (strip & 6)), (strip & 1) * 4, 4);
-  if (has_fifth_bits) codes = above_nibbles(codes, bits_of_bytes(two_pieces(block, 1), strip, 1));
+  if (has_fifth_bits) codes = above_nibbles(codes, two_pieces(block, 1), strip, 1);
   return {codes,
           {from_half_bits(first[0]) * six_bits(0)},
           real(0),
@@ -88,7 +98,7 @@ Strip decode_q6_k(const Block& block, const Index& strip) {
   const Index half = strip >> 2;
   const Words low =
       bits_of_bytes(two_pieces(block, half * 4 + (strip & 1) * 2), (strip & 2) * 2, 4);
-  const Words high = bits_of_bytes(two_pieces(block, 8 + half * 2), (strip & 3) * 2, 2);
+  const Words high = two_pieces(block, 8 + half * 2);
   const Words all = block.piece(12);
   const Word four =
       select(strip < 4, select(strip < 2, all[0], all[1]), select(strip < 6, all[2], all[3]));
@@ -96,7 +106,18 @@ Strip decode_q6_k(const Block& block, const Index& strip) {
     const Word top = bit_cast(four << 24 - 8 * which - (strip & 1) * 16, DType::I32);
     return from_half_bits(block.field(0)) * real(top >> 24);
   };
-  return {above_nibbles(low, high), {scale(0), scale(1)}, real(32)};
+  return {above_nibbles(low, high, (strip & 3) * 2, 2), {scale(0), scale(1)}, real(32)};
+}
+
+/// A byte of the word less `zero`, for a card, which converts integers slowly. In the mantissa of
+/// the right power of two, the byte is added to that.
+Word byte_less(const Word& word, int byte, const Word& zero, const Word& scale) {
+  const int shift = byte % 2 * 8;
+  const Word power = real(1 << (23 - shift));
+  // An instruction has room for one constant, so it takes two unless the power seems to vary. With
+  // a scale that is NaN, any will do.
+  const Word varying = bit_cast(select(scale == scale, power, scale), DType::U32);
+  return bit_cast((word >> byte / 2 * 16 & 0xFF << shift) | varying, DType::F32) - (zero + power);
 }
 
 }  // namespace
@@ -125,13 +146,9 @@ std::vector<lang::Value<>> Strip::values(int first, int count) const {
   const bool converts_quickly = lang::Trace::current().target.target == "x86_64";
   std::vector<lang::Value<>> found;
   for (int i = first; i < first + count; ++i) {
-    const Word& word = codes[i / 4];
-    // A card converts integers slowly. A byte in the mantissa of a power of two is added to it.
-    const int shift = i % 2 * 8;
-    const Word bits = (word >> i % 4 / 2 * 16 & 0xFF << shift) | (150 - shift) << 23;
+    const Word &word = codes[i / 4], &scale = scales[i * scales.size() / strip_size];
     const Word whole = converts_quickly ? small_real(word >> i % 4 * 8 & 0xFF) - zero
-                                        : bit_cast(bits, DType::F32) - (zero + (1 << (23 - shift)));
-    const Word& scale = scales[i * scales.size() / strip_size];
+                                        : byte_less(word, i % 4, zero, scale);
     found.push_back(offset ? fma(whole, scale, *offset) : whole * scale);
   }
   return found;
