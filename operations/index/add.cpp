@@ -42,6 +42,16 @@ void add_in_turn(const lang::Tensor<>& table, const lang::Tensor<>& source,
   });
 }
 
+void clear_bins(const lang::Tensor<>& bins) { bins(lang::absolute_pos(), 0) = -0.0; }
+
+/// A place whose bin is still -0 keeps its bits.
+void add_bins(const lang::Tensor<>& table, const lang::Tensor<>& bins) {
+  const Index place = lang::absolute_pos();
+  const lang::Value<> sum = bins(place, 0);
+  when(bit_cast(sum, DType::I64) != INT64_MIN,
+       [&] { table(place, 0) = cast(cast(table(place, 0), DType::F64) + sum, table.dtype()); });
+}
+
 /// The source's slices are in the order of `places`,
 /// unless there are `origins`. The last step has one chunk, and no `next_sums`.
 void add_runs(const lang::Tensor<>& table, const lang::Tensor<>& next_sums,
@@ -109,20 +119,30 @@ ScalarArgument alpha_for(DType dtype) {
   return {0, is_float(dtype) ? sum_type(dtype) : DType::I64};
 }
 
-PortableVariant serial_variant(const View& table, const View& source, const View& indices,
-                               StepList steps) {
+void add_serially(const StepArgument& sums, DType dtype, const View& source, const View& indices,
+                  StepList& steps) {
   View slice = source;
   slice.shape[0] = 1;
   const Tiling tiling{slice, 1, 1, steps};
   const std::uint64_t count = indices.element_count();
-  steps.add(
-      built_in<add_in_turn>("index_add_serial"), tiling.pieces.element_count(), tiling.group,
-      {OperandArgument{Table, table}, OperandArgument{Dense, source}, OperandArgument{Indices},
-       ShapeArgument{tiling.pieces}, alpha_for(table.dtype), tiling.group},
-      {.instructions = 50 + count * (slice.element_count() > 1 ? 100 : 25),
-       .bytes = 6 * source.dense_size(),  // Twice, as no cache foresees a walk down columns.
-       .trips = 1 + count});
-  return std::move(steps).finish("serial");
+  steps.add(built_in<add_in_turn>("index_add_serial"), tiling.pieces.element_count(), tiling.group,
+            {sums, OperandArgument{Dense, source}, OperandArgument{Indices},
+             ShapeArgument{tiling.pieces}, alpha_for(dtype), tiling.group},
+            {.instructions = 50 + count * (slice.element_count() > 1 ? 100 : 25),
+             .bytes = 6 * source.dense_size(),  // Twice, as no cache foresees a walk down columns.
+             .trips = 1 + count});
+}
+
+/// A histogram's sums are kept in f64, where no chain of them is too long.
+void add_through_bins(const View& table, const View& source, const View& indices, StepList& steps) {
+  const std::uint64_t length = table.shape[0];
+  const ScratchArgument bins = steps.scratch(DType::F64, table);
+  steps.add_for_each(built_in<clear_bins>("index_clear_bins"), length, {bins},
+                     {.instructions = 5, .bytes = 8 * length});
+  add_serially(bins, DType::F64, source, indices, steps);
+  steps.add_for_each(built_in<add_bins>("index_add_bins"), length,
+                     {OperandArgument{Table, table}, bins},
+                     {.instructions = 15, .bytes = 16 * length});
 }
 
 void add_levels(const View& table, const View& source, const SortedIndices& sorted,
@@ -165,8 +185,16 @@ std::vector<PortableVariant> adding_variants(const View& table, const View& sour
   }
   const auto [table_slices, source_slices] = as_slices(table, source, axis);
   std::vector<PortableVariant> found;
-  if (sum_type(table.dtype) == table.dtype && indices.element_count() <= max_serial_indices) {
-    found.push_back(serial_variant(table_slices, source_slices, indices, before));
+  const std::uint64_t count = indices.element_count();
+  const bool takes_any_count = before.is_processor() && table.dtype != DType::F32;
+  const bool is_histogram = table.rank == 1 && table.shape[0] <= count;
+  StepList serial = before;
+  if (sum_type(table.dtype) == table.dtype && (count <= max_serial_indices || takes_any_count)) {
+    add_serially(OperandArgument{Table, table_slices}, table.dtype, source_slices, indices, serial);
+    found.push_back(std::move(serial).finish("serial"));
+  } else if (before.is_processor() && is_float(table.dtype) && is_histogram) {
+    add_through_bins(table_slices, source_slices, indices, serial);
+    found.push_back(std::move(serial).finish("serial"));
   }
 
   const SortedIndices sorted = sort_indices(indices, table.shape[axis], before);

@@ -96,7 +96,7 @@ def without_rounding(source: Any, values: NDArray[Any]) -> NDArray[Any]:
 
 
 def with_standard_type(source: Any, real: DType = "f32") -> NDArray[Any]:
-    """Plain numbers, or lists of them, as the array API standard types them: bool, i64 or `real`."""
+    """Plain numbers, or lists of them, as the array API types them: bool, i64 or `real`."""
     values = without_rounding(source, np.asarray(source))
     if values.dtype == bool or not holds_numbers(values):
         return values

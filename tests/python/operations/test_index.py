@@ -115,6 +115,16 @@ def test_index_add(draw, kernel):
             assert_close(x.read(), start, dtype)
 
 
+@pytest.mark.parametrize("dtype", ["f32", "bf16", "i32"])
+def test_a_long_histogram_on_a_processor(cpu, dtype):
+    count = 2**21
+    with ruled(cpu, "index", "serial").default_stream:
+        x = cubedock.asarray([-0.0, 0, 0, 0, 0, 0, 3, 0], dtype)[::2]
+        indices = cubedock.asarray(np.resize([1, -2, 1, 9], count))
+        cubedock.index_add(x, 0, indices, cubedock.ones(count, dtype=dtype), alpha=2, out=x)
+        assert_close(x, [-0.0, count, count // 2, 3], dtype, signed_zeros=dtype != "i32")
+
+
 @pytest.mark.parametrize(("dtype", "inner"), [("bf16", 96), ("u8", 12), ("f64", 2), ("f16", 7)])
 def test_rows_move_with_their_bits_as_they_are(device, dtype, inner):
     size = {"u8": 1, "f64": 8}.get(dtype, 2)
