@@ -94,6 +94,9 @@ def test_out_may_have_another_type_of_that_kind_or_a_later_one(draw):
         stored = draw.choice([other for other in DTYPES if kind_of(other) >= kind_of(dtype)])
         (x, values), out = draw.operand(dtype, shape), draw.out(stored, shape)
         cubedock.maximum(x, x, out=out.tensor)
+        if np.issubdtype(NUMPY[stored], np.integer):
+            limits = np.iinfo(NUMPY[stored])
+            values = np.clip(np.asarray(values, np.int64), limits.min, limits.max)
         assert_close(out.read(), values, stored, note=dtype)
 
 
