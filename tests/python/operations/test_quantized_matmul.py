@@ -14,8 +14,12 @@ KERNELS = {"units": "full", "int8": "int8", "tiles": "f16"}  # With a precision 
 def forced(request, device):
     """The options that make a kernel run."""
     options = {"kernel": request.param, "precision": KERNELS[request.param]}
-    if request.param == "tiles" and device.info.kind == "software":
-        pytest.skip("the device has no matrix units")
+    if request.param == "tiles" and device.backend not in ("cpu", "cuda"):
+        x = cubedock.ones((1, 1), dtype="bf16", device=device)
+        try:
+            cubedock.matmul(x, x, **options)
+        except cubedock.UnsupportedError:
+            pytest.skip("the device has no matrix units for bf16")
     return options
 
 
