@@ -58,6 +58,11 @@ class Blocks {
     for (int first = 0; first < count; first += lane_count()) visit(first + lang::lane_pos());
   }
 
+  /// Counted so, the last of each stretch is known to be in bounds.
+  static void for_each_start(const Index& count, int stretch, const Visit& visit) {
+    lang::for_range(count / stretch, [&](const Index& number) { visit(number * stretch); });
+  }
+
   void stage(Operand cache, const Index& first, int size) const {
     lang::barrier();
     for_each_line(tiling_.keys, [&](const Index& key) {
@@ -72,13 +77,14 @@ class Blocks {
   void multiply(
       const Array& left, int lines, const Array& right,
       const std::function<void(const Index& line, int i, const Value<>& sum)>& take) const {
-    constexpr int unrolled = 4;
+    // On a processor, sums that change once in a turn stay in their registers.
+    const int unrolled = tiling_.is_by_element ? 1 : 4;
     // A processor with 8 lanes has 16 registers, and one with 16 has 32.
     const int block = lane_count() <= 8 || count_ > 3 ? most_lines / 2 : most_lines;
-    lang::for_range(0, lines, block, [&](const Index& first) {
+    for_each_start(lines, block, [&](const Index& first) {
       std::vector<lang::Variable<float>> sums;
       for (int i = 0; i < block * count_; ++i) sums.emplace_back(0);
-      lang::for_range(0, right.shape(0), unrolled, [&](const Index& start) {
+      for_each_start(right.shape(0), unrolled, [&](const Index& start) {
         for (int k = 0; k < unrolled; ++k) {
           std::vector<Value<>> factors;
           for (int i = 0; i < count_; ++i) factors.emplace_back(right(start + k, own(i)));
