@@ -167,8 +167,8 @@ def main() -> None:
             rates = f"{case.operations / ours / 1e12:9.3f}{moved / ours / 1e9:7.0f}"
             times = f"{1e6 * ours:10.1f}{rates}{1e6 * theirs:10.1f}{speedups[-1]:9.2f}"
             print(f"{case!s:40}{times}", flush=True)
-        for label, summary in [("geometric mean", statistics.geometric_mean), ("least", min)]:
-            print(f"{label:76}{summary(speedups):9.2f}")
+        print(f"{'geometric mean':76}{statistics.geometric_mean(speedups):9.2f}")
+        print(f"{'least':76}{min(speedups):9.2f}")
 
 
 if __name__ == "__main__":

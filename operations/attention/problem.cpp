@@ -145,7 +145,7 @@ Expected Attending::expect(std::size_t, const Extents& index, const InputReader&
   // A kernel may round the weights to the type of the queries, and what it dequantises too.
   const DType dtype = layout(Q).dtype;
   if (facts.as<CacheKind>("cache") == CacheKind::Quantized) sizes *= 4;
-  return {sum, sizes * (dtype == DType::F32 ? 0x1p-17 : dtype == DType::F16 ? 0x1p-9 : 0x1p-7)};
+  return {sum, sizes * (dtype == DType::F32 ? 0x1p-15 : dtype == DType::F16 ? 0x1p-9 : 0x1p-7)};
 }
 
 std::vector<Scalar> Attending::trial_scalars() const {

@@ -55,10 +55,12 @@ class VariantLister {
   }
   /// The language stands in for matrix units, but so slowly that it serves only to try them out.
   [[nodiscard]] bool may_use_tiles() const {
+    // Lavapipe takes many seconds to compile that for larger heads.
+    const bool may_stand_in =
+        is_processor_ || (driver_.info.kind == DeviceKind::Software && sizes_ <= 64);
     const auto suits = [&](const View& cache) { return cache.dtype == dtype_ || is_q8_0(cache); };
     return dtype_ != DType::F32 && suits(problem_.layout(K)) && suits(problem_.layout(V)) &&
-           lanes_ >= 8 && lanes_ <= 64 &&
-           (has_matrix_units() || driver_.info.kind > DeviceKind::Integrated);
+           lanes_ >= 8 && lanes_ <= 64 && (has_matrix_units() || may_stand_in);
   }
 
   [[nodiscard]] Method decode(int rows) const {

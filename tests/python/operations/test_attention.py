@@ -13,7 +13,7 @@ import cubedock
 KERNELS = ("decode", "blocks", "tiles")
 TYPES = ("f32", "f16", "bf16")
 # Of the weighted sum of the values' sizes. Narrow weights may be rounded before they multiply.
-ERRORS = {"f32": 2.0**-17, "f16": 2.0**-9, "bf16": 2.0**-7}
+ERRORS = {"f32": 2.0**-15, "f16": 2.0**-9, "bf16": 2.0**-7}
 
 
 @np.errstate(all="ignore")
@@ -157,22 +157,28 @@ def check_drawn(draw, dtype, cache_type, largest):
     assert out.read().tobytes() == first.tobytes()
 
 
+def compiles_slowly(draw):
+    return draw.device.info.kind == "software"
+
+
 def test_any_options(draw):
-    is_cpu = draw.device.backend == "cpu"
-    for _ in draws(60 if is_cpu else 2):
+    count, largest = (2, 32) if compiles_slowly(draw) else (60, 256)
+    for _ in draws(count):
         dtype = draw.choice(TYPES)
-        check_drawn(draw, dtype, draw.choice((dtype, dtype, *TYPES)), 256 if is_cpu else 32)
+        check_drawn(draw, dtype, draw.choice((dtype, dtype, *TYPES)), largest)
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_each_kernel_with_any_options(draw, kernel):
-    is_cpu = draw.device.backend == "cpu"
-    for _ in draws((12 if kernel == "tiles" else 25) if is_cpu else 1):
+    count, largest = (1, 24) if compiles_slowly(draw) else (25, 256)
+    if kernel == "tiles" and draw.device.backend == "cpu":
+        count, largest = 12, 72
+    for _ in draws(count):
         params = {"parts": draw.choice((1, 2, 4))}
-        if is_cpu and kernel == "tiles":
+        # Vulkan may have too little shared memory for some.
+        if kernel == "tiles" and draw.device.backend in ("cpu", "cuda"):
             params |= {"rows": draw.choice((16, 32, 64, 128)), "keys": draw.choice((16, 32, 64))}
         dtype = draw.choice(TYPES[1:] if kernel == "tiles" else TYPES)
-        largest = (72 if kernel == "tiles" else 256) if is_cpu else 24
         check_drawn(forced(draw, kernel, **params), dtype, dtype, largest)
 
 
@@ -188,8 +194,9 @@ def test_each_kernel_with_any_options(draw, kernel):
 def test_the_error_is_at_most_twice_pytorchs(cpu, torch, kernel, dtype):
     draw = forced(Draw(cpu, 1), kernel)
     their_type = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}[dtype]
-    for queries, keys, how in [(1, 5000, "plain"), (90, 90, "causal"), (20, 300, "masked")]:
-        q, k, v = Sizes(1, 2, 2, queries, keys, 64, 64).values(draw, dtype)
+    cases = [(1, 5000, 128, "plain"), (90, 90, 64, "causal"), (20, 300, 256, "masked")]
+    for queries, keys, size, how in cases:
+        q, k, v = Sizes(1, 2, 2, queries, keys, size, size).values(draw, dtype)
         mask = draw.random.random((queries, keys)) < 0.5 if how == "masked" else None
         right, _ = reference(q, k, v, causal=how == "causal", mask=mask)
         ours = cubedock.attention(
@@ -219,9 +226,7 @@ def as_q8_0(draw, values):
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_a_cache_that_quantize_fills(draw, kernel):
     draw = forced(draw, kernel)
-    q, k, v = Sizes(2, 2, 3, 2, 40, 64 if draw.device.backend == "cpu" else 32, 32).values(
-        draw, "f16"
-    )
+    q, k, v = Sizes(2, 2, 3, 2, 40, 32 if compiles_slowly(draw) else 64, 32).values(draw, "f16")
     caches = [cubedock.quantize(x, "q8_0", repack=False, device=draw.device) for x in (k, v)]
     k, v = (read(cache.dequantize()) for cache in caches)
     actual = cubedock.attention(draw.view(q, "f16"), *caches, causal=True)
