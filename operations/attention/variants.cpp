@@ -95,7 +95,7 @@ class VariantLister {
     return {"tiles",
             attend_by_tiles,
             tiling,
-            per_step * (held > 255 ? 2 : 1),
+            per_step * (1 + std::max(held - 255, 0.0) / 50),
             4 * sizes_,
             products * 700 + tiling.rows * keys,
             shared_size_of_tiles(form_, tiling)};
