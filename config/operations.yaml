@@ -22,3 +22,6 @@ rope: {select: heuristic}
 index: {select: heuristic}
 sort: {select: heuristic}
 random: {select: heuristic}
+quantize: {select: heuristic}
+quantized_matmul: {select: heuristic}
+attention: {select: heuristic}
