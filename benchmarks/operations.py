@@ -106,7 +106,8 @@ class Bench:
 
     def seconds(self, work: Callable[[], object], wait: Callable[[], object]) -> float:
         """The median of seven rounds, each of 3 ms or more."""
-        times, count = [], 1
+        times: list[float] = []
+        count = 1
         while len(times) < 7:
             start = self.clock()
             for _ in range(count):
@@ -187,9 +188,10 @@ def main() -> None:
             shares.append(kind.moved * 2 * rows * columns / ours / bandwidth)
             times = f"{1e6 * ours:12.1f}{1e6 * theirs:12.1f}{speedups[-1]:9.2f}{shares[-1]:11.2f}"
             print(f"{name:12}{f'{rows}x{columns}':18}{times}", flush=True)
-        for label, summary in [("geometric mean", statistics.geometric_mean), ("least", min)]:
-            if speedups:
-                print(f"{label:54}{summary(speedups):9.2f}{summary(shares):11.2f}")
+        if speedups:
+            mean = statistics.geometric_mean
+            print(f"{'geometric mean':54}{mean(speedups):9.2f}{mean(shares):11.2f}")
+            print(f"{'least':54}{min(speedups):9.2f}{min(shares):11.2f}")
 
 
 if __name__ == "__main__":

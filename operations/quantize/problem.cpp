@@ -1,7 +1,7 @@
 #include "operations/quantize/problem.hpp"
 
 #include "lang/trace/indexing.hpp"
-#include "operation/portable.hpp"
+#include "operation/step_list.hpp"
 #include "operations/quantize/encode.hpp"
 #include "quantized/decode.hpp"
 #include "quantized/reference.hpp"
@@ -15,11 +15,52 @@ using namespace detail;
 using namespace detail::quantized;
 
 constexpr int run_length = 8;
+/// Up to so many rows, each unit looks through the later ones for a repeat of its own.
+constexpr std::uint64_t max_searched_rows = 64;
+
+using Line = std::vector<lang::Operand>;
+
+lang::Index row_at(const lang::Tensor<>& indices, const Line& line, const lang::Index& n) {
+  const lang::Index given = cast(indices.at(line), DType::I64);
+  return select(given < 0, given + n, given);
+}
+
+/// Leaves at each row that is named the position of the last index that names it. Any of them
+/// claims it first, so that `claims` need not be cleared.
+void claim_rows(const lang::Tensor<>& claims, const lang::Tensor<>& indices, bool outbids) {
+  lang::when(lang::absolute_pos() >= indices.size(), [] { lang::leave(); });
+  const std::vector<lang::Index> at = lang::unravel(lang::absolute_pos(), indices);
+  Line line(at.begin(), at.end());
+  const lang::Value<> own = cast(at.back(), claims.dtype());
+  line.back() = row_at(indices, line, claims.shape(-1));
+  if (outbids) {
+    atomic_max(claims.at(line), own);
+  } else {
+    claims.at(line) = own;
+  }
+}
+
+/// Whether no later index names the same row. Without `claims`, it searches.
+lang::Value<> is_last_for_row(const lang::Tensor<>& indices, const lang::Tensor<>& claims,
+                              Line line, const lang::Index& row, const lang::Index& n) {
+  const lang::Index own{line.back()};
+  if (claims.rank() != 0) {
+    line.back() = row;
+    return cast(claims.at(line), DType::I64) == own;
+  }
+  lang::Variable<bool> is_last = true;
+  lang::for_range(own + 1, indices.shape(-1), [&](const lang::Index& later) {
+    line.back() = later;
+    is_last = is_last && row_at(indices, line, n) != row;
+  });
+  return is_last;
+}
 
 /// A unit for each strip that is decoded, or for each block that is encoded: `grid` counts those.
 void convert(const lang::Tensor<>& values, const lang::Tensor<>& bodies,
-             const lang::Tensor<>& heads, const lang::Tensor<>& indices, const lang::Tensor<>& grid,
-             const lang::Index& n, Direction direction, std::int64_t packed_arrangement) {
+             const lang::Tensor<>& heads, const lang::Tensor<>& indices,
+             const lang::Tensor<>& claims, const lang::Tensor<>& grid, const lang::Index& n,
+             Direction direction, std::int64_t packed_arrangement) {
   const auto arrangement = std::bit_cast<Arrangement>(packed_arrangement);
   const BlockInfo info = arrangement.info();
   lang::when(lang::absolute_pos() >= grid.size(), [] { lang::leave(); });
@@ -29,10 +70,8 @@ void convert(const lang::Tensor<>& values, const lang::Tensor<>& bodies,
   const std::vector<lang::Operand> line(leading.begin(), leading.end());
   lang::Index row = leading.back();
   leading.pop_back();
-  if (is_integer(indices.dtype())) {
-    const lang::Index given = cast(indices.at(line), DType::I64);
-    row = select(given < 0, given + n, given);
-  }
+  const bool has_indices = is_integer(indices.dtype());
+  if (has_indices) row = row_at(indices, line, n);
   const auto run_at = [&](int length, int first) {
     std::vector<lang::Operand> at = line;
     at.emplace_back(part * length + first);
@@ -62,8 +101,11 @@ void convert(const lang::Tensor<>& values, const lang::Tensor<>& bodies,
     for (int first = 0; first < strip_size; first += run_length) run_at(strip_size, first) = 0;
   };
   const lang::Value<> is_inside = row >= 0 && row < n;
-  if (direction == Direction::Quantize) return lang::when(is_inside, encode);
-  lang::when(is_inside, expand, clear);
+  if (direction != Direction::Quantize) return lang::when(is_inside, expand, clear);
+  lang::when(is_inside, [&] {
+    lang::when(has_indices ? is_last_for_row(indices, claims, line, row, n) : lang::Value<>{true},
+               encode);
+  });
 }
 
 class Conversion final : public Problem {
@@ -76,15 +118,18 @@ class Conversion final : public Problem {
       const Driver& driver) const override {
     const View& bytes = layouts[Blocks].value();
     View grid = layouts[Values].value();
-    const double seconds = 3e-6 + static_cast<double>(grid.dense_size()) / 1e11;
+    const Workload work{.instructions = 200, .bytes = grid.dense_size()};
     grid.shape[grid.rank - 1] /= encodes() ? arrangement_.info().values : strip_size;
-    Step step{built_in<convert>("quantize", {.check_bounds = false}),
-              unit_for_each(grid.element_count(), driver.info),
-              {OperandArgument{Values}, OperandArgument{Blocks, as_bodies(bytes, arrangement_)},
-               OperandArgument{Blocks, as_heads(bytes, arrangement_)}, OperandArgument{Indices},
-               ShapeArgument{grid}, n_, facts.as<Direction>("function"),
-               std::bit_cast<std::int64_t>(arrangement_)}};
-    return {{{"blocks", {}, seconds}, {std::move(step)}}};
+    StepList steps{driver};
+    const StepArgument claims = add_claims(steps);
+    steps.add_for_each(
+        built_in<convert>("quantize", {.check_bounds = false}), grid.element_count(),
+        {OperandArgument{Values}, OperandArgument{Blocks, as_bodies(bytes, arrangement_)},
+         OperandArgument{Blocks, as_heads(bytes, arrangement_)}, OperandArgument{Indices}, claims,
+         ShapeArgument{grid}, n_, facts.as<Direction>("function"),
+         std::bit_cast<std::int64_t>(arrangement_)},
+        work);
+    return {std::move(steps).finish("blocks")};
   }
 
   [[nodiscard]] Expected expect(std::size_t, const Extents& index,
@@ -104,6 +149,20 @@ class Conversion final : public Problem {
 
  private:
   [[nodiscard]] bool encodes() const { return roles[Blocks].is_output(); }
+
+  [[nodiscard]] StepArgument add_claims(StepList& steps) const {
+    const std::optional<View>& indices = layouts[Indices];
+    if (!encodes() || !indices || indices->extents().back() <= max_searched_rows) return no_tensor;
+    View rows = *indices;
+    rows.shape[rows.rank - 1] = n_;
+    const ScratchArgument claims = steps.scratch(DType::U32, rows);
+    for (const bool outbids : {false, true}) {
+      steps.add_for_each(built_in<claim_rows>("claim_rows"), indices->element_count(),
+                         {claims, OperandArgument{Indices}, outbids},
+                         {.instructions = 30, .trips = 2});
+    }
+    return claims;
+  }
 
   [[nodiscard]] std::uint64_t row_for(const Extents& line, const InputReader& input) const {
     if (!layouts[Indices]) return line[rank_ - 2];
@@ -126,12 +185,11 @@ class Conversion final : public Problem {
       if (row < n_ && row_for(line, input) == row) sources.push_back(line);
     }
     if (sources.empty()) return {input(Blocks, index)};
-    if (sources.size() > 1) return {0, 255};  // A mix of them.
 
     std::vector<float> values;
     for (int i = 0; i < info.values; ++i) {
-      sources[0][rank_ - 1] = number * info.values + i;
-      values.push_back(static_cast<float>(input(Values, sources[0])));
+      sources.back()[rank_ - 1] = number * info.values + i;
+      values.push_back(static_cast<float>(input(Values, sources.back())));
     }
     const Encoded<OnHost> encoded{arrangement_.format, values};
     const int byte = place % info.size(), in_body = byte - info.head_size;

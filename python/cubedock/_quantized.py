@@ -232,7 +232,7 @@ def quantize(
 
     out: takes the blocks, in its own format, and is returned.
     rows: where in `out` each row of `x` goes. They broadcast to all the axes of `x` but the last.
-        One that is out of bounds is dropped, and a row that is named twice becomes a mix.
+        One that is out of bounds is dropped, and of one that is named twice the last wins.
     """
     if out is None:
         if format is None or rows is not None:

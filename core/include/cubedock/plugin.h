@@ -516,7 +516,7 @@ typedef struct cubedock_kernel_target_extension {
   const char* target;         /* "ptx", "spirv", "c" or "x86_64" */
   const char* format;         /* the one of the device's formats that takes the code */
   const char* prelude;        /* for "c": the text that defines its macros; else may be NULL */
-  uint64_t level;             /* "ptx": 90 for sm_90; "x86_64": 3 or 4; "spirv": sdk/spirv.hpp */
+  uint64_t level;             /* "ptx": 90 for sm_90; "x86_64": 3 to 5; "spirv": sdk/spirv.hpp */
   uint64_t plane_size;        /* a power of two up to 64; 1 where units cannot trade values */
   uint64_t features;          /* CUBEDOCK_KERNEL_* */
   uint64_t max_argument_size; /* in all, with 8 bytes for a buffer: at least 128, or 0 for any */

@@ -121,8 +121,8 @@ CUBEDOCK_API void take_rows_into(const Stream& stream, const Tensor& y, const Qu
                                                     BlockFormat format,
                                                     Packing packing = Packing::Repacked);
 /// With `rows`, which broadcast to all the axes of x but the last, each row of x goes to that row
-/// of its matrix in w. One that is out of bounds is dropped. A row that is named twice becomes a
-/// mix.
+/// of its matrix in w. One that is out of bounds is dropped. Of one that is named twice, the
+/// last wins.
 CUBEDOCK_API void quantize_into(const Stream& stream, const QuantizedTensor& w, const Tensor& x,
                                 const Tensor& rows = {});
 

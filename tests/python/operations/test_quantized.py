@@ -123,6 +123,21 @@ def test_a_graph_writes_chosen_rows_of_a_cache(draw, device, repack):
         assert cache.download_blocks() == blocks.tobytes()
 
 
+@pytest.mark.parametrize("count", [40, 500])
+def test_of_a_row_that_is_named_twice_the_last_wins(draw, device, count):
+    shape = (2, 16, 64)
+    blocks = draw_blocks(draw, "q8_0", shape)
+    cache = place(draw, blocks, "q8_0", shape, False)
+    x = draw.view(draw.values("f32", (2, count, 64)), "f32")
+    new = np.frombuffer(cubedock.quantize(x, "q8_0").download_blocks(), np.uint8)
+    rows = np.random.default_rng(count).integers(-18, 18, (2, count))
+    cubedock.quantize(x, out=cache, rows=cubedock.asarray(rows, device=device))
+    for (matrix, position), row in np.ndenumerate(rows):
+        if -16 <= row < 16:
+            blocks[matrix, row] = new.reshape(2, count, -1)[matrix, position]
+    assert cache.download_blocks() == blocks.tobytes()
+
+
 def test_a_view_of_strided_bytes_and_its_slices(draw, device):
     blocks = draw_blocks(draw, "q5_1", (3, 7, 64))
     memory = Guarded(device, "u8", blocks.shape, (50, 200, 1), 6, blocks)
