@@ -55,9 +55,11 @@ std::unique_ptr<sdk::Module> load_machine_code(std::string_view content,
     throw Error(ErrorCode::InvalidArgument, "it is not the whole of a kernel's code for x86_64");
   }
   if (header.level > target.level) {
-    throw Error(ErrorCode::Unsupported,
-                fmt::format("it is code for x86-64-v{}, and the device runs x86-64-v{}",
-                            header.level, target.level));
+    const auto name_of = [](std::uint32_t level) {
+      return level == 5 ? "x86-64-v4 with VNNI" : fmt::format("x86-64-v{}", level);
+    };
+    throw Error(ErrorCode::Unsupported, fmt::format("it is code for {}, and the device runs {}",
+                                                    name_of(header.level), name_of(target.level)));
   }
   return std::make_unique<MachineModule>(content);
 }

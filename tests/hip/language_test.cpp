@@ -2,6 +2,7 @@
 #include "cuda_hip/code/binary.hpp"
 #include "cuda_hip/code/compiler.hpp"
 #include "hip/kernel_target.hpp"
+#include "lang/trace/indexing.hpp"
 #include "offline/offline.hpp"
 
 #include <cubedock/lang.hpp>
@@ -48,6 +49,7 @@ void use_everything(Any f32, Any f64, Any f16, Any i32, Any u32, Any i64, Any u8
     for (const int width : {2, 8}) x.vector(width, unit * width) = x.vector(width, 64) + 1;
   }
   i32(3) = packed_dot(i32(4), u32(4), i32(5));
+  u32(3) = lang::high_product(u32(4), u32(5));
   i64(3) = plane_ballot(f32(unit) < 0);
   lang::plane_barrier();
 
