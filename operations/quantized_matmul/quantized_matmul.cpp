@@ -70,7 +70,11 @@ class QuantizedMatmul final : public Operation {
   }
 
   void complete(Facts& facts) const override {
-    if (!facts.has("function")) facts.set("function", facts.number("experts") > 1 ? 1 : 0);
+    const bool has_slots = facts.number("slots") != 1;
+    if (!facts.has("function"))
+      facts.set("function", has_slots || facts.number("experts") > 1 ? 1 : 0);
+    if (has_slots && facts.text("function") == "matmul")
+      reject("quantized_matmul: only grouped_matmul has slots");
   }
 
   [[nodiscard]] Example example(const Facts& facts) const override {

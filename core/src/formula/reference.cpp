@@ -196,6 +196,7 @@ Expected reference(const Formula& formula, const Space& space, std::size_t resul
       HostFormula{formula, space, input, scalars}.at(formula.results[result], index);
   expected.value = wrapped(expected.value, formula.nodes[formula.results[result]].dtype);
   const DType stored = space.views[result].value().dtype;
+  if (std::isinf(expected.value)) return {saturated(expected.value, stored)};  // e4m3 has none.
   if (!is_float(stored)) expected.value = saturated(expected.value, stored);
   return expected;
 }
