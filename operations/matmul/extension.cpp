@@ -1,29 +1,16 @@
 #include "operations/matmul/extension.hpp"
 
+#include "operation/extension.hpp"
 #include "operation/kernel_set.hpp"
 #include "operations/matmul/lowering.hpp"
 
-#include <cubedock/sdk/detail/abi.hpp>
-
-#include <fmt/format.h>
-
+#include <functional>
 #include <utility>
 
 namespace cubedock::operations::matmul {
 namespace {
 
-using sdk::detail::current;
-using sdk::detail::from_abi;
-
-/// The ABI's form of a kernel and parameters, which it points into.
-struct AbiRequest {
-  AbiRequest(const std::string& kernel, const Parameters& params)
-      : entries(sdk::detail::to_abi(params)),
-        abi{sizeof abi, kernel.c_str(), entries.data(), entries.size(), 0, 0} {}
-
-  std::vector<cubedock_parameter> entries;
-  cubedock_matmul_variant abi;
-};
+using detail::AbiRequest;
 
 class PluginPlan final : public Plan {
  public:
@@ -72,19 +59,11 @@ PluginProblem::PluginProblem(const cubedock_matmul_problem& given)
 }
 
 std::vector<KernelInfo> plugin_kernels(const Driver& driver) {
-  std::vector<KernelInfo> kernels;
-  if (!driver.matmul) return kernels;
-  while (const auto* given = driver.matmul->kernel(driver.device(), kernels.size())) {
-    const cubedock_matmul_kernel kernel = current(given);
-    KernelInfo& info = kernels.emplace_back();
-    info.name = kernel.name != nullptr ? kernel.name : "";
-    info.description = kernel.description != nullptr ? kernel.description : "";
-    info.params = from_abi(kernel.params, kernel.param_count);
-    for (const DType dtype : product_dtypes) {
-      if ((kernel.input_dtypes >> static_cast<unsigned>(dtype) & 1) != 0) {
-        info.dtypes.push_back(dtype);
-      }
-    }
+  if (!driver.matmul) return {};
+  auto kernels = detail::read_kernels(std::bind_front(driver.matmul->kernel, driver.device()));
+  for (KernelInfo& kernel : kernels) {
+    std::erase_if(kernel.dtypes,
+                  [](DType dtype) { return std::ranges::count(product_dtypes, dtype) == 0; });
   }
   return kernels;
 }
@@ -92,19 +71,9 @@ std::vector<KernelInfo> plugin_kernels(const Driver& driver) {
 std::vector<KernelVariant> plugin_variants(const Driver& driver, const PluginProblem& problem,
                                            const KernelRequest& request,
                                            std::string_view description) {
-  std::vector<KernelVariant> found;
-  const auto add = [](void* context, const cubedock_matmul_variant* given) {
-    const cubedock_matmul_variant variant = current(given);
-    static_cast<std::vector<KernelVariant>*>(context)->push_back(
-        {variant.kernel, from_abi(variant.params, variant.param_count), variant.estimated_seconds,
-         variant.scratch_size});
-  };
-  const bool is_named = !request.kernel.empty();
-  const AbiRequest wanted{request.kernel, request.params};
-  const std::string subject = is_named ? fmt::format("kernel '{}'", request.kernel) : "any kernel";
-  driver.call(fmt::format("run {} on {}", subject, description), driver.matmul->variants,
-              driver.device(), &problem.abi, is_named ? &wanted.abi : nullptr, +add, &found);
-  return found;
+  return detail::read_variants(
+      driver, request, description,
+      std::bind_front(driver.matmul->variants, driver.device(), &problem.abi));
 }
 
 std::unique_ptr<Plan> create_plugin_plan(const Driver& driver, const PluginProblem& problem,

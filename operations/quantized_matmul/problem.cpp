@@ -65,6 +65,17 @@ double activated(Activation activation, double x) {
 
 }  // namespace
 
+Product::Product(const Call& call, Facts own_facts, Layouts own_layouts,
+                 const Settings& own_settings)
+    : ExtensibleProblem(call, std::move(own_facts), std::move(own_layouts)),
+      settings(own_settings),
+      for_plugin_{sizeof for_plugin_,
+                  static_cast<std::uint32_t>(settings.arrangement.format),
+                  settings.arrangement.group_rows,
+                  settings.arrangement.chunk_size,
+                  static_cast<std::uint32_t>(settings.activation),
+                  static_cast<std::uint64_t>(settings.precision)} {}
+
 std::optional<DType> Product::narrow_dtype() const {
   if (const DType own = layouts[X].value().dtype; own != DType::F32) return own;
   if (settings.precision == Rounding::Full) return std::nullopt;

@@ -1,19 +1,16 @@
 // A product with weights, as one launch sees it.
 #pragma once
 
+#include "operation/extension.hpp"
 #include "operation/portable.hpp"
 #include "quantized/formats.hpp"
 
+#include <cubedock/plugin_quantized_matmul.h>
 #include <cubedock/quantized_matmul.hpp>
 
 namespace cubedock::operations::quantized_matmul {
 
-/// A *line* is a row of x and of D, and has an outer and an inner index. So x is [outer, inner, k],
-/// and D, C and the bias are [outer, inner, n]. The weights are [outer, n, k], or the bytes of
-/// that.
-///
-/// With experts [outer, inner], a line's expert takes the place of its outer index in the weights,
-/// and in a bias of [experts, 1, n].
+/// <cubedock/plugin_quantized_matmul.h> has their shapes, and says what a *line* is.
 enum Operand : std::uint8_t { D, X, W, C, Bias, Experts, operand_count };
 enum Factor : std::uint8_t { Alpha, Beta };
 
@@ -24,11 +21,10 @@ struct Settings {
   Rounding precision = Rounding::Full;
 };
 
-class Product final : public detail::Problem {
+class Product final : public detail::ExtensibleProblem {
  public:
   Product(const detail::Call& call, Facts own_facts,
-          std::vector<std::optional<detail::View>> own_layouts, const Settings& own_settings)
-      : Problem(call, std::move(own_facts), std::move(own_layouts)), settings(own_settings) {}
+          std::vector<std::optional<detail::View>> own_layouts, const Settings& own_settings);
 
   [[nodiscard]] std::vector<detail::PortableVariant> portable_variants(
       const detail::Driver& driver) const override;
@@ -36,12 +32,16 @@ class Product final : public detail::Problem {
                                         const detail::InputReader& input) const override;
   [[nodiscard]] std::vector<detail::Scalar> trial_scalars() const override { return {1.0, 1.0}; }
   [[nodiscard]] double trial_value(std::size_t operand, double drawn) const override;
+  [[nodiscard]] const void* plugin_settings() const override { return &for_plugin_; }
 
   [[nodiscard]] bool is_quantized() const { return layouts[W].value().dtype == DType::U8; }
   /// The type of 16 bits that both factors may be rounded to.
   [[nodiscard]] std::optional<DType> narrow_dtype() const;
 
   const Settings settings;
+
+ private:
+  cubedock_quantized_matmul_settings for_plugin_;
 };
 
 [[nodiscard]] std::vector<KernelInfo> kernel_infos();

@@ -48,9 +48,9 @@ void check_real(std::string_view role, DType dtype) {
        to_string(dtype));
 }
 
-class QuantizedMatmul final : public Operation {
+class QuantizedMatmul final : public ExtensibleOperation {
  public:
-  constexpr QuantizedMatmul() : Operation({"quantized_matmul", fact_infos}) {}
+  constexpr QuantizedMatmul() : ExtensibleOperation({"quantized_matmul", fact_infos}) {}
 
   [[nodiscard]] std::vector<KernelInfo> portable_kernels() const override { return kernel_infos(); }
 

@@ -27,6 +27,11 @@ class CudaDevice final : public ExportedDevice {
   [[nodiscard]] sdk::MatmulKernels create_matmul_kernels() override {
     return make_kernels(device_);
   }
+
+  [[nodiscard]] std::map<std::string, sdk::OperationKernels> create_operation_kernels() override {
+    std::map<std::string, sdk::OperationKernels> kernels;
+    return kernels;
+  }
 };
 
 }  // namespace

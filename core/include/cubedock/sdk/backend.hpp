@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -16,6 +17,7 @@ namespace cubedock::sdk {
 class Device;
 class MatmulKernel;
 class ModuleLoader;
+class OperationKernel;
 
 /// The base of everything that the host holds by address.
 class Object {
@@ -125,8 +127,8 @@ class Stream : public Object {
   }
 };
 
-/// The extensions that a device offers. It offers matmul by having kernels, modules by having a
-/// loader, and native handles by naming an API.
+/// The extensions that a device offers. It offers an operation by having kernels, modules by having
+/// a loader, and native handles by naming an API.
 struct Extensions {
   bool transform = false;
   bool timing = false;
@@ -138,6 +140,7 @@ struct Extensions {
 };
 
 using MatmulKernels = std::vector<std::shared_ptr<MatmulKernel>>;
+using OperationKernels = std::vector<std::shared_ptr<OperationKernel>>;
 
 class Device : public Object {
  public:
@@ -151,6 +154,10 @@ class Device : public Object {
   [[nodiscard]] virtual std::unique_ptr<Stream> create_recorder() { not_implemented("graphs"); }
   /// Called once. The kernels are destroyed before the device.
   [[nodiscard]] virtual MatmulKernels create_matmul_kernels() { return {}; }
+  /// The same for other operations, by the names of their extensions. See sdk/operation.hpp.
+  [[nodiscard]] virtual std::map<std::string, OperationKernels> create_operation_kernels() {
+    return {};
+  }
   /// The same goes for the loader.
   [[nodiscard]] virtual std::shared_ptr<ModuleLoader> create_module_loader() { return nullptr; }
 

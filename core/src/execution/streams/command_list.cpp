@@ -52,6 +52,18 @@ CommandSlots CommandList::slots() {
           }};
 }
 
+void CommandList::add_run(cubedock_stream* list, RunSlot run, cubedock_operation_plan* plan,
+                          const cubedock_operation_arguments& arguments) {
+  const std::vector operands(arguments.operands, arguments.operands + arguments.operand_count);
+  const std::vector scalars(arguments.scalars, arguments.scalars + arguments.scalar_count);
+  add(list, [=](const Driver&, auto* stream, auto* error) {
+    cubedock_operation_arguments kept = arguments;
+    kept.operands = operands.data();
+    kept.scalars = scalars.data();
+    return run(stream, plan, &kept, error);
+  });
+}
+
 void CommandList::replay(const Driver& driver, cubedock_stream* stream) const {
   for (const Issue& issue : commands_) {
     driver.call("replay a graph", std::cref(issue), std::cref(driver), stream);

@@ -4,6 +4,7 @@
 #include <cubedock/sdk/detail/handles.hpp>
 #include <cubedock/sdk/detail/matmul_exports.hpp>
 #include <cubedock/sdk/detail/modules_exports.hpp>
+#include <cubedock/sdk/detail/operation_exports.hpp>
 
 #include <array>
 #include <memory>
@@ -140,7 +141,8 @@ inline const void* find_extension(cubedock_device* device, const char* text) noe
   if (name == CUBEDOCK_EXTENSION_VIRTUAL_MEMORY && open.extensions.granule_size != 0) {
     return &virtual_memory_table;
   }
-  return nullptr;
+  const auto operation = open.operations.find(name);
+  return operation != open.operations.end() ? &operation->second.table : nullptr;
 }
 
 struct PluginDescription {
@@ -173,8 +175,8 @@ constexpr cubedock_plugin plugin_table(PluginDescription description) {
       .open_device =
           [](auto* backend, auto index, auto** device, auto* error) {
             return guarded(error, [&] {
-              give(std::make_unique<OpenDevice>(as<StartedBackend>(backend).backend->open(index)),
-                   device);
+              auto opened = as<StartedBackend>(backend).backend->open(index);
+              give(std::make_unique<OpenDevice>(std::move(opened), operation_table), device);
             });
           },
       .close_device = destroy<cubedock_device>,

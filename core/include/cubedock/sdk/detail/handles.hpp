@@ -3,9 +3,11 @@
 
 #include <cubedock/sdk/backend.hpp>
 #include <cubedock/sdk/detail/abi.hpp>
-#include <cubedock/sdk/matmul.hpp>
+#include <cubedock/sdk/detail/kernel_list.hpp>
 #include <cubedock/sdk/modules.hpp>
+#include <cubedock/sdk/operation.hpp>
 
+#include <map>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -42,30 +44,22 @@ struct StartedBackend : Object {
   std::vector<cubedock_device_info> exported;
 };
 
-/// A kernel, with its description in the ABI's form.
-struct ListedKernel : Object {
-  explicit ListedKernel(std::shared_ptr<MatmulKernel> listed)
-      : kernel(std::move(listed)),
-        info(kernel->info()),
-        parameters(to_abi(info.params)),
-        exported{sizeof exported,   info.name.c_str(), info.description.c_str(), 0,
-                 parameters.data(), parameters.size()} {
-    for (const DType dtype : info.dtypes) {
-      exported.input_dtypes |= 1ULL << static_cast<unsigned>(dtype);
-    }
+/// The kernels of one operation's extension.
+struct OpenOperation : KernelList<OperationKernel> {
+  OpenOperation(OperationKernels kernels, const cubedock_operation_extension& slots)
+      : KernelList(std::move(kernels)), table(slots) {
+    table.operation = reinterpret_cast<cubedock_operation*>(static_cast<Object*>(this));
   }
 
-  std::shared_ptr<MatmulKernel> kernel;
-  MatmulKernelInfo info;
-  std::vector<cubedock_parameter> parameters;
-  cubedock_matmul_kernel exported;
+  cubedock_operation_extension table;
 };
 
 struct OpenDevice : Object {
-  explicit OpenDevice(std::unique_ptr<Device> opened)
+  OpenDevice(std::unique_ptr<Device> opened, const cubedock_operation_extension& operation_slots)
       : device(std::move(opened)),
         extensions(device->extensions()),
-        loader(device->create_module_loader()) {
+        loader(device->create_module_loader()),
+        kernels(device->create_matmul_kernels()) {
     const NativeDevice& own = extensions.native;
     native = {sizeof native,       own.api.c_str(), own.ordinal,     own.device,
               own.physical_device, own.instance,    own.queue_family};
@@ -81,8 +75,8 @@ struct OpenDevice : Object {
                        target.format.c_str(),  target.prelude.c_str(),
                        target.level,           target.plane_size,
                        target.features,        target.max_argument_size};
-    for (auto& kernel : device->create_matmul_kernels()) {
-      kernels.push_back(std::make_unique<ListedKernel>(std::move(kernel)));
+    for (auto& [name, own] : device->create_operation_kernels()) {
+      if (!own.empty()) operations.try_emplace(name, std::move(own), operation_slots);
     }
   }
 
@@ -94,7 +88,8 @@ struct OpenDevice : Object {
   std::vector<cubedock_code_format> exported_formats;
   KernelTarget target;
   cubedock_kernel_target_extension exported_target{};
-  std::vector<std::unique_ptr<ListedKernel>> kernels;
+  KernelList<MatmulKernel> kernels;
+  std::map<std::string, OpenOperation, std::less<>> operations;
 };
 
 /// Every handle is the address of an `Object`.

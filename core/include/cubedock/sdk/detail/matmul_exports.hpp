@@ -3,12 +3,9 @@
 
 #include <cubedock/sdk/detail/handles.hpp>
 #include <cubedock/sdk/matmul.hpp>
-#include <cubedock/sdk/parameters.hpp>
 
 #include <algorithm>
 #include <bit>
-#include <string>
-#include <vector>
 
 namespace cubedock::sdk::detail {
 
@@ -37,93 +34,22 @@ inline MatmulProblem from_abi(const cubedock_matmul_problem* given) {
   return problem;
 }
 
-/// Keeps the variants that agree with `fixed`, or says which value none of them has.
-inline void keep_matching(std::vector<MatmulVariant>& variants, const Parameters& fixed) {
-  std::vector<std::string> matched;
-  for (const auto& [name, value] : fixed) {
-    std::vector<std::string> offered;
-    std::erase_if(variants, [&, &name = name, &value = value](MatmulVariant& variant) {
-      const std::string& own = variant.params[name];
-      if (std::ranges::find(offered, own) == offered.end()) offered.push_back(own);
-      return own != value;
-    });
-    if (variants.empty()) {
-      refuse(name + " cannot be " + value + " for this problem" +
-             (matched.empty() ? "" : " with " + join(matched)) + "; it may be " + join(offered));
-    }
-    matched.push_back(std::string{name}.append(" = ").append(value));
-  }
-}
-
-inline std::vector<MatmulVariant> variants_of(const ListedKernel& listed,
-                                              const MatmulProblem& problem,
-                                              const Parameters& fixed) {
-  if (std::ranges::find(listed.info.dtypes, problem.input) == listed.info.dtypes.end()) {
-    refuse("it does not take " + std::string{to_string(problem.input)});
-  }
-  auto variants = listed.kernel->variants(problem, fixed);
-  if (variants.empty()) refuse("it has no variant for this problem");
-  keep_matching(variants, fixed);
-  return variants;
-}
-
-inline ListedKernel& find_kernel(cubedock_device* device, const std::string& name) {
-  for (const auto& listed : as<OpenDevice>(device).kernels) {
-    if (listed->info.name == name) return *listed;
-  }
-  throw Error(ErrorCode::InvalidArgument, "unknown kernel '" + name + "'");
-}
-
-inline cubedock_status list_variants(cubedock_device* device, const cubedock_matmul_problem* given,
-                                     const cubedock_matmul_variant* request,
-                                     void (*add)(void*, const cubedock_matmul_variant*),
-                                     void* context, cubedock_error* error) noexcept {
-  return guarded(error, [&] {
-    const MatmulProblem problem = from_abi(given);
-    const auto report = [&](const ListedKernel& listed, const Parameters& fixed) {
-      for (const MatmulVariant& variant : variants_of(listed, problem, fixed)) {
-        const auto parameters = to_abi(variant.params);
-        const cubedock_matmul_variant exported{sizeof exported,           listed.exported.name,
-                                               parameters.data(),         parameters.size(),
-                                               variant.estimated_seconds, variant.scratch_size};
-        add(context, &exported);
-      }
-    };
-    if (request != nullptr) {
-      const auto wanted = current(request);
-      report(find_kernel(device, wanted.kernel), from_abi(wanted.params, wanted.param_count));
-      return;
-    }
-    const auto& kernels = as<OpenDevice>(device).kernels;
-    std::vector<std::string> reasons;
-    for (const auto& listed : kernels) {
-      try {
-        report(*listed, {});
-      } catch (const Error& refusal) {
-        if (refusal.code() != ErrorCode::Unsupported) throw;
-        reasons.push_back(listed->info.name + ": " + refusal.what());
-      }
-    }
-    if (reasons.size() == kernels.size()) refuse(join(reasons, "; "));
-  });
-}
-
 inline constexpr cubedock_matmul_extension matmul_table{
     .struct_size = sizeof(cubedock_matmul_extension),
-    .kernel = [](cubedock_device* device, std::uint64_t index) -> const cubedock_matmul_kernel* {
-      const auto& kernels = as<OpenDevice>(device).kernels;
-      return index < kernels.size() ? &kernels[index]->exported : nullptr;
-    },
-    .variants = list_variants,
-    .create_plan =
-        [](cubedock_device* device, const cubedock_matmul_problem* problem,
-           const cubedock_matmul_variant* given, cubedock_matmul_plan** plan,
-           cubedock_error* error) {
+    .kernel = [](auto* device,
+                 auto index) { return as<OpenDevice>(device).kernels.exported(index); },
+    .variants =
+        [](auto* device, auto* given, auto* request, auto add, auto* context, auto* error) {
           return guarded(error, [&] {
-            const auto variant = current(given);
-            const Parameters parameters = from_abi(variant.params, variant.param_count);
-            MatmulKernel& kernel = *find_kernel(device, variant.kernel).kernel;
-            give(kernel.create_plan(from_abi(problem), parameters), plan);
+            const MatmulProblem problem = from_abi(given);
+            as<OpenDevice>(device).kernels.list_variants(problem, problem.input, request, add,
+                                                         context);
+          });
+        },
+    .create_plan =
+        [](auto* device, auto* problem, auto* variant, auto** plan, auto* error) {
+          return guarded(error, [&] {
+            give(as<OpenDevice>(device).kernels.create_plan(from_abi(problem), variant), plan);
           });
         },
     .destroy_plan = destroy<cubedock_matmul_plan>,
