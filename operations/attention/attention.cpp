@@ -106,9 +106,9 @@ void check_options(const Call& call) {
           [&](const View& x) { return is_integer(x.dtype) && x.rank == 2 && x.shape[0] == q[0]; });
 }
 
-class Attention final : public Operation {
+class Attention final : public ExtensibleOperation {
  public:
-  constexpr Attention() : Operation({"attention", fact_infos}) {}
+  constexpr Attention() : ExtensibleOperation({"attention", fact_infos}) {}
 
   [[nodiscard]] std::vector<KernelInfo> portable_kernels() const override { return list_kernels(); }
 

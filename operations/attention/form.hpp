@@ -24,14 +24,23 @@ enum Argument : std::uint8_t {
 
 inline constexpr std::uint64_t max_head_size = 256;
 
+/// The narrowest type in which a kernel may multiply. Keys of u8 are blocks of Q8_0.
+constexpr DType factor_dtype_of(DType queries, DType keys) {
+  return queries != DType::F32 ? queries : keys == DType::U8 ? DType::F16 : keys;
+}
+
 /// What a kernel's code depends on, beside its arguments' types.
 struct Form {
+  DType factor_dtype{};
   int head_size = 0, value_size = 0;
   std::int64_t group = 1;      ///< The heads that share one of keys
   std::int64_t page_size = 0;  ///< 0 where there is no table
   bool is_causal = false, has_window = false, has_softcap = false;
   bool has_mask = false, has_sinks = false, has_lengths = false;
   bool has_q8_0_keys = false, has_q8_0_values = false;
+
+  /// Any within a sequence's length.
+  [[nodiscard]] bool hides_keys() const { return is_causal || has_window || has_mask; }
 };
 
 /// How the work is cut up. A cube takes some rows, and one part of the keys that they see.

@@ -1,6 +1,7 @@
 #include "operations/attention/problem.hpp"
 
 #include "operations/attention/q8_0.hpp"
+#include "operations/attention/reference.hpp"
 #include "operations/attention/variants.hpp"
 #include "quantized/reference.hpp"
 #include "support/arithmetic.hpp"
@@ -23,7 +24,8 @@ std::uint64_t capacity_of(const Call& call) {
 Form form_of(const Call& call) {
   const View &q = *call.operands[Q], &v = *call.operands[V];
   const auto has = [&](Operand operand) { return call.operands[operand] != nullptr; };
-  return {.head_size = static_cast<int>(q.shape[3]),
+  return {.factor_dtype = factor_dtype_of(q.dtype, call.operands[K]->dtype),
+          .head_size = static_cast<int>(q.shape[3]),
           .value_size = static_cast<int>(as_values(v).shape[3]),
           .group = static_cast<std::int64_t>(q.shape[1] / std::max<std::uint64_t>(v.shape[1], 1)),
           .page_size = static_cast<std::int64_t>(has(Table) ? v.shape[2] : 0),
@@ -82,7 +84,7 @@ std::array<Scalar, 2> scalars_for(double scale, std::optional<double> softcap) {
 }
 
 Attending::Attending(const Call& call)
-    : Problem(call, facts_of(call), broadcast_layouts(call)),
+    : ExtensibleProblem(call, facts_of(call), broadcast_layouts(call)),
       form(form_of(call)),
       capacity(capacity_of(call)),
       window(std::min(call.settings[WindowSize], std::max(capacity, layout(Q).shape[2]))) {}
@@ -91,61 +93,28 @@ std::vector<PortableVariant> Attending::portable_variants(const Driver& driver) 
   return list_variants(*this, driver);
 }
 
-double Attending::read(Operand cache, const Extents& place, const InputReader& input) const {
-  if (!is_q8_0(layout(cache))) return input(cache, place);
-  return quantized::value_at(input, cache, 4, q8_0, place).value;
-}
-
-std::vector<Attending::Weighted> Attending::weigh(const Extents& row,
-                                                  const InputReader& input) const {
-  const std::uint64_t batch = row[0], head = row[1], query = row[2];
-  const double length = form.has_lengths ? input(Lengths, {batch}) : static_cast<double>(capacity);
-  const double own_key = length - static_cast<double>(layout(Q).shape[2] - query);
-  const double sink = form.has_sinks ? input(Sinks, {head}) : -HUGE_VAL;
-
-  // Scores are small enough in a trial that nothing need be taken off them.
-  std::vector<Weighted> seen;
-  double total = std::exp(sink);
-  for (std::uint64_t key = 0; static_cast<double>(key) < length; ++key) {
-    const double ahead = static_cast<double>(key) - own_key;
-    if (form.is_causal && ahead > 0) break;
-    if (form.has_window && std::abs(ahead) >= static_cast<double>(window)) continue;
-    Extents place{batch, head / form.group, key};
-    if (form.page_size != 0) {
-      place[0] = static_cast<std::uint64_t>(input(Table, {batch, key / form.page_size}));
-      place[2] = key % form.page_size;
-    }
-    double score = 0;
-    for (place[3] = 0; place[3] < layout(Q).shape[3]; ++place[3]) {
-      score += input(Q, {batch, head, query, place[3]}) * read(K, place, input);
-    }
-    score /= std::sqrt(form.head_size);
-    if (form.has_softcap) score = trial_softcap * std::tanh(score / trial_softcap);
-    if (form.has_mask) {
-      const double mask = input(Mask, {batch, head, query, key});
-      score += layout(Mask).dtype == DType::Bool ? std::log(mask) : mask;
-    }
-    if (score == -HUGE_VAL) continue;
-    total += seen.emplace_back(Weighted{place, std::exp(score)}).weight;
-  }
-  for (Weighted& key : seen) key.weight /= total;
-  return seen;
-}
-
 Expected Attending::expect(std::size_t, const Extents& index, const InputReader& input) const {
-  const Extents row{index[0], index[1], index[2]};
-  double sum = 0, sizes = 0;
-  for (auto [place, weight] :
-       input.remembered<std::vector<Weighted>>(row, [&] { return weigh(row, input); })) {
-    place[3] = index[3];
-    const double term = weight * read(V, place, input);
-    sum += term;
-    sizes += std::abs(term);
-  }
-  // A kernel may round the weights to the type of the queries, and what it dequantises too.
-  const DType dtype = layout(Q).dtype;
-  if (facts.as<CacheKind>("cache") == CacheKind::Quantized) sizes *= 4;
-  return {sum, sizes * (dtype == DType::F32 ? 0x1p-15 : dtype == DType::F16 ? 0x1p-9 : 0x1p-7)};
+  const auto read = [&](Operand operand, const Reference::Place& at) {
+    const Extents place{at[0], at[1], at[2], at[3]};
+    const bool is_block = (operand == K || operand == V) && is_q8_0(layout(operand));
+    return is_block ? quantized::value_at(input, operand, 4, q8_0, place).value
+                    : input(operand, place);
+  };
+  const auto differs = [&](Operand operand) { return layout(operand).dtype != form.factor_dtype; };
+  const double softcap = form.has_softcap ? trial_softcap : 1;
+  const Reference reference{.input = read,
+                            .form = form,
+                            .queries = layout(Q).shape[2],
+                            .capacity = capacity,
+                            .window = window,
+                            .scale = 1 / std::sqrt(form.head_size) / softcap,
+                            .softcap = softcap,
+                            .has_boolean_mask = form.has_mask && layout(Mask).dtype == DType::Bool,
+                            .rounds_operands = differs(Q) || differs(K) || differs(V)};
+  const auto& seen = input.remembered<std::vector<Reference::Weighted>>(
+      {index[0], index[1], index[2]},
+      [&] { return reference.weigh(index[0], index[1], index[2]); });
+  return reference.expect(seen, index[3]);
 }
 
 std::vector<Scalar> Attending::trial_scalars() const {

@@ -1,8 +1,10 @@
 // A call of attention that has been checked: its facts and its reference.
 #pragma once
 
-#include "operation/operation.hpp"
+#include "operation/extension.hpp"
 #include "operations/attention/form.hpp"
+
+#include <cubedock/plugin_attention.h>
 
 namespace cubedock::operations::attention {
 
@@ -27,7 +29,7 @@ constexpr std::string_view to_string(CacheKind kind) {
                                                         std::optional<double> softcap);
 
 /// The mask and the lengths of its layouts have been broadcast.
-class Attending final : public detail::Problem {
+class Attending final : public detail::ExtensibleProblem {
  public:
   explicit Attending(const detail::Call& call);
 
@@ -37,6 +39,7 @@ class Attending final : public detail::Problem {
                                         const detail::InputReader& input) const override;
   [[nodiscard]] std::vector<detail::Scalar> trial_scalars() const override;
   [[nodiscard]] double trial_value(std::size_t operand, double drawn) const override;
+  [[nodiscard]] const void* plugin_settings() const override { return &for_plugin_; }
 
   [[nodiscard]] const detail::View& layout(Operand operand) const {
     return layouts[operand].value();
@@ -47,15 +50,8 @@ class Attending final : public detail::Problem {
   const std::uint64_t window;    ///< It is cut to where it would hide nothing.
 
  private:
-  struct Weighted {
-    detail::Extents place;
-    double weight;
-  };
-
-  [[nodiscard]] double read(Operand cache, const detail::Extents& place,
-                            const detail::InputReader& input) const;
-  [[nodiscard]] std::vector<Weighted> weigh(const detail::Extents& row,
-                                            const detail::InputReader& input) const;
+  cubedock_attention_settings for_plugin_{sizeof for_plugin_, form.is_causal, form.has_softcap,
+                                          window};
 };
 
 }  // namespace cubedock::operations::attention

@@ -151,7 +151,16 @@ void Share::for_each_step(const std::function<void(const Index&, const Index&)>&
 }
 
 RowWriter Share::writer(const Row& row, const Value<>& top, const Value<>& total) const {
-  if (tiling.parts == 1) return result_writer(*this, batch_, row.head, row.query, top, total);
+  const RowWriter write = tiling.parts == 1
+                              ? result_writer(*this, batch_, row.head, row.query, top, total)
+                              : part_writer(row, top, total);
+  return [=, this](const Index& column, const Value<>& sums) {
+    may_be_spoilt_ = may_be_spoilt_ || (isnan(vector_sum(sums)) && !isnan(total));
+    write(column, sums);
+  };
+}
+
+RowWriter Share::part_writer(const Row& row, const Value<>& top, const Value<>& total) const {
   const Index number = (batch_ * tensor(Q).shape(1) + row.head) * queries_ + row.query;
   const Index line = select(row.query < queries_, number, -1), part = lang::cube_pos(1);
   return [=, this](const Index& column, const Value<>& sums) {

@@ -64,8 +64,16 @@ class Share : public Arguments {
 
   /// For a row whose softmax has had all the cube's keys.
   [[nodiscard]] RowWriter writer(const Row& row, const Value<>& top, const Value<>& total) const;
+  /// Whether this unit has written a NaN for a row whose weights are numbers.
+  [[nodiscard]] Value<> may_be_spoilt() const { return may_be_spoilt_; }
+
+  /// The cube's keys.
+  [[nodiscard]] const Index& begin() const { return begin_; }
+  [[nodiscard]] const Index& end() const { return end_; }
 
  private:
+  [[nodiscard]] RowWriter part_writer(const Row& row, const Value<>& top,
+                                      const Value<>& total) const;
   [[nodiscard]] Index find_length() const;
   [[nodiscard]] Value<> mask_at(const Row& row, const Index& key) const;
   [[nodiscard]] Value<> sees(const Row& row, const Index& key) const;
@@ -73,7 +81,8 @@ class Share : public Arguments {
   [[nodiscard]] Index skip_hidden(const Index& first) const;
 
   Index queries_, batch_, kv_head_, first_row_, length_;
-  Index begin_ = 0, end_ = 0;  ///< The cube's keys
+  Index begin_ = 0, end_ = 0;
+  mutable lang::Variable<bool> may_be_spoilt_ = false;
 };
 
 }  // namespace cubedock::operations::attention

@@ -41,8 +41,11 @@ std::uint64_t StepMaker::scratch_size(const Tiling& tiling) const {
 
 std::vector<Step> StepMaker::steps(std::string_view name, Attend attend,
                                    const Tiling& tiling) const {
-  std::vector found{
-      step(name, tiling, launch(tiling), [attend](const Arguments& call) { attend(Share{call}); })};
+  std::vector found{step(name, tiling, launch(tiling), [attend](const Arguments& call) {
+    const Share share{call};
+    attend(share);
+    if (call.form.hides_keys()) repair(share);
+  })};
   if (tiling.parts != 1) found.push_back(merging_step(tiling));
   return found;
 }

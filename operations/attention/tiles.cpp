@@ -29,7 +29,7 @@ class Stage {
   [[nodiscard]] std::vector<Value<>> fetch(const Index& first) const {
     std::vector<Value<>> fetched;
     for (int i = 0; i * share_.tiling.units * width_ < share_.tiling.keys * size_; ++i) {
-      fetched.push_back(share_.read(cache_, first + key_of(i), column_of(i), width_));
+      fetched.push_back(cast(share_.read(cache_, first + key_of(i), column_of(i), width_), dtype_));
     }
     return fetched;
   }
@@ -56,7 +56,7 @@ class Stage {
   const Share& share_;
   Operand cache_;
   int size_;
-  DType dtype_ = share_.tensor(Q).dtype();
+  DType dtype_ = share_.form.factor_dtype;
   int width_ = share_.tiling.width_for(dtype_);
   lang::Tensor<> lines_ = lang::shared(dtype_, {share_.tiling.keys, size_ + line_padding});
 };
@@ -220,7 +220,7 @@ class Tiles {
   Index top_line_ = lang::plane_pos() * tile_size;
   Stage keys_{share_, K, share_.form.head_size}, values_{share_, V, share_.form.value_size};
   lang::Tensor<> passage_ = for_each_row(DType::F32);
-  lang::Tensor<> weights_ = for_each_row(share_.tensor(Q).dtype());
+  lang::Tensor<> weights_ = for_each_row(share_.form.factor_dtype);
   std::vector<Held> rows_;
   std::vector<Tile> queries_, sums_;
 };

@@ -118,7 +118,10 @@ class VariantLister {
     }
     const auto counts = maker_.launch(tiling).cube_count.axes;
     const double steps = std::ceil(span_of(tiling) / tiling.keys);
-    const double turns = driver_.info.kind == DeviceKind::Software ? method.turns_per_step : 0;
+    const double repairs =
+        form_.hides_keys() ? 1.0 * tiling.keys * tiling.rows * lanes_ / tiling.units : 0;
+    const double turns =
+        driver_.info.kind == DeviceKind::Software ? method.turns_per_step + repairs : 0;
     const double most_cubes =
         32 * std::max<double>(static_cast<double>(driver_.info.multiprocessor_count), 4);
     // Only the kernel that needs the fewest parts may be forced to have many.
@@ -174,7 +177,7 @@ class VariantLister {
   StepMaker maker_;
   const Form& form_ = problem_.form;
   const KernelTarget& target_ = driver_.kernel_target.value();
-  DType dtype_ = problem_.layout(Q).dtype;
+  DType dtype_ = form_.factor_dtype;
   int lanes_ = static_cast<int>(target_.plane_size);
   bool is_processor_ = target_.target == "x86_64";
   double sizes_ = form_.head_size + form_.value_size;
@@ -202,7 +205,7 @@ std::vector<KernelInfo> list_kernels() {
           "blocks", "Each unit has whole queries, and blocks of f32 sums in registers", all,
           "A cube's queries times heads: the plane size times 1 to 4 on cpu, or else 1, 2, 4 or 8",
           step),
-      kernel("tiles", "Each plane has 16 queries on the matrix units", {DType::F16, DType::BF16},
+      kernel("tiles", "Each plane has 16 queries on the matrix units", all,
              "A cube's queries times heads: 16, 32, 64 or 128", step)};
 }
 

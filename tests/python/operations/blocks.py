@@ -35,10 +35,10 @@ def draw_blocks(draw, format, shape):
     return blocks.reshape(*shape[:-1], shape[-1] // values * size)
 
 
-def place(draw, blocks, format, shape, repack):
+def place(draw, blocks, format, shape, repack, offsets=None):
     """In a buffer of 0xFF bytes, which a plain one may start anywhere in."""
     stream = draw.device.default_stream
-    offset = 16 if repack else draw.choice((0, 0, 1, 2, 4, 16))
+    offset = 16 if repack else draw.choice(offsets or (0, 0, 1, 2, 4, 16))
     size = QuantizedTensor.size_for(format, shape, repack=repack, device=draw.device)
     buffer = stream.allocate_buffer(offset + size + 256)
     stream.upload_bytes(buffer, b"\xff" * buffer.size)
