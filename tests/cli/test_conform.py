@@ -70,6 +70,12 @@ FAULTS += [
         ("peer_whole_words", "peer_copies.copy", "the destination and what lies around it"),
         ("peer_no_wait", "peer_copies.fences", "what was copied between two fences"),
         ("peer_narrow_offset", "peer_copies.far", "offset 4294971392: "),
+        ("attention_from_first_key", "attention.positions", "position of the last key. wrong"),
+        ("attention_before_output", "attention.positions", "the guard bytes around the result"),
+        ("attention_mask_ignored", "attention.masks", "wrong result"),
+        ("attention_sink_ignored", "attention.scores", "wrong result"),
+        ("attention_lengths_ignored", "attention.lengths", "wrong result"),
+        ("attention_takes_anything", "attention.refusals", "variants succeeded"),
     ]
 ]
 
@@ -110,6 +116,13 @@ def test_a_faulty_launch_is_caught_in_any_format(tool, formats, fault, case, wor
 def test_sound_peer_copies_pass(tool):
     report = tool.json(*with_fault(tool, "peer_sound", "peer_copies"))
     assert list(statuses(report).values()) == ["passed"] * 3
+
+
+def test_sound_attention_passes(tool):
+    families = ("masks", "lengths", "struct_sizes")
+    cases = " ".join(f"attention.{family}" for family in families)
+    report = tool.json(*with_fault(tool, "attention_sound", cases))
+    assert list(statuses(report).values()) == ["passed"] * len(families)
 
 
 def test_a_report_has_the_offsets_that_the_plugin_was_handed(tool):

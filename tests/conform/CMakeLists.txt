@@ -3,6 +3,7 @@ set(examples ${PROJECT_SOURCE_DIR}/examples)
 
 # tests/cli/test_conform.py runs the suite on these.
 cubedock_add_plugin(conform_faulty faulty.cpp)
+target_include_directories(conform_faulty PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/core/src)
 target_link_libraries(conform_faulty PRIVATE ${CMAKE_DL_LIBS})
 
 cubedock_add_plugin(conform_plain ${examples}/plugin-c/plugin.c)

@@ -1,5 +1,7 @@
 // The cpu plugin with the one fault that CUBEDOCK_TEST_FAULT names. Each fault replaces a slot or
 // two.
+#include "faulty_attention.hpp"
+
 #include <cubedock/plugin.h>
 
 #include <dlfcn.h>
@@ -424,6 +426,15 @@ const void* find_extension(cubedock_device* device, const char* name) {
   if (name == std::string_view{CUBEDOCK_EXTENSION_PEER_COPIES} &&
       faulty.peer_copies.struct_size != 0) {
     return &faulty.peer_copies;
+  }
+  if (name == std::string_view{CUBEDOCK_EXTENSION_ATTENTION} &&
+      chosen_fault().starts_with("attention_")) {
+    static faulty_attention::Host attending{
+        static_cast<const cubedock_native_handles_extension*>(
+            sound.plugin.extension(device, CUBEDOCK_EXTENSION_NATIVE_HANDLES)),
+        chosen_fault()};
+    static const cubedock_operation_extension table = table_for(attending);
+    return &table;
   }
   const void* found = sound.plugin.extension(device, name);
   const auto wrap = [&]<class Table>(std::string_view wanted, Table Tables::* member) {

@@ -1,6 +1,8 @@
 #include "conform.hpp"
 #include "worker.hpp"
 
+#include <cubedock/plugin_attention.h>
+
 #include <poll.h>
 
 #include <algorithm>
@@ -27,6 +29,7 @@ Cases all_cases() {
   add(native_handles_cases(), CUBEDOCK_EXTENSION_NATIVE_HANDLES);
   add(matmul_cases(), CUBEDOCK_EXTENSION_MATMUL);
   add(variant_cases(), CUBEDOCK_EXTENSION_MATMUL);
+  add(attention_cases(), CUBEDOCK_EXTENSION_ATTENTION);
   // Last, since a driver's validation then names whatever the other cases left behind.
   add({{"backend.close", rules::release, &Subject::close}});
   return all;

@@ -3,6 +3,8 @@
 
 #include "slot.hpp"
 
+#include <cubedock/plugin_operation.h>
+
 namespace cubedock::conform {
 
 template <class Table>
@@ -66,6 +68,14 @@ struct PeerCopiesSlots : Slots<cubedock_peer_copies_extension> {
 };
 
 struct MatmulSlots : Slots<cubedock_matmul_extension> {
+  CUBEDOCK_SLOT(kernel);
+  CUBEDOCK_SLOT(variants);
+  CUBEDOCK_SLOT(create_plan);
+  CUBEDOCK_SLOT(destroy_plan);
+  CUBEDOCK_SLOT(run);
+};
+
+struct OperationSlots : Slots<cubedock_operation_extension> {
   CUBEDOCK_SLOT(kernel);
   CUBEDOCK_SLOT(variants);
   CUBEDOCK_SLOT(create_plan);

@@ -147,22 +147,34 @@ DType ordinary_type(const Subject& subject) {
   return std::ranges::count(dtypes, DType::F16) != 0 ? DType::F16 : dtypes[0];
 }
 
+AbiVariant::AbiVariant(const Subject& subject, const Variant& variant)
+    : parameters_(sdk::detail::to_abi(variant.params)),
+      abi_(subject.sized(cubedock_matmul_variant{
+          0, variant.kernel.c_str(), parameters_.empty() ? nullptr : parameters_.data(),
+          parameters_.size(), variant.estimated_seconds, variant.scratch_size})),
+      is_none_(variant.kernel.empty()) {}
+
+void add_variant(void* context, const cubedock_matmul_variant* given) {
+  const cubedock_matmul_variant variant = current(given);
+  static_cast<Variants*>(context)->push_back(
+      {variant.kernel, sdk::detail::from_abi(variant.params, variant.param_count),
+       variant.estimated_seconds, variant.scratch_size});
+}
+
+Variants draw_one_of_each(Variants variants, std::uint64_t seed) {
+  std::mt19937_64 random{seed};
+  Variants drawn;
+  while (!variants.empty()) {
+    drawn.push_back(variants[random() % variants.size()]);
+    std::erase_if(variants, [&](const Variant& one) { return one.kernel == drawn.back().kernel; });
+  }
+  return drawn;
+}
+
 Outcome list_variants(const Subject& subject, const cubedock_matmul_problem& problem,
                       const Variant& request, Variants& variants) {
-  const auto add = [](void* context, const cubedock_matmul_variant* given) {
-    const cubedock_matmul_variant variant = current(given);
-    static_cast<Variants*>(context)->push_back(
-        {variant.kernel, sdk::detail::from_abi(variant.params, variant.param_count),
-         variant.estimated_seconds, variant.scratch_size});
-  };
-  const auto parameters = sdk::detail::to_abi(request.params);
-  const auto sized = subject.sized(
-      cubedock_matmul_variant{0, request.kernel.c_str(),
-                              parameters.empty() ? nullptr : parameters.data(), parameters.size()});
-  const cubedock_matmul_variant* wanted = sized;
   return subject.matmul.variants.attempt(subject.device, subject.sized(problem),
-                                         request.kernel.empty() ? nullptr : wanted, +add,
-                                         &variants);
+                                         AbiVariant{subject, request}, &add_variant, &variants);
 }
 
 Variants variants_of(const Subject& subject, const cubedock_matmul_problem& problem,
@@ -177,15 +189,9 @@ Variants variants_of(const Subject& subject, const cubedock_matmul_problem& prob
 
 Variants one_of_each_kernel(const Subject& subject, const cubedock_matmul_problem& problem) {
   const Sample& sample = subject.sample;
-  Variants variants = variants_of(subject, problem, {sample.kernel, sample.params});
-  std::mt19937_64 random{sample.seed + (problem.m * 1009 + problem.n) * 1009 + problem.k +
-                         (std::uint64_t{problem.input_dtype} << 40)};
-  Variants drawn;
-  while (!variants.empty()) {
-    drawn.push_back(variants[random() % variants.size()]);
-    std::erase_if(variants, [&](const Variant& one) { return one.kernel == drawn.back().kernel; });
-  }
-  return drawn;
+  return draw_one_of_each(variants_of(subject, problem, {sample.kernel, sample.params}),
+                          sample.seed + (problem.m * 1009 + problem.n) * 1009 + problem.k +
+                              (std::uint64_t{problem.input_dtype} << 40));
 }
 
 Variants sampled_variants(const Subject& subject, const Problem& problem) {
@@ -200,15 +206,8 @@ bool wants_little(const Subject& subject) {
 
 Plan create_plan(const Subject& subject, const cubedock_matmul_problem& problem,
                  const Variant& variant) {
-  const auto parameters = sdk::detail::to_abi(variant.params);
-  const cubedock_matmul_variant given{0,
-                                      variant.kernel.c_str(),
-                                      parameters.data(),
-                                      parameters.size(),
-                                      variant.estimated_seconds,
-                                      variant.scratch_size};
   return subject.matmul.create_plan.create(subject.matmul.destroy_plan, subject.device,
-                                           subject.sized(problem), subject.sized(given));
+                                           subject.sized(problem), AbiVariant{subject, variant});
 }
 
 Product::Product(const Subject& subject, const Problem& problem)

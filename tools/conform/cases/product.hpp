@@ -39,6 +39,26 @@ void check_sample(const Subject& subject);
 /// f16 if possible, which tends to have the most kernels. Throws `Skip` where there is none.
 [[nodiscard]] DType ordinary_type(const Subject& subject);
 
+/// A variant in the ABI's form, or null for one with no kernel. It points into the variant.
+class AbiVariant {
+ public:
+  AbiVariant(const Subject& subject, const Variant& variant);
+
+  operator const cubedock_matmul_variant*() const {  // NOLINT(google-explicit-constructor)
+    return is_none_ ? nullptr : static_cast<const cubedock_matmul_variant*>(abi_);
+  }
+
+ private:
+  std::vector<cubedock_parameter> parameters_;
+  Sized<cubedock_matmul_variant> abi_;
+  bool is_none_;
+};
+
+/// What a plugin's `variants` is given, with `Variants` as its context.
+void add_variant(void* context, const cubedock_matmul_variant* given);
+/// Leaves one variant of each kernel.
+[[nodiscard]] Variants draw_one_of_each(Variants variants, std::uint64_t seed);
+
 /// A request with no kernel is none.
 [[nodiscard]] Outcome list_variants(const Subject& subject, const cubedock_matmul_problem& problem,
                                     const Variant& request, Variants& variants);
