@@ -4,6 +4,7 @@
 #include "support/arithmetic.hpp"
 #include "support/fail.hpp"
 
+#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -72,6 +73,22 @@ void copy_run(std::byte* to, const std::byte* from, int size) {
     case 4: std::memcpy(to, from, 4); break;
     default: std::memcpy(to, from, size);
   }
+}
+
+/// The bytes from one matrix to a later one of its buffer, if their rows are alike.
+std::optional<std::uint64_t> distance_between(const QuantizedTensor& a, const QuantizedTensor& b) {
+  const auto is_matrix = [](const QuantizedTensor& w) {
+    return w.bytes().rank() == 2 && !w.is_transposed() && w.bytes().is_contiguous();
+  };
+  const auto packed = [](const QuantizedTensor& w) {
+    return std::bit_cast<std::uint64_t>(QuantizedAccess::arrangement(w));
+  };
+  const std::uint64_t first = a.bytes().layout().offset, second = b.bytes().layout().offset;
+  if (!is_matrix(a) || !is_matrix(b) || packed(a) != packed(b) || a.shape()[1] != b.shape()[1] ||
+      a.bytes().buffer() != b.bytes().buffer() || second < first) {
+    return std::nullopt;
+  }
+  return second - first;
 }
 
 }  // namespace
@@ -173,6 +190,28 @@ QuantizedTensor QuantizedTensor::sliced(std::size_t axis, std::uint64_t begin,
   QuantizedTensor view = *this;
   view.bytes_ = bytes_.sliced(std::min(axis, rows), begin, end);
   if (is_of_rows) view.n_ = view.bytes_.shape()[rows];
+  return view;
+}
+
+std::optional<QuantizedTensor> QuantizedTensor::concatenated_with(
+    const QuantizedTensor& next) const {
+  if (distance_between(*this, next) != bytes_.element_count() || n_ % group_rows_ != 0)
+    return std::nullopt;
+  const Shape shape{bytes_.shape()[0] + next.bytes_.shape()[0], bytes_.shape()[1]};
+  QuantizedTensor view = *this;
+  view.bytes_ = {bytes_.buffer(), {DType::U8, shape, {}, bytes_.layout().offset}};
+  view.n_ += next.n_;
+  return view;
+}
+
+std::optional<QuantizedTensor> QuantizedTensor::stacked_with(const QuantizedTensor& later) const {
+  const std::optional<std::uint64_t> distance = distance_between(*this, later);
+  if (!distance || n_ != later.n_) return std::nullopt;
+  TensorLayout layout = bytes_.layout();
+  layout.shape.insert(layout.shape.begin(), 2);
+  layout.strides.insert(layout.strides.begin(), *distance);
+  QuantizedTensor view = *this;
+  view.bytes_ = {bytes_.buffer(), std::move(layout)};
   return view;
 }
 

@@ -34,6 +34,32 @@ DEVICE_TEST_CASE("weights in a caller's buffer are multiplied", "[operations][qu
   }
 }
 
+DEVICE_TEST_CASE("matrices of one buffer are multiplied as one", "[operations][quantized]") {
+  const Stream stream = device.create_stream();
+  const Shape shape{32, 64};
+  const auto size = QuantizedTensor::size_for(device, BlockFormat::Q8_0, shape, Packing::Repacked);
+  const Buffer buffer = stream.allocate(3 * size);
+  std::vector<QuantizedTensor> w;
+  for (const double value : {127, 254, 508}) {
+    w.emplace_back(device, buffer, w.size() * size, BlockFormat::Q8_0, shape, Packing::Repacked);
+    quantize_into(stream, w.back(), full(stream, shape, value));
+  }
+  const auto check_product = [&](const std::optional<QuantizedTensor>& both, float second) {
+    REQUIRE(both);
+    std::vector<float> expected(32, 127 * 64);
+    expected.resize(64, second * 64);
+    CHECK(stream.download<float>(matmul(stream, ones(stream, {1, 64}), both->transposed())) ==
+          expected);
+  };
+  check_product(w[0].concatenated_with(w[1]), 254);
+  check_product(w[0].stacked_with(w[2]), 508);
+
+  CHECK(!w[0].concatenated_with(w[2]));
+  CHECK(!w[2].stacked_with(w[0]));
+  CHECK(!w[0].stacked_with({device, buffer, size, BlockFormat::Q4_0, shape, Packing::Repacked}));
+  CHECK(!w[0].stacked_with(quantize(stream, ones(stream, shape), BlockFormat::Q8_0)));
+}
+
 DEVICE_TEST_CASE("the type of the options chooses the family of two plain tensors' product",
                  "[operations][quantized]") {
   const Stream stream = device.create_stream();

@@ -93,6 +93,12 @@ class CUBEDOCK_API QuantizedTensor {
   /// Along a leading axis, or along the rows of a plain one.
   [[nodiscard]] QuantizedTensor sliced(std::size_t axis, std::uint64_t begin,
                                        std::uint64_t end) const;
+  /// These two give one view of two matrices [n, k] of a buffer, so that one launch multiplies by
+  /// both, or nothing where their formats or places allow none. This one has the rows of both, and
+  /// needs the second to start where the first ends.
+  [[nodiscard]] std::optional<QuantizedTensor> concatenated_with(const QuantizedTensor& next) const;
+  /// This one is [2, n, k], and the second may lie anywhere after the first.
+  [[nodiscard]] std::optional<QuantizedTensor> stacked_with(const QuantizedTensor& later) const;
 
  private:
   friend struct QuantizedAccess;
