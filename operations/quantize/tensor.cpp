@@ -1,6 +1,9 @@
 // `QuantizedTensor`: its views, and the way between plain blocks on the host and its memory.
+#include "execution/tensors/copy.hpp"
+#include "execution/tensors/host_transfer.hpp"
 #include "operation/calling.hpp"
 #include "quantized/formats.hpp"
+#include "support/access.hpp"
 #include "support/arithmetic.hpp"
 #include "support/fail.hpp"
 
@@ -37,42 +40,69 @@ void check_plain_size(std::uint64_t given, BlockFormat format, const Shape& shap
          size, given);
 }
 
-/// Calls `move(plain, repacked, size)` with the offsets of each run of bytes that stays together.
-template <class Move>
-void for_each_run(const QuantizedTensor& w, const Move& move) {
-  const Arrangement arrangement = QuantizedAccess::arrangement(w);
-  const detail::quantized::BlockInfo info = arrangement.info();
-  struct Run {
-    int plain, repacked, size;
-  };
-  std::vector<Run> runs;
-  for (int byte = 0; byte < info.size(); byte += runs.back().size) {
-    const int first = arrangement.position(0, byte);
-    runs.push_back({byte, first, arrangement.position(1, byte) - first});
+/// Where a repacked tensor's bytes are among its plain blocks. A *slab* is one block of one group.
+class Slabs {
+ public:
+  explicit Slabs(const QuantizedTensor& w) : arrangement_(QuantizedAccess::arrangement(w)) {
+    const Shape shape = upright_shape(w);
+    n_ = shape.end()[-2];
+    blocks_ = shape.back() / arrangement_.info().values;
+    for (int byte = 0; byte < arrangement_.info().size(); byte += runs_.back().size) {
+      const int first = arrangement_.position(0, byte);
+      runs_.push_back({byte, first, arrangement_.position(1, byte) - first});
+    }
   }
 
-  const Shape shape = upright_shape(w);
-  const std::uint64_t n = shape.end()[-2], blocks = shape.back() / info.values;
-  const std::uint64_t rows = arrangement.group_rows, size = w.plain_size();
-  for (std::uint64_t line = 0, plain = 0; plain < size; ++line) {
-    const std::uint64_t group = line / n * detail::divide_up(n, rows) + line % n / rows;
-    const std::uint64_t row = line % n % rows;
-    for (std::uint64_t block = 0; block < blocks; ++block, plain += info.size()) {
-      const std::uint64_t start = (group * blocks + block) * arrangement.stride();
-      for (const Run& run : runs) {
-        move(plain + run.plain, start + run.repacked + row * run.size, run.size);
+  [[nodiscard]] std::uint64_t slab_size() const { return arrangement_.stride(); }
+
+  /// Calls `move(plain, within, size)` for each run of a slab's bytes that stays together, with its
+  /// offsets in the plain blocks and in the slab. A run of a usual size has that as a constant.
+  template <class Move>
+  void for_each_run(std::uint64_t slab, const Move& move) const {
+    const std::uint64_t rows = arrangement_.group_rows, block_size = arrangement_.info().size();
+    const std::uint64_t group = slab / blocks_, groups = detail::divide_up(n_, rows);
+    const std::uint64_t first_row = group % groups * rows, count = std::min(rows, n_ - first_row);
+    const std::uint64_t row_size = blocks_ * block_size;
+    const std::uint64_t start =
+        (group / groups * n_ + first_row) * row_size + slab % blocks_ * block_size;
+    for (const Run& run : runs_) {
+      const auto move_rows = [&](auto size) {
+        for (std::uint64_t row = 0; row < count; ++row)
+          move(start + row * row_size + run.plain, run.repacked + row * size, size);
+      };
+      switch (run.size) {
+        case 16: move_rows(std::integral_constant<std::size_t, 16>{}); break;
+        case 4: move_rows(std::integral_constant<std::size_t, 4>{}); break;
+        case 2: move_rows(std::integral_constant<std::size_t, 2>{}); break;
+        default: move_rows(static_cast<std::size_t>(run.size));
       }
     }
   }
-}
 
-/// A copy of a known size is a single instruction.
-void copy_run(std::byte* to, const std::byte* from, int size) {
-  switch (size) {
-    case 16: std::memcpy(to, from, 16); break;
-    case 4: std::memcpy(to, from, 4); break;
-    default: std::memcpy(to, from, size);
+ private:
+  struct Run {
+    int plain, repacked, size;
+  };
+
+  Arrangement arrangement_;
+  std::uint64_t n_ = 0, blocks_ = 0;
+  std::vector<Run> runs_;
+};
+
+/// The bytes from one matrix to a later one of its buffer, if their rows are alike.
+std::optional<std::uint64_t> distance_between(const QuantizedTensor& a, const QuantizedTensor& b) {
+  const auto is_matrix = [](const QuantizedTensor& w) {
+    return w.bytes().rank() == 2 && !w.is_transposed() && w.bytes().is_contiguous();
+  };
+  const auto packed = [](const QuantizedTensor& w) {
+    return std::bit_cast<std::uint64_t>(QuantizedAccess::arrangement(w));
+  };
+  const std::uint64_t first = a.bytes().layout().offset, second = b.bytes().layout().offset;
+  if (!is_matrix(a) || !is_matrix(b) || packed(a) != packed(b) || a.shape()[1] != b.shape()[1] ||
+      a.bytes().buffer() != b.bytes().buffer() || second < first) {
+    return std::nullopt;
   }
+  return second - first;
 }
 
 /// The bytes from one matrix to a later one of its buffer, if their rows are alike.
@@ -145,11 +175,25 @@ QuantizedTensor QuantizedTensor::from_blocks(const Stream& stream,
 void QuantizedTensor::upload_blocks(const Stream& stream, std::span<const std::byte> blocks) const {
   check_plain_size(blocks.size(), format_, upright_shape(*this));
   if (packing() == Packing::Plain) return stream.upload_into(bytes_, blocks);
-  std::vector<std::byte> repacked(bytes_.element_count());
-  for_each_run(*this, [&](std::uint64_t from, std::uint64_t to, int size) {
-    copy_run(&repacked[to], &blocks[from], size);
+  detail::StreamState& state = *detail::Access::state(stream);
+  const detail::View& view = detail::view_of(bytes_, "the blocks");
+  detail::check_writable(state, view, "upload: the destination");
+  const Slabs slabs{*this};
+  // Several threads repack straight into the pinned memory, whose pieces may cut a slab.
+  detail::write_from(state, view, [&](std::span<std::byte> stretch, std::uint64_t offset) {
+    std::vector<std::byte> slab(slabs.slab_size());
+    for (std::uint64_t done = 0; done < stretch.size();) {
+      std::ranges::fill(slab, std::byte{});
+      slabs.for_each_run((offset + done) / slab.size(), [to = slab.data(), from = blocks.data()](
+                                                            auto plain, auto within, auto size) {
+        std::memcpy(to + within, from + plain, size);
+      });
+      const std::uint64_t skipped = (offset + done) % slab.size();
+      const std::uint64_t size = std::min(slab.size() - skipped, stretch.size() - done);
+      std::memcpy(&stretch[done], &slab[skipped], size);
+      done += size;
+    }
   });
-  stream.upload_into(bytes_, std::span<const std::byte>{repacked});
 }
 
 void QuantizedTensor::download_blocks(const Stream& stream, std::span<std::byte> blocks) const {
@@ -157,9 +201,12 @@ void QuantizedTensor::download_blocks(const Stream& stream, std::span<std::byte>
   if (packing() == Packing::Plain) return stream.download_into(blocks, bytes_);
   std::vector<std::byte> repacked(bytes_.element_count());
   stream.download_into(std::span{repacked}, bytes_);
-  for_each_run(*this, [&](std::uint64_t to, std::uint64_t from, int size) {
-    copy_run(&blocks[to], &repacked[from], size);
-  });
+  const Slabs slabs{*this};
+  for (std::uint64_t start = 0; start < repacked.size(); start += slabs.slab_size()) {
+    slabs.for_each_run(start / slabs.slab_size(), [&](auto plain, auto within, auto size) {
+      std::memcpy(&blocks[plain], &repacked[start + within], size);
+    });
+  }
 }
 
 std::uint64_t QuantizedTensor::plain_size() const {
