@@ -20,6 +20,7 @@ find_package(Threads REQUIRED)
 
 add_subdirectory(core)
 add_subdirectory(plugins)
+add_subdirectory(integrations/ggml)
 add_subdirectory(integrations/mpi)
 if(CUBEDOCK_BUILD_TOOL)
   add_subdirectory(tools)

@@ -1,0 +1,56 @@
+#include "backend/accelerator.hpp"
+
+#include "graph/plan.hpp"
+
+#include <cubedock/config.hpp>
+
+#include <ggml-impl.h>
+
+#include <utility>
+
+namespace cubedock::ggml {
+namespace {
+
+/// A recording keeps all its steps' scratch memory. A graph that takes more has long steps, which
+/// the host can keep ahead of.
+constexpr std::uint64_t most_recorded_scratch = 16 << 20;
+
+/// A recording would be one slice of it.
+bool has_timeline(const Device& device) { return !device.config().log.value().timeline.empty(); }
+
+}  // namespace
+
+Accelerator::Accelerator(const Device& opened)
+    : device(opened),
+      stream(opened.create_stream()),
+      has_language_(std::ranges::count(opened.extensions(), "cubedock.kernel_target") != 0) {}
+
+bool Accelerator::supports(Node node) const {
+  return has_language_ ? can_compute(device.info(), node) : !has_work(node);
+}
+
+void Accelerator::compute(const ggml_cgraph& graph) {
+  is_computing_ = true;
+  // A first run may unpack weights, and with that drop this entry.
+  const std::shared_ptr<Recordings::Entry> entry = recordings_.entry_for(graph);
+  if (entry->recording) return stream.replay(*entry->recording);
+
+  const Plan plan{device.info(), graph};
+  if (!std::exchange(entry->may_record, false)) {
+    const std::uint64_t scratch = plan.issue(stream, formulas_);
+    entry->may_record =
+        plan.step_count() > 1 && scratch <= most_recorded_scratch && !has_timeline(device);
+    return;
+  }
+  entry->recording =
+      device.record([&](const Stream& recorder) { plan.issue(recorder, formulas_); });
+  GGML_LOG_DEBUG("cubedock: recorded %zu nodes as %zu steps\n", plan.node_count(),
+                 plan.step_count());
+  stream.replay(*entry->recording);
+}
+
+void Accelerator::finish() {
+  if (std::exchange(is_computing_, false)) stream.synchronize();
+}
+
+}  // namespace cubedock::ggml
