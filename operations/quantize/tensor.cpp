@@ -105,22 +105,6 @@ std::optional<std::uint64_t> distance_between(const QuantizedTensor& a, const Qu
   return second - first;
 }
 
-/// The bytes from one matrix to a later one of its buffer, if their rows are alike.
-std::optional<std::uint64_t> distance_between(const QuantizedTensor& a, const QuantizedTensor& b) {
-  const auto is_matrix = [](const QuantizedTensor& w) {
-    return w.bytes().rank() == 2 && !w.is_transposed() && w.bytes().is_contiguous();
-  };
-  const auto packed = [](const QuantizedTensor& w) {
-    return std::bit_cast<std::uint64_t>(QuantizedAccess::arrangement(w));
-  };
-  const std::uint64_t first = a.bytes().layout().offset, second = b.bytes().layout().offset;
-  if (!is_matrix(a) || !is_matrix(b) || packed(a) != packed(b) || a.shape()[1] != b.shape()[1] ||
-      a.bytes().buffer() != b.bytes().buffer() || second < first) {
-    return std::nullopt;
-  }
-  return second - first;
-}
-
 }  // namespace
 
 QuantizedTensor::QuantizedTensor(Tensor bytes, BlockFormat format)
