@@ -29,6 +29,23 @@ DEVICE_TEST_CASE("a range counts as Python's does, with bounds known only on the
   CHECK(sum_and_turns(2 - most, -most, -5) == Longs{2 - most, 1});
 }
 
+DEVICE_TEST_CASE("a loop ends though a few of its steps together would wrap", "[lang]") {
+  const Rig rig{device};
+  const auto count_down = [](const lang::Tensor<>& out, const lang::Tensor<>& x,
+                             std::int64_t step) {
+    lang::Variable<> i{x(0)};
+    Counter digits = 1;
+    lang::loop_while([&] { return i > 0; }, [&] {
+      digits = digits * 100 + lang::cast<std::int64_t>(i & 63);
+      i -= step;
+    });
+    out(0) = digits;
+  };
+  CHECK(rig.run<std::int64_t>(1, {}, count_down, rig.put<std::int32_t>({58}), (1 << 30) - 1) ==
+        Longs{158});
+  CHECK(rig.run<std::int64_t>(1, {}, count_down, rig.put(Longs{58}), (1L << 62) - 1) == Longs{158});
+}
+
 DEVICE_TEST_CASE("units take their own ways through loops", "[lang]") {
   const auto walk = [](const lang::Tensor<>& out) {
     const auto unit = lang::unit_pos();

@@ -202,6 +202,36 @@ DEVICE_TEST_CASE("the extreme of three integers keeps a negation among them", "[
         std::vector{7, -9});
 }
 
+DEVICE_TEST_CASE("twice a negative number is not positive", "[lang]") {
+  const Rig rig{device};
+  const auto signs = [](const lang::Tensor<>& out, const lang::Tensor<>& x) {
+    const lang::Value<> first = x(0);
+    out(0) = lang::cast<int>(first + first > 0);
+    out(1) = lang::cast<int>(x(1) * 8 < 1);
+  };
+  CHECK(rig.run<int>(2, {}, signs, rig.put<std::int32_t>({-4, -3})) == std::vector{0, 1});
+  CHECK(rig.run<int>(2, {}, signs, rig.put(Longs{-4, -3})) == std::vector{0, 1});
+}
+
+DEVICE_TEST_CASE("a float that was 0 or 1 has a float's bits, in a wider integer too", "[lang]") {
+  const Rig rig{device};
+  const auto widen = [](const lang::Tensor<>& out, const lang::Tensor<>& x) {
+    const auto i = lang::unit_pos();
+    const auto bit = lang::cast<int>(x(i) != 0) / lang::cast<int>(x(i + 1) != 0);
+    out(i) = lang::cast<std::int64_t>(lang::bit_cast<int>(lang::cast<float>(bit)));
+  };
+  CHECK(rig.run<std::int64_t>(2, {1, {2}}, widen, rig.put<std::uint8_t>({5, 6})) ==
+        Longs{0x3f800000, 0});
+}
+
+DEVICE_TEST_CASE("a NaN that is known, and then negated, is unequal to itself", "[lang]") {
+  const auto choose = [](const lang::Tensor<float>& out) {
+    const lang::Value<float> negated = -(lang::Value<float>{NAN} * 2);
+    out(0) = select(negated == negated, negated, 7);  // NOLINT(*-redundant-expression)
+  };
+  CHECK(Rig{device}.run<float>(1, {}, choose) == Floats{7});
+}
+
 DEVICE_TEST_CASE("minimum and maximum keep NaN", "[lang]") {
   const Rig rig{device};
   const auto extremes = [](const lang::Tensor<>& out, const lang::Value<>& given) {

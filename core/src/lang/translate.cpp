@@ -51,6 +51,7 @@ Translation translate(const Definition& definition, const Signature& signature,
   if (target.target != "x86_64") gather_loads(program);  // A processor reorders by itself.
   check_features(program, target);
   check_convergence(program, target.plane_size);
+  if (target.target != "x86_64") hide_patterns(program);
   std::vector<ir::Parameter> overflow = limit_arguments(program, target.max_argument_size);
   Generated code = generate(program, target);
   return {std::move(program), std::move(overflow), std::move(code), trace.hints};

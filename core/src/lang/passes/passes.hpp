@@ -22,6 +22,9 @@ void fuse_products(Program& program);
 /// are in flight at once.
 void gather_loads(Program& program);
 
+/// Afterwards, a compiler cannot recognise the arithmetic that some get wrong.
+void hide_patterns(Program& program);
+
 /// Afterwards, the arguments take at most `limit` bytes. The other scalars are read from one more
 /// global memory, 8 bytes apart. Gives those, in that order.
 [[nodiscard]] std::vector<Parameter> limit_arguments(Program& program, std::uint64_t limit);
