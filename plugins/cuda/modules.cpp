@@ -3,6 +3,8 @@
 #include "cuda_hip/user_code.hpp"
 #include "signature.hpp"
 
+#include <cubedock/sdk/ptx.hpp>
+
 #include <array>
 #include <bit>
 
@@ -63,7 +65,8 @@ std::unique_ptr<sdk::Module> ModuleLoader::load(const sdk::Code& binary) {
       device_, [&](ModuleHandle* module) { load_with_log(driver, module, image); },
       [get = driver.get_parameter.entry](FunctionHandle function, const std::string&) {
         return ask_for_signature(get, function);
-      });
+      },
+      is_ptx && binary.content.starts_with(sdk::ptx_early_start_mark));
 }
 
 }  // namespace cubedock::gpu

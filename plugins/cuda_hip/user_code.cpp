@@ -12,16 +12,18 @@ namespace {
   throw Error(ErrorCode::InvalidArgument, reason);
 }
 
-/// A launch never starts early, so it sees all that the kernels before it wrote. Ours that follow
-/// it wait for its end before they touch memory, even if it lets them start.
+/// Unless it waits by itself, a launch does not start early, so it sees all that the kernels before
+/// it wrote. Ours that follow it wait for its end before they touch memory, even if it lets them
+/// start.
 class UserKernel final : public sdk::Kernel {
  public:
   UserKernel(FunctionHandle function, Signature signature, std::uint64_t max_units,
-             std::uint64_t spare_shared_memory)
+             std::uint64_t spare_shared_memory, bool starts_early)
       : function_(function),
         signature_(std::move(signature)),
         max_units_(max_units),
-        spare_shared_memory_(spare_shared_memory) {}
+        spare_shared_memory_(spare_shared_memory),
+        starts_early_(starts_early) {}
 
   void launch(sdk::Stream& stream, const sdk::Launch& launch) override {
     check_limits(launch);
@@ -38,7 +40,7 @@ class UserKernel final : public sdk::Kernel {
           argument.is_buffer() ? &words[count + index] : const_cast<void*>(argument.value);
     }
     const Grid grid{launch.cube_count, launch.cube_size,
-                    static_cast<unsigned>(launch.shared_memory_size)};
+                    static_cast<unsigned>(launch.shared_memory_size), 1, starts_early_};
     try {
       static_cast<Stream&>(stream).launch_unproven(function_, grid, words);
     } catch (const Error& error) {
@@ -81,6 +83,7 @@ class UserKernel final : public sdk::Kernel {
   Signature signature_;
   std::uint64_t max_units_;
   std::uint64_t spare_shared_memory_;
+  bool starts_early_;
 };
 
 }  // namespace
@@ -91,7 +94,7 @@ std::unique_ptr<sdk::Kernel> UserModule::create_kernel(const std::string& name) 
   const FunctionHandle function = module_.function(name);
   return std::make_unique<UserKernel>(function, read_signature_(function, name),
                                       context.driver.attribute(function, Driver::max_units),
-                                      module_.spare_shared_memory(function));
+                                      module_.spare_shared_memory(function), starts_early_);
 }
 
 }  // namespace cubedock::gpu

@@ -18,15 +18,19 @@ class UserModule final : public sdk::Module {
  public:
   using ReadSignature = std::function<Signature(FunctionHandle, const std::string& name)>;
 
-  /// Both functions are called in the context.
-  UserModule(const Device& device, const gpu::Module::Load& load, ReadSignature read_signature)
+  /// Both functions are called in the context. With `may_start_early`, each kernel waits by itself
+  /// for the one ahead of it.
+  UserModule(const Device& device, const gpu::Module::Load& load, ReadSignature read_signature,
+             bool may_start_early = false)
       : read_signature_(std::move(read_signature)),
+        starts_early_(may_start_early && device.figures().has_dependent_launch),
         module_(device.context(), device.figures().info, load) {}
 
   [[nodiscard]] std::unique_ptr<sdk::Kernel> create_kernel(const std::string& name) override;
 
  private:
   ReadSignature read_signature_;
+  bool starts_early_;
   gpu::Module module_;
 };
 

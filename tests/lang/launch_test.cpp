@@ -52,6 +52,37 @@ DEVICE_TEST_CASE("positions count along three axes, past the device's limits too
   }
 }
 
+// A card may start a kernel while the one ahead of it still runs.
+DEVICE_TEST_CASE("a launch follows a slow one, with an idle one between them or not", "[lang]") {
+  constexpr std::int64_t count = 4096, links = 24;
+  const Rig rig{device};
+  const lang::Kernel step{"step", [](const lang::Tensor<>& y, const lang::Tensor<>& x,
+                                     const lang::Value<std::int64_t>& turns) {
+    const auto i = lang::absolute_pos();
+    lang::Variable<std::int64_t> from = count - 1 - i;
+    // The first cube reads late, and writes late.
+    lang::for_range(select(lang::cube_pos() == 0, turns, 0),
+                    [&](const auto&) { from = from + select(x(from) < 0, 1, 0); });
+    y(i) = x(from) + 1;
+  }};
+  const lang::Kernel idle{"idle", [] {}};
+  const std::array<Tensor, 2> sides{rig.put(counting<std::int32_t>(count)),
+                                    rig.blank<std::int32_t>({count})};
+  const auto chain = [&](const Stream& stream) {
+    for (int link = 0; link < links; ++link) {
+      step(stream, {count / 64, {64}}, sides.at(1 - link % 2), sides.at(link % 2),
+           link % 3 == 0 ? 500 : 0);
+      if (link % 4 == 0) idle(stream, {});
+    }
+  };
+  chain(rig.stream);
+  const Graph graph = device.record(chain);
+  for (int replay = 0; replay < 2; ++replay) rig.stream.replay(graph);
+  std::vector<std::int32_t> expected(count);
+  std::iota(expected.begin(), expected.end(), 3 * links);
+  CHECK((rig.get<std::int32_t>(sides[0]) == expected));
+}
+
 DEVICE_TEST_CASE("a kernel is traced for types and constants, and not for sizes or values",
                  "[lang]") {
   const Rig rig{device};

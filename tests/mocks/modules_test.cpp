@@ -1,6 +1,8 @@
 // Users' source, through the real compilers, as far as the launch.
 #include "support.hpp"
 
+#include <cubedock/lang.hpp>
+
 namespace cubedock::test {
 namespace {
 
@@ -15,6 +17,23 @@ extern "C" __global__ void __launch_bounds__(64) scale(float* y, short count, do
 template <class T>
 std::string bytes_of(const T& value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+TEST_CASE("a kernel of the language starts early where its code waits by itself", "[cuda]") {
+  const Cards cards{{.targets = {"sm_80", "sm_90", "sm_120"}}};
+  const lang::Kernel shift{"shift", [](const lang::Tensor<>& y, const lang::Tensor<>& x) {
+                             y(lang::unit_pos()) = x(lang::unit_pos() + 1);
+                           }};
+  for (const int index : {0, 1, 2}) {
+    const Stream stream = cards[index].create_stream();
+    const Tensor x = stream.allocate(DType::F32, {8}), y = stream.allocate(DType::F32, {8});
+    shift(stream, {}, y, x);
+    const bool starts_early = driver().take_launches().at(0).starts_early;
+    CHECK(starts_early == (index != 0));
+    const std::string ptx = shift.code(cards[index], {}, {y, x}).content;
+    CHECK((ptx.find("griddepcontrol.wait") < ptx.find("ld.global")) == starts_early);
+    CHECK((ptx.find("ld.global.nc") == ptx.npos) == starts_early);
+  }
 }
 
 TEST_CASE("a source is compiled for each card, and launched with its arguments", "[cuda][hip]") {

@@ -33,8 +33,11 @@ void write_access(Writer& out, Id id) {
     return out.put("{}st.{}.{} [{}], {}", guard, out.space(subject), kind, address, list);
   if (op == Op::Load) {
     const ir::Memory& memory = out.program.memories[subject];
-    return out.put("{}ld.{}{}.{} {}, [{}]", guard, out.space(subject),
-                   memory.is_alone && !memory.is_written ? ".nc" : "", kind, list, address);
+    // The kernel ahead may write it after this one has started, and a load of what counts as
+    // constant may be moved before the wait for that.
+    const bool is_constant = memory.is_alone && !memory.is_written && !out.starts_early();
+    return out.put("{}ld.{}{}.{} {}, [{}]", guard, out.space(subject), is_constant ? ".nc" : "",
+                   kind, list, address);
   }
 
   constexpr std::array<std::pair<const char*, As>, 10> atomics{{{"add", As::Unsigned},

@@ -131,17 +131,6 @@ void write_negation(Writer& out, Id id) {
           std::uint64_t{1} << (8 * size_of(made.type) - 1));
 }
 
-/// The assembler drops an operand's negation where it joins two integer `min` or `max` into one.
-void write_extreme(Writer& out, Id id) {
-  const ir::Instruction& extreme = out.program.code[id];
-  if (is_float(extreme.type)) return write_plain(out, id);
-  const std::string a = out.in_register(extreme.operands[0]), is_first = out.fresh(Type::Bool);
-  const std::string& b = out[extreme.operands[1]];
-  out.put("setp.{}.{} {}, {}, {}", extreme.op == Op::Minimum ? "lt" : "gt", suffix(extreme.type),
-          is_first, a, b);
-  out.put("selp.{} {}, {}, {}, {}", suffix(extreme.type, As::Bits), out[id], a, b, is_first);
-}
-
 void write_value(Writer& out, Id id) {
   const auto& [op, type, operands, subject, size, bits, line] = out.program.code[id];
   const std::string& result = out[id];
@@ -154,8 +143,6 @@ void write_value(Writer& out, Id id) {
     case Op::CubePos: return out.put("mov.u32 {}, %ctaid.{}", result, "xyz"[subject]);
     case Op::Divide:
     case Op::DivideUnsigned: return write_division(out, id);
-    case Op::Minimum:
-    case Op::Maximum: return write_extreme(out, id);
     case Op::Negate: return write_negation(out, id);
     case Op::Select: return write_select(out, id);
     case Op::FromHalf:
@@ -188,6 +175,23 @@ void write_value(Writer& out, Id id) {
     case Op::Atomic: return write_access(out, id);
     default: return write_plain(out, id);
   }
+}
+
+/// Whether it can be done while the kernel ahead still runs.
+constexpr bool is_preparation(Op op) { return is_pure(op) || op == Op::Read || op == Op::Write; }
+
+/// Waits for the kernel ahead, and only then lets the next one start, so at most two are under way.
+/// A larger launch does that by ending: the next one's cubes would crowd where it has left room.
+void write_wait(Writer& out) {
+  constexpr int few_cubes = 32;
+  const std::string is_small = out.fresh(Type::Bool), cubes = out.fresh(Type::I32);
+  out.put("mov.u32 {}, 1", cubes);
+  for (const char axis : {'x', 'y', 'z'}) {
+    out.put("{{ .reg .b32 n; mov.u32 n, %nctaid.{1}; mul.lo.u32 {0}, {0}, n; }}", cubes, axis);
+  }
+  out.put("setp.le.u32 {}, {}, {}", is_small, cubes, few_cubes);
+  out.put("griddepcontrol.wait");
+  out.put("@{} griddepcontrol.launch_dependents", is_small);
 }
 
 /// Each block's labels are numbered by its first instruction.
@@ -228,7 +232,12 @@ Generated generate_ptx(const ir::Program& program, const KernelTarget& target) {
   ptx::Writer out{program, target};
   ptx::Control control;
   ptx::Tiles tiles{out};
-  for (ir::Id id = 0; id < program.code.size(); ++id) {
+  ir::Id id = 0;
+  for (; id < program.code.size() && ptx::is_preparation(program.code[id].op); ++id) {
+    ptx::write_value(out, id);
+  }
+  if (out.starts_early()) ptx::write_wait(out);
+  for (; id < program.code.size(); ++id) {
     const ir::Op op = program.code[id].op;
     if (is_control(op)) {
       control.write(out, id);

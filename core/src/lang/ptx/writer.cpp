@@ -2,6 +2,8 @@
 
 #include "support/arithmetic.hpp"
 
+#include <cubedock/sdk/ptx.hpp>
+
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -132,12 +134,14 @@ Generated Writer::finish() const {
         fmt::format("  .reg .{} %{}<{}>;\n", suffix(type, is_float(type) ? As::Signed : As::Bits),
                     register_prefixes.at(kind), counts_.at(kind) + 1);
   }
-  // Later cards compile the code of sm_80.
-  return {fmt::format(".version 7.8\n.target sm_{}\n.address_size 64\n\n"
+  // Later cards compile the code of sm_80 or sm_90.
+  return {fmt::format("{}.version 7.8\n.target sm_{}\n.address_size 64\n\n"
                       ".extern .shared .align 16 .b8 arrays[];\n\n"
                       ".visible .entry {}(\n  {})\n.maxntid {}\n{}{{\n{}\n{}  ret;\n}}\n",
-                      std::min(level, 80U), program.name, fmt::join(arguments, ",\n  "),
-                      program.cube_size, register_hint(program), registers, body_),
+                      starts_early() ? sdk::ptx_early_start_mark : "",
+                      std::min(level, starts_early() ? 90U : 80U), program.name,
+                      fmt::join(arguments, ",\n  "), program.cube_size, register_hint(program),
+                      registers, body_),
           shared_size_};
 }
 

@@ -38,6 +38,9 @@ class Writer {
                                     const std::string& more = {});
   [[nodiscard]] std::string_view space(std::uint32_t memory) const;
 
+  /// Whether the kernel may be launched while the one ahead of it still runs.
+  [[nodiscard]] bool starts_early() const { return level >= 90; }
+
   [[nodiscard]] Generated finish() const;
 
   const ir::Program& program;
