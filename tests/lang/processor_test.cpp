@@ -2,6 +2,7 @@
 #include "rig.hpp"
 
 #include <cubedock/interop.hpp>
+#include <cubedock/normalize.hpp>
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -189,8 +190,13 @@ DEVICE_TEST_CASE("cpu: machine code is refused where it could not run", "[lang][
   check_refusal([&] { Module{device, code}; }, "not the whole");
 
   const Rig narrow{cpu_with("max_vector_bits", "128")};
-  check_refusal([&] { clear(narrow.stream, {}, narrow.blank<float>({4})); }, "the kernel language",
-                ErrorCode::Unsupported);
+  const Tensor y = narrow.blank<float>({4});
+  const auto check_says_why = [](const auto& action) {
+    check_refusal(action, "needs an x86-64 processor with AVX2", ErrorCode::Unsupported);
+  };
+  check_says_why([&] { clear(narrow.stream, {}, y); });
+  check_says_why([&] { return softmax(narrow.stream, y); });
+  check_says_why([&] { narrow.stream.copy(narrow.blank<std::uint8_t>({4}), y); });
 }
 
 }  // namespace

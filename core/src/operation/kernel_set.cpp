@@ -1,5 +1,6 @@
 #include "operation/kernel_set.hpp"
 
+#include "execution/kernels/missing_target.hpp"
 #include "operation/portable.hpp"
 #include "support/fail.hpp"
 #include "support/text.hpp"
@@ -92,7 +93,7 @@ bool KernelSet::is_portable(std::string_view kernel) const {
 }
 
 void KernelSet::require_any() const {
-  if (list_.empty()) device_.driver.fail_without(operation_.info.name);
+  if (list_.empty()) fail_without_kernel(device_.driver, operation_.info.name);
 }
 
 void KernelSet::check_parameter_names(const Parameters& params) const {

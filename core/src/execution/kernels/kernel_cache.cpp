@@ -1,5 +1,6 @@
 #include "execution/kernels/kernel_cache.hpp"
 
+#include "execution/kernels/missing_target.hpp"
 #include "execution/modules/module.hpp"
 #include "support/errand.hpp"
 
@@ -30,8 +31,8 @@ struct CompiledKernel::Loaded {
 
 lang::Translation translate(const Driver& driver, const lang::Definition& definition,
                             const lang::Signature& signature) {
-  return lang::translate(definition, signature, driver.info,
-                         driver.require(driver.kernel_target, "the kernel language"));
+  if (!driver.kernel_target) fail_without_kernel(driver, "the kernel language");
+  return lang::translate(definition, signature, driver.info, *driver.kernel_target);
 }
 
 const std::shared_ptr<const CompiledKernel>& KernelCache::find(

@@ -1,5 +1,6 @@
 #include "execution/tensors/moves.hpp"
 
+#include "execution/kernels/missing_target.hpp"
 #include "execution/tensors/copy_kernels.hpp"
 #include "support/access.hpp"
 #include "support/fail.hpp"
@@ -134,8 +135,8 @@ void check_converts(const Driver& driver, DType destination, DType source) {
       can_copy_by_kernel(driver, destination, source)) {
     return;
   }
-  driver.fail_without(
-      fmt::format("conversions from {} to {}", to_string(source), to_string(destination)));
+  fail_without_kernel(
+      driver, fmt::format("conversions from {} to {}", to_string(source), to_string(destination)));
 }
 
 std::uint64_t issue_copy(StreamState& stream, View destination, View source,
