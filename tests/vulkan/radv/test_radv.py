@@ -50,10 +50,9 @@ def output_on(card, program):
     return result.stdout.strip()
 
 
-def pipelines_on(card):
+def pipelines_on(card, script):
     """RADV's figures for each pipeline, with the step that had it built."""
-    script = Path(__file__).with_name("build_pipelines.py")
-    log = run_on(card, script, RADV_DEBUG="shaderstats,nocache").stderr
+    log = run_on(card, Path(__file__).with_name(script), RADV_DEBUG="shaderstats,nocache").stderr
     for printed, step in re.findall(r"(.*?)^step (\{[^\n]*)$", log, re.MULTILINE | re.DOTALL):
         for block in printed.split("*** SHADER STATS ***")[1:]:
             figures = re.findall(r"^(.+): (\d+)$", block, re.MULTILINE)
@@ -63,7 +62,7 @@ def pipelines_on(card):
 @pytest.mark.parametrize("card", ["navi31", "navi21"], ids=["rdna3", "rdna2"])
 def test_no_default_pipeline_spills(card):
     """Spilled scalar registers go to vector ones. Only scratch memory is slow."""
-    pipelines = list(pipelines_on(card))
+    pipelines = list(pipelines_on(card, "build_pipelines.py"))
     spilling = [pipeline for pipeline in pipelines if pipeline["Scratch size"] != 0]
     defaults = [pipeline for pipeline in spilling if pipeline["is_default"]]
     print(
@@ -77,6 +76,14 @@ def test_no_default_pipeline_spills(card):
 
     assert len(pipelines) > 500
     assert [f"{pipeline['variant']} on {pipeline['work']}" for pipeline in defaults] == []
+
+
+@pytest.mark.parametrize("card", ["navi31", "navi21"], ids=["rdna3", "rdna2"])
+def test_no_kernel_of_the_language_spills(card):
+    pipelines = list(pipelines_on(card, "run_operations.py"))
+    print(f"\n{card}: {len(pipelines)} pipelines")
+    assert len(pipelines) > 50
+    assert [(p["work"], p["Spilled VGPRs"]) for p in pipelines if p["Scratch size"] != 0] == []
 
 
 def test_memory_is_sparse_and_goes_back_by_the_granule():
