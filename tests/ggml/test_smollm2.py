@@ -21,7 +21,7 @@ CONTINUATIONS = {
     "1, 2, 3, 4, 5, 6,": " 7, 8,",
     "Monday, Tuesday, Wednesday,": " Thursday, Friday,",
     "The capital of France is": " Paris",
-    "January, February, March,": " April, May,",
+    "A, B, C, D, E, F,": " G, H,",
 }
 
 
@@ -39,17 +39,19 @@ def perplexity(format, environment, *options):
 
 
 @cache
-def perplexity_on_the_cpu_backend(format):
-    return perplexity(format, os.environ | {"GGML_DISABLE_VULKAN": "1"}, "-dev", "none")
+def perplexities_without_cubedock(format):
+    """A large batch goes to BLAS, in f32. The CPU backend rounds activations, as cubedock may."""
+    environment = os.environ | {"GGML_DISABLE_VULKAN": "1"}
+    return [perplexity(format, environment, "-dev", "none", "-ub", size) for size in ("512", "16")]
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("format", ["q8_0", "q4_k_m"])
 def test_the_perplexity_is_that_of_the_cpu_backend(format, backend, tmp_path):
     own = perplexity(format, environment_for(backend, tmp_path), *ON_CUBEDOCK)
-    expected = perplexity_on_the_cpu_backend(format)
-    print(f"{format} on {backend}: {own}, against {expected}")
-    assert own == pytest.approx(expected, rel=0.005)
+    exact, rounded = perplexities_without_cubedock(format)
+    print(f"{format} on {backend}: {own}, against {exact} by BLAS and {rounded} by the CPU backend")
+    assert 0.995 * min(exact, rounded) < own < 1.005 * max(exact, rounded)
 
 
 @contextmanager
