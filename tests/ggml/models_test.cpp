@@ -13,7 +13,7 @@
 namespace cubedock::test {
 namespace {
 
-constexpr int prompt_length = 36, generated_length = 4;
+constexpr int prompt_length = 68, generated_length = 4;
 
 struct Setting {
   bool is_quantized;
@@ -43,7 +43,7 @@ std::vector<float> logits_on(ggml_backend_dev_t device, const std::filesystem::p
   REQUIRE(model);
 
   llama_context_params running = llama_context_default_params();
-  running.n_ctx = running.n_batch = running.n_ubatch = 64;
+  running.n_ctx = running.n_batch = running.n_ubatch = 128;
   running.n_threads = running.n_threads_batch = 1;
   running.flash_attn_type =
       setting.has_flash_attention ? LLAMA_FLASH_ATTN_TYPE_ENABLED : LLAMA_FLASH_ATTN_TYPE_DISABLED;

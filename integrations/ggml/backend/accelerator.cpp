@@ -15,6 +15,9 @@ namespace {
 /// the host can keep ahead of.
 constexpr std::uint64_t most_recorded_scratch = 16 << 20;
 
+/// Past this, the extra copy would cost more than a command does.
+constexpr std::size_t most_gathered_bytes = 128 << 10;
+
 /// A recording would be one slice of it.
 bool has_timeline(const Device& device) { return !device.config().log.value().timeline.empty(); }
 
@@ -22,22 +25,46 @@ bool has_timeline(const Device& device) { return !device.config().log.value().ti
 
 Accelerator::Accelerator(const Device& opened)
     : device(opened),
-      stream(opened.create_stream()),
+      stream_(opened.create_stream()),
       has_language_(std::ranges::count(opened.extensions(), "cubedock.kernel_target") != 0) {}
 
 bool Accelerator::supports(Node node) const {
   return has_language_ ? can_compute(device.info(), node) : !has_work(node);
 }
 
+const Stream& Accelerator::stream() {
+  if (const Gathered all = std::exchange(gathered_, {}); !all.bytes.empty())
+    stream_.upload_into(all.buffer, all.bytes, all.offset);
+  return stream_;
+}
+
+void Accelerator::gather_upload(const Buffer& buffer, std::uint64_t offset,
+                                std::span<const std::byte> source, std::uint64_t padding) {
+  std::vector<std::byte>& bytes = gathered_.bytes;
+  if (bytes.size() + source.size() > most_gathered_bytes)
+    return stream().upload_into(buffer, source, offset);
+  if (buffer != gathered_.buffer || offset != gathered_.offset + bytes.size()) {
+    static_cast<void>(stream());
+    gathered_ = {buffer, offset};
+  }
+  bytes.insert(bytes.end(), source.begin(), source.end());
+  bytes.resize(std::min(bytes.size() + padding, buffer.size() - gathered_.offset));
+}
+
+void Accelerator::forget_graphs() {
+  recordings_.clear();
+  static_cast<void>(stream());
+}
+
 void Accelerator::compute(const ggml_cgraph& graph) {
   is_computing_ = true;
   // A first run may unpack weights, and with that drop this entry.
   const std::shared_ptr<Recordings::Entry> entry = recordings_.entry_for(graph);
-  if (entry->recording) return stream.replay(*entry->recording);
+  if (entry->recording) return stream().replay(*entry->recording);
 
   const Plan plan{device.info(), graph};
   if (!std::exchange(entry->may_record, false)) {
-    const std::uint64_t scratch = plan.issue(stream, formulas_);
+    const std::uint64_t scratch = plan.issue(stream(), formulas_);
     entry->may_record =
         plan.step_count() > 1 && scratch <= most_recorded_scratch && !has_timeline(device);
     return;
@@ -46,11 +73,11 @@ void Accelerator::compute(const ggml_cgraph& graph) {
       device.record([&](const Stream& recorder) { plan.issue(recorder, formulas_); });
   GGML_LOG_DEBUG("cubedock: recorded %zu nodes as %zu steps\n", plan.node_count(),
                  plan.step_count());
-  stream.replay(*entry->recording);
+  stream().replay(*entry->recording);
 }
 
 void Accelerator::finish() {
-  if (std::exchange(is_computing_, false)) stream.synchronize();
+  if (std::exchange(is_computing_, false)) stream_.synchronize();
 }
 
 }  // namespace cubedock::ggml

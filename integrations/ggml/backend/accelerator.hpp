@@ -17,18 +17,32 @@ class Accelerator {
   /// It needs no lock.
   [[nodiscard]] bool supports(Node node) const;
 
+  /// All that has been given to `gather_upload` is ahead of what is queued on it.
+  [[nodiscard]] const Stream& stream();
+  /// Small uploads that follow each other in a buffer, as a token's inputs do, go as one. It may
+  /// overwrite the `padding` after the source's bytes.
+  void gather_upload(const Buffer& buffer, std::uint64_t offset, std::span<const std::byte> source,
+                     std::uint64_t padding);
+
   /// Queues the graph. One that comes a second time is recorded, and from then on replayed.
   void compute(const ggml_cgraph& graph);
   /// Waits for the graphs.
   void finish();
   /// For when memory that a recording may use is freed or rearranged.
-  void forget_graphs() { recordings_.clear(); }
+  void forget_graphs();
 
   const Device device;
-  const Stream stream;
   std::mutex mutex;
 
  private:
+  struct Gathered {
+    Buffer buffer{};
+    std::uint64_t offset = 0;
+    std::vector<std::byte> bytes{};
+  };
+
+  Stream stream_;
+  Gathered gathered_;
   bool has_language_;
   bool is_computing_ = false;
   Formulas formulas_;

@@ -5,9 +5,6 @@
 namespace cubedock::ggml {
 namespace {
 
-/// That of cubedock's own buffers.
-constexpr std::size_t tensor_alignment = 256;
-
 template <class Work>
 void with_memory(ggml_backend_buffer_t buffer, const Work& work) {
   Memory& memory = *static_cast<Memory*>(buffer->context);
@@ -20,8 +17,8 @@ bool copy_tensor(ggml_backend_buffer_t buffer, Node source, ggml_tensor* destina
   if (root_of(source)->buffer->buft != buffer->buft || is_weights) return false;
   with_memory(buffer, [&](Memory& memory) {
     const std::size_t size = ggml_nbytes(source);
-    memory.accelerator.stream.copy(memory.bytes(destination, 0, size),
-                                   Memory::of(source).bytes(source, 0, size));
+    memory.accelerator.stream().copy(memory.bytes(destination, 0, size),
+                                     Memory::of(source).bytes(source, 0, size));
   });
   return true;
 }
@@ -40,7 +37,7 @@ ggml_backend_buffer_i buffer_functions() {
   table.memset_tensor = [](Handle buffer, ggml_tensor* tensor, std::uint8_t value,
                            std::size_t offset, std::size_t size) {
     with_memory(buffer, [&](Memory& memory) {
-      memory.accelerator.stream.fill(memory.bytes(tensor, offset, size), value);
+      memory.accelerator.stream().fill(memory.bytes(tensor, offset, size), value);
     });
   };
   table.set_tensor = [](Handle buffer, ggml_tensor* tensor, const void* data, std::size_t offset,
@@ -78,7 +75,7 @@ ggml_backend_buffer_type buffer_type_for(ggml_backend_dev_t device) {
   ggml_backend_buffer_type_i table{};
   table.get_name = [](Handle type) { return ggml_backend_dev_name(type->device); };
   table.alloc_buffer = allocate_buffer;
-  table.get_alignment = [](Handle) { return tensor_alignment; };
+  table.get_alignment = [](Handle) { return Memory::alignment; };
   table.get_max_size = [](Handle type) -> std::size_t {
     const Accelerator* accelerator = accelerator_of(type->device);
     const std::size_t limit =

@@ -30,7 +30,7 @@ std::uint64_t Memory::size_for(const Device& device, Node node) {
 }
 
 Memory::Memory(Accelerator& owner, std::uint64_t size)
-    : accelerator(owner), buffer_(owner.stream.allocate(size, Lifetime::Persistent)) {}
+    : accelerator(owner), buffer_(owner.stream().allocate(size, Lifetime::Persistent)) {}
 
 const Buffer& Memory::plain(Node node) {
   unpack(offset_of(node), ggml_nbytes(node));
@@ -49,13 +49,15 @@ std::optional<QuantizedTensor> Memory::repacked(Node node, const Shape& shape) c
 }
 
 void Memory::write(Node node, std::uint64_t offset, std::span<const std::byte> source) {
-  const Stream& stream = accelerator.stream;
+  const bool is_whole = node->view_src == nullptr && source.size() == ggml_nbytes(node);
+  // A graph's own buffer takes its inputs, and weights that pass through for a single use.
+  if (is_whole && node->buffer->usage == GGML_BACKEND_BUFFER_USAGE_COMPUTE)
+    return accelerator.gather_upload(plain(node), offset_of(node), source,
+                                     -source.size() % alignment);
+  const Stream& stream = accelerator.stream();
   const std::optional<BlockFormat> format = format_to_repack(node);
-  // In a graph's own buffer, weights pass through for a single use.
-  if (!format || source.size() != ggml_nbytes(node) ||
-      node->buffer->usage == GGML_BACKEND_BUFFER_USAGE_COMPUTE) {
+  if (!is_whole || !format)
     return stream.upload_into(plain(node), source, offset_of(node) + offset);
-  }
   if (const QuantizedTensor* known = find(node)) return known->upload_blocks(stream, source);
 
   const std::uint64_t start = offset_of(node);
@@ -70,14 +72,14 @@ void Memory::write(Node node, std::uint64_t offset, std::span<const std::byte> s
 
 void Memory::read(Node node, std::uint64_t offset, std::span<std::byte> destination) {
   const QuantizedTensor* weights = destination.size() == ggml_nbytes(node) ? find(node) : nullptr;
-  if (weights != nullptr) return weights->download_blocks(accelerator.stream, destination);
-  accelerator.stream.download_into(destination, plain(node), offset_of(node) + offset);
+  if (weights != nullptr) return weights->download_blocks(accelerator.stream(), destination);
+  accelerator.stream().download_into(destination, plain(node), offset_of(node) + offset);
 }
 
 void Memory::clear(std::uint8_t value) {
   if (!repacked_.empty()) accelerator.forget_graphs();
   repacked_.clear();
-  accelerator.stream.fill({buffer_, {DType::U8, {buffer_.size()}}}, value);
+  accelerator.stream().fill({buffer_, {DType::U8, {buffer_.size()}}}, value);
 }
 
 const QuantizedTensor* Memory::find(Node node) const {
@@ -96,8 +98,8 @@ void Memory::unpack(std::uint64_t start, std::uint64_t size) {
     const auto& [offset, weights] = *std::prev(after);
     if (offset + weights.bytes().element_count() <= start) return;
     std::vector<std::byte> blocks(weights.plain_size());
-    weights.download_blocks(accelerator.stream, blocks);
-    accelerator.stream.upload_into(buffer_, blocks, offset);
+    weights.download_blocks(accelerator.stream(), blocks);
+    accelerator.stream().upload_into(buffer_, blocks, offset);
     repacked_.erase(std::prev(after));
     accelerator.forget_graphs();
   }

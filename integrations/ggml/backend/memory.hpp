@@ -17,6 +17,8 @@ class Memory {
  public:
   /// ggml is given addresses from here on. They are never followed.
   static constexpr std::uintptr_t base = 1 << 16;
+  /// Of tensors: that of cubedock's own buffers.
+  static constexpr std::size_t alignment = 256;
 
   [[nodiscard]] static Memory& of(Node node);
   [[nodiscard]] static std::uint64_t offset_of(Node node) {

@@ -78,7 +78,8 @@ bool belongs(const Way& way, Node rope) {
   return (turn != nullptr || store != nullptr) &&
          (bias == nullptr || (has_tokens(bias) && is_vector_of(bias->src[1], heads * size))) &&
          (norm == nullptr || has_heads(norm)) &&
-         (weight == nullptr || (has_heads(weight) && is_vector_of(weight->src[1], size))) &&
+         (weight == nullptr ||
+          (norm != nullptr && has_heads(weight) && is_vector_of(weight->src[1], size))) &&
          (turn == nullptr ||
           (has_heads(turn) && turn->src[1] == rope->src[1] && turn->src[2] == rope->src[2] &&
            std::ranges::equal(turn->op_params, rope->op_params))) &&

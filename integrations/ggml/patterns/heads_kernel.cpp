@@ -3,6 +3,7 @@
 #include <cubedock/lang.hpp>
 
 #include <bit>
+#include <numeric>
 
 namespace cubedock::ggml {
 namespace {
@@ -18,7 +19,14 @@ struct SetForm {
 /// The same, of all.
 struct HeadsForm {
   std::uint16_t size, pairs;
-  bool is_interleaved, has_divisors, has_ramp, is_one_sequence;
+  std::uint8_t cube_heads;
+  bool is_interleaved, has_divisors, has_ramp;
+};
+
+struct TracedSet {
+  SetForm form;
+  lang::Tensor<> x, y, bias, weight, rows;
+  Real eps;
 };
 
 /// Hands out a kernel's parameters in order.
@@ -37,46 +45,56 @@ class ParameterQueue {
   std::span<const lang::Parameter>::iterator next_;
 };
 
-/// A cube has one head of one token, and a unit has two of its elements.
+/// A cube has a few heads of one token, and a unit has two elements of each.
 class HeadsKernel {
  public:
   explicit HeadsKernel(std::span<const lang::Parameter> all) : given_(all) {
     int first_head = 0;
-    for (std::size_t set = 0; set < most_head_sets; ++set) first_head += trace_set(first_head);
+    for (std::size_t index = 0; index < most_head_sets; ++index) {
+      const TracedSet set{given_.form<SetForm>(), given_.tensor(), given_.tensor(), given_.tensor(),
+                          given_.tensor(),        given_.tensor(), given_.real()};
+      if (set.form.heads == 0) continue;
+      const lang::Index head = lang::cube_pos(0) * form_.cube_heads - first_head;
+      lang::when(head >= 0 && head < set.form.heads, [&] { prepare(set, head); });
+      first_head += set.form.heads;
+    }
   }
 
  private:
-  /// Gives the set's count of heads.
-  int trace_set(int first_head) {
-    const auto form = given_.form<SetForm>();
-    const lang::Tensor<> x = given_.tensor(), y = given_.tensor(), bias = given_.tensor(),
-                         weight = given_.tensor(), rows = given_.tensor();
-    const Real eps = given_.real();
-    if (form.heads == 0) return 0;
-    const lang::Index head = lang::cube_pos(0) - first_head;
-    lang::when(head >= 0 && head < form.heads, [&] {
-      std::vector<Real> pair;
-      for (const lang::Index& at : places_) {
-        const Real value = lang::cast<float>(x(sequence_, token_, head, at));
-        pair.push_back(form.has_bias ? Real{value + bias(head, at)} : value);
-      }
-      if (form.has_norm) {
-        const Real squares = lang::cube_sum(pair[0] * pair[0] + pair[1] * pair[1]);
-        const Real scale = lang::rsqrt(squares / form_.size + eps);
-        for (Real& value : pair) value = value * scale;
-      }
-      for (std::size_t i = 0; i < 2 && form.has_weight; ++i) pair[i] = pair[i] * weight(places_[i]);
-      if (form.is_turned) turn(pair[0], pair[1]);
-      for (std::size_t i = 0; i < 2 && form.saturates; ++i)
-        pair[i] = lang::minimum(lang::maximum(pair[i], -65504), 65504);
+  using Pair = std::array<Real, 2>;
 
-      const lang::Index row = form.has_rows ? lang::cast<std::int64_t>(rows(token_)) : token_;
-      const auto store = [&] {
-        for (std::size_t i = 0; i < 2; ++i) y(sequence_, row, head, places_[i]) = pair[i];
-      };
-      form.has_rows ? lang::when(row >= 0 && row < y.shape(1), store) : store();
+  /// All are loaded first, since y may be x.
+  void prepare(const TracedSet& set, const lang::Index& first_head) const {
+    std::vector<Pair> pairs;
+    pairs.reserve(form_.cube_heads);
+    for (int head = 0; head < form_.cube_heads; ++head)
+      pairs.push_back({load(set, first_head + head, 0), load(set, first_head + head, 1)});
+    for (Pair& pair : pairs) {
+      if (set.form.has_norm) normalize(set, pair);
+      if (set.form.is_turned) turn(pair[0], pair[1]);
+    }
+    const lang::Index row = set.form.has_rows ? lang::cast<std::int64_t>(set.rows(token_)) : token_;
+    lang::when(row >= 0 && row < set.y.shape(1), [&] {
+      for (int head = 0; head < form_.cube_heads; ++head) {
+        for (const int i : {0, 1}) {
+          const Real& value = pairs[head][i];
+          set.y(sequence_, row, first_head + head, places_[i]) =
+              set.form.saturates ? Real{lang::minimum(lang::maximum(value, -65504), 65504)} : value;
+        }
+      }
     });
-    return form.heads;
+  }
+
+  [[nodiscard]] Real load(const TracedSet& set, const lang::Index& head, int i) const {
+    const Real value = lang::cast<float>(set.x(sequence_, token_, head, places_[i]));
+    return set.form.has_bias ? Real{value + set.bias(head, places_[i])} : value;
+  }
+
+  void normalize(const TracedSet& set, Pair& pair) const {
+    const Real squares = lang::cube_sum(pair[0] * pair[0] + pair[1] * pair[1]);
+    const Real scale = lang::rsqrt(squares / form_.size + set.eps);
+    for (const int i : {0, 1})
+      pair[i] = set.form.has_weight ? pair[i] * scale * set.weight(places_[i]) : pair[i] * scale;
   }
 
   void turn(Real& a, Real& b) const {
@@ -110,13 +128,19 @@ class HeadsKernel {
   Real log2_ratio_ = given_.real(), position_scale_ = given_.real(), magnitude_ = given_.real();
   Real unscaled_share_ = given_.real(), ramp_start_ = given_.real(), ramp_length_ = given_.real();
 
-  lang::Index unit_ = lang::unit_pos(), token_ = lang::cube_pos(1);
-  lang::Index sequence_ = form_.is_one_sequence ? lang::Index{0} : lang::cube_pos(2);
+  lang::Index unit_ = lang::unit_pos(), token_ = lang::cube_pos(1), sequence_ = lang::cube_pos(2);
   lang::Value<> is_paired_ = unit_ < form_.pairs;
   std::array<lang::Index, 2> places_{place(0), place(1)};
   Real angle_ = angle();
   Real cosine_ = lang::cos(angle_) * magnitude_, sine_ = lang::sin(angle_) * magnitude_;
 };
+
+/// They share its angles. With few tokens, the device has room for a cube for each.
+std::uint8_t heads_for_a_cube(std::span<const HeadSet> sets) {
+  std::uint64_t count = sets.front().x.shape()[1] >= 64 ? 4 : 1;
+  for (const HeadSet& set : sets) count = std::gcd(count, set.x.shape()[2]);
+  return static_cast<std::uint8_t>(count);
+}
 
 lang::Definition heads_definition() {
   using enum lang::ParameterType::Kind;
@@ -143,10 +167,10 @@ void prepare_heads(const Stream& stream, std::span<const HeadSet> sets, const Ro
 
   const HeadsForm form{static_cast<std::uint16_t>(shape[3]),
                        static_cast<std::uint16_t>(rotation.pairs),
+                       heads_for_a_cube(sets),
                        rotation.is_interleaved,
                        bool{rotation.divisors},
-                       rotation.unscaled_share != 0,
-                       shape[0] == 1};
+                       rotation.unscaled_share != 0};
   std::vector<lang::Argument> arguments{std::bit_cast<std::int64_t>(form),
                                         positions,
                                         any(rotation.divisors),
@@ -173,7 +197,8 @@ void prepare_heads(const Stream& stream, std::span<const HeadSet> sets, const Ro
     all_heads += own.heads;
   }
   kernel.launch(stream,
-                {.cube_count = {all_heads, shape[1], shape[0]}, .cube_size = {form.size / 2U}},
+                {.cube_count = {all_heads / form.cube_heads, shape[1], shape[0]},
+                 .cube_size = {form.size / 2U}},
                 arguments);
 }
 
