@@ -56,6 +56,31 @@ DEVICE_TEST_CASE("wrapped memory is used in place, at any element offset", "[int
   CHECK(device.memory_usage().total.allocations == 0);
 }
 
+DEVICE_TEST_CASE("a guest stream works on a framework's stream, in its memory", "[interop]") {
+  need_native_handles(device);
+  const bool is_on_host = native_device(device).api == "host";
+  const Stream theirs = device.create_stream();
+  if (!is_on_host) wrapped(theirs);
+  std::vector<Tensor> memory;
+  const auto lend = [&](DType dtype, const Shape& shape) {
+    const Tensor& lent = memory.emplace_back(theirs.allocate(dtype, shape));
+    return guest_tensor(device, native_buffer(lent).pointer, {dtype, shape});
+  };
+  const Stream guest = guest_stream(device, is_on_host ? nullptr : native_stream(theirs), lend);
+
+  const Tensor x = guest.allocate(DType::F32, {8, 4096});
+  guest.fill(x, 1);
+  const Tensor product = matmul(guest, x, x.transposed());
+  CHECK(product.shape() == Shape{8, 8});
+  if (is_on_host) guest.synchronize();
+  theirs.synchronize();
+  CHECK(holds_only(theirs, memory.at(1), 4096));
+  CHECK(device.memory_usage().total.allocations == memory.size());
+  if (is_on_host) return;
+  CHECK_THROWS_WITH(guest.fill(memory[0], 1), ContainsSubstring("only guest tensors"));
+  CHECK_THROWS_WITH(guest.create_event(), ContainsSubstring("on a guest stream"));
+}
+
 DEVICE_TEST_CASE("a copy between two runtimes may not overlap", "[interop]") {
   need_native_handles(device);
   const Stream stream = device.create_stream();

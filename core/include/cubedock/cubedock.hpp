@@ -14,6 +14,7 @@
 #include <cubedock/expression.hpp>
 #include <cubedock/facts.hpp>
 #include <cubedock/fusion.hpp>
+#include <cubedock/guest.hpp>
 #include <cubedock/index.hpp>
 #include <cubedock/interop.hpp>
 #include <cubedock/interrupt.hpp>

@@ -4,6 +4,7 @@
 #include "support/access.hpp"
 #include "support/fail.hpp"
 
+#include <cubedock/guest.hpp>
 #include <cubedock/interop.hpp>
 
 #include <boost/container/small_vector.hpp>
@@ -106,6 +107,18 @@ Buffer wrap_buffer(const Device& device, const NativeBuffer& memory,
 
 Stream wrap_stream(const Device& device, void* native_stream) {
   return Access::make<Stream>(std::make_shared<StreamState>(Access::state(device), native_stream));
+}
+
+Tensor guest_tensor(const Device& device, void* pointer, TensorLayout layout) {
+  const std::uint64_t span = view_of(layout).span();
+  Buffer buffer =
+      guest_memory(Access::state(device), {pointer, span != 0 ? layout.offset + span : 0});
+  return {std::move(buffer), std::move(layout)};
+}
+
+Stream guest_stream(const Device& device, void* native_stream, GuestAllocator allocate) {
+  return Access::make<Stream>(
+      std::make_shared<StreamState>(Access::state(device), native_stream, std::move(allocate)));
 }
 
 }  // namespace cubedock

@@ -91,8 +91,9 @@ Buffer Stream::allocate(std::uint64_t size, Lifetime lifetime) const {
 }
 
 Tensor Stream::allocate(DType dtype, const Shape& shape, Lifetime lifetime) const {
+  if (const GuestAllocator& theirs = held(state_)->guest_allocator()) return theirs(dtype, shape);
   TensorLayout layout{dtype, shape};
-  if (const MemoryConfig& memory = held(state_)->device().settings.memory;
+  if (const MemoryConfig& memory = state_->device().settings.memory;
       memory.layout == MemoryLayout::Pitched) {
     const PitchedMemoryLayoutPolicy policy{state_->driver().info.alignment, memory.pitch_alignment};
     layout.strides = policy.strides({dtype, shape});

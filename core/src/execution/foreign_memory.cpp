@@ -39,7 +39,8 @@ class Loan {
 struct WrappedBlock final : ForeignBlock {
   void release() noexcept override {
     writes.add(reads);
-    device->retirement.add(writes, std::move(loan), size);
+    // A guest's has no uses, and must not make the retirement put fences into streams.
+    if (shared != nullptr || !writes.empty()) device->retirement.add(writes, std::move(loan), size);
     delete this;
   }
 
@@ -48,10 +49,8 @@ struct WrappedBlock final : ForeignBlock {
   Page whole;
 };
 
-}  // namespace
-
-Buffer wrap_memory(const std::shared_ptr<DeviceContext>& device, const NativeBuffer& memory,
-                   std::function<void()> release) {
+Buffer wrap_unordered(const std::shared_ptr<DeviceContext>& device, const NativeBuffer& memory,
+                      std::function<void()> release) {
   const Driver& driver = device->driver;
   const auto& native = driver.require(driver.native_handles, "native handles");
   if (native.wrap_memory == nullptr) driver.fail_without("wrapping memory");
@@ -67,7 +66,6 @@ Buffer wrap_memory(const std::shared_ptr<DeviceContext>& device, const NativeBuf
   const std::uint64_t size = saturating_add(offset, memory.size);
   if (size > max_size) reject("wrap_buffer: {} bytes are too many: the limit is 2^60", memory.size);
 
-  device->retirement.keep_pace();
   auto block = std::make_unique<WrappedBlock>();
   RawMemory& raw = block->whole.memory;
   driver.call("wrap memory", native.wrap_memory, driver.device(),
@@ -85,8 +83,28 @@ Buffer wrap_memory(const std::shared_ptr<DeviceContext>& device, const NativeBuf
   block->size = block->requested = memory.size;
   block->manager = &device->memory;
   block->references = 1;
-  device->ordering.share(*block);
   return Access::make<Buffer>(static_cast<Block*>(block.release()));
+}
+
+}  // namespace
+
+Buffer wrap_memory(const std::shared_ptr<DeviceContext>& device, const NativeBuffer& memory,
+                   std::function<void()> release) {
+  device->retirement.keep_pace();
+  Buffer buffer = wrap_unordered(device, memory, std::move(release));
+  if (Block* block = Access::block(buffer)) device->ordering.share(*block);
+  return buffer;
+}
+
+Buffer guest_memory(const std::shared_ptr<DeviceContext>& device, const NativeBuffer& memory) {
+  return wrap_unordered(device, memory, {});
+}
+
+Owned<cubedock_stream> wrap_native_stream(const Driver& driver, void* native) {
+  const auto& handles = driver.require(driver.native_handles, "native handles");
+  if (handles.wrap_stream == nullptr) driver.fail_without("wrapping a stream");
+  return driver.create("wrap a stream", driver.table.destroy_stream, handles.wrap_stream,
+                       driver.device(), native);
 }
 
 }  // namespace cubedock::detail

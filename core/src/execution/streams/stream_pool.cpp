@@ -1,5 +1,7 @@
 #include "execution/streams/stream_pool.hpp"
 
+#include "execution/foreign_memory.hpp"
+
 #include <cubedock/interrupt.hpp>
 
 #include <algorithm>
@@ -56,10 +58,7 @@ DeviceStream* StreamPool::try_borrow() {
 }
 
 DeviceStream& StreamPool::borrow_over(void* native) {
-  const auto& handles = driver_.require(driver_.native_handles, "native handles");
-  if (handles.wrap_stream == nullptr) driver_.fail_without("wrapping a stream");
-  Owned<cubedock_stream> handle = driver_.create("wrap a stream", driver_.table.destroy_stream,
-                                                 handles.wrap_stream, driver_.device(), native);
+  Owned<cubedock_stream> handle = wrap_native_stream(driver_, native);
 
   const std::scoped_lock lock{mutex_};
   // To follow a busy spare costs nothing where its native stream is the same one.

@@ -1,5 +1,6 @@
 #include "execution/streams/stream_state.hpp"
 
+#include "execution/foreign_memory.hpp"
 #include "execution/streams/command_list.hpp"
 #include "support/access.hpp"
 #include "support/fail.hpp"
@@ -93,19 +94,35 @@ StreamState::StreamState(std::shared_ptr<DeviceContext> device, void* native)
       device_stream_(&device_->streams.borrow_over(native)),
       stream_id_(device_stream_->id()) {}
 
+StreamState::StreamState(std::shared_ptr<DeviceContext> device, void* native,
+                         GuestAllocator allocate)
+    : device_(std::move(device)),
+      slots_(slots_of(driver())),
+      guest_allocator_(std::move(allocate)) {
+  if (!guest_allocator_) reject("a guest stream needs an allocator");
+  if (driver().native_device().api == "host") {
+    device_stream_ = &device_->streams.borrow();
+    stream_id_ = device_stream_->id();
+    return;
+  }
+  recording_ = std::make_unique<Recording>();
+  recording_->recorder = wrap_native_stream(driver(), native);
+}
+
 StreamState::~StreamState() {
   if (device_stream_ != nullptr) device_->streams.give_back(*device_stream_);
 }
 
 DeviceStream& StreamState::device_stream(std::string_view operation) const {
   if (device_stream_ == nullptr) {
-    fail(ErrorCode::Unsupported, "{} cannot be recorded in a graph", operation);
+    fail(ErrorCode::Unsupported, "{} cannot be {}", operation,
+         guest_allocator_ ? "on a guest stream" : "recorded in a graph");
   }
   return *device_stream_;
 }
 
 Buffer StreamState::allocate_scratch(std::uint64_t size) {
-  if (device_stream_ != nullptr) return allocate(size);
+  if (device_stream_ != nullptr || guest_allocator_) return allocate(size);
   const std::scoped_lock lock{recording_mutex_};
   Buffer& scratch = recording().scratch;
   if (scratch.size() < size) scratch = allocate(size);
@@ -127,6 +144,11 @@ Command StreamState::begin(const CommandLabel& label, std::span<const BlockAcces
   std::unique_lock lock{recording_mutex_};
   Recording& recorded = recording();
   for (const auto& [block, writes] : accesses) {
+    if (guest_allocator_) {
+      if (block->pool != nullptr || block->shared != nullptr)
+        reject("a guest stream takes only guest tensors");
+      continue;
+    }
     const auto [entry, is_new] = recorded.written.try_emplace(block, writes);
     if (is_new) recorded.buffers.push_back(share(block));
     entry->second |= writes;
@@ -137,6 +159,13 @@ Command StreamState::begin(const CommandLabel& label, std::span<const BlockAcces
 
 void StreamState::after_running(Sequel sequel) {
   if (device_stream_ != nullptr) return sequel(*this);
+  if (guest_allocator_) {
+    void* native = nullptr;
+    driver().call("give a native stream", driver().native_handles->stream,
+                  recording().recorder.get(), &native);
+    StreamState ordinary{device_, native};
+    return sequel(ordinary);
+  }
   const std::scoped_lock lock{recording_mutex_};
   recording().sequels.push_back(std::move(sequel));
 }

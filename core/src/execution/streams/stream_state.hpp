@@ -7,6 +7,7 @@
 #include "execution/timeline/clock.hpp"
 
 #include <cubedock/buffer.hpp>
+#include <cubedock/guest.hpp>
 
 #include <functional>
 #include <map>
@@ -71,7 +72,8 @@ struct GraphState {
   std::shared_ptr<const CommandList> list;  ///< In its place, where the plugin has no graphs.
 };
 
-/// The state behind a `Stream`. It has a `DeviceStream` on loan, or else records a graph.
+/// The state behind a `Stream`. It has a `DeviceStream` on loan, or else records a graph. A guest
+/// on a GPU is a recording that never ends, and whose commands go to someone else's stream.
 class StreamState {
  public:
   enum class Mode : std::uint8_t { Run, Record };
@@ -79,6 +81,8 @@ class StreamState {
   StreamState(std::shared_ptr<DeviceContext> device, Mode mode);
   /// Over someone else's stream.
   StreamState(std::shared_ptr<DeviceContext> device, void* native);
+  /// See `guest_stream`.
+  StreamState(std::shared_ptr<DeviceContext> device, void* native, GuestAllocator allocate);
   StreamState(const StreamState&) = delete;
   StreamState& operator=(const StreamState&) = delete;
   ~StreamState();
@@ -89,9 +93,16 @@ class StreamState {
   /// Throws, naming `operation`, on a stream that records.
   [[nodiscard]] DeviceStream& device_stream(std::string_view operation) const;
   /// Whether it records for a plugin that has no graphs, and so has no stream of the plugin's.
-  [[nodiscard]] bool records_list() const { return device_stream_ == nullptr && !driver().graphs; }
+  [[nodiscard]] bool records_list() const {
+    return device_stream_ == nullptr && !driver().graphs && !guest_allocator_;
+  }
+  /// Empty unless it is a guest.
+  [[nodiscard]] const GuestAllocator& guest_allocator() const { return guest_allocator_; }
 
   [[nodiscard]] Buffer allocate(std::uint64_t size, Lifetime lifetime = Lifetime::Transient) const {
+    if (guest_allocator_) [[unlikely]] {
+      return guest_allocator_(DType::U8, {size}).buffer();
+    }
     return device_->memory.allocate(size, stream_id_, lifetime);
   }
   /// Memory for one command's own use. The commands of a graph share theirs.
@@ -131,6 +142,7 @@ class StreamState {
   StreamId stream_id_ = 0;
   std::mutex recording_mutex_;
   std::unique_ptr<Recording> recording_;
+  GuestAllocator guest_allocator_;
 };
 
 void replay(StreamState& stream, const GraphState& graph);
