@@ -7,7 +7,7 @@ include(../cuda_hip/CudaHip.cmake)
 include(Fatbin.cmake)
 
 cubedock_add_plugin(cubedock_cuda ${cubedock_cuda_hip_sources}
-                    memory.cpp modules.cpp plugin.cpp vendor.cpp matmul/catalog.cpp matmul/mma.cpp matmul/shallow.cpp)
+                    foreign_stream.cpp memory.cpp modules.cpp plugin.cpp vendor.cpp matmul/catalog.cpp matmul/mma.cpp matmul/shallow.cpp)
 target_include_directories(cubedock_cuda PRIVATE .)
 target_include_directories(cubedock_cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(cubedock_cuda PRIVATE cubedock_gpu_code)

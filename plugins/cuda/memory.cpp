@@ -1,5 +1,6 @@
 #include "memory.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <span>
 
@@ -46,7 +47,12 @@ std::uint64_t granule_size(const Context& context) {
   const CUmemAllocationProp properties = device_memory(context);
   std::size_t size = 0;
   context.driver.get_granule_size(&size, &properties, CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
-  return size;
+  // Each granule costs the driver some 40 microseconds whatever its size, so a large card has
+  // larger ones.
+  constexpr std::uint64_t most_granules = 16384;
+  std::size_t memory_size = 0;
+  context.driver.get_memory_size(&memory_size, context.driver.device_at(context.ordinal()));
+  return std::max(size, std::bit_ceil(memory_size / most_granules));
 }
 
 AddressRange::AddressRange(const Context& context, std::uint64_t size)
@@ -69,6 +75,7 @@ AddressRange::~AddressRange() {
 
 void AddressRange::commit(std::uint64_t offset, std::uint64_t size) {
   const Context::Scope scope{context_};
+  const OutsideCapture outside{context_.driver};
   try {
     for (std::uint64_t at = offset; at < offset + size; at += granule_size_) map_granule(at);
     grant_access(offset, size);
@@ -103,6 +110,7 @@ void AddressRange::grant_access(std::uint64_t offset, std::uint64_t size) const 
 }
 
 Result AddressRange::unmap(std::uint64_t offset, std::uint64_t size) noexcept {
+  const OutsideCapture outside{context_.driver};
   for (std::uint64_t at = offset; at < offset + size; at += granule_size_) {
     if (!mapped_[at / granule_size_]) continue;
     const Result result = context_.driver.unmap.unchecked(start_ + at, granule_size_);

@@ -1,6 +1,7 @@
 // The backend for NVIDIA cards. Streams, graphs and the portable kernels are in plugins/cuda_hip.
 #include "cuda_hip/backend.hpp"
 #include "cuda_hip/exported_device.hpp"
+#include "foreign_stream.hpp"
 #include "matmul/catalog.hpp"
 #include "memory.hpp"
 
@@ -24,6 +25,10 @@ class CudaDevice final : public ExportedDevice {
     return std::make_unique<AddressRange>(device_.context(), size);
   }
 
+  [[nodiscard]] std::unique_ptr<sdk::Stream> wrap_stream(void* native) override {
+    return std::make_unique<ForeignStream>(device_, checked_stream(native), graph_counters_);
+  }
+
   [[nodiscard]] sdk::MatmulKernels create_matmul_kernels() override {
     return make_kernels(device_);
   }
@@ -32,6 +37,9 @@ class CudaDevice final : public ExportedDevice {
     std::map<std::string, sdk::OperationKernels> kernels;
     return kernels;
   }
+
+ private:
+  GraphCounters graph_counters_{device_};
 };
 
 }  // namespace

@@ -52,6 +52,14 @@ struct Vendor : sdk::Object {
   CUBEDOCK_CALL(set_access, cuMemSetAccess);
 
   CUBEDOCK_CALL(get_capture_status, cuStreamIsCapturing);
+#if CUDA_VERSION >= 13000
+  CUBEDOCK_CALL(get_capture, cuStreamGetCaptureInfo);
+#else
+  CUBEDOCK_CALL(get_capture, cuStreamGetCaptureInfo_v3);
+#endif
+  CUBEDOCK_CALL(exchange_capture_mode, cuThreadExchangeStreamCaptureMode);
+  CUBEDOCK_CALL(create_user_object, cuUserObjectCreate);
+  CUBEDOCK_CALL(retain_user_object, cuGraphRetainUserObject);
   CUBEDOCK_CALL(get_nodes, cuGraphGetNodes);
   CUBEDOCK_CALL(get_kernel_node, cuGraphKernelNodeGetParams);
   CUBEDOCK_CALL(set_kernel_node, cuGraphExecKernelNodeSetParams);
@@ -62,6 +70,22 @@ struct Vendor : sdk::Object {
   CUBEDOCK_CALL(max_active_clusters, cuOccupancyMaxActiveClusters);
   CUBEDOCK_CALL(encode_tensor_map, cuTensorMapEncodeTiled);
   CUBEDOCK_CALL(replace_tensor_map_address, cuTensorMapReplaceAddress);
+};
+
+/// While other code captures a graph, the driver takes any thread's allocation or wait for a
+/// mistake, and spoils the capture. This tells it that the calling thread's are meant.
+class OutsideCapture {
+ public:
+  explicit OutsideCapture(const Vendor& driver) noexcept : driver_(driver) { exchange(); }
+  OutsideCapture(const OutsideCapture&) = delete;
+  OutsideCapture& operator=(const OutsideCapture&) = delete;
+  ~OutsideCapture() { exchange(); }
+
+ private:
+  void exchange() noexcept { driver_.exchange_capture_mode.unchecked(&mode_); }
+
+  const Vendor& driver_;
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
 
 }  // namespace cubedock::gpu

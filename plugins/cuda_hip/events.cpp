@@ -12,6 +12,7 @@ void Fence::record(StreamHandle stream) {
 
 bool Fence::reached() {
   const Context::Scope scope{event_.context()};
+  const OutsideCapture outside{event_.context().driver};
   const auto& query = event_.context().driver.query_event;
   const Result result = query.unchecked(event_.get());
   if (result == Driver::not_ready) return false;
@@ -21,6 +22,7 @@ bool Fence::reached() {
 
 void Fence::wait() {
   const Context::Scope scope{event_.context()};
+  const OutsideCapture outside{event_.context().driver};
   const auto& wait = event_.context().driver.wait_for_event;
   // A handle in a static object outlives the driver, and then nothing is left to wait for.
   const Result result = wait.unchecked(event_.get());

@@ -47,6 +47,10 @@ std::unique_ptr<sdk::Memory> ExportedDevice::wrap_memory(std::uint64_t address,
 }
 
 std::unique_ptr<sdk::Stream> ExportedDevice::wrap_stream(void* native) {
+  return std::make_unique<Stream>(device_, checked_stream(native));
+}
+
+StreamHandle ExportedDevice::checked_stream(void* native) const {
   // Both vendors have these two besides null.
   constexpr std::uintptr_t legacy_stream = 1, per_thread_stream = 2;
   const auto number = std::bit_cast<std::uintptr_t>(native);
@@ -59,7 +63,7 @@ std::unique_ptr<sdk::Stream> ExportedDevice::wrap_stream(void* native) {
   if (number > legacy_stream && !device_.context().owns(stream)) {
     throw Error(ErrorCode::InvalidArgument, "the stream belongs to another device or context");
   }
-  return std::make_unique<Stream>(device_, stream);
+  return stream;
 }
 
 }  // namespace cubedock::gpu

@@ -28,6 +28,9 @@ class ExportedDevice : public sdk::Device {
   [[nodiscard]] std::unique_ptr<sdk::Stream> wrap_stream(void* native) override;
 
  protected:
+  /// Throws for one that the device cannot use.
+  [[nodiscard]] StreamHandle checked_stream(void* native) const;
+
   gpu::Device device_;
 };
 

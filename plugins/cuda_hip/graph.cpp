@@ -19,6 +19,7 @@ Graph::~Graph() {
   if (!counters_) return;
   // The driver keeps a graph until its replays end, but knows nothing of the memory that they use.
   const Context::Scope scope{executable_.context()};
+  const OutsideCapture outside{executable_.context().driver};
   static_cast<void>(
       executable_.context().driver.wait_for_event.unchecked(last_replay_.event().get()));
 }

@@ -18,6 +18,7 @@ class Owned {
         Arguments... arguments)
       : context_(context), destroy_(destroy) {
     const Context::Scope scope{context_};
+    const OutsideCapture outside{context_.driver};
     create(&handle_, arguments...);
   }
 
@@ -27,6 +28,7 @@ class Owned {
   /// A failure is dropped: it means that the device is lost or the process is ending.
   ~Owned() {
     const Context::Scope scope{context_};
+    const OutsideCapture outside{context_.driver};
     static_cast<void>(destroy_.unchecked(handle_));
   }
 

@@ -49,9 +49,8 @@ void Stream::replay(sdk::Graph& graph) { static_cast<Graph&>(graph).replay(handl
 
 std::uint32_t* Stream::counters() {
   if (!counters_) {
-    constexpr std::uint64_t size = counter_count * sizeof(std::uint32_t);
-    auto memory = std::make_shared<DeviceMemory>(device_.context(), size);
-    clear(memory->base(), size);
+    auto memory = std::make_shared<DeviceMemory>(device_.context(), counters_size);
+    clear(memory->base(), counters_size);
     counters_ = std::move(memory);
   }
   return reinterpret_cast<std::uint32_t*>(counters_->base());

@@ -15,6 +15,7 @@ namespace cubedock::gpu {
 class Stream : public sdk::Stream {
  public:
   static constexpr std::uint64_t counter_count = 16384;
+  static constexpr std::uint64_t counters_size = counter_count * sizeof(std::uint32_t);
 
   explicit Stream(Device& device);
   /// Over someone else's, which it never destroys.
@@ -45,7 +46,7 @@ class Stream : public sdk::Stream {
 
   /// `counter_count` zeros in device memory that only this stream's kernels use, so that the cubes
   /// of one launch can count their arrivals. A kernel leaves them zero.
-  [[nodiscard]] std::uint32_t* counters();
+  [[nodiscard]] virtual std::uint32_t* counters();
 
   /// Zeroes memory before any later command runs. It is never part of a recording.
   virtual void clear(std::byte* memory, std::uint64_t size);

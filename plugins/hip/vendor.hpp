@@ -59,4 +59,9 @@ struct Vendor : sdk::Object {
   CUBEDOCK_CALL(set_current_device, hipSetDevice);
 };
 
+/// The plugin makes no provision for other code's captures.
+struct OutsideCapture {
+  explicit OutsideCapture(const Vendor& /*driver*/) noexcept {}
+};
+
 }  // namespace cubedock::gpu

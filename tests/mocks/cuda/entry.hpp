@@ -31,6 +31,14 @@ inline CUresult in_context(const std::function<void(Machine&)>& body) {
   });
 }
 
+inline thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+
+/// For what the driver calls potentially unsafe.
+inline Machine& unsafely(Machine& machine) {
+  if (capture_mode != CU_STREAM_CAPTURE_MODE_RELAXED) machine.refuse_during_strict_captures();
+  return machine;
+}
+
 /// The only contexts are the devices' primary ones.
 inline CUcontext context_of(int device) {
   return std::bit_cast<CUcontext>(std::int64_t{device} + 1);

@@ -28,20 +28,23 @@ void check_tensor_map(const Machine& machine, const CUtensorMap* map, const void
 }  // namespace
 
 CUresult cuMemAlloc(CUdeviceptr* address, std::size_t size) {
-  return in_context([&](Machine& m) { *address = m.memory.allocate(current_device(), size); });
+  return in_context(
+      [&](Machine& m) { *address = unsafely(m).memory.allocate(current_device(), size); });
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
-  return releasing([&](Machine& m) { m.memory.free(address, false); });
+  return releasing([&](Machine& m) { unsafely(m).memory.free(address, false); });
 }
 
 CUresult cuMemHostAlloc(void** pointer, std::size_t size, unsigned) {
-  return in_context(
-      [&](Machine& m) { *pointer = std::bit_cast<void*>(m.memory.allocate(host, size)); });
+  return in_context([&](Machine& m) {
+    *pointer = std::bit_cast<void*>(unsafely(m).memory.allocate(host, size));
+  });
 }
 
 CUresult cuMemFreeHost(void* pointer) {
-  return releasing([&](Machine& m) { m.memory.free(std::bit_cast<Address>(pointer), true); });
+  return releasing(
+      [&](Machine& m) { unsafely(m).memory.free(std::bit_cast<Address>(pointer), true); });
 }
 
 CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {

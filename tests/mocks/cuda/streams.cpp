@@ -57,11 +57,11 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
 }
 
 CUresult cuEventQuery(CUevent event) {
-  return in_context([&](Machine& m) { m.query(m.objects.get<Event>(event)); });
+  return in_context([&](Machine& m) { unsafely(m).query(m.objects.get<Event>(event)); });
 }
 
 CUresult cuEventSynchronize(CUevent event) {
-  return in_context([&](Machine& m) { m.synchronize(m.objects.get<Event>(event)); });
+  return in_context([&](Machine& m) { unsafely(m).synchronize(m.objects.get<Event>(event)); });
 }
 
 CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
@@ -70,8 +70,52 @@ CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
   });
 }
 
-CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
-  return in_context([&](Machine& m) { m.begin_capture(m.objects.get<Stream>(stream)); });
+CUresult cuCtxSynchronize() {
+  return in_context([&](Machine& m) { unsafely(m).run_all(); });
+}
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
+  return in_context([&](Machine& m) {
+    m.begin_capture(m.objects.get<Stream>(stream), mode == CU_STREAM_CAPTURE_MODE_RELAXED);
+  });
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  std::swap(*mode, capture_mode);
+  return CUDA_SUCCESS;
+}
+
+// Until the capture ends, the stream's handle stands for its graph.
+CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id,
+                                CUgraph* graph, const CUgraphNode**, const CUgraphEdgeData**,
+                                std::size_t*) {
+  const CUresult result = cuStreamIsCapturing(stream, status);
+  if (result != CUDA_SUCCESS || *status == CU_STREAM_CAPTURE_STATUS_NONE) return result;
+  return in_context([&](Machine& m) {
+    *id = m.stream(stream).capture_id;
+    give(graph, m.stream(stream));
+  });
+}
+
+CUresult cuUserObjectCreate(CUuserObject* handle, void* pointer, CUhostFn destroy, unsigned count,
+                            unsigned flags) {
+  return in_context([&](Machine& m) {
+    require(flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC, "a user object has the one flag");
+    require(count == 1, "the mock's user objects have one reference", Status::NotSupported);
+    auto& object = m.objects.create<UserObject>(current_device());
+    object.reference = {pointer, destroy};
+    give(handle, object);
+  });
+}
+
+CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned, unsigned flags) {
+  return in_context([&](Machine& m) {
+    require(flags == CU_GRAPH_USER_OBJECT_MOVE, "the reference moves", Status::NotSupported);
+    auto& captured = m.objects.get<Stream>(graph).captured;
+    require(captured.has_value(), "the graph is being captured", Status::NotSupported);
+    captured->push_back({[kept = m.objects.get<UserObject>(object).reference] {}});
+    m.objects.destroy<UserObject>(object);
+  });
 }
 
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {

@@ -132,14 +132,23 @@ float Machine::milliseconds_between(const Event& start, const Event& end) const 
   return Milliseconds{*end.recorded->finished_at - *start.recorded->finished_at}.count();
 }
 
-void Machine::begin_capture(Stream& stream) {
+void Machine::begin_capture(Stream& stream, bool is_relaxed) {
   require(!stream.captured, "a stream captures one graph at a time", Status::IllegalState);
   stream.captured.emplace();
   stream.is_capture_spoiled = false;
+  stream.capture_id = ++captures_;
+  if (!is_relaxed) strict_captures_.insert(&stream);
+}
+
+void Machine::refuse_during_strict_captures() {
+  for (Stream* stream : strict_captures_) stream->is_capture_spoiled = true;
+  require(strict_captures_.empty(), "nothing allocates, frees or waits during a strict capture",
+          Status::CaptureUnsupported);
 }
 
 Graph& Machine::end_capture(Stream& stream) {
   require(stream.captured.has_value(), "the stream is capturing", Status::IllegalState);
+  strict_captures_.erase(&stream);
   std::vector<Node> nodes = *std::exchange(stream.captured, std::nullopt);
   require(!stream.is_capture_spoiled, "no call failed in the capture", Status::CaptureInvalidated);
   auto& graph = objects.create<Graph>(stream.device);

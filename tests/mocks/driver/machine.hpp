@@ -5,6 +5,7 @@
 #include "driver/objects.hpp"
 
 #include <deque>
+#include <set>
 
 namespace cubedock::mock {
 
@@ -37,7 +38,10 @@ class Machine {
   void synchronize(const Event& event);
   [[nodiscard]] float milliseconds_between(const Event& start, const Event& end) const;
 
-  void begin_capture(Stream& stream);
+  /// Unless `is_relaxed`, it lets no thread make an unsafe call meanwhile.
+  void begin_capture(Stream& stream, bool is_relaxed = true);
+  /// For an allocation, a release or a wait, by a thread that has not said that it means it.
+  void refuse_during_strict_captures();
   [[nodiscard]] Graph& end_capture(Stream& stream);
   [[nodiscard]] Executable& instantiate(const Graph& graph);
   void replay(Stream& stream, const Executable& executable);
@@ -46,6 +50,7 @@ class Machine {
   void unload(const void* module);
 
   void hold(bool is_held);
+  void run_all();
   /// After a fault, as the vendors say, only a new process can go on.
   void require_health() const;
 
@@ -59,10 +64,11 @@ class Machine {
  private:
   void issue(Stream& stream, Node node, const std::shared_ptr<Command>& also_after = nullptr);
   void run(Command& command);
-  void run_all();
 
   std::map<int, Stream> default_streams_;
   std::vector<std::shared_ptr<Command>> pending_;
+  std::set<Stream*> strict_captures_;
+  std::uint64_t captures_ = 0;
   bool is_held_ = false;
 };
 

@@ -60,6 +60,7 @@ struct Stream final : Object {
   std::shared_ptr<Command> last;
   std::optional<std::vector<Node>> captured;
   bool is_capture_spoiled = false;
+  std::uint64_t capture_id = 0;
 };
 
 struct Event final : Object {
@@ -74,6 +75,11 @@ struct Graph final : Object {
 struct Executable final : Object {
   std::vector<Node> nodes;
   const Node* originals = nullptr;  ///< The graph's, whose addresses are the nodes' handles.
+};
+
+/// A graph's reference calls the program's function once the graph and all its work are gone.
+struct UserObject final : Object {
+  std::shared_ptr<void> reference;
 };
 
 struct PhysicalHandle final : Object {
