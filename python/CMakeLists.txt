@@ -12,6 +12,7 @@ nanobind_add_module(cubedock_python
   native/exchange.cpp
   native/formulas.cpp
   native/gil.cpp
+  native/guest.cpp
   native/index.cpp
   native/interop.cpp
   native/lang.cpp
@@ -24,8 +25,9 @@ nanobind_add_module(cubedock_python
   native/rope.cpp
   native/attention.cpp
   native/scan.cpp
-  native/torch_allocator.cpp)
-target_link_libraries(cubedock_python PRIVATE cubedock::cubedock)
+  native/torch_allocator.cpp
+  native/torch_graphs.cpp)
+target_link_libraries(cubedock_python PRIVATE cubedock::cubedock ${CMAKE_DL_LIBS})
 
 # With PYTHONPATH=<build>/python, the package runs from the build tree.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/cubedock)
@@ -34,6 +36,7 @@ set_target_properties(cubedock_python PROPERTIES
 file(MAKE_DIRECTORY ${package})
 file(GLOB sources CONFIGURE_DEPENDS cubedock/*.py cubedock/*.pyi cubedock/py.typed)
 foreach(source IN ITEMS ${sources} ${CMAKE_CURRENT_SOURCE_DIR}/cubedock/lang
+                        ${CMAKE_CURRENT_SOURCE_DIR}/cubedock/torch
                         ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${PROJECT_SOURCE_DIR}/core/include)
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)

@@ -3,6 +3,9 @@
 >>> product = cubedock.matmul(a, b)
 """
 
+from importlib import import_module as _import_module
+from types import ModuleType as _ModuleType
+
 from . import _elementwise, _index, _native, _sort, _wiring, lang, random
 from ._accesses import reads, writes
 from ._attention import attention
@@ -79,7 +82,7 @@ from ._shaping import broadcast_to, concat, expand_dims, permute_dims, reshape, 
 from ._sort import *  # noqa: F403
 from ._stream import Graph, PendingDownload, Stream
 from ._tensor import Tensor
-from ._torch import install_torch_allocator
+from ._torch_allocator import install_torch_allocator
 
 _wiring.wire_tensors()
 
@@ -194,3 +197,10 @@ __all__ = [
 __all__ += _elementwise.__all__
 __all__ += _index.__all__
 __all__ += _sort.__all__
+
+
+def __getattr__(name: str) -> _ModuleType:
+    """`cubedock.torch` is imported once it is asked for, since it imports PyTorch."""
+    if name != "torch":
+        raise AttributeError(f"module 'cubedock' has no attribute {name!r}")
+    return _import_module("cubedock.torch")

@@ -3,13 +3,16 @@
 from typing import Any
 
 from . import _native
+from ._compiling import compilable
 from ._dtypes import unsigned
+from ._guests import autocast
 from ._operate import operate
 from ._quantized import QuantizedTensor
 from ._runtime import Device
 from ._stream import Stream
 
 
+@compilable
 def attention(
     q: Any,
     k: Any,
@@ -43,6 +46,8 @@ def attention(
     kv_lengths: for each sequence, how many of its keys it has.
     block_table: for each sequence, its pages. `k` and `v` are then [pages, heads, page_size, size].
     """
+    if out is None:
+        q, k, v, mask = autocast(q, k, v, mask)
     options = {"mask": mask, "sinks": sinks, "kv_lengths": kv_lengths, "block_table": block_table}
     blocks = [x._handle if isinstance(x, QuantizedTensor) else None for x in (k, v)]
     k, v = (x._memory if isinstance(x, QuantizedTensor) else x for x in (k, v))

@@ -8,11 +8,12 @@ import numpy as np
 
 from . import _native
 from ._choice import choose_stream
+from ._compiling import compilable
 from ._dtypes import FROM_NUMPY, DTypeLike, ShapeLike, dtype_from
 from ._errors import InvalidArgumentError
 from ._foreign import ArrayLike
 from ._interop import typed_source
-from ._operands import check_fits
+from ._operands import check_fits, type_of
 from ._operate import operate
 from ._records import DType
 from ._runtime import Device
@@ -128,6 +129,7 @@ def ones_like(
     return full_like(x, 1, dtype=dtype, device=device, stream=stream)
 
 
+@compilable
 def arange(
     start: float,
     /,
@@ -163,6 +165,7 @@ def _bound(number: Any) -> int | float:
     return whole
 
 
+@compilable
 def astype(
     x: ArrayLike,
     dtype: DTypeLike,
@@ -188,7 +191,7 @@ def astype(
 
 
 def _check_out_type(name: str, out: Any, dtype: DType | None) -> None:
-    if out is not None and dtype is not None and (own := Source(out).typed.dtype) != dtype:
+    if out is not None and dtype is not None and (own := type_of(out)) != dtype:
         raise InvalidArgumentError(f"{name}: out is {own}, not {dtype}")
 
 

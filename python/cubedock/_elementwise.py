@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 import numpy as np
 
 from . import _native
+from ._compiling import compilable
 from ._dtypes import AS_WORD, INTEGER_RANGES, DTypeLike, dtype_from
 from ._errors import InvalidArgumentError
 from ._foreign import ArrayLike
@@ -71,7 +72,7 @@ def _map(
 def _named(function: _Function, name: str, summary: str) -> _Function:
     function.__name__ = function.__qualname__ = name
     function.__doc__ = summary
-    return function
+    return compilable(function)
 
 
 def _unary(name: str, summary: str) -> Unary:

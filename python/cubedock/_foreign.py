@@ -106,11 +106,12 @@ class ForeignArray:
         """
         library = library_of(type(source))
         given, source = source, library.resolved(source)
+        exported = library.exportable(source)
         with contextlib.nullcontext() if place == HOST else library.make_current(place):
             try:
-                sealed = source.__dlpack__(stream=stream, max_version=(1, 1))
+                sealed = exported.__dlpack__(stream=stream, max_version=(1, 1))
             except TypeError:
-                sealed = source.__dlpack__(stream=stream)
+                sealed = exported.__dlpack__(stream=stream)
         capsule = _native.open_capsule(sealed)
         dtype = capsule.dtype
         shape = tuple(capsule.shape)

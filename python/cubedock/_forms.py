@@ -5,9 +5,9 @@ extent of 1. The function may have dropped that axis, and then the two see diffe
 """
 
 import functools
+import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
-
-import numpy as np
 
 from ._errors import InvalidArgumentError, UnsupportedError
 
@@ -21,18 +21,29 @@ class Form(NamedTuple):
     """Whether the function's last axis is the kernel's last but one."""
 
 
-def _broadcast(name: str, shapes: list[tuple[int, ...]]) -> tuple[int, ...]:
+def broadcast(name: str, shapes: Sequence[Sequence[int]]) -> tuple[int, ...]:
+    """It only compares the extents, which under `torch.compile` may be symbols."""
+    common: list[int] = []
+    for extents in itertools.zip_longest(*(shape[::-1] for shape in shapes), fillvalue=1):
+        first, *others = [extent for extent in extents if extent != 1] or [1]
+        if any(extent != first for extent in others):
+            listed = " and ".join(str(list(shape)) for shape in shapes)
+            raise InvalidArgumentError(f"{name}: the shapes {listed} do not broadcast")
+        common.append(first)
+    return tuple(common[::-1])
+
+
+def joined(name: str, *forms: Form) -> Form:
+    """Of an elementwise function of these."""
     try:
-        return np.broadcast_shapes(*shapes)
-    except ValueError:
-        listed = " and ".join(str(list(shape)) for shape in shapes)
-        raise InvalidArgumentError(f"{name}: the shapes {listed} do not broadcast") from None
+        return _joined(name, *forms)
+    except TypeError:  # A symbol has no hash.
+        return _joined.__wrapped__(name, *forms)
 
 
 @functools.lru_cache(maxsize=1024)
-def joined(name: str, *forms: Form) -> Form:
-    """Of an elementwise function of these."""
-    shape = _broadcast(name, [form.shape for form in forms])
+def _joined(name: str, *forms: Form) -> Form:
+    shape = broadcast(name, [form.shape for form in forms])
     # A single element lines up with anything.
     kinds = {form.is_dropped for form in forms if any(extent != 1 for extent in form.shape)}
     if len(kinds) == 2:
@@ -40,7 +51,7 @@ def joined(name: str, *forms: Form) -> Form:
             f"{name} cannot be fused here: one operand has lost its last axis to a reduction, and "
             "the other has not; reduce with keepdims=True"
         )
-    return Form(shape, _broadcast(name, [form.in_kernel for form in forms]), True in kinds)
+    return Form(shape, broadcast(name, [form.in_kernel for form in forms]), True in kinds)
 
 
 def check_last_axis(name: str, form: Form, axes: tuple[int, ...] | None) -> None:

@@ -7,8 +7,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from . import _native
+from ._compiling import compilable
 from ._errors import InvalidArgumentError, UnsupportedError
 from ._forms import Form
+from ._guests import guest_among
 from ._operands import is_array
 from ._operate import operate
 from ._runtime import Device
@@ -62,12 +64,18 @@ def fuse(function: Callable[..., _Result]) -> Callable[..., _Result]:
         with Trace() as trace:
             given = call(trace, arguments, named)
             results = _results(trace, name, given)
-        made = _run(trace, name, results, out, device, stream)
+        made = NotImplemented
+        if (guest := guest_among(trace.arguments)) and guest.is_watched(trace.arguments):
+            forms = [(trace.type_of(position), form.shape) for position, form in results]
+            again = name, fused, arguments, named, out
+            made = guest.dispatch("fused", *again, trace.arguments, forms, device, stream)
+        if made is NotImplemented:
+            made = _run(trace, name, results, out, device, stream)
         if not isinstance(given, (tuple, list)):
             return made
         return getattr(given, "_make", type(given))(made if len(results) > 1 else (made,))
 
-    return fused
+    return compilable(fused)
 
 
 def _trace_among(values: Any) -> Trace | None:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
+from ._compiling import compilable
 from ._dtypes import axis_from
 from ._foreign import ArrayLike
 from ._operands import check_fits, is_plain_number, type_and_shape, typed
@@ -22,6 +23,7 @@ from ._stream import Stream
 __all__ = ["index_add", "put", "take", "take_along_axis"]
 
 
+@compilable
 def take(
     x: ArrayLike | QuantizedTensor,
     indices: ArrayLike | int,
@@ -44,6 +46,7 @@ def take(
     return operate("take", _native.take, operands, axis, out=out, device=device, stream=stream)
 
 
+@compilable
 def take_along_axis(
     x: ArrayLike,
     indices: ArrayLike,
@@ -66,6 +69,7 @@ def take_along_axis(
     )
 
 
+@compilable
 def put(
     x: ArrayLike,
     indices: ArrayLike | int,
@@ -94,6 +98,7 @@ def put(
     )
 
 
+@compilable
 def index_add(
     x: ArrayLike,
     axis: int,

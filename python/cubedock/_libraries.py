@@ -34,6 +34,14 @@ class Library:
         """The array, or a copy that has all of its meaning in its bytes."""
         return array
 
+    def exportable(self, array: Any) -> Any:
+        """The array, or a view of it whose `__dlpack__` does not refuse for no reason."""
+        return array
+
+    def is_capturing(self, place: Place) -> bool:
+        """Whether the library is making a graph of what its current stream gets."""
+        return False
+
     def note_write(self, array: Any) -> None:
         """Tells the library that the array's values have changed."""
 
@@ -108,6 +116,15 @@ class _PyTorch(Library):
 
     def resolved(self, array: Any) -> Any:
         return array.resolve_neg() if array.is_neg() else array
+
+    def exportable(self, array: Any) -> Any:
+        is_idle = array.requires_grad and not self._torch.is_grad_enabled()
+        return array.detach() if is_idle else array
+
+    def is_capturing(self, place: Place) -> bool:
+        # No one can capture the default stream.
+        is_possible = place[0] == self._gpu and bool(self.current_stream(place))
+        return is_possible and bool(self._torch.cuda.is_current_stream_capturing())
 
     def note_write(self, array: Any) -> None:
         # Autograd then trusts no value that it saved.

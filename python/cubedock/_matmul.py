@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, SupportsFloat, TypedDict, TypeVar, overload
 
 from . import _native
 from ._call import Call
+from ._compiling import compilable
 from ._config import text_of
 from ._dtypes import DTypeLike, dtype_from
 from ._foreign import ArrayLike, SupportsDLPack
+from ._guests import guest_among, guest_of
 from ._quantized import QuantizedTensor
 from ._quantized_matmul import multiply_by_weights, takes_weights
 from ._records import Activation, MatmulSelection, Precision
 from ._runtime import Device
+from ._short_way import take_short_way
 from ._source import Source
 from ._stream import Stream
 from ._tensor import Tensor
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
 _Array = TypeVar("_Array", bound=SupportsDLPack)
 # The options that are arrays, with the names that messages give them.
 _ARRAYS = {"c": "C", "bias": "the bias", "scale_a": "scale_a", "scale_b": "scale_b"}
+_NO_SETTINGS = {*_ARRAYS, "device", "stream"}
 _PLAIN_NUMBERS = {int, float, list, tuple}
 _KINDS: dict[str, tuple[Any, str]] = {
     "alpha": (SupportsFloat, "a number"),
@@ -55,6 +59,8 @@ class MatmulOptions(TypedDict, total=False):
 
 def _convert(options: MatmulOptions) -> _native.MatmulOptions:
     """All but the arrays."""
+    if unknown := options.keys() - MatmulOptions.__optional_keys__:
+        raise TypeError(f"matmul has no option {min(unknown)!r}")
     params, out_dtype = options.get("params"), options.get("out_dtype")
     try:
         return _native.MatmulOptions(
@@ -75,6 +81,7 @@ def _convert(options: MatmulOptions) -> _native.MatmulOptions:
 
 
 _DEFAULTS = _convert({})
+_NO_OPTIONS: tuple[Any, ...] = (*[None] * len(_ARRAYS), _DEFAULTS)
 _Arguments = tuple[_native.Tensor, _native.Tensor, _native.Tensor, _native.MatmulOptions]
 
 
@@ -83,13 +90,11 @@ def _prepare(a: Any, b: Any, out: Any, options: MatmulOptions) -> tuple[Call, So
     operands, converted = {"A": a, "B": b}, _DEFAULTS
     extras: list[tuple[str, Any]] = []
     if options:
+        converted = _convert(options)
         for key, value in options.items():
-            if key not in MatmulOptions.__optional_keys__:
-                raise TypeError(f"matmul has no option {key!r}")
             if key in _ARRAYS and value is not None:
                 operands[_ARRAYS[key]] = value
                 extras.append((key, value))
-        converted = _convert(options)
     outs = () if out is None else (out,)
     call = Call("matmul", operands, outs, options.get("device"), options.get("stream"))
     model = call.model(a, b)
@@ -125,6 +130,7 @@ def matmul(
 ) -> Tensor: ...
 @overload
 def matmul(a: ArrayLike, b: ArrayLike, **options: Unpack[MatmulOptions]) -> Any: ...
+@compilable
 def matmul(a: Any, b: Any, *, out: Any = None, **options: Unpack[MatmulOptions]) -> Any:
     """activation(alpha · a @ b + beta · c + bias), with NumPy's rules for shapes.
 
@@ -147,7 +153,33 @@ def matmul(a: Any, b: Any, *, out: Any = None, **options: Unpack[MatmulOptions])
     bits may have an f32 bias. The precisions "bf16", "f16" and "int8" let `a` be rounded to that.
     These products have kernels and rules of their own, as the operation `quantized_matmul`.
     """
-    if takes_weights(a, b, out, options):
+    if out is None and (guest := guest_of(type(a))) and guest.may_autocast():
+        addends = options.get("c"), options.get("bias")
+        a, b, options["c"], options["bias"] = guest.autocast(a, b, *addends)
+    return multiply(a, b, out, options)
+
+
+def multiply(a: Any, b: Any, out: Any, options: MatmulOptions) -> Any:
+    """`matmul`, in the types that the operands have."""
+    get: Callable[[str], Any] = options.get
+    operands = {"A": a, "B": b}
+    if not (is_mixed := takes_weights(a, b, out, options)):
+        settings = _NO_OPTIONS
+        if options:
+            operands.update({key: get(key) for key in _ARRAYS})
+            settings = (_DEFAULTS if _NO_SETTINGS.issuperset(options) else _convert(options),)
+        device, stream = get("device"), get("stream")
+        made = take_short_way(
+            _native.multiply, operands, settings, out, device, stream, 1, (), _ARRAYS, ()
+        )
+        if made is not NotImplemented:
+            return made
+    operands.update({key: get(key) for key in options.keys() & _ARRAYS})
+    if guest := guest_among((*operands.values(), out)):
+        made = guest.dispatch("matmul", operands, out, options)
+        if made is not NotImplemented:
+            return made
+    if is_mixed:
         return multiply_by_weights("matmul", a, b, None, out=out, **options)
     call, model, arguments = _prepare(a, b, out, options)
     call.run(_native.matmul_into, arguments)

@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 
 from . import _native
-from ._dtypes import INTEGER_RANGES
+from ._dtypes import FROM_NUMPY, INTEGER_RANGES
 from ._errors import InvalidArgumentError
 from ._libraries import check_meaning
 from ._numbers import as_double, with_standard_type
@@ -16,12 +16,16 @@ from ._tensor import Tensor
 
 I64 = INTEGER_RANGES["i64"]
 FLOATS = frozenset({"e4m3", "f16", "bf16", "f32", "f64"})
+# What `torch.compile` passes for a number that may differ from call to call.
+SYMBOLS: dict[str, type] = {"SymBool": bool, "SymInt": int, "SymFloat": float}
 _KNOWN_TYPES: dict[tuple[type, object], DType] = {}  # By the class of an array, and its `dtype`.
 
 
 def is_plain_number(x: object) -> bool:
     """Python's own numbers are weak: they take the type of the array that they meet."""
-    return isinstance(x, (int, float)) and not isinstance(x, np.generic)
+    if isinstance(x, (int, float)):
+        return not isinstance(x, np.generic)
+    return type(x).__name__ in SYMBOLS and type(x).__module__ == "torch"
 
 
 def is_array(x: object) -> bool:
@@ -50,17 +54,23 @@ def typed(name: str, role: str, x: Any, beside: Collection[Any] = ()) -> Any:
     return values if values.ndim else values[()]
 
 
-def type_and_shape(x: Any) -> tuple[DType, tuple[int, ...]]:
+def type_of(x: Any) -> DType:
     """Of something that is `typed`."""
     if isinstance(x, Tensor):
-        return cast("tuple[DType, tuple[int, ...]]", _native.type_and_shape(x._handle))
-    if not (hasattr(x, "dtype") and hasattr(x, "shape")):
-        described = Source(x).described
-        return described.dtype, described.shape
+        return cast(DType, x._handle.dtype())
+    if not hasattr(x, "dtype"):
+        return Source(x).described.dtype
     key = type(x), x.dtype
-    if key not in _KNOWN_TYPES:
-        _KNOWN_TYPES[key] = Source(x).described.dtype
-    return _KNOWN_TYPES[key], tuple(x.shape)
+    if (known := _KNOWN_TYPES.get(key)) is None:
+        named = FROM_NUMPY.get(str(x.dtype).removeprefix("torch."))
+        known = _KNOWN_TYPES[key] = named or Source(x).described.dtype
+    return known
+
+
+def type_and_shape(x: Any) -> tuple[DType, tuple[int, ...]]:
+    if isinstance(x, Tensor):
+        return cast("tuple[DType, tuple[int, ...]]", _native.type_and_shape(x._handle))
+    return type_of(x), tuple(x.shape) if hasattr(x, "shape") else Source(x).described.shape
 
 
 def huge_as_float(name: str, number: int, met: Collection[str]) -> float:

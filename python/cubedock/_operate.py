@@ -7,13 +7,12 @@ import numpy as np
 
 from . import _native
 from ._call import Call
-from ._current import entered_streams
 from ._errors import InvalidArgumentError, UnsupportedError
+from ._guests import guest_among
 from ._operands import I64, huge_as_float, is_array, is_plain_number, typed
 from ._runtime import Device
-from ._sharing import Sharing
+from ._short_way import take_short_way
 from ._stream import Stream
-from ._tensor import Tensor
 from ._traced import Traced
 
 
@@ -48,36 +47,11 @@ def operate(
     written: those that it changes in place. It then takes no `out`, and this gives None.
     traced: in a fused function, `traced(trace, operands, *settings)` notes it as a step.
     """
-    # The short way, for tensors that no other library and no recording has a hand in.
-    arguments: list[Any] = []
-    home = None
-    for role, x in operands.items():
-        if _is_own(x):
-            home = home or x.device
-            arguments.append(x._handle)
-        elif role in weak and (type(x) is float or (type(x) in (int, bool) and x in I64)):
-            arguments.append(x)
-        elif x is None and role in optional:
-            arguments.append(None)
-        else:
-            home = None
-            break
-    if home is not None and device is None and not written:
-        chosen = stream
-        if chosen is None:
-            chosen = home.current_stream if entered_streams() else home.default_stream
-        if type(chosen) is Stream and chosen._graph is None:
-            if out is None:
-                made = native(chosen._handle, None, *arguments, *settings)
-                if results == 1:
-                    return Tensor._of(made, Sharing(chosen.device))
-                return tuple([Tensor._of(x, Sharing(chosen.device)) for x in made])
-            if results == 1 and _is_own(out):
-                native(chosen._handle, out._writable(), *arguments, *settings)
-                return out
-            if type(out) is tuple and 1 < len(out) == results and all(map(_is_own, out)):
-                native(chosen._handle, [x._writable() for x in out], *arguments, *settings)
-                return out
+    made = take_short_way(
+        native, operands, settings, out, device, stream, results, weak, optional, written
+    )
+    if made is not NotImplemented:
+        return made
 
     for x in operands.values():
         if type(x) is Traced:
@@ -97,6 +71,14 @@ def operate(
             kind = type(operands[role]).__name__
             raise TypeError(f"{name} changes {role} in place, so that is an array, not a {kind}")
     outs = _outs(name, out, results)
+    if guest := guest_among((*arrays.values(), *outs.values())):
+        given = {**operands, **arrays}
+        made = guest.dispatch(
+            "operate", name, native, given, settings, tuple(outs.values()), written, device, stream
+        )
+        if made is not NotImplemented:
+            return made
+
     call = Call(name, arrays, outs.values(), device, stream)
     targets = [call.output(role, x, may_be=may_be, unread=may_overlap) for role, x in outs.items()]
     inputs = {role: call.input(array) for role, array in arrays.items()}
@@ -124,10 +106,6 @@ def refuse_keywords(name: str, unknown: Collection[str]) -> NoReturn:
     ours = {"dim": "axis", "keepdim": "keepdims", "ddof": "correction"}.get(keyword)
     hint = f"; here that is called {ours}" if ours else ""
     raise TypeError(f"{name}() got an unexpected keyword argument {keyword!r}{hint}")
-
-
-def _is_own(x: Any) -> bool:
-    return type(x) is Tensor and not (x._sharing.lender or x._sharing.borrowers)
 
 
 def _passed(name: str, x: Any, inputs: dict[str, _native.Tensor]) -> Any:

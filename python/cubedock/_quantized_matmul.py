@@ -4,32 +4,35 @@ from collections.abc import Mapping
 from typing import Any
 
 from . import _native
+from ._compiling import compilable
 from ._config import text_of
 from ._dtypes import DTypeLike, dtype_from
 from ._errors import UnsupportedError
 from ._foreign import ArrayLike
-from ._operands import is_array
+from ._guests import autocast
+from ._operands import is_array, type_of
 from ._operate import operate
 from ._quantized import QuantizedTensor
 from ._records import Activation
 from ._runtime import Device
-from ._source import Source
 from ._stream import Stream
 
 _NARROW = ("f16", "bf16")
 
 
 def _dtype_of(array: Any) -> str | None:
-    return Source(array).typed.dtype if is_array(array) else None
+    return type_of(array) if is_array(array) else None
 
 
 def takes_weights(a: Any, b: Any, out: Any, options: Mapping[str, Any]) -> bool:
     """Whether a call of `matmul` is one of these products."""
     if isinstance(a, QuantizedTensor):
         raise UnsupportedError("matmul: only B may be quantised, as in matmul(x, w.T)")
+    is_alike = getattr(a, "dtype", None) is getattr(b, "dtype", ())
+    if is_alike and not options:
+        return False
     if isinstance(b, QuantizedTensor) or options.get("precision") in ("bf16", "f16", "int8"):
         return True
-    is_alike = type(a) is type(b) and getattr(a, "dtype", None) == getattr(b, "dtype", None)
     if not is_alike and _dtype_of(b) in _NARROW and _dtype_of(a) == "f32":
         return True
     if (bias := options.get("bias")) is None or _dtype_of(bias) != "f32":
@@ -84,6 +87,7 @@ def multiply_by_weights(
     )
 
 
+@compilable
 def grouped_matmul(
     x: ArrayLike, weights: ArrayLike | QuantizedTensor, experts: ArrayLike, **options: Any
 ) -> Any:
@@ -93,4 +97,6 @@ def grouped_matmul(
     [tokens, slots], and the result is [tokens, slots, n]. An id out of range gives zeros. The
     options are those of `matmul`, and the bias broadcasts to [experts, n].
     """
+    if options.get("out") is None:
+        x, weights = autocast(x, weights)
     return multiply_by_weights("grouped_matmul", x, weights, experts, **options)

@@ -3,12 +3,14 @@
 from typing import Any
 
 from . import _native
+from ._compiling import compilable
 from ._dtypes import unsigned
 from ._operate import operate
 from ._runtime import Device
 from ._stream import Stream
 
 
+@compilable
 def rope(
     x: Any,
     positions: Any,

@@ -7,6 +7,7 @@ import functools
 import threading
 import weakref
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from . import _native
 from ._buffer import Buffer
@@ -28,6 +29,9 @@ from ._records import (
 from ._sharing import Sharing
 from ._stream import DEFAULT_STREAMS, Graph, Stream
 
+if TYPE_CHECKING:
+    from ._guests import Guest
+
 
 class Device:
     """An open device, from `Runtime.device`. It stays open while anything made on it lives."""
@@ -36,6 +40,7 @@ class Device:
         self._handle = handle
         self._closer = _native.DeviceCloser(handle)
         self._wrapped_streams = weakref.WeakValueDictionary[int, Stream]()
+        self._guests: dict[Guest, _native.Guest] = {}
         self.id: str = handle.id()
         self.backend: str = handle.backend()
         self.info: DeviceInfo = handle.info()
@@ -98,8 +103,10 @@ class Device:
         return graph
 
     def synchronize(self) -> None:
-        """Waits for every stream."""
+        """Waits for every stream, and for those of a library whose arrays it has worked on."""
         self._handle.synchronize()
+        for guest in tuple(self._guests):
+            guest.synchronize(self._place)
 
     def memory_usage(self) -> MemoryUsage:
         return self._handle.memory_usage()
@@ -164,6 +171,7 @@ class Runtime:
         self.config = Config.load_default() if config is None else expect(Config, config)
         self._handle = _native.Runtime(self.config._handle)
         self._opened: dict[str | None, Device] = {}
+        self._entrances: dict[tuple[Guest, Place], _native.Guest | None] = {}
 
     def device(self, id: str | None = None) -> Device:
         """The best device, or of "BACKEND", "BACKEND:INDEX" or "BACKEND:PART OF ITS NAME"."""

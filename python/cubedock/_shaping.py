@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from . import _native
+from ._compiling import compilable
 from ._dtypes import ShapeLike, axis_from
 from ._errors import InvalidArgumentError, expect
 from ._foreign import ArrayLike
@@ -14,6 +15,7 @@ from ._tensor import Tensor
 from ._views import place_among
 
 
+@compilable
 def concat(
     arrays: Iterable[ArrayLike],
     /,
@@ -28,9 +30,10 @@ def concat(
     `out` may overlap them.
     """
     axis = None if axis is None else axis_from("concat", axis)
-    return _join("concat", _native.concat, arrays, axis, out=out, device=device, stream=stream)
+    return _join("concat", concatenated, arrays, axis, out=out, device=device, stream=stream)
 
 
+@compilable
 def stack(
     arrays: Iterable[ArrayLike],
     /,
@@ -42,7 +45,7 @@ def stack(
 ) -> Any:
     """Like `concat`, along a new axis."""
     axis = axis_from("stack", axis)
-    return _join("stack", _native.stack, arrays, axis, out=out, device=device, stream=stream)
+    return _join("stack", stacked, arrays, axis, out=out, device=device, stream=stream)
 
 
 def _join(
@@ -51,11 +54,15 @@ def _join(
     operands = {f"array {position}": array for position, array in enumerate(arrays)}
     if not operands:
         raise InvalidArgumentError(f"{name} takes at least one array")
+    return operate(name, native, operands, axis, may_overlap=operands, **options)
 
-    def issue(stream: _native.Stream, out: Any, *tensors: _native.Tensor) -> Any:
-        return native(stream, out, tensors, axis)
 
-    return operate(name, issue, operands, may_overlap=operands, **options)
+def concatenated(stream: _native.Stream, out: Any, *tensors_and_axis: Any) -> Any:
+    return _native.concat(stream, out, tensors_and_axis[:-1], tensors_and_axis[-1])
+
+
+def stacked(stream: _native.Stream, out: Any, *tensors_and_axis: Any) -> Any:
+    return _native.stack(stream, out, tensors_and_axis[:-1], tensors_and_axis[-1])
 
 
 def reshape(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypedDict, cast, overload
 
+from ._compiling import compilable
 from ._foreign import ArrayLike
 from ._runtime import Device
 from ._stream import Stream
@@ -48,5 +49,5 @@ class Operation(Protocol[_Rest]):
 
 
 def operation(function: Callable[Concatenate[ArrayLike, _Rest], Any]) -> Operation[_Rest]:
-    """Says so of a function's first argument, and changes nothing as the program runs."""
-    return cast(Operation[_Rest], function)
+    """Says so of a function's first argument, and makes it `compilable`."""
+    return cast(Operation[_Rest], compilable(function))

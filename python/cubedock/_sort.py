@@ -6,6 +6,7 @@ import operator
 from typing import Any, NamedTuple
 
 from . import _native
+from ._compiling import compilable
 from ._dtypes import axis_from
 from ._errors import InvalidArgumentError
 from ._foreign import ArrayLike
@@ -23,6 +24,7 @@ class TopK(NamedTuple):
     indices: Any
 
 
+@compilable
 def sort(
     x: ArrayLike,
     /,
@@ -39,6 +41,7 @@ def sort(
     return operate("sort", _native.sort, {"x": x}, *settings, out=out, device=device, stream=stream)
 
 
+@compilable
 def argsort(
     x: ArrayLike,
     /,
@@ -57,6 +60,7 @@ def argsort(
     )
 
 
+@compilable
 def top_k(
     x: ArrayLike,
     k: int,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ._errors import UnsupportedError
 from ._foreign import ForeignArray
 from ._libraries import library_of
 from ._places import HOST
@@ -69,6 +70,11 @@ class Source:
         """The stream on which the array's library works now, if it is known and on this GPU."""
         if self.tensor is not None or self.is_on_host or self.place != device._place:
             return None
+        if self.library.is_capturing(self.place):
+            raise UnsupportedError(
+                "a CUDA graph of PyTorch's can capture only calls whose arrays are all PyTorch's, "
+                "and that name no stream and no other device"
+            )
         native = self.library.current_stream(self.place)
         return None if native is None else device._foreign_stream(native)
 

@@ -6,7 +6,7 @@ import functools
 import math
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 import numpy.typing as npt
 
@@ -85,7 +85,7 @@ class Tensor(Operators, HostValues):
 
     @property
     def dtype(self) -> DType:
-        return AS_WORD[self.layout.dtype]
+        return AS_WORD[cast(DType, self._handle.dtype())]
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -10,7 +10,7 @@ from typing import Any, cast
 from . import _forms, _native
 from ._errors import InvalidArgumentError, UnsupportedError
 from ._forms import Form
-from ._operands import FLOATS, I64, huge_as_float, is_plain_number, type_and_shape, typed
+from ._operands import FLOATS, I64, SYMBOLS, huge_as_float, is_plain_number, type_and_shape, typed
 from ._records import DType
 from ._sharing import PENDING_READS
 from ._tensor import Tensor
@@ -64,7 +64,8 @@ class Trace:
         if known := self._known.get(id(x)):
             return known
         if type(x) is not Tensor and is_plain_number(x):
-            word = "float" if isinstance(x, float) else "bool" if type(x) is bool else "int"
+            kind = SYMBOLS.get(type(x).__name__, type(x))
+            word = "float" if issubclass(kind, float) else "bool" if kind is bool else "int"
             known = self._note("number", word), _NUMBER
         else:
             x = typed(name, "an operand", x, beside)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
+from ._compiling import compilable
 from ._dtypes import DTypeLike, ShapeLike, dtype_from, extents, unsigned
 from ._operate import operate
 from ._runtime import Device
@@ -18,6 +19,7 @@ from ._stream import Stream
 __all__ = ["normal", "uniform"]
 
 
+@compilable
 def uniform(
     shape: ShapeLike,
     *,
@@ -36,6 +38,7 @@ def uniform(
     return _draw("uniform", _native.random_uniform, shape, seed, offset, dtype, out, device, stream)
 
 
+@compilable
 def normal(
     shape: ShapeLike,
     *,

@@ -33,6 +33,7 @@ void bind_formulas(nb::module_& module);
 void bind_index(nb::module_& module);
 void bind_interop(nb::module_& module);
 void bind_exchange(nb::module_& module);
+void bind_guest(nb::module_& module);
 void bind_lang(nb::module_& module);
 void bind_lang_kernel(nb::module_& module);
 void bind_random(nb::module_& module);

@@ -1,5 +1,5 @@
 // Matmul, and the program's own kernels.
-#include "binding.hpp"
+#include "operation.hpp"
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/variant.h>
@@ -30,6 +30,20 @@ Tensor allocate_product(const Stream& stream, const Tensor& a, const Tensor& b,
   return {stream.allocate(size), std::move(layout)};
 }
 
+/// As `operate` calls an operation.
+Tensor run_product(const Stream& stream, const OptionalTensor& out, const Tensor& a,
+                   const Tensor& b, const OptionalTensor& c, const OptionalTensor& bias,
+                   const OptionalTensor& scale_a, const OptionalTensor& scale_b,
+                   MatmulOptions options) {
+  options.c = c.value_or(Tensor{});
+  options.bias = bias.value_or(Tensor{});
+  options.scale_a = scale_a.value_or(Tensor{});
+  options.scale_b = scale_b.value_or(Tensor{});
+  if (!out) return matmul(stream, a, b, options);
+  matmul_into(stream, *out, a, b, options);
+  return *out;
+}
+
 Record<"MatmulVariant"> describe_variant(const MatmulVariant& variant) {
   return Record<"MatmulVariant">::of(variant.kernel, variant.params, variant.seconds,
                                      variant.scratch_size);
@@ -57,6 +71,14 @@ void bind_matmul(nb::module_& module) {
       .def_rw("scale_a", &MatmulOptions::scale_a)
       .def_rw("scale_b", &MatmulOptions::scale_b);
 
+  module.def("multiply", &run_product, without_gil);
+  module.def(
+      "multiply_by_transpose",
+      [](const Stream& stream, const Tensor& a, const Tensor& b, const OptionalTensor& bias,
+         const MatmulOptions& options) {
+        return run_product(stream, {}, a, b.transposed(), {}, bias, {}, {}, options);
+      },
+      without_gil);
   module.def("allocate_product", &allocate_product, without_gil);
   module.def("matmul_into",
              nb::overload_cast<const Stream&, const Tensor&, const Tensor&, const Tensor&,

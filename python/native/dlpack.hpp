@@ -43,9 +43,18 @@ struct ExchangeApi {
   const void* allocate;
   int (*from_array)(void* array, VersionedTensor** tensor);
   int (*to_array)(VersionedTensor* tensor, void** array);
-  const void* view_array;
+  int (*view_array)(void* array, nb::dlpack::dltensor* tensor);  ///< May be null.
   int (*current_stream)(std::int32_t device_type, std::int32_t device_id, void** stream);
 };
+
+/// Null for a type of array that has none.
+inline const ExchangeApi* exchange_api_of(nb::handle array_type) {
+  constexpr const char* name = "dlpack_exchange_api";
+  const nb::object capsule = nb::getattr(array_type, "__dlpack_c_exchange_api__", nb::none());
+  if (PyCapsule_IsValid(capsule.ptr(), name) == 0) return nullptr;
+  const auto* api = static_cast<const ExchangeApi*>(PyCapsule_GetPointer(capsule.ptr(), name));
+  return api->major == 1 ? api : nullptr;
+}
 
 inline nb::dlpack::dtype to_dlpack(DType dtype) {
   using enum nb::dlpack::dtype_code;

@@ -74,11 +74,8 @@ class Exchange {
   explicit Exchange(const ExchangeApi& api) : api_(&api) {}
 
   static std::optional<Exchange> of(nb::handle array_type) {
-    constexpr const char* name = "dlpack_exchange_api";
-    const nb::object capsule = nb::getattr(array_type, "__dlpack_c_exchange_api__", nb::none());
-    if (PyCapsule_IsValid(capsule.ptr(), name) == 0) return std::nullopt;
-    const auto* api = static_cast<const ExchangeApi*>(PyCapsule_GetPointer(capsule.ptr(), name));
-    return api->major == 1 ? std::optional{Exchange{*api}} : std::nullopt;
+    const ExchangeApi* api = exchange_api_of(array_type);
+    return api != nullptr ? std::optional{Exchange{*api}} : std::nullopt;
   }
 
   [[nodiscard]] Address current_stream(Place place) const {

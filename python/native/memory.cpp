@@ -48,6 +48,7 @@ void bind_tensors(nb::module_& module) {
            })
       .def("buffer", &Tensor::buffer, nb::rv_policy::copy)
       .def("layout", [](const Tensor& tensor) { return to_record(tensor.layout()); })
+      .def("dtype", [](const Tensor& tensor) { return to_string(tensor.dtype()); })
       .def("is_contiguous", &Tensor::is_contiguous)
       .def("transposed", &Tensor::transposed)
       .def("permuted", &Tensor::permuted)
@@ -72,6 +73,7 @@ void bind_streams(nb::module_& module) {
       .def("get_into", &get_into);
 
   nb::class_<Stream>(module, "Stream")
+      .def("device", &Stream::device)
       .def(
           "allocate_buffer",
           [](const Stream& stream, std::uint64_t size, bool persistent) {

@@ -122,6 +122,7 @@ NB_MODULE(_native, module) {
   bind_index(module);
   bind_interop(module);
   bind_exchange(module);
+  bind_guest(module);
   bind_lang(module);
   bind_lang_kernel(module);
   bind_random(module);

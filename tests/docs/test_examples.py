@@ -23,6 +23,7 @@ PROGRAM = Path(__file__).with_name("examples.cpp")
 ELSEWHERE = {
     r"plugins\.\d+\.(cmake|cpp|sh|text|yaml)": "tests/package/test_plugins.py follows the page",
     r"python(-kernels)?\.\d+\.python": "tests/python/test_package.py runs it",
+    r"pytorch\.\d+\.python": "tests/python/test_package.py runs it",
     r"(indexing|operations|random|sorting)\.\d+\.python": "tests/python/test_package.py runs it",
     r"(attention|quantized)\.\d+\.python": "tests/python/test_package.py runs it",
     r"plugins\.1\.console": "it starts a debugger",

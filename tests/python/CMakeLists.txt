@@ -2,9 +2,10 @@ set(folder ${CMAKE_CURRENT_SOURCE_DIR})
 set(package PYTHONPATH=${PROJECT_BINARY_DIR}/python)
 add_test(NAME python
          COMMAND ${CUBEDOCK_PYTEST} ${folder} --ignore ${folder}/long --ignore ${folder}/mock_gpu
-                 --ignore ${folder}/operations)
+                 --ignore ${folder}/operations --ignore ${folder}/pytorch)
 add_test(NAME python.operations COMMAND ${CUBEDOCK_PYTEST} ${folder}/operations)
-set_tests_properties(python python.operations PROPERTIES ENVIRONMENT ${package})
+add_test(NAME python.pytorch COMMAND ${CUBEDOCK_PYTEST} ${folder}/pytorch)
+set_tests_properties(python python.operations python.pytorch PROPERTIES ENVIRONMENT ${package})
 
 if(TARGET cubedock_cuda)
   add_test(NAME python.mock_gpu COMMAND ${CUBEDOCK_PYTEST} ${folder}/mock_gpu)

@@ -9,14 +9,14 @@ PACKAGE = Path(__file__).parents[2] / "python/cubedock"
 
 # A module imports only those before it. Annotations may name any, under `if TYPE_CHECKING`.
 LAYERS = {
-    "values": "_native _errors _records _dtypes _numbers _host_values _views _places",
+    "values": "_native _errors _records _dtypes _numbers _host_values _views _places _compiling",
     "other libraries' arrays": "_libraries _foreign _conversion",
     "tensors": "_current _sharing _buffer _export _operators _printing _tensor _accesses",
     "arrays as tensors": "_source _transfer _output",
     "streams and devices": "_stream _policies _config _runtime",
     "fused steps": "_operands _forms _traced _trace",
-    "calls": "_choice _interop _pickling _call _signatures _operate",
-    "operations": "_creation _shaping _quantized _quantized_matmul _matmul _kernel _torch",
+    "calls": "_choice _interop _pickling _call _signatures _guests _short_way _operate",
+    "operations": "_creation _shaping _quantized _quantized_matmul _matmul _kernel",
     "formulas": "_elementwise _reduce _normalize _fusion",
     "indices": "_index _sort",
     "a tensor's methods": "_subscripts _wiring",
@@ -26,6 +26,9 @@ LAYERS = {
     "the program around a kernel": "lang._syntax lang._watch lang._host lang._parameters",
     "interpreting": "lang._joins lang._flow lang._expressions lang._statements lang._interpreter",
     "kernels": "lang._variants lang._kernel lang",
+    "inside PyTorch": "_torch_allocator torch._state torch._guest torch._packing torch._operator",
+    "its operators": "torch._natives torch._matmul torch._calls torch._dynamo",
+    "its layers": "torch._linear torch._layers torch",
     "the package": "__init__ __main__",
 }
 ORDER = " ".join(LAYERS.values()).split()
@@ -40,8 +43,9 @@ def modules_in(node, importer):
     if isinstance(node, ast.Import):
         names = [alias.name for alias in node.names]
     elif isinstance(node, ast.ImportFrom):
-        is_in_lang = importer.startswith("lang") and node.level == 1
-        folder = "cubedock.lang" if is_in_lang else "cubedock" if node.level else ""
+        first = importer.split(".")[0]
+        is_inside = first in ("lang", "torch") and node.level == 1
+        folder = f"cubedock.{first}" if is_inside else "cubedock" if node.level else ""
         names = [".".join(filter(None, [folder, node.module, alias.name])) for alias in node.names]
     else:
         return []
@@ -56,6 +60,8 @@ def faults_of(module, source):
             continue
         for node in ast.walk(statement):
             for imported in modules_in(node, module):
+                if (module, imported) == ("_compiling", "torch._dynamo"):
+                    continue  # Late and upwards, so that only PyTorch's compiler imports PyTorch.
                 if ORDER.index(imported) >= ORDER.index(module):
                     yield f"{module} imports {imported}, which is above it"
                 elif node is not statement:

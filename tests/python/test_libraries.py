@@ -63,7 +63,7 @@ def test_every_option_takes_torch_tensors(torch, place, ints):
     assert torch.equal(cubedock.matmul(a[:, :0], b.T[:0]), torch.zeros_like(c))
 
     with pytest.raises(BufferError, match="detach"):
-        cubedock.matmul(a, b.T.clone().requires_grad_())
+        cubedock.matmul(cubedock.asarray(a), b.T.clone().requires_grad_())
     with pytest.raises(cubedock.Error, match="i64"):
         cubedock.matmul(a.long(), b.T.long())
     with pytest.raises(ValueError, match="5 columns and B has 9 rows"):
@@ -236,9 +236,9 @@ def test_bf16_is_multiplied_in_place_on_torchs_current_stream(torch, cuda, side_
         torch.cuda.synchronize()
         torch.cuda._sleep(SLEEP_CYCLES)
         a.fill_(1)
-        before = cuda.memory_usage().total.bytes_in_use
+        before = torch.cuda.memory_allocated()
         d = cubedock.matmul(a, a.T)
-        taken = cuda.memory_usage().total.bytes_in_use - before
+        taken = torch.cuda.memory_allocated() - before
         a.fill_(2)
         return side_stream.query(), taken, d.unique().tolist()
 

@@ -39,7 +39,7 @@ def examples(marker, name="python.md"):
 
 
 def test_the_manuals_examples_run(run_python):
-    blocks = examples(lambda block: "cuda" not in block)
+    blocks = examples(lambda block: True)
     assert blocks
     run_python("\n".join(blocks))
 
@@ -66,8 +66,14 @@ def test_the_examples_of_kernels_run(device, tmp_path):
     assert b"x[2] is -1" in subprocess.check_output(command, env=environment, timeout=120)
 
 
-def test_the_manuals_examples_for_a_gpu_run(cuda, run_python):
-    pytest.importorskip("torch")
-    blocks = examples(lambda block: "cuda" in block)
+def test_the_examples_for_pytorch_run(torch, run_python):
+    blocks = examples(lambda block: "cuda" not in block, "pytorch.md")
     assert blocks
-    run_python("\n".join(blocks))
+    path = f"import sys\nsys.path.append({str(Path(torch.__path__[0]).parent)!r})"
+    run_python("\n".join([path, *blocks]))
+
+
+def test_the_examples_for_pytorch_on_a_card_run(cuda, run_python):
+    pytest.importorskip("torch")
+    capture, allocator = examples(lambda block: "cuda" in block, "pytorch.md")
+    run_python(allocator + capture)

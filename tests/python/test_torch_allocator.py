@@ -27,7 +27,7 @@ def test_torchs_memory_is_in_the_pool_and_refusals_are_clear(run_torch):
     run_torch("""
         kept, empty = filled(1, 600), torch.empty(0, device="cuda")
         assert usage().bytes_in_use == kept.nbytes
-        with pytest.raises(RuntimeError, match="cuda:0: out of memory: requested 600 MiB"):
+        with pytest.raises(torch.OutOfMemoryError, match="out of memory: requested 600 MiB"):
             filled(2, 600)
         del kept, empty
         assert filled(3, 600).max() == 3
@@ -39,9 +39,44 @@ def test_torchs_memory_is_in_the_pool_and_refusals_are_clear(run_torch):
         a = torch.ones(64, 64, device="cuda", requires_grad=True)
         (a @ a).sum().backward()
         assert torch.equal(cubedock.matmul(a.detach(), a.detach()) * 2, a.grad)
+    """)
+
+
+def test_a_graph_keeps_its_memory_until_it_is_gone(run_torch):
+    run_torch("""
+        x, before, side = filled(1), filled(0), torch.cuda.Stream()
+        weights = torch.ones(64, 64, device="cuda", requires_grad=True)
+        with torch.cuda.stream(side):
+            filled(0)
         graph = torch.cuda.CUDAGraph()
-        with pytest.raises(RuntimeError, match="CUDA graphs"), torch.cuda.graph(graph):
-            pass
+        with torch.cuda.graph(graph, stream=side):
+            del before
+            y = x
+            for _ in range(100):  # That would pass the limit, if it reused nothing.
+                y = y + 1
+            side_result = torch.autograd.grad(cubedock.matmul(weights, weights).sum(), weights)[0]
+        others = [filled(-1) for _ in range(20)]
+        for value in 2, 3:
+            x.fill_(value)
+            graph.replay()
+            assert y.unique().tolist() == [value + 100]
+        assert side_result.unique().tolist() == [128]
+        assert all(other.max() == -1 for other in others)
+
+        shared = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(shared, graph.pool(), side):
+            z = y * 2
+        del graph
+        torch.cuda.empty_cache()
+        shared.replay()
+        assert z.unique().tolist() == [206]
+        del shared, x, y, z, others, side_result
+        torch.cuda.empty_cache()
+        assert usage().bytes_in_use < 1 << 20
+
+        with pytest.raises(torch.OutOfMemoryError), torch.cuda.graph(torch.cuda.CUDAGraph()):
+            kept = [filled(0, 600) for _ in range(2)]
+        assert filled(4, 600).max() == 4
     """)
 
 

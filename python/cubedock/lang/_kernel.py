@@ -11,10 +11,12 @@ from collections.abc import Callable, Hashable, Mapping
 from types import FunctionType
 from typing import Any, NamedTuple, overload
 
-from .. import _tensor
+from .. import _native, _tensor
 from .._call import Call
+from .._compiling import call_in_graph, is_compiling, key_for
 from .._dtypes import ShapeLike, extents
 from .._errors import InvalidArgumentError, UnsupportedError
+from .._guests import Guest, guest_of
 from .._kernel import Code
 from .._runtime import Device
 from .._stream import Stream
@@ -31,11 +33,13 @@ _LAUNCH_OPTIONS = "cube_count", "cube_size", "device", "stream"
 class _Form(NamedTuple):
     """What the arguments' Python types decide. The lists are of positions."""
 
+    kinds: tuple[type, ...]
     parameters: list[Parameter]
     tensors: list[int]
     numbers: list[int]  # Those that the core does not take as they are.
     constants: list[int]
     has_only_own_tensors: bool
+    guest: Guest | None  # Of the first tensor's library.
 
 
 class Kernel(Traceable):
@@ -72,6 +76,7 @@ class Kernel(Traceable):
         self._forms: dict[tuple[type, ...], _Form] = {}
         self._variants: dict[Hashable, Variant] = {}
         self._lock = threading.Lock()
+        self._key = key_for(self)
 
     def __repr__(self) -> str:
         return f"<cubedock.lang.Kernel {self.function.__name__}>"
@@ -91,13 +96,29 @@ class Kernel(Traceable):
         Arrays and the stream are taken as `matmul` takes them. What the kernel writes to another
         library's array reaches that array, even where the device had to work on a copy.
         """
-        form, variant, values = self._prepare(arguments, named)
+        if is_compiling():
+            options = {"cube_count": cube_count, "cube_size": cube_size}
+            call_in_graph(
+                self._key, arguments, {**named, **options, "device": device, "stream": stream}
+            )
+            return
+        form, arguments = self._form_of(arguments, named)
+        guest = form.guest
+        if guest is not None and guest.is_watched(arguments):
+            how = cube_count, cube_size, device, stream
+            if guest.dispatch("launch", self, form, arguments, *how) is not NotImplemented:
+                return
+            guest = None
+        variant, values = self._prepare(form, arguments)
         count, size = _axes(cube_count, "cube_count", 63), _axes(cube_size, "cube_size", 32)
         launch = variant.kernel.launch
         if device is None and (direct := _direct_stream(form, values, stream)):
             for at in form.tensors:
                 values[at] = values[at]._handle
             variant.run(launch, direct._handle, count, size, values)
+            return
+        home = guest and guest.device_for(values[form.tensors[0]], device, stream)
+        if guest and home and _launch_as_guest(guest, home, form, variant, count, size, values):
             return
         call = self._bring(form, values, device, stream)
         stream = call.stream
@@ -116,7 +137,8 @@ class Kernel(Traceable):
         **named: Any,
     ) -> Code:
         """What such a launch would give the device's driver or compiler. It runs nothing."""
-        form, variant, values = self._prepare(arguments, named)
+        form, arguments = self._form_of(arguments, named)
+        variant, values = self._prepare(form, arguments)
         count, size = _axes(cube_count, "cube_count", 63), _axes(cube_size, "cube_size", 32)
         target = self._bring(form, values, device, stream).stream.device
         format, content = variant.run(variant.kernel.code, target._handle, count, size, values)
@@ -125,16 +147,27 @@ class Kernel(Traceable):
                 return Code(format, content.decode(), self.function.__name__)
         return Code(format, content, self.function.__name__)
 
-    def _prepare(
+    def _writes(self, arguments: tuple[Any, ...], count: ShapeLike, size: ShapeLike) -> list[bool]:
+        """For each of all the arguments, whether such a launch would write it."""
+        form = self._form_for(tuple(map(type, arguments)))
+        variant, values = self._prepare(form, arguments)
+        device = self._bring(form, values, None, None).stream.device
+        axes = _axes(count, "cube_count", 63), _axes(size, "cube_size", 32)
+        return variant.run(variant.kernel.writes, device._handle, *axes, values)
+
+    def _form_of(
         self, arguments: tuple[Any, ...], named: dict[str, Any]
-    ) -> tuple[_Form, Variant, list[Any]]:
-        """The list has the arguments as the core takes them, but for the tensors."""
+    ) -> tuple[_Form, tuple[Any, ...]]:
+        """With it come all the arguments, by position."""
         if named or len(arguments) != len(self._declared) or not self._is_positional:
             arguments = self._bind(arguments, named)
         kinds = tuple(map(type, arguments))
-        form = self._forms.get(kinds) or self._form_for(kinds)
+        return self._forms.get(kinds) or self._form_for(kinds), arguments
+
+    def _prepare(self, form: _Form, arguments: tuple[Any, ...]) -> tuple[Variant, list[Any]]:
+        """The list has the arguments as the core takes them, but for the tensors."""
         values = list(arguments)
-        key: Hashable = kinds
+        key: Hashable = form.kinds
         for at in form.constants:
             if not is_hashable(values[at]):
                 raise self._refusal(
@@ -152,7 +185,7 @@ class Kernel(Traceable):
                 self._variants[key] = variant
                 if len(self._variants) > _MOST_VARIANTS:
                     del self._variants[next(iter(self._variants))]
-        return form, variant, values
+        return variant, values
 
     def _bind(self, arguments: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
         try:
@@ -173,7 +206,9 @@ class Kernel(Traceable):
         )
         numbers = [at for at in numbers if not parameters[at].takes_as_it_is(kinds[at])]
         is_own = bool(tensors) and all(kinds[at] is _tensor.Tensor for at in tensors)
-        form = self._forms[kinds] = _Form(parameters, tensors, numbers, constants, is_own)
+        guest = guest_of(kinds[tensors[0]]) if tensors else None
+        form = _Form(kinds, parameters, tensors, numbers, constants, is_own, guest)
+        self._forms[kinds] = form
         return form
 
     def _bring(
@@ -221,6 +256,33 @@ def _direct_stream(form: _Form, values: list[Any], stream: Stream | None) -> Str
         ):
             return None
     return stream
+
+
+def _launch_as_guest(
+    guest: Guest,
+    device: Device,
+    form: _Form,
+    variant: Variant,
+    count: tuple[int, ...],
+    size: tuple[int, ...],
+    values: list[Any],
+) -> bool:
+    """False where some array is not that library's, or not on that device."""
+
+    def launch(stream: _native.Stream, *tensors: _native.Tensor) -> list[bool]:
+        given = values.copy()
+        for at, tensor in zip(form.tensors, tensors, strict=True):
+            given[at] = tensor
+        variant.run(variant.kernel.launch, stream, count, size, given)
+        return variant.run(variant.kernel.writes, device._handle, count, size, given)
+
+    writes: Any = guest.on(device).call(launch, tuple([values[at] for at in form.tensors]), ())
+    if writes is NotImplemented:
+        return False
+    for at in form.tensors:
+        if writes[at]:
+            guest.library.note_write(values[at])
+    return True
 
 
 @overload

@@ -13,6 +13,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .._dtypes import ELEMENTS, FROM_NUMPY, dtype_from
+from .._operands import SYMBOLS
 from .._records import DType
 from ._kinds import host_number, own_dtype
 from ._memory import Tensor
@@ -79,6 +80,8 @@ class Parameter:
 
     def given(self, kind: type) -> "Parameter":
         """As it is for an argument of this type."""
+        if kind.__module__ == "torch":
+            kind = SYMBOLS.get(kind.__name__, kind)
         role = _role_of(kind)
         if self.role == "constant" or (
             role == "constant" and (self.role is None or kind is type(None))

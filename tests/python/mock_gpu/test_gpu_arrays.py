@@ -3,8 +3,6 @@
 The library is a stand-in under CuPy's name. Its arrays are tensors of a runtime of its own.
 """
 
-import contextlib
-import ctypes
 import sys
 import types
 
@@ -13,10 +11,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import cubedock
-
-pytestmark = pytest.mark.skipif(
-    not hasattr(ctypes.CDLL(None), "cubedock_mock"), reason="the mock CUDA driver is not loaded"
-)
 
 
 class Protocol:
@@ -34,15 +28,19 @@ class Protocol:
 def library(request, monkeypatch):
     devices = [cubedock.Runtime().device(f"cuda:{ordinal}") for ordinal in range(2)]
     is_default = request.param == "default stream"
-    streams = [each.wrap_stream(0) if is_default else each.create_stream() for each in devices]
+    streams = [each.wrap_stream(0) if is_default else each.default_stream for each in devices]
     handles = [types.SimpleNamespace(ptr=stream.native, keeps=stream) for stream in streams]
-    current = [0]
+    current, made = [0], []
 
-    @contextlib.contextmanager
-    def on_device(ordinal):
-        current.append(ordinal)
-        yield
-        current.pop()
+    class Device:
+        def __init__(self, ordinal):
+            self.ordinal, self.synchronize = ordinal, streams[ordinal].synchronize
+
+        def __enter__(self):
+            current.append(self.ordinal)
+
+        def __exit__(self, *_):
+            current.pop()
 
     class Array(Protocol):
         __module__ = "cupy"
@@ -62,11 +60,18 @@ def library(request, monkeypatch):
         )
         return Array(cubedock.from_dlpack(opaque, stream=stream, copy=False))
 
+    def empty(shape, dtype):
+        made.append(Array(streams[current[-1]].allocate(dtype, shape)))
+        return made[-1]
+
     module = types.SimpleNamespace(
         ndarray=Array,
         from_dlpack=from_dlpack,
+        empty=empty,
+        stream=streams[0],
+        made=made,
         asarray=lambda values, ordinal=0: Array(streams[ordinal].upload(values)),
-        cuda=types.SimpleNamespace(Device=on_device, get_current_stream=handles.__getitem__),
+        cuda=types.SimpleNamespace(Device=Device, get_current_stream=handles.__getitem__),
     )
     monkeypatch.setitem(sys.modules, "cupy", module)
     return module
@@ -112,3 +117,39 @@ def test_an_output_that_overlaps_an_operand_is_refused(library, device):
     a, d = library.ndarray(array.tensor[:4]), library.ndarray(array.tensor[1:])
     with pytest.raises(cubedock.InvalidArgumentError, match="A overlaps D"):
         cubedock.matmul(a, a, out=d, device=device)
+
+
+SPLIT = {"kernel": "tiled", "params": {"split_k": 4, "reduction": "scratch"}}
+
+
+def test_results_and_scratch_memory_are_the_librarys(library, ints):
+    values, device = ints(8, 4096), cubedock.device("cuda:0")
+    a = library.asarray(values)
+    before = device.memory_usage().total.driver_calls
+    product = cubedock.matmul(a, library.ndarray(a.tensor.T), **SPLIT)
+    assert [array.tensor.dtype for array in library.made] == ["f32", "u8"]
+    assert product is library.made[0]
+    assert device.memory_usage().total.driver_calls == before
+    assert_array_equal(product.get(), values @ values.T)
+
+
+@pytest.mark.parametrize("library", ["own stream"], indirect=True)
+@pytest.mark.parametrize("select", ["heuristic", "autotune"])
+def test_the_library_can_capture_a_first_call(library, ints, capture, select):
+    config = cubedock.Config(matmul={"select": select})
+    values, device = ints(8, 256), cubedock.Runtime(config).device("cuda:0")
+    a = library.asarray(np.zeros_like(values))
+    operands, products = (a, library.ndarray(a.tensor.T)), []
+
+    def multiply():
+        products.append(cubedock.matmul(*operands, device=device, **SPLIT))
+        products.append(cubedock.matmul(*operands, device=device))
+
+    library.stream.synchronize()
+    replays = [capture(library.stream.native, multiply) for _ in range(2)]
+    library.stream.upload_into(a.tensor, values)
+    multiply()
+    for replay in replays:
+        replay()
+    for product in products:
+        assert_array_equal(product.get(), values @ values.T)
