@@ -9,7 +9,8 @@ target_include_directories(test_llama SYSTEM INTERFACE ${CUBEDOCK_GGML_PREFIX}/i
   ${CUBEDOCK_GGML_SOURCE}/include ${CUBEDOCK_GGML_SOURCE}/../include)
 target_link_libraries(test_llama INTERFACE ${ggml_libraries} Threads::Threads)
 
-cubedock_add_test_program(ggml backend_test.cpp loading.cpp models_test.cpp tiny_model.cpp)
+cubedock_add_test_program(ggml backend_test.cpp graphs_test.cpp loading.cpp models_test.cpp
+                          tiny_model.cpp)
 target_link_libraries(test_ggml PRIVATE test_llama)
 add_dependencies(test_ggml cubedock_ggml)
 cubedock_test_on_each_backend(ggml test_ggml)

@@ -68,17 +68,11 @@ std::vector<float> logits_on(ggml_backend_dev_t device, const std::filesystem::p
   return logits;
 }
 
-/// The worst token's squared error, as a share of its squared logits.
-double worst_error(const std::vector<float>& logits, const std::vector<float>& expected) {
+double worst_token_error(std::span<const float> logits, std::span<const float> expected) {
   double worst = 0;
   for (std::size_t start = 0; start < expected.size(); start += tiny_vocabulary) {
-    double error = 0, size = 0;
-    for (std::size_t i = start; i < start + tiny_vocabulary; ++i) {
-      error += (logits[i] - expected[i]) * (logits[i] - expected[i]);
-      size += expected[i] * expected[i];
-    }
-    if (std::isnan(error)) return error;
-    worst = std::max(worst, error / size);
+    worst = std::max(worst, relative_error(logits.subspan(start, tiny_vocabulary),
+                                           expected.subspan(start, tiny_vocabulary)));
   }
   return worst;
 }
@@ -98,7 +92,7 @@ int check_model(const std::string& architecture, const Setting& setting) {
 
   // Each side rounds the activations of quantised weights in its own way, which a router magnifies.
   const bool has_router = architecture == "qwen3moe" || architecture == "gpt-oss";
-  const double error = worst_error(logits, expected);
+  const double error = worst_token_error(logits, expected);
   CHECK(error < (setting.is_quantized ? 5e-3 : 3e-5) * (has_router ? 10 : 1));
   // With a callback a graph has no uid, and must be known again by its nodes.
   std::set<std::string> host_nodes;

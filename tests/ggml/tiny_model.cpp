@@ -162,4 +162,13 @@ std::vector<char> random_bytes(ggml_type type, std::int64_t count, std::int64_t 
   return bytes;
 }
 
+double relative_error(std::span<const float> values, std::span<const float> expected) {
+  double error = 0, size = 0;
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    error += (values[i] - expected[i]) * (values[i] - expected[i]);
+    size += expected[i] * expected[i];
+  }
+  return std::isnan(error) ? HUGE_VAL : error / (size + 1e-6);
+}
+
 }  // namespace cubedock::test

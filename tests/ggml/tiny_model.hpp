@@ -4,6 +4,7 @@
 #include <ggml.h>
 
 #include <filesystem>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,5 +21,8 @@ inline constexpr int tiny_vocabulary = 256;
 [[nodiscard]] std::vector<char> random_bytes(ggml_type type, std::int64_t count,
                                              std::int64_t row_length, unsigned seed, float mean = 0,
                                              float deviation = 1);
+
+/// The squared error, as a share of the squares of what was expected. NaN gives infinity.
+[[nodiscard]] double relative_error(std::span<const float> values, std::span<const float> expected);
 
 }  // namespace cubedock::test

@@ -60,20 +60,27 @@ void Accelerator::compute(const ggml_cgraph& graph) {
   is_computing_ = true;
   // A first run may unpack weights, and with that drop this entry.
   const std::shared_ptr<Recordings::Entry> entry = recordings_.entry_for(graph);
+  if (std::exchange(entry->may_record, false)) record(graph, *entry);
   if (entry->recording) return stream().replay(*entry->recording);
 
   const Plan plan{device.info(), graph};
-  if (!std::exchange(entry->may_record, false)) {
-    const std::uint64_t scratch = plan.issue(stream(), formulas_);
-    entry->may_record =
-        plan.step_count() > 1 && scratch <= most_recorded_scratch && !has_timeline(device);
-    return;
-  }
-  entry->recording =
-      device.record([&](const Stream& recorder) { plan.issue(recorder, formulas_); });
+  const std::uint64_t scratch = plan.issue(stream(), formulas_);
+  entry->may_record =
+      plan.step_count() > 1 && scratch <= most_recorded_scratch && !has_timeline(device);
+}
+
+/// Where memory is too short for a recording, the graph may still run without one.
+void Accelerator::record(const ggml_cgraph& graph, Recordings::Entry& entry) try {
+  const Plan plan{device.info(), graph};
+  const auto in_use = [&] { return device.memory_usage().total.bytes_in_use; };
+  const std::uint64_t before = in_use();
+  entry.recording = device.record([&](const Stream& recorder) { plan.issue(recorder, formulas_); });
+  entry.scratch_size = std::max(in_use(), before) - before;
   GGML_LOG_DEBUG("cubedock: recorded %zu nodes as %zu steps\n", plan.node_count(),
                  plan.step_count());
-  stream().replay(*entry->recording);
+} catch (const Error& error) {
+  if (error.code() != ErrorCode::OutOfMemory) throw;
+  forget_graphs();
 }
 
 void Accelerator::finish() {

@@ -41,6 +41,8 @@ class Accelerator {
     std::vector<std::byte> bytes{};
   };
 
+  void record(const ggml_cgraph& graph, Recordings::Entry& entry);
+
   Stream stream_;
   Gathered gathered_;
   bool has_language_;

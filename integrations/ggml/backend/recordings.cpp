@@ -12,6 +12,7 @@ namespace {
 /// A model that is partly on the CPU comes as a small graph for each layer, so nodes count and not
 /// graphs. This is enough for about 16 tokens' worth of 32 layers.
 constexpr std::size_t most_signature_bytes = 8 << 20;
+constexpr std::uint64_t most_scratch_bytes = 64 << 20;
 
 std::string signature_of(const ggml_cgraph& graph) {
   std::string bytes;
@@ -48,10 +49,11 @@ std::shared_ptr<Recordings::Entry> Recordings::entry_for(const ggml_cgraph& grap
   }
   entries_.splice(entries_.begin(), entries_, found);
 
-  std::size_t size = 0;
+  std::uint64_t size = 0, scratch = 0;
   const auto surplus = std::find_if(std::next(found), entries_.end(), [&](const auto& entry) {
     size += entry->signature.size() + sizeof(Entry);
-    return size > most_signature_bytes;
+    scratch += entry->scratch_size;
+    return size > most_signature_bytes || scratch > most_scratch_bytes;
   });
   entries_.erase(surplus, entries_.end());
   return *found;

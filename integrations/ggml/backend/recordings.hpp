@@ -18,6 +18,7 @@ class Recordings {
     std::uint64_t uid = 0;  ///< ggml's name for it when it last ran, or 0.
     bool may_record = false;
     std::optional<Graph> recording{};
+    std::uint64_t scratch_size = 0;  ///< What the recording keeps.
   };
 
   /// The graph's entry, which is new unless the same nodes have run at the same addresses.
