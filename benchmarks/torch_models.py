@@ -8,6 +8,7 @@ has bf16 weights.
 import argparse
 import copy
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -74,6 +75,8 @@ def compare(
             start = time.perf_counter()
             values[name].append(step(tokens))
             seconds[name].append(time.perf_counter() - start)
+        latest = (f"{name} {turns[-1]:.3f} s" for name, turns in seconds.items())
+        print(f"turn {turn + 1}:", ", ".join(latest), file=sys.stderr)
     medians = {name: statistics.median(turns[WARM_STEPS:]) for name, turns in seconds.items()}
     for name, median in medians.items():
         line = f"{title}, {name}: {1e3 * median:.2f} ms, {medians['PyTorch'] / median:.3f} as fast"
@@ -94,7 +97,7 @@ def compare(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="+", choices=["gpt2", "llama"])
+    parser.add_argument("tasks", nargs="+", choices=["gpt2", "llama", "generation"])
     parser.add_argument("--steps", type=int, default=12)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--profile", action="store_true", help="list the kernels of one step")
@@ -107,18 +110,19 @@ def main() -> None:
         shape = WARM_STEPS + arguments.steps, rows, 8 if is_tiny else length
         return torch.randint(model.config.vocab_size, shape, device=place)
 
-    for name in arguments.models:
+    for task in arguments.tasks:
         torch.manual_seed(arguments.seed)
         with torch.device(place):
-            model = gpt2(is_tiny) if name == "gpt2" else llama(is_tiny)
+            model = gpt2(is_tiny) if task == "gpt2" else llama(is_tiny)
         models = {"PyTorch": model, "cubedock": swap(copy.deepcopy(model))}
-        steps = {version: trainer(each) for version, each in models.items()}
-        rows = 8 if name == "gpt2" else 4
-        compare(f"{name} training", steps, batches(model, rows, 1024), arguments.profile)
-        if name == "llama":
+        if task == "generation":
             models["q4_0"] = swap(copy.deepcopy(model), quantize="q4_0")
             steps = {version: generator(each, 8) for version, each in models.items()}
-            compare("llama generation", steps, batches(model, 1, 128), False)
+            compare("llama generation", steps, batches(model, 1, 128), arguments.profile)
+        else:
+            steps = {version: trainer(each) for version, each in models.items()}
+            tokens = batches(model, 8 if task == "gpt2" else 4, 1024)
+            compare(f"{task} training", steps, tokens, arguments.profile)
 
 
 if __name__ == "__main__":

@@ -29,20 +29,27 @@ def is_compiling() -> bool:
     return "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
 
 
-def call_in_graph(key: str, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
+def call_in_graph(
+    key: str, arguments: tuple[Any, ...], named: dict[str, Any], is_operator: bool = True
+) -> Any:
     from .torch import _dynamo  # The tracer runs an import for real.
 
-    return _dynamo.call(key, arguments, named)
+    return (_dynamo.call if is_operator else _dynamo.call_outside)(key, arguments, named)
 
 
-def compilable(function: _Function) -> _Function:
+def compilable(function: _Function, is_operator: bool = True) -> _Function:
     key = key_for(function)
 
     def entry(*arguments: Any, **named: Any) -> Any:
         if is_compiling():
-            return call_in_graph(key, arguments, named)
+            return call_in_graph(key, arguments, named, is_operator)
         return function(*arguments, **named)
 
     # The tracer, profiles and messages all know a function by its code.
     entry.__code__ = entry.__code__.replace(co_name=function.__name__)
     return cast(_Function, functools.wraps(function)(entry))
+
+
+def breaks_graphs(function: _Function) -> _Function:
+    """For one that takes PyTorch's tensors, and gives what no graph can hold."""
+    return compilable(function, is_operator=False)

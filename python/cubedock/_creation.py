@@ -8,7 +8,7 @@ import numpy as np
 
 from . import _native
 from ._choice import choose_stream
-from ._compiling import compilable
+from ._compiling import breaks_graphs, compilable
 from ._dtypes import FROM_NUMPY, DTypeLike, ShapeLike, dtype_from
 from ._errors import InvalidArgumentError
 from ._foreign import ArrayLike
@@ -73,6 +73,7 @@ def ones(
     return full(shape, 1.0, dtype=dtype, device=device, stream=stream)
 
 
+@breaks_graphs
 def empty_like(
     x: ArrayLike,
     /,
@@ -88,6 +89,7 @@ def empty_like(
     return stream.allocate(model.dtype if dtype is None else dtype, model.shape)
 
 
+@breaks_graphs
 def full_like(
     x: ArrayLike,
     /,

@@ -2,6 +2,7 @@
 
 from ._choice import choose_stream, device_of
 from ._current import entered_streams
+from ._compiling import breaks_graphs
 from ._dtypes import DTypeLike
 from ._foreign import ArrayLike, SupportsDLPack
 from ._numbers import with_standard_type
@@ -21,6 +22,7 @@ def typed_source(values: ArrayLike) -> Source:
     return Source(typed if typed.ndim else typed[()])
 
 
+@breaks_graphs
 def asarray(
     values: ArrayLike,
     dtype: DTypeLike | None = None,
@@ -43,6 +45,7 @@ def asarray(
     return bring(source, choose_stream([source], device, stream), dtype=dtype, copy=copy)
 
 
+@breaks_graphs
 def from_dlpack(
     array: SupportsDLPack,
     *,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, SupportsFloat, TypedDict, TypeVa
 
 from . import _native
 from ._call import Call
-from ._compiling import compilable
+from ._compiling import breaks_graphs, compilable
 from ._config import text_of
 from ._dtypes import DTypeLike, dtype_from
 from ._foreign import ArrayLike, SupportsDLPack
@@ -186,6 +186,7 @@ def multiply(a: Any, b: Any, out: Any, options: MatmulOptions) -> Any:
     return call.result(arguments[0], model) if out is None else out
 
 
+@breaks_graphs
 def explain_matmul(
     a: ArrayLike, b: ArrayLike, *, out: ArrayLike | None = None, **options: Unpack[MatmulOptions]
 ) -> MatmulSelection:
@@ -194,6 +195,7 @@ def explain_matmul(
     return _native.explain_matmul(call.stream.device._handle, *arguments)
 
 
+@breaks_graphs
 def tune_matmul(
     a: ArrayLike, b: ArrayLike, *, out: ArrayLike | None = None, **options: Unpack[MatmulOptions]
 ) -> MatmulSelection:

@@ -10,6 +10,7 @@ import numpy as np
 from . import _native
 from ._buffer import Buffer
 from ._choice import choose_stream
+from ._compiling import breaks_graphs
 from ._dtypes import DTypeLike, ShapeLike, dtype_from, extents, unsigned
 from ._errors import InvalidArgumentError, UnsupportedError, expect
 from ._foreign import ArrayLike
@@ -218,6 +219,7 @@ class QuantizedTensor:
         )
 
 
+@breaks_graphs
 def quantize(
     x: ArrayLike,
     format: BlockFormat | None = None,

@@ -20,7 +20,7 @@ _NOT_PYTORCHS = Tensor, QuantizedTensor, Stream, np.ndarray
 
 def call(key: str, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
     if not _has((arguments, named), torch.Tensor) or _has((arguments, named), _NOT_PYTORCHS):
-        return _outside_graph(key, arguments, named)
+        return call_outside(key, arguments, named)
     return _in_graph(key, _for_graph(arguments), _for_graph(named))
 
 
@@ -70,5 +70,5 @@ def _in_graph(key: str, arguments: Any, named: Any) -> Any:
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
-def _outside_graph(key: str, arguments: Any, named: Any) -> Any:
+def call_outside(key: str, arguments: Any, named: Any) -> Any:
     return BY_KEY[key](*arguments, **named)

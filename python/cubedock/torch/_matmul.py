@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
+from .._compiling import compilable
 from .._dtypes import dtype_from
 from .._errors import InvalidArgumentError
 from .._forms import broadcast
@@ -25,6 +26,7 @@ _ACTIVATIONS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
 _WIDENED: dict[DType, DType] = {"e4m3": "bf16", "i8": "i32"}
 
 
+@compilable  # A backward pass may run while the compiler is watching for frames.
 def product(a: torch.Tensor, b: torch.Tensor, options: Any, out: Any = None) -> torch.Tensor:
     """On the tensors' own device, with no autocast."""
     if a.is_cpu:

@@ -84,3 +84,11 @@ def test_compiled_gradients(torch, leaf, compiled):
         torch.testing.assert_close(
             torch.autograd.grad(function(*given), given), torch.autograd.grad(expected, given)
         )
+
+
+@pytest.mark.filterwarnings("ignore:The .grad attribute")
+def test_a_backward_pass_inside_a_compiled_function(torch, leaf, compiled):
+    a, b = leaf(2, 3), leaf(3, 4)
+    y = cubedock.matmul(a, b)
+    compiled(lambda y: y.sum().backward(), fullgraph=False)(y)
+    torch.testing.assert_close(b.grad, a.sum(0)[:, None].expand(3, 4))

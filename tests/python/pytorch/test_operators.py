@@ -52,12 +52,26 @@ def test_opcheck_with_gradients(torch, place):
         torch.library.opcheck(operator, ([x.requires_grad_() for x in tensors], *rest), **checks)
 
 
+def quantized_operators(torch, place):
+    layer = torch.nn.Linear(32, 3, device=place)
+    cubedock.torch.swap_linear_layers(layer, quantize="q8_0")
+    return operators_of(torch, lambda x: (layer(x), layer.weight), torch.randn(2, 32, device=place))
+
+
+def test_opcheck_of_a_quantized_layer(torch, place):
+    (product, (tensors, *rest)), expansion = quantized_operators(torch, place)
+    tensors = [x.detach().requires_grad_(x.is_floating_point()) for x in tensors]
+    torch.library.opcheck(product, (tensors, *rest))
+    torch.library.opcheck(*expansion)
+
+
 def test_every_operator_is_tried(torch):
     seen = operators_of(torch, all_calls, *operands(torch, "cpu"))
+    seen += quantized_operators(torch, "cpu")
     tried = {operator.name().removesuffix("_into") for operator, _ in seen}
     registered = {x for x in torch._C._dispatch_get_all_op_names() if x.startswith("cubedock::")}
     untried = {name.removesuffix("_into") for name in registered} - tried
-    assert untried == {f"cubedock::{x}" for x in ("no_gradient", "quantized_linear", "dequantize")}
+    assert untried == {"cubedock::no_gradient"}  # It only raises.
 
 
 @each_call
@@ -125,8 +139,12 @@ def test_a_compiled_kernel_takes_constants(torch, new, compiled):
 
 def test_a_call_on_own_tensors_only_breaks_the_graph(torch, new, compiled):
     own, x = cubedock.ones(3, device="cpu"), new(3)
-    y, total = compiled(lambda x: (x + 1, cubedock.sum(own)), fullgraph=False)(x)
-    assert (y.tolist(), total.item()) == ((x + 1).tolist(), 3)
+
+    def function(x):
+        return x + 1, cubedock.sum(own), cubedock.negative(cubedock.asarray(x) + x)
+
+    found = compiled(function, fullgraph=False)(x)
+    assert [y.tolist() for y in found] == [(x + 1).tolist(), 3, (-2 * x).tolist()]
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -139,13 +157,9 @@ def test_other_tracers_see_the_operators(torch, place):
     for traced in (
         torch.export.export(Model(), first).module(),
         torch.fx.experimental.proxy_tensor.make_fx(Model())(*first),
+        torch.jit.trace(Model(), first),
     ):
         assert torch.equal(traced(*second), Model()(*second))
-    try:
-        scripted = torch.jit.trace(Model(), first)
-    except RuntimeError:
-        return  # It may refuse, but must not drop the call.
-    assert torch.equal(scripted(*second), Model()(*second))
 
 
 def test_an_eager_call_goes_around_the_dispatcher(torch, place):
