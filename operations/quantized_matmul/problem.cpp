@@ -51,6 +51,12 @@ OuterAxes arrange_lines(Layouts& layouts) {
   return outer;
 }
 
+/// Whether a weight is a scale times a whole number that its code alone gives.
+bool is_symmetric(BlockFormat format) {
+  using enum BlockFormat;
+  return std::ranges::count(std::array{Q4_0, Q5_0, Q8_0, Q6_K, MXFP4}, format) != 0;
+}
+
 double activated(Activation activation, double x) {
   const auto gated = [&](double gate) { return x / (1 + std::exp(-gate)); };
   switch (activation) {
@@ -89,6 +95,7 @@ Expected Product::expect(std::size_t, const Extents& index, const InputReader& i
   const std::uint64_t k = layouts[X].value().shape[2];
   const double of_sums = (64 + static_cast<double>(k) / 8) * 0x1p-24;
   const std::optional<DType> narrow = narrow_dtype();
+  const bool has_offsets = is_quantized() && !is_symmetric(settings.arrangement.format);
 
   double sum = 0, error = 0;
   for (std::uint64_t first = 0; first < k; first += quantized::strip_size) {
@@ -101,8 +108,13 @@ Expected Product::expect(std::size_t, const Extents& index, const InputReader& i
                                       : quantized::Decoded{input(W, at), std::abs(input(W, at))};
       sum += x * w;
       error += std::abs(x) * magnitude * of_sums;
-      if (narrow) error += std::abs(x * w) * (narrow == DType::BF16 ? 0x1p-7 : 0x1p-10);
-      if (narrow == DType::F16) error += (std::abs(x) + std::abs(w)) * 0x1p-25;
+      // x, the weight, and the terms that it is made of are each rounded.
+      const double terms = has_offsets ? magnitude : std::abs(w);
+      if (narrow) {
+        error +=
+            std::abs(x) * (2 * std::abs(w) + terms) * (narrow == DType::BF16 ? 0x1p-8 : 0x1p-11);
+      }
+      if (narrow == DType::F16) error += (256 * std::abs(x) + std::abs(w)) * 0x1p-25;
       largest = std::max(largest, std::abs(x));
       weights += std::abs(w);
     }

@@ -113,6 +113,30 @@ def test_a_faulty_launch_is_caught_in_any_format(tool, formats, fault, case, wor
     assert words in f"{failed['rule']} {failed['detail']}"
 
 
+@pytest.mark.parametrize(
+    ("fault", "case"),
+    [
+        ("", "experts"),
+        ("stray_expert", "experts"),
+        ("unsigned_codes", "q8_0"),
+        ("later_operand", "refusals"),
+    ],
+)
+def test_an_operations_own_kernel(tool, fault, case):
+    tool.environment["CUBEDOCK_TEST_FAULT"] = fault
+    command = "conform", plugin(tool, "own_kernel"), "--case", "quantized_matmul"
+    found = statuses(tool.json(*command, status=1 if fault else 0))
+    assert found[f"quantized_matmul.{case}"] == ("failed" if fault else "passed")
+
+
+@pytest.mark.parametrize(("format", "kernel"), [("q8_0", "naive"), ("q4_0", "units")])
+def test_portable_kernels_run_what_a_plugin_declines(tool, format, kernel):
+    tool.environment["CUBEDOCK_PLUGIN_PATH"] = str(plugin(tool, "own_kernel").parent)
+    facts = "--fact", f"format={format}", "--fact", "packing=plain"
+    flags = "--op", "quantized_matmul", "--device", "own", "--shape", "2x32x64", *facts
+    assert f" {kernel}" in tool.run("bench", *flags).stdout
+
+
 def test_sound_peer_copies_pass(tool):
     report = tool.json(*with_fault(tool, "peer_sound", "peer_copies"))
     assert list(statuses(report).values()) == ["passed"] * 3

@@ -5,6 +5,8 @@ set(examples ${PROJECT_SOURCE_DIR}/examples)
 cubedock_add_plugin(conform_faulty faulty.cpp)
 target_include_directories(conform_faulty PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/core/src)
 target_link_libraries(conform_faulty PRIVATE ${CMAKE_DL_LIBS})
+cubedock_add_plugin(conform_own_kernel own_kernel.cpp)
+target_link_libraries(conform_own_kernel PRIVATE ${CMAKE_DL_LIBS})
 
 cubedock_add_plugin(conform_plain ${examples}/plugin-c/plugin.c)
 

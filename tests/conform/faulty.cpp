@@ -1,10 +1,8 @@
 // The cpu plugin with the one fault that CUBEDOCK_TEST_FAULT names. Each fault replaces a slot or
 // two.
 #include "faulty_attention.hpp"
+#include "sound_plugin.hpp"
 
-#include <cubedock/plugin.h>
-
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -417,11 +415,6 @@ void add_peer(std::string_view fault) {
   if (fault == "peer_no_wait") break_required_part("no_wait");
 }
 
-std::string_view chosen_fault() {
-  const char* fault = std::getenv("CUBEDOCK_TEST_FAULT");
-  return fault != nullptr ? fault : "";
-}
-
 const void* find_extension(cubedock_device* device, const char* name) {
   if (name == std::string_view{CUBEDOCK_EXTENSION_PEER_COPIES} &&
       faulty.peer_copies.struct_size != 0) {
@@ -459,13 +452,7 @@ const void* find_extension(cubedock_device* device, const char* name) {
 }  // namespace
 
 const cubedock_plugin* cubedock_plugin_entry(const cubedock_host* services) {
-  Dl_info self{};
-  dladdr(&sound, &self);
-  std::string path = self.dli_fname;
-  path.replace(path.rfind('/'), std::string::npos, "/../cubedock/cubedock_cpu.so");
-  void* entry = dlsym(dlopen(path.c_str(), RTLD_NOW), "cubedock_plugin_entry");
-  faulty.plugin = sound.plugin =
-      *reinterpret_cast<decltype(&cubedock_plugin_entry)>(entry)(services);
+  faulty.plugin = sound.plugin = sound_plugin(services, &sound);
   faulty.plugin.name = "faulty";
   faulty.plugin.extension = find_extension;
   break_required_part(chosen_fault());

@@ -27,7 +27,7 @@ function(cubedock_add_mock backend library version)
     # The modules' kernels would have to run, and the other types take long and plan alike.
     set(groups backend copy fence graphs memory native_handles peer_copies stream stream_wait threads
                timing transform virtual_memory matmul.f16 matmul.e4m3.epilogues matmul.far
-               matmul.graph matmul.refusals)
+               matmul.graph matmul.refusals quantized_matmul.refusals)
     list(TRANSFORM groups PREPEND --case=)
     add_test(NAME mocks.${backend}.conform COMMAND cubedock_tool conform ${backend}:1 ${groups})
     list(APPEND tests mocks.${backend}.conform)

@@ -15,7 +15,7 @@ add_library(cubedock_conform STATIC
   cases/memory.cpp cases/modules.cpp cases/native_handles.cpp cases/peer_copies.cpp
   cases/product.cpp cases/reverser.cpp cases/streams.cpp cases/timing.cpp cases/transform.cpp
   cases/translated.cpp cases/variants.cpp cases/virtual_memory.cpp
-  cases/attention.cpp cases/operation.cpp
+  cases/attention.cpp cases/operation.cpp cases/quantized_matmul.cpp
   kernels/host_kernel.c kernels/shared_object.c)
 add_dependencies(cubedock_conform cubedock_conform_kernel)
 # The ABI's structs are filled in part. The time goes to the plugin and to the reference.

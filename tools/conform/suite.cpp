@@ -2,6 +2,7 @@
 #include "worker.hpp"
 
 #include <cubedock/plugin_attention.h>
+#include <cubedock/plugin_quantized_matmul.h>
 
 #include <poll.h>
 
@@ -30,6 +31,7 @@ Cases all_cases() {
   add(matmul_cases(), CUBEDOCK_EXTENSION_MATMUL);
   add(variant_cases(), CUBEDOCK_EXTENSION_MATMUL);
   add(attention_cases(), CUBEDOCK_EXTENSION_ATTENTION);
+  add(quantized_matmul_cases(), CUBEDOCK_EXTENSION_QUANTIZED_MATMUL);
   // Last, since a driver's validation then names whatever the other cases left behind.
   add({{"backend.close", rules::release, &Subject::close}});
   return all;

@@ -1,5 +1,6 @@
 #include "execution/modules/module.hpp"
 #include "operation/device_state.hpp"
+#include "operation/extension.hpp"
 #include "support/access.hpp"
 
 #include <cubedock/device.hpp>
@@ -20,7 +21,17 @@ const DeviceInfo& Device::info() const { return held(state_)->driver.info; }
 
 const BackendConfig& Device::config() const { return held(state_)->config; }
 
-std::vector<std::string> Device::extensions() const { return held(state_)->driver.extension_names; }
+std::vector<std::string> Device::extensions() const {
+  const detail::Driver& driver = held(state_)->driver;
+  std::vector<std::string> names = driver.extension_names;
+  for (const OperationInfo* operation : list_operations()) {
+    const std::string name = detail::extension_name(*operation);
+    const bool is_offered = driver.table.extension(driver.device(), name.c_str()) != nullptr;
+    // The driver has judged matmul's table, which is of another kind.
+    if (is_offered && name != CUBEDOCK_EXTENSION_MATMUL) names.push_back(name);
+  }
+  return names;
+}
 
 std::vector<std::string> Device::code_formats() const {
   std::vector<std::string> names;

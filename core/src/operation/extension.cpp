@@ -19,7 +19,7 @@ using sdk::detail::current;
 std::optional<cubedock_operation_extension> find_table(const DeviceContext& device,
                                                        const Operation& operation) {
   const Driver& driver = device.driver;
-  const std::string name = fmt::format("cubedock.{}", operation.info.name);
+  const std::string name = extension_name(operation.info);
   const void* given = driver.table.extension(driver.device(), name.c_str());
   if (given == nullptr) return std::nullopt;
   const auto table = current(static_cast<const cubedock_operation_extension*>(given));

@@ -11,7 +11,11 @@
 
 namespace cubedock::detail {
 
-/// An operation for which a plugin may have the extension "cubedock.NAME".
+[[nodiscard]] inline std::string extension_name(const OperationInfo& operation) {
+  return "cubedock." + std::string{operation.name};
+}
+
+/// An operation for which a plugin may have an extension.
 class ExtensibleOperation : public Operation {
  public:
   [[nodiscard]] std::vector<KernelInfo> kernels(const DeviceContext& device) const final;

@@ -16,16 +16,6 @@ Arrangement Arrangement::of(BlockFormat format, PackedFor packing, std::uint64_t
   return {format};
 }
 
-int Arrangement::position(int row_in_group, int byte) const {
-  const BlockInfo block = info();
-  const bool is_in_head = block.head_is_last ? byte >= block.body_size : byte < block.head_size;
-  const Arrangement plain{format};
-  const int within = byte - (is_in_head ? plain.head_start() : plain.body_start());
-  const int turn = is_in_head ? block.field_size() : chunk_size;
-  return (is_in_head ? head_start() : body_start()) +
-         (within / turn * group_rows + row_in_group) * turn + within % turn;
-}
-
 Shape Arrangement::bytes_shape(const Shape& shape) const {
   if (format > BlockFormat::Int4G128) reject("the format is none of its enumerators");
   if (shape.size() < 2) {

@@ -75,7 +75,15 @@ struct Arrangement {
   }
 
   /// Where a byte of a plain block is, from the start of that block of the group.
-  [[nodiscard]] int position(int row_in_group, int byte) const;
+  [[nodiscard]] constexpr int position(int row_in_group, int byte) const {
+    const BlockInfo block = info();
+    const bool is_in_head = block.head_is_last ? byte >= block.body_size : byte < block.head_size;
+    const Arrangement plain{format};
+    const int within = byte - (is_in_head ? plain.head_start() : plain.body_start());
+    const int turn = is_in_head ? block.field_size() : chunk_size;
+    return (is_in_head ? head_start() : body_start()) +
+           (within / turn * group_rows + row_in_group) * turn + within % turn;
+  }
   /// The shape of the bytes: the leading axes, the groups, and a group's bytes. Throws unless the
   /// shape has rows of whole blocks.
   [[nodiscard]] Shape bytes_shape(const Shape& shape) const;

@@ -1,15 +1,10 @@
-// The value that blocks hold, found on the host and apart from the kernels' decoding.
+// Quantised operands in an operation's reference.
 #pragma once
 
 #include "operation/operation.hpp"
-#include "quantized/formats.hpp"
+#include "quantized/block_values.hpp"
 
 namespace cubedock::detail::quantized {
-
-struct Decoded {
-  double value;
-  double magnitude;  ///< Of the largest terms that a kernel may make it from.
-};
 
 /// `index` has the leading axes of the operand's bytes, and then the value's row and column.
 [[nodiscard]] Decoded value_at(const InputReader& input, std::size_t operand, std::size_t rank,

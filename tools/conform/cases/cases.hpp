@@ -39,6 +39,7 @@ inline std::uint32_t host_kind_for_kernels(const Subject& subject) {
 [[nodiscard]] Cases matmul_cases();
 [[nodiscard]] Cases variant_cases();
 [[nodiscard]] Cases attention_cases();
+[[nodiscard]] Cases quantized_matmul_cases();
 [[nodiscard]] Cases modules_cases();
 [[nodiscard]] Cases launch_cases();
 [[nodiscard]] Cases kernel_target_cases();
