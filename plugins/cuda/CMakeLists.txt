@@ -35,3 +35,4 @@ foreach(image IN ITEMS mma shallow tiny_mma)
 endforeach()
 
 include(Hopper.cmake)
+include(quantized/Quantized.cmake)

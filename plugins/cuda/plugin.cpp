@@ -4,8 +4,10 @@
 #include "foreign_stream.hpp"
 #include "matmul/catalog.hpp"
 #include "memory.hpp"
+#include "quantized/kernels.hpp"
 
 #include <cubedock/plugin.hpp>
+#include <cubedock/plugin_quantized_matmul.h>
 
 namespace cubedock::gpu {
 namespace {
@@ -35,6 +37,7 @@ class CudaDevice final : public ExportedDevice {
 
   [[nodiscard]] std::map<std::string, sdk::OperationKernels> create_operation_kernels() override {
     std::map<std::string, sdk::OperationKernels> kernels;
+    kernels[CUBEDOCK_EXTENSION_QUANTIZED_MATMUL] = quantized::make_kernels(device_);
     return kernels;
   }
 

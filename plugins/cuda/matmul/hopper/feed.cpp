@@ -1,5 +1,6 @@
 #include "matmul/hopper/feed.hpp"
 
+#include "kernels/hopper/cache_policy.hpp"
 #include "matmul/hopper/tensor_maps.hpp"
 
 #include <algorithm>
@@ -7,9 +8,6 @@
 
 namespace cubedock::gpu::hopper {
 namespace {
-
-constexpr std::uint64_t evict_normally = 0x1000000000000000;
-constexpr std::uint64_t evict_first = 0x12f0000000000000;
 
 /// The terms of A and of B in the steps of a split block, first step in the lowest nibble. The
 /// smallest products come first, because tensor cores cut what they add to a larger sum.
