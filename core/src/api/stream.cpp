@@ -1,5 +1,6 @@
 #include "execution/tensors/copy.hpp"
 #include "execution/tensors/host_transfer.hpp"
+#include "formula/transposition.hpp"
 #include "operation/device_state.hpp"
 #include "support/access.hpp"
 #include "support/errand.hpp"
@@ -144,8 +145,12 @@ void Stream::download_into(std::span<std::byte> destination, const Buffer& sourc
 }
 
 void Stream::copy(const Tensor& destination, const Tensor& source) const {
-  detail::copy(*held(state_), view_of(destination, "copy: the destination"),
-               view_of(source, "copy: the source"));
+  detail::StreamState& stream = *held(state_);
+  const View& to = view_of(destination, "copy: the destination");
+  const std::optional<View> from = checked_source(stream, to, view_of(source, "copy: the source"));
+  if (!from) return;
+  if (formula::is_transposition(stream, to, *from)) return formula::transpose(*this, to, *from);
+  detail::copy(stream, to, *from);
 }
 
 Tensor Stream::contiguous(const Tensor& source) const {

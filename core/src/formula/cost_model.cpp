@@ -10,17 +10,8 @@
 #include <cmath>
 
 namespace cubedock::formula {
-namespace {
 
-namespace card = detail::card;
 namespace core = detail::core;
-
-/// A little more than the greatest, so that the others still count.
-double bottleneck(double a, double b, double c) {
-  return std::sqrt(std::sqrt(a * a * a * a + b * b * b * b + c * c * c * c));
-}
-
-}  // namespace
 
 CostModel::CostModel(const Formula& formula, const Space& space, const DeviceInfo& device,
                      const KernelTarget& target)
@@ -37,6 +28,9 @@ CostModel::CostModel(const Formula& formula, const Space& space, const DeviceInf
     const auto size = static_cast<double>(std::min(view->span(), view->dense_size()));
     (is_output ? written_size_ : read_size_) += size;
     (is_output ? outputs_ : inputs_) += space.varies(operand) ? 1 : 0;
+    has_loose_runs_ |= !is_output && !space.has_aligned_runs(operand);
+    if (staging_of(space, Strategy::Staged, operand) == Staging::Rows)
+      dense_size_ += static_cast<double>(size_of(view->dtype));
     if (is_output || !space.is_transposed(operand)) continue;
     transposed_ += 1;
     transposed_size_ += static_cast<double>(size_of(view->dtype));
@@ -69,7 +63,7 @@ CostModel::Demand CostModel::demand_of(const Formula& formula, bool is_held) con
   return demand;
 }
 
-bool CostModel::fits(const Tiling& tiling) const {
+double CostModel::shared_size(const Tiling& tiling) const {
   const bool is_across = space_.is_across();
   const std::uint32_t in_plane =
       std::clamp(target_.plane_size / (is_across ? tiling.rows : 1), 1U, tiling.group);
@@ -78,11 +72,16 @@ bool CostModel::fits(const Tiling& tiling) const {
   const Demand& demand = tiling.is_held() ? held_ : in_pieces_;
   double size = states * demand.state_size * (tiling.strategy == Strategy::Split ? 2 : 1);
   if (tiling.strategy == Strategy::Tiled) {
-    size += (tiling.rows + 1) * tiling.group * tiling.count * tiling.width * transposed_size_;
+    size += tiling.rows * (tiling.group * tiling.count + 3) * tiling.width * transposed_size_;
   }
+  if (tiling.strategy == Strategy::Staged) size += tiling.units() * tiling.count * dense_size_;
+  return size;
+}
+
+bool CostModel::fits(const Tiling& tiling) const {
   // Half, for the padding between arrays and for another cube.
   const std::uint64_t limit = device_.max_shared_memory_size;
-  return 2 * size <=
+  return 2 * shared_size(tiling) <=
          static_cast<double>(limit != 0 ? std::min(limit, 96 * detail::kib) : 96 * detail::kib);
 }
 
@@ -120,48 +119,6 @@ double CostModel::seconds(const Tiling& tiling, std::uint64_t row_slots,
   return detail::is_gpu(device_) ? on_gpu(tiling, demand, load) : on_cpu(tiling, demand, load);
 }
 
-double CostModel::on_gpu(const Tiling& tiling, const Demand& demand, const Load& load) const {
-  const auto processors = static_cast<double>(device_.multiprocessor_count);
-  const double units = std::max(tiling.units(), target_.plane_size);
-  const double elements = tiling.count * tiling.width;
-  const double registers = 24 + elements * (tiling.is_held() && demand.stages * outputs_ != 0
-                                                ? 1.1 + 0.3 * inputs_
-                                                : std::max(inputs_ * element_size_ / 3,
-                                                           tiling.width == 1 ? inputs_ : 0));
-  if (units * registers > card::registers) return 1e3;  // It would spill.
-  const double resident = std::floor(
-      std::min({card::cubes, card::units / units, card::registers / (units * registers)}));
-
-  // A later pass finds in the cache what the cubes that run with it have left there.
-  const bool is_split = tiling.strategy == Strategy::Split;
-  const double between =
-      read_size_ * (is_split ? 1 : std::min(1.0, processors * resident / load.cubes));
-  const double missed =
-      std::clamp(1 - 0.4 * static_cast<double>(device_.cache_size) / (between + 1), 0.2, 1.0);
-  const double run = load.run >= last_extent_ ? 512 : std::min(512.0, load.run * element_size_);
-  const double efficiency = run >= 32 ? run / (run + 8) : run / 40;
-  const double bandwidth =
-      std::min(processors * card::bandwidth, load.cubes * card::lone_bandwidth);
-  const double memory =
-      (load.bytes + (demand.passes - 1) * missed * read_size_) / (bandwidth * efficiency);
-
-  const double issue =
-      std::ceil(load.cubes / processors) * units * load.instructions / card::instructions;
-  const double life = (demand.passes * load.turns + 0.3) * card::latency +
-                      load.instructions * card::step +
-                      (tiling.group > target_.plane_size ? demand.stages * card::barrier : 0);
-  const double waves = std::ceil(load.cubes / (processors * resident));
-  const double merging =
-      is_split ? std::ceil(static_cast<double>(tiling.parts) / tiling.group / 4) * card::latency
-               : 0;
-  // The card runs half empty as the last cubes end, and so does a cube's place as each one does.
-  const double tail =
-      waves > 1 ? std::min(life, 3 * card::latency) * (0.5 + 0.1 * waves / resident) : 0;
-  const double starts = load.cubes / processors * card::start;
-  return bottleneck(memory, issue + starts, waves * life) + tail + merging +
-         load.launches * card::launch;
-}
-
 double CostModel::on_cpu(const Tiling& tiling, const Demand& demand, const Load& load) const {
   const double cores = std::min(static_cast<double>(device_.multiprocessor_count), load.cubes);
   const double lanes = target_.plane_size, planes = std::ceil(tiling.units() / lanes);
@@ -169,7 +126,8 @@ double CostModel::on_cpu(const Tiling& tiling, const Demand& demand, const Load&
   const bool is_across = space_.is_across();
 
   // The lanes of a plane move as one only where each has the next element.
-  const bool gathers = tiling.width > 1 || (load.run < lanes && tiling.units() > load.run);
+  const bool gathers = tiling.width > 1 || tiling.strategy == Strategy::Staged ||
+                       (load.run < lanes && tiling.units() > load.run);
   const double spills = elements > core::registers ? 2 : 0;
   const double moves = load.turns * elements * (inputs_ * demand.passes + outputs_);
   const double switches =

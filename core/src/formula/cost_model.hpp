@@ -29,15 +29,33 @@ class CostModel {
   /// What a tiling makes of that.
   struct Load {
     double cubes = 0, turns = 0;  ///< The turns are those of one cube.
-    double instructions = 0;      ///< Of a unit.
+    double instructions = 0;      ///< Of a processor's unit.
     double bytes = 0;
     double run = 0;  ///< The neighbouring elements that neighbouring units access.
     double launches = 1;
   };
 
+  /// What a unit of a card does for one vector, and what it keeps of it.
+  struct Accesses {
+    double instructions = 0, registers = 0;
+    double at_edges = 0;  ///< Further instructions, where the vector may lie across a row's end.
+    double requests = 0;  ///< Of the memory, but for those of operands that are repeated.
+  };
+
   [[nodiscard]] Demand demand_of(const Formula& formula, bool is_held) const;
-  [[nodiscard]] double on_gpu(const Tiling& tiling, const Demand& demand, const Load& load) const;
+  [[nodiscard]] double shared_size(const Tiling& tiling) const;
   [[nodiscard]] double on_cpu(const Tiling& tiling, const Demand& demand, const Load& load) const;
+
+  // In card_model.cpp
+  [[nodiscard]] double on_gpu(const Tiling& tiling, const Demand& demand, const Load& load) const;
+  [[nodiscard]] Accesses accesses_of(const Tiling& tiling, const Demand& demand) const;
+  [[nodiscard]] double instructions_on_gpu(const Tiling& tiling, const Demand& demand,
+                                           const Load& load, const Accesses& accesses) const;
+  [[nodiscard]] double registers_on_gpu(const Tiling& tiling, const Demand& demand,
+                                        const Accesses& accesses) const;
+  /// The seconds that the memory takes, with so many cubes on each multiprocessor.
+  [[nodiscard]] double moving_on_gpu(const Tiling& tiling, const Load& load, double read_again,
+                                     double resident) const;
 
   const Space& space_;
   const DeviceInfo& device_;
@@ -46,7 +64,9 @@ class CostModel {
   double read_size_ = 0, written_size_ = 0;      ///< In bytes, in all.
   double inputs_ = 0, outputs_ = 0;              ///< Those that vary along a row.
   double transposed_ = 0, transposed_size_ = 0;  ///< Those inputs, and an element of each.
-  double element_size_ = 1;                      ///< The leader's.
+  double dense_size_ = 0;        ///< An element of each operand whose rows can be staged.
+  bool has_loose_runs_ = false;  ///< Those of an input do not all start on 16 bytes.
+  double element_size_ = 1;      ///< The leader's.
   double row_length_ = 0, last_extent_ = 1;
 };
 

@@ -1,7 +1,8 @@
 #include "formula/kernel.hpp"
 
 #include "formula/functions.hpp"
-#include "formula/staging.hpp"
+#include "formula/staged_rows.hpp"
+#include "formula/staged_tile.hpp"
 #include "formula/term.hpp"
 #include "lang/trace/indexing.hpp"
 
@@ -10,6 +11,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 namespace cubedock::formula {
 namespace {
@@ -23,6 +25,17 @@ struct Site {
   std::map<std::size_t, Value<>> values{};
 };
 
+WalkShapes shapes_of(const KernelPlan& plan, std::span<const lang::Parameter> arguments) {
+  const auto tensor = [&](std::size_t at) { return std::get<lang::Tensor<>>(arguments[at]); };
+  WalkShapes shapes{tensor(0), tensor(1), tensor(2), Index{std::get<Value<>>(arguments[3])}, {}};
+  for (int axis = 0, own = 0; plan.walk.is_shifted && std::cmp_less(axis, shapes.whole.rank());
+       ++axis) {
+    const bool has_axis = plan.operands[plan.pacer].axes[axis];
+    shapes.pacer_strides.push_back(has_axis ? tensor(4 + plan.pacer).stride(own++) : Index{0});
+  }
+  return shapes;
+}
+
 class FormulaKernel {
  public:
   FormulaKernel(const KernelPlan& plan, std::span<const lang::Parameter> arguments)
@@ -31,15 +44,15 @@ class FormulaKernel {
         tiling_(plan.walk.tiling),
         stages_(plan.formula->stages(tiling_.is_held())),
         whole_(std::get<lang::Tensor<>>(arguments[0])),
-        walk_(plan.walk,
-              {whole_, std::get<lang::Tensor<>>(arguments[1]),
-               std::get<lang::Tensor<>>(arguments[2]), Index{std::get<Value<>>(arguments[3])}},
-              plan.pass.value_or(0)),
+        walk_(plan.walk, shapes_of(plan, arguments), plan.pass.value_or(0)),
         row_{walk_.row_start()} {
     auto next = arguments.begin() + 4;
-    for (std::size_t operand = 0; operand < plan.operands.size(); ++operand) {
-      tensors_.push_back(std::get<lang::Tensor<>>(*next++));
+    for (const OperandPlan& operand : plan.operands) {
+      tensors_.push_back(with_vectors(std::get<lang::Tensor<>>(*next++), operand.vectors));
+      if (operand.staging == Staging::Rows)
+        staged_.try_emplace(tensors_.size() - 1, tiling_, walk_, tensors_.back());
     }
+
     for (const Node& node : nodes_) {
       if (node.kind == Node::Kind::Number)
         row_.values.emplace(varies_.size(), std::get<Value<>>(*next++));
@@ -55,6 +68,9 @@ class FormulaKernel {
 
   void run() {
     if (plan_.walk.has_one_turn()) held_ = sites_at(walk_.only_turn());
+    const auto staged_inputs = staged_.lower_bound(plan_.formula->results.size());
+    for (auto input = staged_inputs; input != staged_.end(); ++input) input->second.load();
+    if (staged_inputs != staged_.end()) lang::barrier();
     const std::size_t last = std::ranges::max(stages_);
     for (std::size_t pass = 0; pass <= std::min(plan_.pass.value_or(last), last); ++pass) {
       for (std::size_t node = 0; node < nodes_.size(); ++node) {
@@ -63,6 +79,8 @@ class FormulaKernel {
       if (pass != last) reduce_in(pass);
     }
     if (plan_.pass.value_or(last) == last) write_elements(last);
+    if (staged_inputs != staged_.begin()) lang::barrier();
+    for (auto result = staged_.begin(); result != staged_inputs; ++result) result->second.store();
     if (!plan_.pass || *plan_.pass > last) write_rows();
   }
 
@@ -82,6 +100,7 @@ class FormulaKernel {
   }
 
   [[nodiscard]] lang::Element element_at(std::size_t operand, const Position& position) const {
+    if (staged_.contains(operand)) return staged_.at(operand).at(position.back());
     const AxisSet axes = plan_.operands[operand].axes;
     std::vector<lang::Operand> index;
     std::vector<Index> extents;
@@ -98,7 +117,7 @@ class FormulaKernel {
   void find(std::size_t at, Site& site) const {
     if (site.values.contains(at)) return;
     const Node& node = nodes_[at];
-    const DType dtype = computed_as(node.dtype);
+    const DType dtype = node.kind == Node::Kind::Tensor ? node.dtype : computed_as(node.dtype);
     std::vector<Value<>> operands;
     for (const std::size_t operand : node.operands) operands.push_back(value_at(operand, site));
     const auto value = [&]() -> Value<> {
@@ -120,8 +139,13 @@ class FormulaKernel {
     site.values.emplace(at, cast(value(), dtype));
   }
 
-  [[nodiscard]] const Value<>& value_at(std::size_t node, const Site& site) const {
+  /// A tensor's elements are kept as they were read, so that a copy changes no bit of them.
+  [[nodiscard]] const Value<>& kept_at(std::size_t node, const Site& site) const {
     return (varies_[node] ? site : row_).values.at(node);
+  }
+
+  [[nodiscard]] Value<> value_at(std::size_t node, const Site& site) const {
+    return cast(kept_at(node, site), computed_as(nodes_[node].dtype));
   }
 
   /// Computes the nodes at every site. All the loads come first, so that they overlap.
@@ -133,9 +157,16 @@ class FormulaKernel {
       if (!is_needed[node]) continue;
       for (const std::size_t operand : nodes_[node].operands) is_needed[operand] = true;
     }
+    std::vector<std::size_t> loads;
     for (std::size_t node = 0; node < nodes_.size(); ++node) {
-      if (!is_needed[node] || nodes_[node].kind != Node::Kind::Tensor) continue;
-      if (plan_.operands[nodes_[node].bits].is_staged) stage(node, sites);
+      if (is_needed[node] && nodes_[node].kind == Node::Kind::Tensor) loads.push_back(node);
+    }
+    // An operand that is repeated is in the cache, and can wait.
+    std::ranges::stable_sort(loads, std::greater{}, [&](std::size_t node) {
+      return plan_.operands[nodes_[node].bits].axes.count();
+    });
+    for (const std::size_t node : loads) {
+      if (plan_.operands[nodes_[node].bits].staging == Staging::Tile) stage(node, sites);
       for (Site& site : sites) find(node, site);
     }
     for (Site& site : sites) {
@@ -147,9 +178,9 @@ class FormulaKernel {
 
   void stage(std::size_t node, std::vector<Site>& sites) const {
     const std::size_t operand = nodes_[node].bits;
-    const StagedTile tile{tiling_, walk_, tensors_[operand], plan_.operands[operand].axes};
+    const StagedTile tile{plan_.walk, walk_, tensors_[operand], plan_.operands[operand].axes};
     for (std::uint32_t i = 0; i < sites.size(); ++i) {
-      sites[i].values.emplace(node, cast(tile.vector(i), computed_as(nodes_[node].dtype)));
+      sites[i].values.emplace(node, tile.vector(i));
     }
   }
 
@@ -254,9 +285,12 @@ class FormulaKernel {
   }
 
   void store(std::size_t result, const Site& site) const {
-    const std::size_t node = plan_.formula->results[result];
-    const Value<> value = cast(value_at(node, site), computed_as(nodes_[node].dtype));
-    element_at(result, site.position) = lang::saturating_cast(value, tensors_[result].dtype());
+    const Value<> value = lang::saturating_cast(kept_at(plan_.formula->results[result], site),
+                                                tensors_[result].dtype());
+    const Value<> has_place = staged_.contains(result)
+                                  ? lang::is_within(site.position.back(), whole_.shape(-1))
+                                  : Value<>{true};
+    lang::when(has_place, [&] { element_at(result, site.position) = value; });
   }
 
   void write_elements(std::size_t pass) {
@@ -267,6 +301,10 @@ class FormulaKernel {
       nodes.push_back(plan_.formula->results[result]);
     }
     if (results.empty()) return;
+    for (std::size_t operand = 0; operand < tensors_.size(); ++operand) {
+      const bool is_whole = plan_.operands[operand].axes.count() == row_.position.size();
+      if (is_whole && plan_.is_streamed) tensors_[operand] = streamed(tensors_[operand]);
+    }
     for_each_turn(pass, [&](std::vector<Site>& sites) {
       find_all(nodes, sites);
       for (const Site& site : sites) {
@@ -292,49 +330,12 @@ class FormulaKernel {
   std::vector<lang::Tensor<>> tensors_;
   std::map<DType, lang::Tensor<>> states_;
   Walk walk_;
-  Site row_;  ///< With the nodes that do not vary.
+  std::map<std::size_t, StagedRows> staged_;  ///< By their operands.
+  Site row_;                                  ///< With the nodes that do not vary.
   std::vector<Site> held_;
 };
 
 }  // namespace
-
-Accumulation KernelPlan::accumulation(const Node& node) const {
-  return {node, walk.tiling.is_held(), has_long_rows, walk.is_across ? walk.tiling.width : 1};
-}
-
-std::vector<DType> KernelPlan::state_types() const {
-  std::vector<DType> types;
-  for (const Node& node : formula->nodes) {
-    if (node.kind != Node::Kind::Reduce) continue;
-    std::ranges::copy(accumulation(node).state_types(), std::back_inserter(types));
-  }
-  return types;
-}
-
-std::string KernelPlan::identity() const {
-  const Tiling& tiling = walk.tiling;
-  std::vector<std::uint64_t> words{static_cast<std::uint64_t>(tiling.strategy),
-                                   tiling.width,
-                                   tiling.count,
-                                   tiling.group,
-                                   tiling.rows,
-                                   tiling.parts,
-                                   walk.kept.size(),
-                                   walk.along.size(),
-                                   walk.is_across,
-                                   walk.is_ragged,
-                                   walk.has_whole_blocks,
-                                   walk.sure_count,
-                                   walk.alternates,
-                                   walk.keeps_in_step,
-                                   has_long_rows,
-                                   pass.value_or(0),
-                                   operands.size()};
-  for (const OperandPlan& operand : operands)
-    words.push_back(operand.axes.to_ulong() * 2 + operand.is_staged);
-  std::ranges::copy(formula->to_words(), std::back_inserter(words));
-  return {reinterpret_cast<const char*>(words.data()), words.size() * sizeof words.front()};
-}
 
 void trace_kernel(const KernelPlan& plan, std::span<const lang::Parameter> arguments) {
   FormulaKernel{plan, arguments}.run();

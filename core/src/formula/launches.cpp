@@ -15,7 +15,9 @@ View tensor_for(const View& given, const OperandPlan& plan) {
     view.shape[view.rank] = given.shape[axis];
     view.strides[view.rank++] = given.strides[axis];
   }
-  if (plan.is_staged) {
+  if (plan.staging == Staging::Rows)
+    return {nullptr, 0, view.dtype, 1, {view.element_count()}, {1}};
+  if (plan.staging == Staging::Tile) {
     std::swap(view.shape[view.rank - 1], view.shape[view.rank - 2]);
     std::swap(view.strides[view.rank - 1], view.strides[view.rank - 2]);
   }
@@ -28,15 +30,17 @@ Launches::Launches(std::shared_ptr<const Formula> formula, const Space& space, c
                    const DeviceInfo& device)
     : space_(space),
       tiling_(tiling),
-      plan_{std::move(formula), plan_walk(space, tiling, device), {}} {
+      plan_{std::move(formula), plan_walk(space, tiling, device), {}, space.pacer()} {
   plan_.has_long_rows =
       space.row_length() >= lang::narrow_limit && plan_.formula->counts_positions();
   for (std::size_t operand = 0; operand < space.views.size(); ++operand) {
-    const bool is_input = operand >= plan_.formula->results.size();
-    plan_.operands.push_back(
-        {space.axes_of(operand), space.varies(operand),
-         tiling.strategy == Strategy::Tiled && is_input && space.is_transposed(operand)});
+    const Staging staging = staging_of(space, tiling.strategy, operand);
+    plan_.operands.push_back({space.axes_of(operand), space.varies(operand), staging,
+                              vectors_of(space, tiling, operand)});
   }
+  // A result that the cache can hold may soon be read again.
+  plan_.is_streamed =
+      !tiling.is_held() && space.views[space.leader].value().dense_size() > device.cache_size / 2;
   if (tiling.strategy != Strategy::Split) return;
 
   const std::vector<DType> types = plan_.state_types();

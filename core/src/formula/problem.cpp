@@ -105,7 +105,8 @@ std::vector<KernelInfo> FormulaOperation::portable_kernels() const {
           {"looped", "Reads a row in turns, once for each reduction that waits for another", dtypes,
            params},
           {"split", "Shares a row among cubes, which meet in scratch memory", dtypes, with_parts},
-          {"tiled", "Reads transposed operands through shared memory", dtypes, params}};
+          {"tiled", "Reads transposed operands through shared memory", dtypes, params},
+          {"staged", "Moves a cube's short rows through shared memory at once", dtypes, params}};
 }
 
 Lowering FormulaOperation::lower_formula(const Call& call, std::string_view function,

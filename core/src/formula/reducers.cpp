@@ -36,7 +36,7 @@ Value<> share_of_one(const Value<>& count) {
 
 /// The count, the mean, and the sum of the squared distances from it.
 State moments_of_items(std::span<const Item> items) {
-  const Value<> first = select(items.front().is_valid, items.front().value, 0);
+  const Value<>& first = items.front().value;
   const Value<> count =
       sum_of_valid(items, [](const Value<>& x) { return lang::cast(1, x.dtype()); });
   const Value<> mean = first + sum_of_valid(items, [&](const Value<>& x) { return x - first; }) *

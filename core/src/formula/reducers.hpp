@@ -18,8 +18,8 @@ using State = std::vector<lang::Value<>>;
 /// An element of a row, or with a vector, of several rows.
 struct Item {
   lang::Value<> value;
-  lang::Value<> is_valid;  ///< False past the row's end.
-  lang::Value<> position;  ///< In the row; past its end where the item is not valid.
+  lang::Value<> is_valid;  ///< False outside the row.
+  lang::Value<> position;  ///< In the row.
 };
 
 class Accumulation {
@@ -33,7 +33,7 @@ class Accumulation {
   [[nodiscard]] std::pair<double, double> costs(bool has_quick_maths) const;
 
   [[nodiscard]] State of_nothing() const;
-  /// Their positions rise, and the first is valid if any is.
+  /// Their positions rise, from 0 or more. The first has the value of a valid one, or else 0.
   [[nodiscard]] State of(std::span<const Item> items) const;
   [[nodiscard]] State merge(const State& a, const State& b) const;
   /// The node's value, and then that of a `Spread`.

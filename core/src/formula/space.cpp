@@ -15,16 +15,6 @@ std::size_t leader_of(const Formula& formula, const std::vector<std::optional<Vi
   return formula.results.size() + (largest - inputs.begin());
 }
 
-/// The axis of the least stride. Its rank if there is none.
-std::size_t fastest_axis(const View& view) {
-  std::size_t fastest = view.rank;
-  for (std::size_t axis = 0; axis < view.rank; ++axis) {
-    if (view.strides[axis] == 0) continue;
-    if (fastest == view.rank || view.strides[axis] <= view.strides[fastest]) fastest = axis;
-  }
-  return fastest;
-}
-
 void move_axis(View& view, std::size_t from, std::size_t to) {
   for (detail::Extents* numbers : {&view.shape, &view.strides}) {
     std::rotate(numbers->begin() + from, numbers->begin() + from + 1, numbers->begin() + to + 1);
@@ -33,9 +23,21 @@ void move_axis(View& view, std::size_t from, std::size_t to) {
 
 }  // namespace
 
+std::size_t fastest_axis(const View& view) {
+  std::size_t fastest = view.rank;
+  for (std::size_t axis = 0; axis < view.rank; ++axis) {
+    if (view.strides[axis] == 0 || view.shape[axis] == 1) continue;
+    if (fastest == view.rank || view.strides[axis] <= view.strides[fastest]) fastest = axis;
+  }
+  return fastest;
+}
+
 Space::Space(const Formula& formula, std::span<const std::uint64_t> shape, AxisSet reduced,
              std::vector<std::optional<View>> operands)
-    : views(std::move(operands)), leader(leader_of(formula, views)), reduces_(formula.reduces()) {
+    : views(std::move(operands)),
+      result_count(formula.results.size()),
+      leader(leader_of(formula, views)),
+      reduces_(formula.reduces()) {
   // The last of these is the whole shape.
   std::vector<View> given;
   for (std::optional<View>& view : views) {
@@ -132,6 +134,33 @@ bool Space::varies(std::size_t operand) const {
 bool Space::is_transposed(std::size_t operand) const {
   const std::optional<View>& view = views[operand];
   return !reduces_ && view && varies(operand) && fastest_axis(*view) + 2 == whole.rank;
+}
+
+std::size_t Space::pacer() const {
+  for (std::size_t result = 0; result < result_count; ++result) {
+    if (varies(result) && suits_vectors(result)) return result;
+  }
+  return leader;
+}
+
+bool Space::suits_vectors(std::size_t operand) const {
+  const std::optional<View>& view = views[operand];
+  return view && whole.rank != 0 && view->strides[whole.rank - 1] == 1 && view->offset % 16 == 0;
+}
+
+bool Space::has_aligned_runs(std::size_t operand) const {
+  const View& view = views[operand].value();
+  const std::size_t fastest = fastest_axis(view);
+  std::uint64_t steps = view.offset;
+  for (std::size_t axis = 0; axis < view.rank; ++axis) {
+    if (axis != fastest) steps |= view.strides[axis] * size_of(view.dtype);
+  }
+  return steps % 16 == 0;
+}
+
+bool Space::is_shifted(std::uint32_t width) const {
+  return width > 1 && !is_across() && along.size() == 1 && row_length() >= width &&
+         suits_vectors(pacer()) && !has_aligned_runs(pacer());
 }
 
 }  // namespace cubedock::formula

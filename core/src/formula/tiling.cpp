@@ -21,19 +21,15 @@ constexpr std::uint64_t max_turns = 2048;
 
 /// 16 bytes of the smallest type and at most 32 of the largest, if the leader's addresses allow.
 std::uint32_t widest_vector(const Space& space) {
-  const View& leader = space.views[space.leader].value();
-  if (leader.rank == 0 || leader.strides[leader.rank - 1] != 1) return 1;
-  std::uint64_t steps = leader.offset, width = 1, most = 16;
-  for (std::size_t axis = 0; axis + 1 < leader.rank; ++axis) {
-    steps |= leader.strides[axis] * size_of(leader.dtype);
-  }
+  if (!space.suits_vectors(space.leader)) return 1;
+  std::uint64_t width = 1, most = 16;
   for (std::size_t operand = 0; operand < space.views.size(); ++operand) {
     const std::optional<View>& view = space.views[operand];
-    if (!view || !space.axes_of(operand)[leader.rank - 1]) continue;
+    if (!view || !space.axes_of(operand)[space.whole.rank - 1]) continue;
     width = std::max(width, 16 / size_of(view->dtype));
     most = std::min(most, 32 / size_of(view->dtype));
   }
-  return steps % 16 == 0 ? static_cast<std::uint32_t>(std::min(width, most)) : 1;
+  return static_cast<std::uint32_t>(std::min(width, most));
 }
 
 class Search {
@@ -44,8 +40,11 @@ class Search {
         device_(device),
         model_(formula, space, device, target),
         reduces_(formula.reduces()) {
-    for (std::size_t operand = formula.results.size(); operand < space.views.size(); ++operand) {
-      has_transposed_ |= space.is_transposed(operand);
+    for (std::size_t operand = 0; operand < space.views.size(); ++operand) {
+      has_transposed_ |= staging_of(space, Strategy::Tiled, operand) != Staging::None;
+      if (staging_of(space, Strategy::Staged, operand) == Staging::None) continue;
+      const std::uint64_t size = size_of(space.views[operand].value().dtype);
+      least_staged_rows_ = std::max(least_staged_rows_, 16 / size);
     }
   }
 
@@ -60,9 +59,14 @@ class Search {
       for (auto rows = static_cast<std::uint32_t>(all_rows); rows != 0; rows /= 2) {
         if (rows != all_rows && rows * group < least) break;
         for (const std::uint32_t count : counts) {
-          if (count * width > max_held_elements) break;
-          try_strategies({Strategy::Held, width, count, group, rows}, slots, row_slots);
-          if (std::uint64_t{count} * group >= slots) break;
+          const bool covers = std::uint64_t{count} * group >= slots;
+          const auto own = static_cast<std::uint32_t>(
+              covers && is_large(space_)
+                  ? std::max<std::uint64_t>(divide_up(slots, std::uint64_t{group}), 1)
+                  : count);
+          if (own * width > max_held_elements) break;
+          try_strategies({Strategy::Held, width, own, group, rows}, slots, row_slots);
+          if (covers) break;
         }
       }
     }
@@ -83,6 +87,10 @@ class Search {
       keep({tiling, model_.seconds(tiling, row_slots, turns)});
     };
     const bool is_round = std::has_single_bit(tiling.count);
+    if (turns == 1 && tiling.width == 1 && least_staged_rows_ != 0 &&
+        tiling.rows >= least_staged_rows_) {
+      consider(Strategy::Staged, 1);
+    }
     if (!reduces_) {
       consider(Strategy::Held, turns);
       if (has_transposed_ && is_round && tiling.rows >= tiling.width)
@@ -115,17 +123,47 @@ class Search {
   const DeviceInfo& device_;
   CostModel model_;
   bool reduces_, has_transposed_ = false;
+  std::uint64_t least_staged_rows_ = 0;  ///< So many start on 16 bytes. 0 if no operand is dense.
   std::map<std::tuple<Strategy, std::uint32_t, std::uint32_t, bool>, std::vector<EstimatedTiling>>
       best_;
 };
 
 }  // namespace
 
+Staging staging_of(const Space& space, Strategy strategy, std::size_t operand) {
+  if (strategy == Strategy::Tiled && operand >= space.result_count && space.is_transposed(operand))
+    return Staging::Tile;
+  const bool has_dense_rows = space.whole.rank == 2 && space.kept.end == 1 &&
+                              space.suits_vectors(operand) &&
+                              space.views[operand].value().strides[0] == space.row_length();
+  return strategy == Strategy::Staged && has_dense_rows ? Staging::Rows : Staging::None;
+}
+
+lang::Vectors vectors_of(const Space& space, const Tiling& tiling, std::size_t operand) {
+  using enum lang::Vectors;
+  if (tiling.width == 1 || !space.views[operand]) return Plain;
+  const View& own = space.views[operand].value();
+  const bool is_tile = staging_of(space, tiling.strategy, operand) == Staging::Tile;
+  if (is_tile ? own.strides[own.rank - 2] != 1 || own.offset % 16 != 0
+              : !space.suits_vectors(operand)) {
+    return Plain;
+  }
+  if (is_tile || !space.is_shifted(tiling.width))
+    return space.has_aligned_runs(operand) ? Plain : Skewed;
+  const std::uint64_t granule = std::min<std::uint64_t>(tiling.width, 16 / size_of(own.dtype));
+  const bool keeps_pace =
+      std::equal(own.strides.begin(), own.strides.begin() + own.rank,
+                 space.views[space.pacer()].value().strides.begin(),
+                 [&](std::uint64_t a, std::uint64_t b) { return a % granule == b % granule; });
+  return keeps_pace ? InPhase : Skewed;
+}
+
 View slots_of(const Space& space, AxisRange axes, std::uint32_t width) {
   View slots{.rank = axes.size()};
   for (std::size_t axis = axes.begin; axis < axes.end; ++axis) {
     const std::uint64_t step = axis + 1 == space.whole.rank ? width : 1;
-    slots.shape[axis - axes.begin] = divide_up(space.whole.shape[axis], step);
+    const std::uint64_t before = space.is_shifted(width) ? step - 1 : 0;
+    slots.shape[axis - axes.begin] = divide_up(before + space.whole.shape[axis], step);
   }
   return slots;
 }

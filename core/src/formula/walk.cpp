@@ -30,16 +30,19 @@ WalkPlan plan_walk(const Space& space, const Tiling& tiling, const DeviceInfo& d
   const View& whole = space.whole;
   WalkPlan plan{tiling, space.kept, space.along, space.is_across()};
   plan.tiling.parts = std::min<std::uint64_t>(tiling.parts, 2);
-  plan.is_ragged = whole.rank != 0 && whole.extents().back() % tiling.width != 0;
+  plan.is_shifted = space.is_shifted(tiling.width);
+  plan.is_ragged =
+      plan.is_shifted || (whole.rank != 0 && whole.extents().back() % tiling.width != 0);
   plan.has_whole_blocks =
       block_count(space, tiling) * tiling.rows * (plan.is_across ? tiling.width : 1) ==
       space.row_count();
   if (tiling.is_held() && tiling.parts == 1 && !has_gaps(plan)) {
     const std::uint64_t sure =
         space.row_length() / (plan.is_across ? 1 : tiling.width) / tiling.group;
-    // Few lengths get a kernel of their own.
-    plan.sure_count =
-        sure >= tiling.count ? tiling.count : static_cast<std::uint32_t>(std::bit_floor(sure));
+    // Of a small problem's lengths, few get a kernel of their own.
+    plan.sure_count = static_cast<std::uint32_t>(sure >= tiling.count ? tiling.count
+                                                 : is_large(space)    ? sure
+                                                                      : std::bit_floor(sure));
   }
   plan.alternates = device.kind == DeviceKind::Discrete && !tiling.is_held();
   plan.keeps_in_step = device.kind == DeviceKind::Cpu && !tiling.is_held() &&
@@ -75,14 +78,25 @@ Position Walk::row_start() const {
   return position;
 }
 
+Index Walk::shift_of(const Position& row_position) const {
+  if (!plan_.is_shifted) return 0;
+  Index offset = 0;
+  for (std::size_t axis = plan_.kept.begin; axis < plan_.kept.end; ++axis) {
+    offset = offset + row_position[axis] * shapes_.pacer_strides[axis];
+  }
+  return offset & (plan_.tiling.width - 1);
+}
+
 void Walk::assume_inside(const Position& position, AxisRange axes) const {
   for (std::size_t axis = axes.begin; axis < axes.end; ++axis) {
     const std::uint32_t width = axis + 1 == position.size() ? plan_.tiling.width : 1;
-    for (std::uint32_t i = 0; i < width; ++i) lang::assume(position[axis] + i < extent(axis));
+    for (std::uint32_t i = 0; i < width; ++i)
+      lang::assume(lang::is_within(position[axis] + i, extent(axis)));
   }
 }
 
-std::vector<Position> Walk::positions(const Index& turn, std::uint32_t sure_count) const {
+std::vector<Position> Walk::positions(const Index& turn, std::uint32_t first_sure,
+                                      std::uint32_t sure_end) const {
   const auto [strategy, width, count, group, rows, parts] = plan_.tiling;
   const std::uint32_t step = plan_.is_across ? 1 : width;
   std::vector<Position> all(count, row_start());
@@ -90,10 +104,11 @@ std::vector<Position> Walk::positions(const Index& turn, std::uint32_t sure_coun
   const Index first = lang::as_offset(turn * (count * group) + lane);
   for (std::uint32_t i = 0; i < count; ++i) {
     Position along = lang::unravel(first + i * group, shapes_.slots);
-    along.back() = along.size() == 1 ? Index{lang::as_offset(first * step) + i * group * step}
-                                     : lang::as_offset(along.back() * step);
+    const Index start = lang::as_offset(first * step) - shift_of(all[i]);
+    along.back() =
+        along.size() == 1 ? Index{start + i * group * step} : lang::as_offset(along.back() * step);
     std::ranges::copy(along, std::span{all[i]}.subspan(plan_.along.begin).begin());
-    if (i < sure_count) assume_inside(all[i], plan_.along);
+    if (first_sure <= i && i < sure_end) assume_inside(all[i], plan_.along);
   }
   return all;
 }
@@ -105,22 +120,29 @@ void Walk::for_each_turn(std::size_t pass,
   const Index all = (shapes_.slots.size() + (chunk - 1)) / chunk;
   const Index whole =
       has_gaps(plan_) ? all : Index{row_length() / (plan_.is_across ? chunk : chunk * width)};
+  const std::int64_t first_whole = plan_.is_shifted ? 1 : 0;
   if (plan_.tiling.is_held()) {
     return lang::when(
-        part < whole, [&] { body(positions(part, sure_count)); },
-        [&] { body(positions(part, 0)); });
+        first_whole <= part && part < whole, [&] { body(positions(part, 0, sure_count)); },
+        [&] { body(positions(part)); });
   }
   const Index turns = maximum(shapes_.turns, 0);
   const Index begin = minimum(part * turns, all), end = minimum(begin + turns, all);
-  const Index stop = minimum(end, whole);
-  lang::for_range(begin, stop, [&](const Index& turn) {
+  const Index start = maximum(begin, first_whole), stop = minimum(end, whole);
+  lang::for_range(start, stop, [&](const Index& turn) {
     const bool backwards = plan_.alternates && pass % 2 == 1;
-    body(positions(backwards ? lang::as_offset(begin + stop - 1 - turn) : turn, sure_count));
+    body(positions(backwards ? lang::as_offset(start + stop - 1 - turn) : turn, 0, sure_count));
     if (plan_.keeps_in_step) lang::barrier();
     lang::continue_loop();  // So that no turns are joined: the tiling says how many loads overlap.
   });
-  if (!has_gaps(plan_))
-    lang::when(begin <= whole && whole < end, [&] { body(positions(whole, 0)); });
+  if (has_gaps(plan_)) return;
+  // The others are those after the whole ones, and where the row is shifted, its first.
+  const Index after = maximum(whole, first_whole);
+  lang::for_range(after - first_whole, all, [&](const Index& other) {
+    const Index turn = lang::as_offset(select(other < after, 0, other));
+    lang::when(begin <= turn && turn < end, [&] { body(positions(turn)); });
+    lang::continue_loop();
+  });
 }
 
 void Walk::add_items(std::vector<Item>& items, const Position& position,
@@ -129,16 +151,27 @@ void Walk::add_items(std::vector<Item>& items, const Position& position,
   Value<> is_valid{true};
   Index flat = 0;
   for (std::size_t axis = along.begin; axis < along.end; ++axis) {
-    if (axis == along.begin) is_valid = position[axis] < extent(axis);
+    if (axis == along.begin && !plan_.is_shifted) is_valid = position[axis] < extent(axis);
     flat = flat * extent(axis) + position[axis];
   }
-  if (plan_.is_across) return items.push_back({value, is_valid, flat});
-  for (std::uint32_t i = 0; i < plan_.tiling.width; ++i) {
-    items.push_back(
-        {value.element(value.width() == 1 ? 0 : i),
-         plan_.is_ragged ? is_valid && position.back() + i < extent(along.end - 1) : is_valid,
-         flat + i});
+  const auto item = [&](std::uint32_t i) -> Item {
+    if (plan_.is_across) return {value, is_valid, flat};
+    return {value.element(value.width() == 1 ? 0 : i),
+            plan_.is_ragged
+                ? is_valid && lang::is_within(position.back() + i, extent(along.end - 1))
+                : is_valid,
+            flat + i};
+  };
+  const std::uint32_t count = plan_.is_across ? 1 : plan_.tiling.width;
+  if (items.empty()) {
+    // Where the vector starts before its row, it ends inside.
+    const Item first = item(0), last = item(plan_.is_shifted ? count - 1 : 0);
+    items.push_back({select(first.is_valid, first.value, select(last.is_valid, last.value, 0)),
+                     first.is_valid, maximum(first.position, 0)});
+  } else {
+    items.push_back(item(0));
   }
+  for (std::uint32_t i = 1; i < count; ++i) items.push_back(item(i));
 }
 
 Index Walk::row_length() const {

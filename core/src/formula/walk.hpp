@@ -16,9 +16,12 @@ struct WalkPlan {
   Tiling tiling;  ///< Its `parts` tell only whether there are several.
   AxisRange kept, along;
   bool is_across = false;
-  bool is_ragged = false;         ///< A vector may lie across the end of the last axis.
+  bool is_ragged = false;  ///< A vector may lie across the end of the last axis.
+  /// A row's vectors start where the pacer's addresses are aligned, and so before its first
+  /// element.
+  bool is_shifted = false;
   bool has_whole_blocks = false;  ///< Every cube has all its rows.
-  /// Where a cube's only turn is a whole row: so many of a unit's vectors lie inside it.
+  /// Where a cube's only turn is a whole row: so many of a unit's vectors end inside it.
   std::uint32_t sure_count = 0;
   bool alternates = false;     ///< Every other pass starts with what the last left in the cache.
   bool keeps_in_step = false;  ///< A barrier ends each turn, so a processor reads along the memory.
@@ -35,12 +38,13 @@ struct WalkPlan {
 [[nodiscard]] WalkPlan plan_walk(const Space& space, const Tiling& tiling,
                                  const DeviceInfo& device);
 
-/// Tensors of which only the shapes are used.
+/// Tensors of which only the layouts are used.
 struct WalkShapes {
   lang::Tensor<> whole;
   lang::Tensor<> rows;   ///< The slots of the kept axes. For tiles, the last counts those.
   lang::Tensor<> slots;  ///< The slots along a row.
   lang::Index turns;     ///< Of one part.
+  std::vector<lang::Index> pacer_strides;  ///< For each axis, if the plan is shifted.
 };
 
 /// For each axis of the space. Past the end, one of them is out of bounds.
@@ -53,11 +57,13 @@ class Walk {
 
   /// The unit's row, at its first element.
   [[nodiscard]] Position row_start() const;
+  /// So many elements of that row's first vector lie before the row.
+  [[nodiscard]] lang::Index shift_of(const Position& row_position) const;
   /// Where the unit's vectors lie, if the plan has one turn.
   [[nodiscard]] std::vector<Position> only_turn() const {
-    return positions(part, plan_.sure_count);
+    return positions(part, plan_.is_shifted ? 1 : 0, plan_.sure_count);
   }
-  /// The same for each turn of the cube's part. `body` is traced for whole turns, and for the last.
+  /// The same for each turn of the cube's part. `body` is traced for whole turns, and for others.
   void for_each_turn(std::size_t pass,
                      const std::function<void(std::vector<Position>)>& body) const;
   /// The elements of the unit's row among the values at a position.
@@ -79,8 +85,10 @@ class Walk {
     return shapes_.whole.shape(static_cast<int>(axis));
   }
   void assume_inside(const Position& position, AxisRange axes) const;
+  /// The vectors from `first_sure` up to `sure_end` are known to lie inside the row.
   [[nodiscard]] std::vector<Position> positions(const lang::Index& turn,
-                                                std::uint32_t sure_count) const;
+                                                std::uint32_t first_sure = 0,
+                                                std::uint32_t sure_end = 0) const;
   [[nodiscard]] State merge_lanes(const Accumulation& accumulation, State state,
                                   std::uint32_t count) const;
 

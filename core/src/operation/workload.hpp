@@ -15,7 +15,7 @@ namespace card {
 inline constexpr double bandwidth = 22e9;       ///< Its share, when all are busy.
 inline constexpr double lone_bandwidth = 70e9;  ///< When few are.
 inline constexpr double instructions = 1.6e11;  ///< Of units, each second.
-inline constexpr double units = 2048, cubes = 32, registers = 65536;
+inline constexpr double units = 2048, cubes = 32, registers = 65536, shared_size = 228 * 1024;
 inline constexpr double latency = 0.8e-6, step = 2e-9, barrier = 0.1e-6, start = 0.02e-6,
                         launch = 1.5e-6;
 }  // namespace card

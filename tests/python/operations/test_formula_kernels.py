@@ -131,3 +131,59 @@ def test_pieces_meet_in_the_same_order_on_every_run(draw, force):
     x = cubedock.asarray(draw.values("f32", 300000), device=device)
     results = [cubedock.sum(x).numpy() for _ in range(10)]
     assert len(np.unique(results)) == 1
+
+
+@pytest.mark.parametrize("kernel", ["held", "looped", "split", "staged"])
+def test_rows_that_start_anywhere_take_vectors(draw, force, kernel):
+    """Each operand has a pitch of its own, so that some are in phase and others are not."""
+
+    @cubedock.fuse
+    def function(x, y, w):
+        top = cubedock.argmax(x, axis=-1, keepdims=True)
+        return cubedock.where(x > y, x, w) - cubedock.min(y, axis=-1, keepdims=True), top
+
+    def pitched(dtype, shape, values=None):
+        pitch = shape[1] + draw.choice((0, 0, 0, 1, 2, 5, 16))
+        return Guarded(draw.device, dtype, shape, [pitch, 1], 0, values)
+
+    def case():
+        dtype = draw.choice(("i8", "f16", "bf16", "f32", "i64"))
+        shape = draw.integer(2, 70), draw.choice((17, 31, 70, 333, 2050)) + draw.integer(0, 8)
+        x, y, w = (draw.values(dtype, own) for own in (shape, shape, (1, shape[1])))
+        x[0] = x.min() if dtype[0] == "i" else -np.inf
+        out, top = pitched(dtype, shape), draw.out("i64", (shape[0], 1))
+        inputs = (pitched(dtype, each.shape, each).tensor for each in (x, y, w))
+        function(*inputs, out=(out.tensor, top.tensor))
+        assert_close(out.read(), np.where(x > y, x, w) - y.min(-1, keepdims=True), dtype, 1)
+        assert_close(top.read(), x.argmax(-1, keepdims=True), "i64")
+
+    force(kernel, has_vectors=kernel != "staged")
+    for _ in draws(2):
+        until_it_can_run(case)
+
+
+def test_tiles_of_rows_that_start_anywhere_take_vectors(draw, force):
+    force("tiled", has_vectors=True)
+    for _ in draws(2):
+        dtype = draw.choice(("u8", "bf16", "f32", "i64"))
+        batch, rows, columns = draw.integer(1, 3), draw.integer(16, 150), draw.integer(16, 300)
+        values = draw.values(dtype, (batch, columns, rows))
+        x = Guarded(draw.device, dtype, values.shape, [columns * rows, rows, 1], 0, values)
+        pitch = columns + draw.integer(0, 2)
+        out = Guarded(draw.device, dtype, (batch, rows, columns), [rows * pitch, pitch, 1], 0)
+        cubedock.positive(x.tensor.mT, out=out.tensor)
+        assert_close(out.read(), values.swapaxes(1, 2), dtype)
+
+
+@pytest.mark.parametrize("kernel", ["held", "looped"])
+def test_a_constant_row_that_starts_anywhere_has_no_spread(force, kernel):
+    x = cubedock.full((9, 101), 12345.678, dtype="f32", device=force(kernel, has_vectors=True))
+    assert_close(cubedock.layer_norm(x), np.zeros((9, 101)), "f32")
+
+
+@pytest.mark.parametrize("shape", [(1024, 512), (777, 1001), (3, 40, 4099)])
+def test_a_large_transposition_keeps_every_bit(draw, shape):
+    bits = draw.random.integers(0, 1 << 16, shape, np.uint16)
+    x = cubedock.asarray(bits.view(np.float16), device=draw.device).mT
+    assert np.array_equal(x.contiguous().numpy().view(np.uint16), bits.swapaxes(-1, -2))
+    assert_close(x.astype("f32"), bits.view(np.float16).swapaxes(-1, -2), "f32")

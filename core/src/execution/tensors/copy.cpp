@@ -35,22 +35,29 @@ void check_writable(const StreamState& stream, const View& view, std::string_vie
   }
 }
 
-void copy(StreamState& stream, const View& destination, const View& source) {
+std::optional<View> checked_source(const StreamState& stream, const View& destination,
+                                   const View& source) {
   check_writable(stream, destination, "copy: the destination");
   check_converts(stream.driver(), destination.dtype, source.dtype);
-  View spread = broadcast(source, destination.extents(), "copy: the source");
-  if (destination.element_count() == 0) return;
-  const bool is_same = same_elements(destination, spread);
-  if (!is_same && may_meet(stream.device(), destination, source) && overlap(destination, source)) {
+  const View spread = broadcast(source, destination.extents(), "copy: the source");
+  if (destination.element_count() == 0) return std::nullopt;
+  if (same_elements(destination, spread)) {
+    return stream.device().owns(*source.block) ? std::nullopt : std::optional{spread};
+  }
+  if (may_meet(stream.device(), destination, source) && overlap(destination, source)) {
     reject("copy: the destination overlaps the source");
   }
+  return spread;
+}
+
+void copy(StreamState& stream, const View& destination, const View& source) {
   if (stream.device().owns(*source.block)) {
-    if (!is_same) issue_copy(stream, destination, spread);
+    issue_copy(stream, destination, source);
     return;
   }
-  View target = destination;
-  simplify(target, spread);
-  if (!try_copy_from_peer(stream, target, spread)) copy_from_other_device(stream, target, spread);
+  View to = destination, from = source;
+  simplify(to, from);
+  if (!try_copy_from_peer(stream, to, from)) copy_from_other_device(stream, to, from);
 }
 
 void fill(StreamState& stream, const View& destination, long double value) {

@@ -115,8 +115,11 @@ std::optional<Id> Builder::simplify_pair(const Instruction& instruction) {
       return with(Op::ShiftRightUnsigned, a, std::countr_zero(bits));
     case Op::And:
       if (right.low == -1) return a;
-      return std::has_single_bit(bits + 1) && left.is_within(0, right.low) ? std::optional{a}
-                                                                           : std::nullopt;
+      if (!std::has_single_bit(bits + 1)) return std::nullopt;
+      if (constant_term(a) && (program.code[term(a, 1)].bits & bits) == 0) {
+        return apply(op, term(a, 0), b);
+      }
+      return left.is_within(0, right.low) ? std::optional{a} : std::nullopt;
     case Op::ShiftLeft:
       if (made.op == Op::ShiftRightUnsigned && made.operands[1] == b && bits < 32) {
         return with(Op::And, made.operands[0], -(std::int64_t{1} << bits));

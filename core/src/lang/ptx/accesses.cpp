@@ -29,14 +29,17 @@ void write_access(Writer& out, Id id) {
   const std::string element = size < 4 ? fmt::format("u{}", 8 * size) : suffix(moved, As::Bits);
   const std::string kind = count > 1 ? fmt::format("v{}.{}", count, element) : element;
   const std::string list = count > 1 ? fmt::format("{{{}}}", fmt::join(values, ", ")) : values[0];
-  if (op == Op::Store)
-    return out.put("{}st.{}.{} [{}], {}", guard, out.space(subject), kind, address, list);
+  const char* caching = bits == 1 ? ".cs" : "";
+  if (op == Op::Store) {
+    return out.put("{}st.{}{}.{} [{}], {}", guard, out.space(subject), caching, kind, address,
+                   list);
+  }
   if (op == Op::Load) {
     const ir::Memory& memory = out.program.memories[subject];
     // The kernel ahead may write it after this one has started, and a load of what counts as
     // constant may be moved before the wait for that.
     const bool is_constant = memory.is_alone && !memory.is_written && !out.starts_early();
-    return out.put("{}ld.{}{}.{} {}, [{}]", guard, out.space(subject), is_constant ? ".nc" : "",
+    return out.put("{}ld.{}{}{}.{} {}, [{}]", guard, out.space(subject), caching, is_constant ? ".nc" : "",
                    kind, list, address);
   }
 

@@ -50,14 +50,18 @@ class VectorAccess {
         per_word_(std::min(count_, std::max<std::size_t>(4 / element_size_, 1))) {
     // On the processor, units are the lanes of its vectors.
     const bool may_apply = count_ > 1 && trace.target.target != "x86_64";
-    applies = may_apply ? is_aligned(trace, place, -1, count_) : code_.truth(false);
+    const Vectors vectors = place.tensor.vectors;
+    reads_granules = may_apply && vectors != Vectors::Plain;
+    applies = reads_granules ? code_.truth(vectors == Vectors::InPhase)
+              : may_apply    ? is_aligned(trace, place, -1, count_)
+                             : code_.truth(false);
     if (code_.known(applies) == 0) return;
     const auto argument = place.tensor.argument;
     const bool ends_aligned =
         argument ? trace.signature.arguments[*argument].ends_aligned
                  : code_.known(place.tensor.shape.back()).value_or(1) % count_ == 0;
     // Where it is, no access lies across an end, and those that are outside simply do nothing.
-    if (ends_aligned) return;
+    if (ends_aligned && !reads_granules) return;
     for (const std::size_t along : {std::size_t{0}, place.width - 1}) {
       applies = code_.apply(Op::And, applies, locate(trace, place, along).is_inside);
     }
@@ -65,24 +69,47 @@ class VectorAccess {
 
   /// These two move words: elements of 4 bytes or more, or several smaller ones.
   Ids load() {
-    const Type type = stored_type(place_.tensor.dtype);
     Ids words;
-    for (std::size_t at = 0; at < place_.width; at += count_) {
-      const Id first = words.emplace_back(code_.emit(access(Op::Load, type, at)));
-      for (std::uint32_t part = 1; part < count_ / per_word_; ++part) {
-        words.push_back(code_.emit({Op::Part, type, {first}, part}));
-      }
-    }
+    for (std::size_t at = 0; at < place_.width; at += count_)
+      load_into(words, where_it_applies(at));
     return words;
   }
 
   void store(const Ids& words) {
     for (std::size_t at = 0; at < place_.width; at += count_) {
-      ir::Instruction store = access(Op::Store, Type::Void, at);
+      ir::Instruction store = access(Op::Store, Type::Void, where_it_applies(at));
       for (std::size_t part = 0; part < count_; part += per_word_)
         store.operands.push_back(words[(at + part) / per_word_]);
       code_.emit(store);
     }
+  }
+
+  /// As `Vectors` describes it.
+  Ids load_granules() {
+    const auto last = static_cast<std::int64_t>(count_ - 1);
+    const bool is_skewed = place_.tensor.vectors == Vectors::Skewed;
+    const Id skew = is_skewed
+                        ? code_.with(Op::And, code_.narrow(locate(trace_, place_).index), last)
+                        : code_.integer(Type::I32, 0);
+    // In a row that starts so much earlier, a granule is inside if any of its elements was.
+    Place padded = place_;
+    padded.tensor.offset = code_.with(Op::Subtract, padded.tensor.offset, last);
+    padded.tensor.shape.back() = code_.with(Op::Add, padded.tensor.shape.back(), last);
+    padded.indices.back() =
+        code_.apply(Op::Subtract, code_.with(Op::Add, padded.indices.back(), last),
+                    code_.convert(Op::Convert, Type::I64, skew));
+    const auto is_known_inside = [&](std::size_t at) {
+      return code_.known(locate(trace_, place_, at).is_inside) == 1;
+    };
+    const bool is_inside = is_known_inside(0) && is_known_inside(place_.width - 1);
+    const Id is_between = code_.invert(code_.with(Op::Equal, skew, 0));
+    Ids words;
+    for (std::size_t at = 0; at < place_.width + (is_skewed ? count_ : 0); at += count_) {
+      Location granule = locate(trace_, padded, at);
+      if (is_inside) granule.is_inside = at < place_.width ? code_.truth(true) : is_between;
+      load_into(words, granule);
+    }
+    return is_skewed ? without_first(std::move(words), skew) : words;
   }
 
   Ids unpack(const Ids& words) {
@@ -102,15 +129,53 @@ class VectorAccess {
   }
 
   Id applies = 0;
+  bool reads_granules = false;
 
  private:
-  ir::Instruction access(Op op, Type type, std::size_t at) {
+  Location where_it_applies(std::size_t at) {
     const auto [is_inside, index] = locate(trace_, place_, at);
+    return {code_.apply(Op::And, applies, is_inside), index};
+  }
+
+  [[nodiscard]] ir::Instruction access(Op op, Type type, Location location) const {
     return {op,
             type,
-            {code_.apply(Op::And, applies, is_inside), index},
+            {location.is_inside, location.index},
             place_.tensor.memory,
-            static_cast<std::uint8_t>(count_ * element_size_)};
+            static_cast<std::uint8_t>(count_ * element_size_),
+            place_.tensor.is_streamed ? 1U : 0U};
+  }
+
+  void load_into(Ids& words, Location location) {
+    const Type type = stored_type(place_.tensor.dtype);
+    const Id first = words.emplace_back(code_.emit(access(Op::Load, type, location)));
+    for (std::uint32_t part = 1; part < count_ / per_word_; ++part) {
+      words.push_back(code_.emit({Op::Part, type, {first}, part}));
+    }
+  }
+
+  /// Drops `skew` elements, which are less than a granule, and is then a granule shorter.
+  Ids without_first(Ids words, Id skew) {
+    for (std::size_t step = count_ / 2; step >= per_word_; step /= 2) {
+      const Id stays =
+          code_.with(Op::Equal, code_.with(Op::And, skew, static_cast<std::int64_t>(step)), 0);
+      const std::size_t apart = step / per_word_;
+      for (std::size_t i = 0; i + apart < words.size(); ++i) {
+        words[i] = code_.select(stays, words[i], words[i + apart]);
+      }
+      words.resize(words.size() - apart);
+    }
+    const Id bits = code_.with(
+        Op::And, code_.with(Op::Multiply, skew, static_cast<std::int64_t>(8 * element_size_)), 31);
+    const auto wide = [&](Id word) { return code_.convert(Op::ConvertUnsigned, Type::I64, word); };
+    for (std::size_t i = 0; per_word_ > 1 && i + 1 < words.size(); ++i) {
+      const Id pair =
+          code_.apply(Op::Or, code_.with(Op::ShiftLeft, wide(words[i + 1]), 32), wide(words[i]));
+      words[i] =
+          code_.convert(Op::Convert, Type::I32, code_.apply(Op::ShiftRightUnsigned, pair, bits));
+    }
+    words.pop_back();
+    return words;
   }
 
   Id element_in(Id word, std::size_t at) {
@@ -164,6 +229,7 @@ Ids load_place(Trace& trace, const Place& place) {
     return elements;
   };
   VectorAccess whole{trace, place};
+  if (whole.reads_granules) return whole.unpack(whole.load_granules());
   if (const auto applies = trace.code.known(whole.applies)) {
     return *applies != 0 ? whole.unpack(whole.load()) : one_by_one();
   }

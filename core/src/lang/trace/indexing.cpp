@@ -20,6 +20,12 @@ void assume(const Value<>& condition) {
   Trace::current().code.assume(scalar_of(condition, "a condition", Takes::Truths), true);
 }
 
+Value<> is_within(const Index& index, const Index& extent) {
+  return value_of(DType::Bool,
+                  Trace::current().code.apply(Op::LessUnsigned, index_of(index, "an index"),
+                                              index_of(extent, "an extent")));
+}
+
 std::vector<Index> unravel(const Index& position, const Tensor<>& shape) {
   return unravel(position, shape, shape.rank());
 }
@@ -39,6 +45,18 @@ Tensor<> with_extents(const Tensor<>& tensor, std::span<const Index> extents) {
   TensorData data = detail::Access::data(tensor);
   std::ranges::transform(extents, data.shape.begin(),
                          [](const Index& extent) { return index_of(extent, "an extent"); });
+  return detail::Access::tensor(data);
+}
+
+Tensor<> with_vectors(const Tensor<>& tensor, Vectors vectors) {
+  TensorData data = detail::Access::data(tensor);
+  data.vectors = vectors;
+  return detail::Access::tensor(data);
+}
+
+Tensor<> streamed(const Tensor<>& tensor) {
+  TensorData data = detail::Access::data(tensor);
+  data.is_streamed = true;
   return detail::Access::tensor(data);
 }
 

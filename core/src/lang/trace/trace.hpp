@@ -3,6 +3,7 @@
 
 #include "lang/ir/builder.hpp"
 #include "lang/signature.hpp"
+#include "lang/trace/indexing.hpp"
 
 #include <cubedock/lang/control.hpp>
 #include <cubedock/lang/tensor.hpp>
@@ -57,6 +58,8 @@ struct TensorData {
   Ids shape{}, strides{};  ///< I64
   Id offset = 0;           ///< I64, in elements.
   std::optional<std::uint32_t> argument{};
+  Vectors vectors = Vectors::Plain;
+  bool is_streamed = false;
 };
 
 struct Place {
