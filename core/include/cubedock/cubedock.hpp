@@ -24,6 +24,7 @@
 #include <cubedock/normalize.hpp>
 #include <cubedock/number.hpp>
 #include <cubedock/operation.hpp>
+#include <cubedock/pinned.hpp>
 #include <cubedock/quantized.hpp>
 #include <cubedock/quantized_matmul.hpp>
 #include <cubedock/random.hpp>
