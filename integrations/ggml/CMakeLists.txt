@@ -13,8 +13,8 @@ find_library(ggml_base ggml-base HINTS ${CUBEDOCK_GGML_PREFIX} PATH_SUFFIXES lib
              NO_CACHE REQUIRED)
 
 add_library(cubedock_ggml MODULE
-  backend/accelerator.cpp backend/buffers.cpp backend/devices.cpp backend/memory.cpp
-  backend/recordings.cpp backend/streams.cpp
+  backend/accelerator.cpp backend/buffers.cpp backend/devices.cpp backend/host_buffers.cpp
+  backend/memory.cpp backend/recordings.cpp backend/streams.cpp
   graph/frame.cpp graph/match.cpp graph/nodes.cpp graph/operand.cpp graph/order.cpp graph/plan.cpp
   patterns/attention.cpp patterns/formula.cpp patterns/heads.cpp patterns/heads_kernel.cpp
   patterns/mixture.cpp patterns/moves.cpp patterns/products.cpp patterns/recipes.cpp

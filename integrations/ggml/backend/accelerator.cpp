@@ -38,11 +38,30 @@ const Stream& Accelerator::stream() {
   return stream_;
 }
 
+const PinnedMemory* Accelerator::pinned_around(std::span<const std::byte> data) const {
+  const auto found = std::ranges::find_if(
+      pinned, [&](const PinnedMemory& memory) { return memory.contains(data); });
+  return found != pinned.end() ? &*found : nullptr;
+}
+
+void Accelerator::upload(const Buffer& buffer, std::uint64_t offset,
+                         std::span<const std::byte> source) {
+  if (const PinnedMemory* memory = pinned_around(source))
+    return memory->upload_into(stream(), buffer, source, offset);
+  stream().upload_into(buffer, source, offset);
+}
+
+void Accelerator::download(const Buffer& buffer, std::uint64_t offset,
+                           std::span<std::byte> destination) {
+  if (const PinnedMemory* memory = pinned_around(destination))
+    return memory->download_into(stream(), destination, buffer, offset);
+  stream().download_into(destination, buffer, offset);
+}
+
 void Accelerator::gather_upload(const Buffer& buffer, std::uint64_t offset,
                                 std::span<const std::byte> source, std::uint64_t padding) {
   std::vector<std::byte>& bytes = gathered_.bytes;
-  if (bytes.size() + source.size() > most_gathered_bytes)
-    return stream().upload_into(buffer, source, offset);
+  if (bytes.size() + source.size() > most_gathered_bytes) return upload(buffer, offset, source);
   if (buffer != gathered_.buffer || offset != gathered_.offset + bytes.size()) {
     static_cast<void>(stream());
     gathered_ = {buffer, offset};

@@ -4,6 +4,8 @@
 #include "backend/recordings.hpp"
 #include "graph/frame.hpp"
 
+#include <cubedock/pinned.hpp>
+
 #include <mutex>
 
 namespace cubedock::ggml {
@@ -19,6 +21,9 @@ class Accelerator {
 
   /// All that has been given to `gather_upload` is ahead of what is queued on it.
   [[nodiscard]] const Stream& stream();
+  /// These two go straight from and to host data that is pinned.
+  void upload(const Buffer& buffer, std::uint64_t offset, std::span<const std::byte> source);
+  void download(const Buffer& buffer, std::uint64_t offset, std::span<std::byte> destination);
   /// Small uploads that follow each other in a buffer, as a token's inputs do, go as one. It may
   /// overwrite the `padding` after the source's bytes.
   void gather_upload(const Buffer& buffer, std::uint64_t offset, std::span<const std::byte> source,
@@ -33,6 +38,7 @@ class Accelerator {
 
   const Device device;
   std::mutex mutex;
+  std::vector<PinnedMemory> pinned;  ///< Of ggml's host buffers.
 
  private:
   struct Gathered {
@@ -41,6 +47,7 @@ class Accelerator {
     std::vector<std::byte> bytes{};
   };
 
+  [[nodiscard]] const PinnedMemory* pinned_around(std::span<const std::byte> data) const;
   void record(const ggml_cgraph& graph, Recordings::Entry& entry);
 
   Stream stream_;

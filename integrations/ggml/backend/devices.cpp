@@ -20,12 +20,16 @@ struct Offered {
   std::string name, summary;
   enum ggml_backend_dev_type type = GGML_BACKEND_DEVICE_TYPE_GPU;
   ggml_backend_device handle{};
-  ggml_backend_buffer_type buffer_type{};
+  ggml_backend_buffer_type buffer_type{}, host_buffer_type{};
   std::once_flag opening;
   std::unique_ptr<Accelerator> accelerator;
 };
 
 Offered& offered(ggml_backend_dev_t device) { return *static_cast<Offered*>(device->context); }
+
+bool is_processor(ggml_backend_dev_t device) {
+  return offered(device).description.info.kind == DeviceKind::Cpu;
+}
 
 void get_memory(ggml_backend_dev_t device, std::size_t* free, std::size_t* total) {
   const Accelerator* accelerator = accelerator_of(device);
@@ -48,6 +52,7 @@ ggml_backend_device_i device_functions() {
     properties->description = offered(device).summary.c_str();
     properties->type = offered(device).type;
     properties->caps.async = true;
+    properties->caps.host_buffer = !is_processor(device);
 #if GGML_BACKEND_API_VERSION >= 3
     properties->caps.mmap_support = true;
 #endif
@@ -55,6 +60,9 @@ ggml_backend_device_i device_functions() {
   };
   table.init_backend = [](Handle device, const char*) { return new_backend(device); };
   table.get_buffer_type = [](Handle device) { return &offered(device).buffer_type; };
+  table.get_host_buffer_type = [](Handle device) {
+    return is_processor(device) ? nullptr : &offered(device).host_buffer_type;
+  };
   table.supports_op = [](Handle device, Node node) {
     const Accelerator* accelerator = accelerator_of(device);
     return accelerator != nullptr && accelerator->supports(node);
@@ -63,8 +71,7 @@ ggml_backend_device_i device_functions() {
     return type == &offered(device).buffer_type;
   };
   table.offload_op = [](Handle device, Node node) {
-    const DeviceKind kind = offered(device).description.info.kind;
-    if (kind == DeviceKind::Cpu || node->op == GGML_OP_GET_ROWS) return false;
+    if (is_processor(device) || node->op == GGML_OP_GET_ROWS) return false;
     return node->ne[node->op == GGML_OP_MUL_MAT_ID ? 2 : 1] >= tokens_to_offload;
   };
   return table;
@@ -126,6 +133,7 @@ class Registry {
       device.type = GGML_BACKEND_DEVICE_TYPE_IGPU;
     device.handle = {device_functions(), &handle, &device};
     device.buffer_type = buffer_type_for(&device.handle);
+    device.host_buffer_type = host_buffer_type_for(&device.handle);
   }
 
   std::optional<Runtime> runtime_;

@@ -12,6 +12,7 @@ namespace cubedock::ggml {
 [[nodiscard]] Accelerator* accelerator_of(ggml_backend_dev_t device);
 
 [[nodiscard]] ggml_backend_buffer_type buffer_type_for(ggml_backend_dev_t device);
+[[nodiscard]] ggml_backend_buffer_type host_buffer_type_for(ggml_backend_dev_t device);
 /// Null if the device does not open.
 [[nodiscard]] ggml_backend_t new_backend(ggml_backend_dev_t device);
 

@@ -57,7 +57,7 @@ void Memory::write(Node node, std::uint64_t offset, std::span<const std::byte> s
   const Stream& stream = accelerator.stream();
   const std::optional<BlockFormat> format = format_to_repack(node);
   if (!is_whole || !format)
-    return stream.upload_into(plain(node), source, offset_of(node) + offset);
+    return accelerator.upload(plain(node), offset_of(node) + offset, source);
   if (const QuantizedTensor* known = find(node)) return known->upload_blocks(stream, source);
 
   const std::uint64_t start = offset_of(node);
@@ -73,7 +73,7 @@ void Memory::write(Node node, std::uint64_t offset, std::span<const std::byte> s
 void Memory::read(Node node, std::uint64_t offset, std::span<std::byte> destination) {
   const QuantizedTensor* weights = destination.size() == ggml_nbytes(node) ? find(node) : nullptr;
   if (weights != nullptr) return weights->download_blocks(accelerator.stream(), destination);
-  accelerator.stream().download_into(destination, plain(node), offset_of(node) + offset);
+  accelerator.download(plain(node), offset_of(node) + offset, destination);
 }
 
 void Memory::clear(std::uint8_t value) {
