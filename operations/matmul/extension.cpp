@@ -36,7 +36,8 @@ class PluginPlan final : public Plan {
     }
     driver_.call("run a matmul", launch.command.slots.matmul, launch.command.stream, handle_.get(),
                  &arguments);
-    launch.stream.keep_in_graph(launch.command, handle_);
+    // A guest would keep a plan for each shape, and only a list of commands needs them.
+    if (!launch.stream.guest_allocator()) launch.stream.keep_in_graph(launch.command, handle_);
   }
 
  private:

@@ -1,8 +1,8 @@
 """Other libraries' arrays as tensors."""
 
 from ._choice import choose_stream, device_of
-from ._current import entered_streams
 from ._compiling import breaks_graphs
+from ._current import entered_streams
 from ._dtypes import DTypeLike
 from ._foreign import ArrayLike, SupportsDLPack
 from ._numbers import with_standard_type

@@ -70,8 +70,8 @@ struct Visit {
 /// The way into one library on one device.
 class Guest {
  public:
-  /// `create(shape, strides, dtypes[word])` makes a dense array. Where arrays of that kind lack DLPack's C
-  /// API, `describe(array)` gives a capsule, and `find_stream()` the current stream.
+  /// `create(shape, strides, dtypes[word])` makes a dense array. Where arrays of that kind lack
+  /// DLPack's C API, `describe(array)` gives a capsule, and `find_stream()` the current stream.
   Guest(const Device& device, Place place, nb::object kind, nb::object create,
         const nb::dict& dtypes, nb::object describe, nb::object find_stream)
       : device_(device),

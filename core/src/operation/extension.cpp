@@ -71,7 +71,8 @@ class ExtensionPlan final : public Plan {
     } else {
       launch.stream.driver().call(purpose_, run_, launch.command.stream, handle_.get(), &arguments);
     }
-    launch.stream.keep_in_graph(launch.command, handle_);
+    // A guest would keep a plan for each shape, and only a list of commands needs them.
+    if (!launch.stream.guest_allocator()) launch.stream.keep_in_graph(launch.command, handle_);
   }
 
  private:
