@@ -183,7 +183,7 @@ constexpr bool is_preparation(Op op) { return is_pure(op) || op == Op::Read || o
 /// Waits for the kernel ahead, and only then lets the next one start, so at most two are under way.
 /// A larger launch does that by ending: the next one's cubes would crowd where it has left room.
 void write_wait(Writer& out) {
-  constexpr int few_cubes = 32;
+  constexpr int few_cubes = 128;
   const std::string is_small = out.fresh(Type::Bool), cubes = out.fresh(Type::I32);
   out.put("mov.u32 {}, 1", cubes);
   for (const char axis : {'x', 'y', 'z'}) {
