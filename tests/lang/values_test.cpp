@@ -202,17 +202,6 @@ DEVICE_TEST_CASE("the extreme of three integers keeps a negation among them", "[
         std::vector{7, -9});
 }
 
-DEVICE_TEST_CASE("twice a negative number is not positive", "[lang]") {
-  const Rig rig{device};
-  const auto signs = [](const lang::Tensor<>& out, const lang::Tensor<>& x) {
-    const lang::Value<> first = x(0);
-    out(0) = lang::cast<int>(first + first > 0);
-    out(1) = lang::cast<int>(x(1) * 8 < 1);
-  };
-  CHECK(rig.run<int>(2, {}, signs, rig.put<std::int32_t>({-4, -3})) == std::vector{0, 1});
-  CHECK(rig.run<int>(2, {}, signs, rig.put(Longs{-4, -3})) == std::vector{0, 1});
-}
-
 DEVICE_TEST_CASE("a float that was 0 or 1 has a float's bits, in a wider integer too", "[lang]") {
   const Rig rig{device};
   const auto widen = [](const lang::Tensor<>& out, const lang::Tensor<>& x) {

@@ -19,10 +19,11 @@ PATTERNS = 100
 
 STEPS = ["{a} + {a}", "-{a}", "~{a}", "abs({a})", "{a} << {n}", "{a} >> {n}", "{c} - {a}"]
 STEPS += [f"{{a}} {symbol} {{c}}" for symbol in ("+", "*", "&", "|", "^", "//", "%")]
-STEPS += [f"{{a}} {symbol} b" for symbol in "+-*&|^"]
+STEPS += [f"{{a}} {symbol} b" for symbol in (*"+-*&|^%", "//")]
 STEPS += [f"{name}({{a}}, {other})" for name in ("minimum", "maximum") for other in ("b", "{c}")]
 STEPS += ["own({t}({a}))", "select({a} > {c}, b, {c})", "own({a} < {c})"]
-ENDS = ["{a}", *(f"{{a}} {symbol} {{{c}}}" for symbol in ("<", "<=", ">", "==") for c in "cz")]
+TESTS = [f"{{a}} {symbol} {{{c}}}" for symbol in ("<", "<=", ">", "==") for c in "cz"]
+ENDS = ["{a}", "{a}", *TESTS, *(f"select({test}, a, b)" for test in TESTS)]
 NAMES = {"int8": "i8", "uint8": "u8", "int32": "i32", "uint32": "u32", "int64": "i64"}
 
 

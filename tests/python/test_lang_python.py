@@ -239,6 +239,25 @@ def test_integers(stream, function):
     assert_array_equal(*both_ways(stream, function, pairs, np.int64))
 
 
+@pytest.mark.parametrize(
+    "holds",
+    [
+        lambda a: a + a > 0,
+        lambda a: a * 4 < 5,
+        lambda a: max(a << 3, 8) != 8,
+    ],
+)
+def test_a_multiple_of_a_dividend_keeps_its_sign(stream, holds):
+    def function(a, b):
+        d = a
+        if holds(a):
+            a, b = b, a
+        return a, b, d // (a or 3)
+
+    pairs = list(itertools.product(range(-4, 4), repeat=2))
+    assert_array_equal(*both_ways(stream, function, pairs, np.int64))
+
+
 def test_long_loops_of_host_numbers(stream):
     assert_array_equal(*both_ways(stream, long_loops, [(1, 2)], np.int64))
 

@@ -52,11 +52,6 @@ std::optional<std::size_t> operand_to_hide(const Builder& code, const Instructio
       if (made(0) == Op::Read && (step >= long_step || step <= -long_step)) return 1;
       break;
     }
-    // It takes a multiple of a power of two for positive, if only it is not zero.
-    case Op::Less:
-      if (known(0) == 0 && made(1) != Op::Parameter) return 0;
-      if (known(1) == 1 && made(0) != Op::Parameter) return 1;
-      break;
     // Where the bits of a float that was converted from 0 or 1 are widened, it takes the integer's.
     case Op::Convert:
     case Op::ConvertUnsigned:

@@ -9,7 +9,6 @@ using ir::Type;
 
 namespace {
 
-/// SPIR-V leaves the behaviour open, and not only the value, for a divisor of 0 or an overflow.
 /// The upper half of the product of two I64 with no sign.
 Result high_product(Writer& out, Result x, std::uint64_t factor) {
   const auto low = [&](Result v) {
@@ -44,6 +43,7 @@ Result divide_by_constant(Writer& out, Result x, std::uint64_t divisor, bool is_
   return flips ? minus(zero, quotient) : quotient;
 }
 
+/// SPIR-V leaves the behaviour open, and not only the value, for a divisor of 0 or an overflow.
 Result divide_integers(Writer& out, const ir::Instruction& division) {
   const Type type = division.type;
   const bool is_signed = division.op == Op::Divide;
@@ -104,6 +104,21 @@ Opcode integer_opcode(Op op, Type from, Type to) {
   }
 }
 
+/// NVIDIA's driver compares what was shifted left with a constant in fewer bits, and may lose the
+/// sign then. It finds such shifts by itself too, so no I64 is trusted.
+void hide_bound(Writer& out, const ir::Instruction& comparison, Results& x) {
+  for (const std::size_t side : {0, 1}) {
+    const ir::Instruction& other = out.program.code[comparison.operands[1 - side]];
+    const bool may_be_shifted = other.type == Type::I64 || other.op == Op::ShiftLeft ||
+                                other.op == Op::Multiply ||
+                                (other.op == Op::Add && other.operands[0] == other.operands[1]);
+    if (may_be_shifted && out.program.code[comparison.operands[side]].op == Op::Constant) {
+      const Result zero = out.convert(Opcode::UConvert, x[side].type, out.hidden_zero());
+      x[side] = out.apply(Opcode::BitwiseXor, x[side], zero);
+    }
+  }
+}
+
 }  // namespace
 
 Result compute(Writer& out, const ir::Instruction& instruction) {
@@ -128,6 +143,10 @@ Result compute(Writer& out, const ir::Instruction& instruction) {
   if (instruction.op == Op::ShiftRight &&
       out.program.code[instruction.operands[0]].op == Op::ShiftLeft) {
     x[1] = out.apply(Opcode::IAdd, x[1], out.hidden_zero());
+  }
+  if (instruction.op == Op::Less || instruction.op == Op::Minimum ||
+      instruction.op == Op::Maximum) {
+    hide_bound(out, instruction, x);
   }
   switch (instruction.op) {
     case Op::Divide:
