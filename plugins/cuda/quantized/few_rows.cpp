@@ -12,28 +12,33 @@ namespace cubedock::gpu::quantized {
 namespace {
 
 constexpr unsigned max_few_rows = 16;
+/// The bytes that a multiprocessor can receive in the pause between two kernels.
+constexpr unsigned prefetch_size = 112 << 10;
 
 struct FewRowsShape {
   unsigned rows;
   bool sorts;
   unsigned slices, planes, stages, clusters;
-  unsigned ahead = 0, mode = 0;
+  bool defers_next;
 
   static FewRowsShape from(const Parameters& params) {
     const auto number = [&](std::string_view name) {
       return static_cast<unsigned>(sdk::find_integer(params, name).value());
     };
-    return {number("rows"),   sdk::find_flag(params, "sort").value(),
-            number("slices"), number("planes"),
-            number("stages"), number("clusters"),
-            number("ahead"),  number("mode")};
+    return {number("rows"),
+            sdk::find_flag(params, "sort").value(),
+            number("slices"),
+            number("planes"),
+            number("stages"),
+            number("clusters"),
+            sdk::find_flag(params, "defer").value()};
   }
 
   [[nodiscard]] Parameters params() const {
-    return {{"rows", std::to_string(rows)},     {"sort", sorts ? "true" : "false"},
-            {"slices", std::to_string(slices)}, {"planes", std::to_string(planes)},
-            {"stages", std::to_string(stages)}, {"clusters", std::to_string(clusters)},
-            {"ahead", std::to_string(ahead)},   {"mode", std::to_string(mode)}};
+    return {{"rows", std::to_string(rows)},           {"sort", sorts ? "true" : "false"},
+            {"slices", std::to_string(slices)},       {"planes", std::to_string(planes)},
+            {"stages", std::to_string(stages)},       {"clusters", std::to_string(clusters)},
+            {"defer", defers_next ? "true" : "false"}};
   }
 };
 
@@ -63,15 +68,16 @@ struct FewRowsLayout {
                  .round_groups = narrow(round_groups),
                  .slices = SmallDivisor::of(shape.slices),
                  .slice_chunks = SmallDivisor::of(chunks),
-                 .slice_steps = SmallDivisor::of(depth / step_depth),
+                 .slice_runs = SmallDivisor::of(depth / step_depth << product.run_shift),
                  .planes = SmallDivisor::of(shape.planes),
                  .clusters = SmallDivisor::of(shape.clusters),
                  .stages = shape.stages,
                  .x_offset = narrow(x_offset),
                  .x_pitch = narrow(pitch),
                  .sums_offset = narrow(sums_offset),
-                 .chunks_ahead = prefetches ? shape.ahead : 0,
-                 .mode = shape.mode};
+                 .chunks_ahead =
+                     prefetches ? narrow(prefetch_size / (shape.planes * product.chunk_size)) : 0,
+                 .defers_next = shape.defers_next};
     launch = {std::uint64_t{shape.clusters} * shape.slices, 32 * shape.planes,
               narrow(sums_offset + (round_groups + shape.planes - 1) * slot_size), shape.slices};
   }
@@ -122,8 +128,7 @@ class FewRowsKernel final : public sdk::OperationKernel {
              {"slices", "the cubes of a cluster, which share k: 1 to 8"},
              {"planes", "in a cube: 1 to 16"},
              {"stages", "the chunks of weights that a plane has room for: 2 to 8"},
-             {"ahead", ""},
-             {"mode", ""},
+             {"defer", "whether the next kernel starts only near the end, and not at once"},
              {"clusters", "those that share the tiles and their columns"}}};
   }
 
@@ -142,19 +147,19 @@ class FewRowsKernel final : public sdk::OperationKernel {
         const std::uint64_t chunks = divide_up(product.chunks, slices);
         if (usable_.at(slices) == 0 || (slices - 1) * chunks >= product.chunks) continue;
         const std::uint64_t work = std::uint64_t{tiling.product.tile_count} * groups_of(product);
+        // The fewest clusters that take no longer than all would, so that they end together.
         const std::uint64_t most = std::min<std::uint64_t>(usable_.at(slices) / slices, work);
-        for (const unsigned planes : values("planes", 1, max_few_rows_planes, {8})) {
+        const std::uint64_t even = sorts ? most : divide_up(work, divide_up(work, most));
+        for (const unsigned planes : values("planes", 1, max_few_rows_planes, {8, 12, 16})) {
           for (const unsigned stages : values("stages", 2, max_few_rows_stages, {2})) {
-            for (const unsigned clusters : values("clusters", 1, work, {most})) {
-              const FewRowsShape shape{
-                  rows,
-                  sorts,
-                  slices,
-                  planes,
-                  stages,
-                  clusters,
-                  static_cast<unsigned>(sdk::find_integer(fixed, "ahead").value_or(2)),
-                  static_cast<unsigned>(sdk::find_integer(fixed, "mode").value_or(0))};
+            for (const unsigned clusters : values("clusters", 1, work, {even})) {
+              const FewRowsShape shape{rows,
+                                       sorts,
+                                       slices,
+                                       planes,
+                                       stages,
+                                       clusters,
+                                       sdk::find_flag(fixed, "defer").value_or(true)};
               const FewRowsLayout layout{figures_, tiling, shape, false};
               if (!layout.fits()) continue;
               found.push_back(
@@ -207,11 +212,13 @@ class FewRowsKernel final : public sdk::OperationKernel {
     const double crowding =
         std::ceil(static_cast<double>(layout.launch.cubes) / usable_.at(shape.slices));
     const double per_chunk =
-        expansion_cycles(product) * (product.tile_lines > 8 ? 1.15 : 1) * (1 + 2.0 / shape.planes);
+        expansion_cycles(product) * (product.tile_lines > 8 ? 1.15 : 1) *
+        (product.chunk_depth == 256 ? 1.25 + 0.002 * shape.planes : 1.1 + 1.2 / shape.planes);
     const double lines = product.lines / tiling.expected_tiles;
     const double staging = lines * arguments.x_pitch / 24 * std::ceil(groups / groups_of(product));
-    const double busy =
-        crowding * (share * per_chunk + staging + rounds * 1500) / figures_.clock_rate;
+    const double busy = crowding *
+                        (share * per_chunk + staging + rounds * (1500 + 100 * shape.planes)) /
+                        figures_.clock_rate;
     const double streaming =
         matrix_size(product) * tiling.expected_tiles / (0.9 * figures_.memory_bandwidth);
     return 1.5e-6 + (shape.slices > 1 ? 0.5e-6 : 0) + tiling.sorting_seconds +

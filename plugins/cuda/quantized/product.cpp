@@ -8,7 +8,7 @@ CUBEDOCK_DECLARE_IMAGE(quantized_sort);
 namespace cubedock::gpu::quantized {
 namespace {
 
-constexpr std::uint64_t max_extent = 1 << 24, max_sorted_experts = 4096;
+constexpr std::uint64_t max_extent = 1 << 24, max_sorted_experts = 4096, max_sorted_lines = 1 << 19;
 
 /// For an operand of rank 3, or the experts.
 Array array_of(const sdk::Operand& operand) {
@@ -49,6 +49,13 @@ double tiles_of_expert(double mean, double tile_lines) {
 }
 
 }  // namespace
+
+std::uint64_t span_of(const sdk::Operand& operand) {
+  std::uint64_t last = 0;
+  for (unsigned axis = 0; axis < operand.rank; ++axis)
+    last += (operand.shape[axis] - 1) * operand.strides[axis];
+  return (last + 1) * size_of(operand.dtype);
+}
 
 Product product_of(const sdk::OperationProblem& problem) {
   const auto settings =
@@ -91,6 +98,7 @@ Product product_of(const sdk::OperationProblem& problem) {
           .activation = Activation{settings.activation},
           .format = format,
           .is_f16 = multiplied == DType::F16,
+          .has_near_quads = array_of(d).has_quads && span_of(d) < std::uint64_t{1} << 35,
           .n = narrow(n),
           .k = narrow(k),
           .matrices = narrow(weights.shape[0]),
@@ -99,6 +107,8 @@ Product product_of(const sdk::OperationProblem& problem) {
           .chunk_size = layout.chunk_size(),
           .chunks = narrow(divide_up(k, layout.chunk_depth)),
           .group_size = narrow(k / layout.values * layout.block_size()),
+          .runs = narrow(k * size_of(x.dtype) / 32),
+          .run_shift = x.dtype == DType::F32 ? 1U : 0U,
           .inner = SmallDivisor::of(d.shape[1])};
 }
 
@@ -117,14 +127,16 @@ Tiling::Tiling(const Product& whole, bool has_experts, unsigned tile_lines, bool
     expected_tiles = product.tile_count;
     return;
   }
-  if (product.matrices > max_sorted_experts) sdk::refuse("there are too many experts to sort");
+  if (product.matrices > max_sorted_experts || lines > max_sorted_lines) {
+    sdk::refuse("there are too many experts or rows to sort");
+  }
   const std::uint32_t used = std::min(product.matrices + 1, lines);
   product.tile_count = std::min(lines, lines / tile_lines + used);
   positions = lines + 7 * std::uint64_t{used};
   order_offset_ = (1 + std::uint64_t{product.tile_count}) * sizeof(Tile);
   scratch_size = divide_up(order_offset_ + positions * sizeof(std::uint32_t), 256) * 256;
   expected_tiles = product.matrices * tiles_of_expert(mean, tile_lines);
-  sorting_seconds = 2.5e-6 + 1.5e-10 * lines * (1 + product.matrices / 256.0);
+  sorting_seconds = 3e-6 + 1.5e-10 * lines * (1 + product.matrices / 256.0);
 }
 
 Product Tiling::start(Stream& stream, const sdk::OperationArguments& arguments) const {
@@ -144,7 +156,7 @@ Product Tiling::start(Stream& stream, const sdk::OperationArguments& arguments) 
   const std::uint32_t cubes = product.matrices + 1;
   const auto units = std::min<std::uint64_t>(sort_units, divide_up(product.lines, 32) * 32);
   stream.launch(stream.device().function(cubedock_image_quantized_sort, "sort"),
-                {cubes, static_cast<unsigned>(units), cubes * 4}, bound);
+                {cubes, static_cast<unsigned>(units), 4 * (cubes + product.lines / 32 + 1)}, bound);
   return bound;
 }
 

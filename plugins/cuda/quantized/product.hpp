@@ -8,6 +8,9 @@
 
 namespace cubedock::gpu::quantized {
 
+/// The bytes from its first element to the end of its last.
+[[nodiscard]] std::uint64_t span_of(const sdk::Operand& operand);
+
 /// With no addresses and no tiles. It refuses what none of the kernels takes.
 [[nodiscard]] Product product_of(const sdk::OperationProblem& problem);
 

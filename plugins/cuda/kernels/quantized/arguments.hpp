@@ -86,10 +86,13 @@ struct Product {
   float alpha{}, beta{};
   Activation activation{};
   std::uint32_t format{};
-  bool is_f16{};  ///< What is multiplied is f16, and not bf16.
+  bool is_f16{};          ///< What is multiplied is f16, and not bf16.
+  bool has_near_quads{};  ///< D has quads, all within 2^35 bytes.
   std::uint32_t n{}, k{}, matrices{}, lines{};
   std::uint32_t chunk_depth{}, chunk_size{}, chunks{};
   std::uint32_t group_size{};  ///< In bytes.
+  /// x is read in *runs* of 32 bytes: so many in a line, and 2 to this power in a step.
+  std::uint32_t runs{}, run_shift{};
   SmallDivisor inner{};
   std::uint32_t tile_lines{};
   /// These two are for lines that are not sorted. For the others, the count is a limit.
@@ -104,12 +107,12 @@ struct FewRowsArguments {
   Product product{};
   SmallDivisor groups{};         ///< Of one matrix.
   std::uint32_t round_groups{};  ///< The most that there is room for the sums of.
-  SmallDivisor slices{}, slice_chunks{}, slice_steps{}, planes{};
+  SmallDivisor slices{}, slice_chunks{}, slice_runs{}, planes{};
   SmallDivisor clusters{};
   std::uint32_t stages{};
   std::uint32_t x_offset{}, x_pitch{}, sums_offset{};
   std::uint32_t chunks_ahead{};  ///< Those that a plane has on their way into the L2 cache.
-  std::uint32_t mode{};
+  bool defers_next{};            ///< The next kernel may start only near the end of this one.
 };
 
 constexpr unsigned max_few_rows_planes = 16, max_few_rows_stages = 8;

@@ -5,50 +5,45 @@
 namespace cubedock::gpu::quantized {
 
 /// A plane takes a part of one line.
-CUBEDOCK_KERNEL(32 * gather_lines, 4) gather(CUBEDOCK_BY_VALUE WgmmaArguments arguments) {
+CUBEDOCK_KERNEL(32 * gather_lines, 8) gather(CUBEDOCK_BY_VALUE WgmmaArguments arguments) {
   const Product& product = arguments.product;
-  const std::uint32_t depth = product.chunks * product.chunk_depth;
-  const std::uint32_t parts = (depth + gather_depth - 1) / gather_depth;
-  const std::uint32_t octets = product.tile_lines / gather_lines, octet = blockIdx.x / parts;
-  const std::uint32_t number = octet / octets, i = octet % octets * gather_lines + threadIdx.x / 32;
-  const std::uint32_t first = blockIdx.x % parts * (gather_depth / step_depth) + lane_index();
-  wait_for_earlier_kernels();
+  fetch_arguments(arguments);
+  std::uint32_t number = blockIdx.x;
+  const std::uint32_t first = split_off(number, arguments.gather_parts) * gather_runs + lane_index();
+  const std::uint32_t i = split_off(number, arguments.gather_bands) * gather_lines + threadIdx.x / 32;
+  wait_for_experts(product);
   if (number >= count_tiles(product)) return;
   const Tile tile = tile_numbered(product, number);
   if (i >= tile.count || tile.matrix < 0) return;
-  const Line line = line_of(product, tile, i);
+  const std::byte* line = line_of(product, tile, i).in(product.x);
+  std::byte* start = arguments.panels + std::uint64_t{tile.position} * panel_line_size;
+  wait_for_the_rest(product);
 
-  visit_real(product.x.dtype, [&]<class Input>(Input) {
-    constexpr int batch = gather_depth / step_depth / 32;
-    InputStep<Input> loaded[batch];
+  InputRun loaded[gather_runs / 32];
 #pragma unroll
-    for (int j = 0; j < batch; ++j) {
-      loaded[j] = InputStep<Input>::load(product, line, first + 32 * j);
-    }
+  for (unsigned j = 0; j < gather_runs / 32; ++j) {
+    const std::uint32_t run = first + 32 * j;
+    loaded[j] = InputRun::load(run < product.runs ? line + 32 * run : nullptr);
+  }
 #pragma unroll
-    for (int j = 0; j < batch; ++j) {
-      const std::uint32_t step = first + 32 * j;
-      if (step * step_depth >= depth) break;
-      uint4 pieces[2];
-      loaded[j].convert(product, pieces);
-      std::byte* start = arguments.panels + step / panel_steps * arguments.panel_size +
-                         std::uint64_t{tile.position} * panel_line_size;
-#pragma unroll
-      for (unsigned odd = 0; odd < 2; ++odd) {
-        *reinterpret_cast<uint4*>(start + swizzled(i, step % panel_steps * 2 + odd)) = pieces[odd];
-      }
-    }
-  });
+  for (unsigned j = 0; j < gather_runs / 32; ++j) {
+    const std::uint32_t run = first + 32 * j, step = run >> product.run_shift;
+    if (step * step_depth >= product.chunks * product.chunk_depth) break;
+    std::byte* panel = start + step / panel_steps * arguments.panel_size;
+    const unsigned piece = step % panel_steps * 2;
+    loaded[j].store(product, run, panel + swizzled(i, piece), panel + swizzled(i, piece + 1));
+  }
 }
 
 /// A unit takes four columns of one line.
-CUBEDOCK_KERNEL(share_lines* job_rows / 4, 4) add_shares(CUBEDOCK_BY_VALUE WgmmaArguments arguments) {
+CUBEDOCK_KERNEL(share_lines* job_rows / 4, 8) add_shares(CUBEDOCK_BY_VALUE WgmmaArguments arguments) {
   const Product& product = arguments.product;
+  fetch_arguments(arguments);
   constexpr unsigned quads = job_rows / 4;
   const std::uint32_t parts = product.tile_lines / share_lines, number = blockIdx.x / parts;
   const std::uint32_t i = blockIdx.x % parts * share_lines + threadIdx.x / quads;
   const std::uint32_t row = threadIdx.x % quads * 4;
-  wait_for_earlier_kernels();
+  wait_for_experts(product);
   const Jobs jobs{arguments};
   if (number >= jobs.schedule.shared_jobs) return;
   const Job job = jobs.whole(jobs.schedule.whole_jobs + number);
@@ -57,8 +52,9 @@ CUBEDOCK_KERNEL(share_lines* job_rows / 4, 4) add_shares(CUBEDOCK_BY_VALUE Wgmma
 
   constexpr int batch = 6;
   Quad<f32> sum{};
-  const std::uint32_t last = jobs.schedule.last_cube(number);
-  for (std::uint32_t cube = jobs.schedule.first_cube(number); cube <= last; cube += batch) {
+  const std::uint32_t first = jobs.schedule.first_cube(number), last = jobs.schedule.last_cube(number);
+  wait_for_the_rest(product);
+  for (std::uint32_t cube = first; cube <= last; cube += batch) {
     Quad<f32> loaded[batch]{};
 #pragma unroll
     for (int j = 0; j < batch; ++j) {

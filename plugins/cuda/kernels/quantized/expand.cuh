@@ -1,7 +1,7 @@
 // From a chunk of weights in shared memory to the registers that a matrix instruction takes.
 //
 // A unit's word has four neighbouring codes, and one mask yields the first with the third. So within
-// a step, k is in another order than the instruction's own, and `InputStep` puts x in the same.
+// a step, k is in another order than the instruction's own, and `InputRun` puts x in the same.
 #pragma once
 
 #include "kernels/mma_instructions.cuh"
@@ -108,46 +108,46 @@ CUBEDOCK_DEVICE std::uint32_t from_now_on(std::uint32_t address) {
   return address;
 }
 
-/// One panel of a chunk that has arrived. A whole plane makes it, and expands its steps in order, in
-/// a loop that is unrolled. The chunk's values from `depth` on count as zeros.
+/// One panel of a chunk that has arrived. A whole plane makes it, and expands its steps in a loop that is unrolled. The chunk's values from `depth` on count as zeros.
 template <class Format, class Number>
 class Panel {
   static constexpr unsigned block_steps = Format::layout.values / step_depth;
   static constexpr unsigned scale_steps = std::min(Format::steps_per_scale, panel_steps);
 
  public:
-  /// Each unit decodes the scales of one row.
+  /// Each unit decodes the scales of one row, and fetches those of its own four.
   CUBEDOCK_DEVICE Panel(std::uint32_t chunk, unsigned number, int depth)
       : chunk_(static_cast<const std::byte*>(__cvta_shared_to_generic(chunk))),
         own_piece_(chunk + 16 * lane_index()),
         number_(number) {
 #pragma unroll
     for (unsigned step = 0; step < panel_steps; step += scale_steps) {
-      const auto [block, within] = place_of(step);
+      const auto [block, panel, within] = place_of(step);
       const StoredRow<Format> row{chunk_ + block * Format::layout.block_size(), lane_index(), 0};
-      const std::uint32_t scale = Expansion<Number>::pack(Format::scale(row, within));
-      scales_[step / scale_steps] = static_cast<int>(block * Format::layout.values) < depth ? scale : 0;
+      const std::uint32_t scale = Expansion<Number>::pack(Format::scale(row, panel, within));
+      const bool exists = static_cast<int>(block * Format::layout.values) < depth;
+#pragma unroll
+      for (unsigned octet = 0; octet < 4; ++octet) {
+        scales_[step / scale_steps][octet] = __shfl_sync(~0U, exists ? scale : 0, 8 * octet + lane_group());
+      }
     }
   }
 
-  CUBEDOCK_DEVICE Step expand(unsigned step) {
-    const auto [block, within] = place_of(step);
+  CUBEDOCK_DEVICE Step expand(unsigned step) const {
+    const auto [block, panel, within] = place_of(step);
     const unsigned offset = block * Format::layout.block_size();
     Step expanded;
 #pragma unroll
     for (unsigned octet = 0; octet < 4; ++octet) {
       const unsigned row = 8 * octet + lane_group();
-      if (step % scale_steps == 0) {
-        current_[octet] = __shfl_sync(~0U, scales_[step / scale_steps], row);
-      }
       const Codes codes =
-          Format::codes(Row{{chunk_ + offset, row, lane_place()}, own_piece_ + offset, octet}, within);
+          Format::codes(Row{{chunk_ + offset, row, lane_place()}, own_piece_ + offset, octet}, panel, within);
       const std::uint32_t mask = (((1U << codes.bits) - 1) << codes.low_bit) * both_halves;
 #pragma unroll
       for (unsigned odd = 0; odd < 2; ++odd) {
         expanded.bands[octet / 2].blocks[2 * odd + octet % 2] =
             Expansion<Number>::template expand<Format::is_e2m1>(codes.word >> 8 * odd, mask,
-                                                                codes.low_bit, current_[octet]);
+                                                                codes.low_bit, scales_[step / scale_steps][octet]);
       }
     }
     return expanded;
@@ -164,16 +164,15 @@ class Panel {
     }
   };
 
-  /// The block of the chunk, and the step of the block.
-  CUBEDOCK_DEVICE uint2 place_of(unsigned step) const {
-    if constexpr (block_steps > panel_steps) return {0, number_ * panel_steps + step};
-    return {number_ * (panel_steps / block_steps) + step / block_steps, step % block_steps};
+  /// The block of the chunk, the panel of the block, and the step of that.
+  CUBEDOCK_DEVICE uint3 place_of(unsigned step) const {
+    if constexpr (block_steps > panel_steps) return {0, number_, step};
+    return {number_ * (panel_steps / block_steps) + step / block_steps, 0, step % block_steps};
   }
 
   const std::byte* chunk_;
   std::uint32_t own_piece_, number_;
-  std::uint32_t scales_[panel_steps / scale_steps];
-  std::uint32_t current_[4];
+  std::uint32_t scales_[panel_steps / scale_steps][4];
 };
 
 /// Where a piece of 16 bytes lies among swizzled rows of eight.

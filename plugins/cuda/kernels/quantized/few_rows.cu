@@ -11,6 +11,20 @@ namespace {
 
 extern __shared__ __align__(128) std::byte shared[];
 
+constexpr std::uint32_t last_chunks = 3;
+
+CUBEDOCK_DEVICE void wait_for_the_earlier_kernel() {
+#if __CUDA_ARCH__ >= 900
+  hopper::wait_for_earlier_kernels();
+#endif
+}
+
+CUBEDOCK_DEVICE void let_next_kernel_start() {
+#if __CUDA_ARCH__ >= 900
+  hopper::let_next_kernel_start();
+#endif
+}
+
 /// Some neighbouring groups of one tile. Their chunks in the cube's slice are its *items*.
 struct Round {
   CUBEDOCK_DEVICE Round(const FewRowsArguments& arguments, std::uint32_t first, std::uint32_t last,
@@ -45,32 +59,63 @@ class Cube {
                   plane * arguments.stages * product_.chunk_size,
               arguments.stages) {}
 
+  CUBEDOCK_DEVICE void aim(const Round& round, const Tile& tile) {
+    ring_.aim(tile.matrix, round.first_group + round.group, first_chunk_ + round.chunk, round.count,
+              first_chunk_, first_chunk_ + arguments_.slice_chunks.value);
+    line_ = line_of(product_, tile, min(lane_index(), tile.count - 1)).in(product_.x);
+  }
+
   /// Into the L2 cache. That is coherent, so an earlier kernel may still be writing.
-  CUBEDOCK_DEVICE void prefetch([[maybe_unused]] const Round& round) const {
+  CUBEDOCK_DEVICE void prefetch([[maybe_unused]] const Round& round, [[maybe_unused]] std::int32_t matrix) const {
 #if __CUDA_ARCH__ >= 900
     if (lane_index() >= min(round.count, arguments_.chunks_ahead)) return;
     std::uint32_t group = round.chunk + lane_index();
     const std::uint32_t chunk = first_chunk_ + split_off(group, arguments_.slice_chunks);
     if (chunk >= product_.chunks) return;
     const std::uint32_t offset = chunk * product_.chunk_size;
-    const std::int32_t matrix = tile_numbered(product_, round.tile_number).matrix;
     hopper::prefetch_bytes(
         weights_at(product_, matrix, round.first_group + round.group + group) + offset,
         min(product_.chunk_size, product_.group_size - offset));
 #endif
   }
 
-  /// The first chunks go ahead of x, and the others behind it.
-  CUBEDOCK_DEVICE void start(const Round& round, const Tile& tile, bool needs_x) {
-    ring_.aim(tile.matrix, round.first_group + round.group, first_chunk_ + round.chunk, round.count,
-              first_chunk_, first_chunk_ + arguments_.slice_chunks.value);
+  /// Runs of x that a unit moves together.
+  struct Runs {
+    static constexpr int count = 4;
+    const std::byte* sources[count];
+    std::uint32_t offsets[count];  ///< In shared memory. Zero where there is nothing to move.
+  };
+
+  /// For so many of the tile's lines.
+  CUBEDOCK_DEVICE Runs find_runs(std::uint32_t first, std::uint32_t lines) const {
+    Runs runs;
+#pragma unroll
+    for (int j = 0; j < Runs::count; ++j) {
+      std::uint32_t i = first + j * blockDim.x + threadIdx.x;
+      const std::uint32_t run = split_off(i, arguments_.slice_runs);
+      const std::uint32_t whole = slice_ * arguments_.slice_runs.value + run;
+      const auto line = __shfl_sync(~0U, reinterpret_cast<std::uintptr_t>(line_), static_cast<int>(i));
+      runs.sources[j] = i < lines && whole < product_.runs ? reinterpret_cast<const std::byte*>(line) + 32 * whole : nullptr;
+      runs.offsets[j] = i < lines ? arguments_.x_offset + i * arguments_.x_pitch + 32 * (run >> product_.run_shift) : 0;
+    }
+    return runs;
+  }
+
+  /// Starts the weights on their way behind the first of x, and waits for all of x.
+  CUBEDOCK_DEVICE void start(Runs runs, std::uint32_t lines) {
 #pragma unroll 1
-    for (unsigned stage = 0; stage <= arguments_.stages; ++stage) {
-      if (stage == ((arguments_.mode & 1) != 0 ? arguments_.stages : (arguments_.mode & 8) != 0 ? 0 : 1) && needs_x) {
-        visit_real(product_.x.dtype, [&]<class T>(T) CUBEDOCK_INLINED { stage_x<T>(tile); });
+    for (std::uint32_t first = 0;; runs = find_runs(first, lines)) {
+      InputRun loaded[Runs::count];
+#pragma unroll
+      for (int j = 0; j < Runs::count; ++j) loaded[j] = InputRun::load(runs.sources[j]);
+      if (first == 0) ring_.fill();
+#pragma unroll
+      for (int j = 0; j < Runs::count; ++j) {
+        std::byte* step = shared + runs.offsets[j];
+        if (runs.offsets[j] != 0) loaded[j].store(product_, threadIdx.x, step, step + 16);
       }
-      if (stage == arguments_.stages) break;
-      product_.format == plain_format ? ring_.load<true>(stage) : ring_.load<false>(stage);
+      first += Runs::count * blockDim.x;
+      if (first >= lines * arguments_.slice_runs.value) break;
     }
     synchronize_cube();
   }
@@ -104,33 +149,44 @@ class Cube {
     }
   }
 
+  /// Four columns of one line, and the sums that make them up.
+  struct Output {
+    bool exists;
+    Line line;
+    std::uint32_t column;
+    const f32* sums;
+    std::uint32_t planes;
+  };
+
   /// The cubes of the cluster take turns with the lines of the groups.
-  CUBEDOCK_DEVICE void add_and_finish(const Round& round, const Tile& tile) const {
-    const std::uint32_t slices = arguments_.slices.value, chunks = arguments_.slice_chunks.value;
+  CUBEDOCK_DEVICE Output find_output(const Round& round, const Tile& tile, std::uint32_t turn) const {
     constexpr unsigned quads = group_rows / 4;
-    const unsigned quad = threadIdx.x % quads;
+    const std::uint32_t index = (turn * blockDim.x + threadIdx.x) / quads * arguments_.slices.value + slice_;
+    if (index >= round.groups * tile.count) return {};
+    const std::uint32_t group = index / tile.count, i = index % tile.count, row = threadIdx.x % quads * 4;
+    const std::uint32_t chunks = arguments_.slice_chunks.value, first = group * chunks / round.share;
+    return {true, line_of(product_, tile, i), (round.first_group + group) * group_rows + row,
+            slot(first + group) + i * sum_pitch + row, ((group + 1) * chunks - 1) / round.share - first + 1};
+  }
+
+  CUBEDOCK_DEVICE Quad<f32> add(const Output& output) const {
+    const std::uint32_t slices = arguments_.slices.value, count = output.planes * slices;
+    constexpr std::uint32_t batch = 8;
+    Quad<f32> sum{};
 #pragma unroll 1
-    for (std::uint32_t index = threadIdx.x / quads * slices + slice_;
-         index < round.groups * tile.count; index += blockDim.x / quads * slices) {
-      const std::uint32_t group = index / tile.count, i = index % tile.count;
-      const Line line = line_of(product_, tile, i);
-      const std::uint32_t first = group * chunks / round.share;
-      const std::uint32_t count = (((group + 1) * chunks - 1) / round.share - first + 1) * slices;
-      const f32* place = slot(first + group) + i * sum_pitch + 4 * quad;
-      Quad<f32> sum{};
-#pragma unroll 1
-      for (std::uint32_t done = 0; done < count; done += 4) {
+    for (std::uint32_t done = 0; done < count; done += batch) {
+      Quad<f32> parts[batch]{};
 #pragma unroll
-        for (std::uint32_t j = 0; j < 4; ++j) {
-          std::uint32_t plane = min(done + j, count - 1);
-          const unsigned peer = split_off(plane, arguments_.slices);
-          const Quad<f32> part =
-              quad_at(in_cluster_peer(place + plane * product_.tile_lines * sum_pitch, peer));
-          if (done + j < count) accumulate(sum, part);
-        }
+      for (std::uint32_t j = 0; j < batch; ++j) {
+        std::uint32_t plane = done + j;
+        const unsigned peer = split_off(plane, arguments_.slices);
+        const f32* place = in_cluster_peer(output.sums + plane * product_.tile_lines * sum_pitch, peer);
+        if (done + j < count) parts[j] = quad_at(place);
       }
-      finish(product_, line, tile.matrix, (round.first_group + group) * group_rows + 4 * quad, sum);
+#pragma unroll
+      for (const Quad<f32>& part : parts) accumulate(sum, part);
     }
+    return sum;
   }
 
  private:
@@ -161,31 +217,9 @@ class Cube {
         }
       }
     }
+    // The next kernel's prefetches then fill the pause between the two.
+    if (ring_.left() < last_chunks) let_next_kernel_start();
     ring_.advance<std::is_same_v<Format, Plain>>();
-  }
-
-  template <class Input>
-  CUBEDOCK_DEVICE void stage_x(const Tile& tile) const {
-    constexpr int batch = 8 / sizeof(Input);
-    const std::uint32_t steps = arguments_.slice_steps.value, count = tile.count * steps;
-#pragma unroll 1
-    for (std::uint32_t first = threadIdx.x; first < count; first += batch * blockDim.x) {
-      InputStep<Input> loaded[batch]{};
-      std::uint32_t offsets[batch]{};
-#pragma unroll
-      for (int j = 0; j < batch; ++j) {
-        std::uint32_t i = first + j * blockDim.x;
-        if (i >= count) continue;
-        const std::uint32_t step = split_off(i, arguments_.slice_steps);
-        loaded[j] = InputStep<Input>::load(product_, line_of(product_, tile, i), slice_ * steps + step);
-        offsets[j] = arguments_.x_offset + i * arguments_.x_pitch + step * 2 * step_depth;
-      }
-#pragma unroll
-      for (int j = 0; j < batch; ++j) {
-        if (offsets[j] == 0) continue;
-        loaded[j].convert(product_, *reinterpret_cast<uint4(*)[2]>(shared + offsets[j]));
-      }
-    }
   }
 
   CUBEDOCK_DEVICE f32* slot(std::uint32_t number) const {
@@ -197,54 +231,47 @@ class Cube {
   const Product& product_;
   std::uint32_t slice_, plane_, first_chunk_;
   PlaneRing ring_;
+  const std::byte* line_ = nullptr;  ///< In x: the line of the tile that has the number of the lane.
 };
 
 template <int Octets>
 CUBEDOCK_DEVICE void multiply_few_rows(const FewRowsArguments& arguments) {
   const Product& product = arguments.product;
+  fetch_arguments(arguments);
   std::uint32_t cluster = blockIdx.x;
   const unsigned slice = split_off(cluster, arguments.slices);
   const unsigned plane = __shfl_sync(~0U, threadIdx.x / 32, 0);
   Cube cube{arguments, slice, plane};
-  std::uint32_t next, end;
-  const auto take_share = [&](std::uint32_t tiles) {
-    std::uint32_t share = tiles * arguments.groups.value;
-    const std::uint32_t longer = split_off(share, arguments.clusters);
-    next = cluster * share + min(cluster, longer);
-    end = next + share + (cluster < longer ? 1 : 0);
-  };
-  take_share(product.tile_count);
-  Round round{arguments, next, end, plane};
-  cube.prefetch(round);
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;" ::: "memory");
-  if ((arguments.mode & 6) == 0) asm volatile("griddepcontrol.launch_dependents;");
-#endif
-  if (product.routes.tile_count != nullptr) {
-    take_share(*product.routes.tile_count);
-    round = {arguments, next, end, plane};
-  }
+  wait_for_experts(product);
+  std::uint32_t share = count_tiles(product) * arguments.groups.value;
+  const std::uint32_t longer = split_off(share, arguments.clusters);
+  const std::uint32_t begin = cluster * share + min(cluster, longer);
+  const std::uint32_t end = begin + share + (cluster < longer ? 1 : 0);
 
   const bool is_sliced = arguments.slices.value > 1;
 #pragma unroll 1
-  for (std::uint32_t staged = ~0U; next < end; round = {arguments, next, end, plane}) {
+  for (std::uint32_t next = begin, staged = ~0U; next < end;) {
+    const Round round{arguments, next, end, plane};
     const Tile tile = tile_numbered(product, round.tile_number);
+    if (next == begin) cube.prefetch(round, tile.matrix);
+    cube.aim(round, tile);
+    const std::uint32_t lines = round.tile_number != staged ? tile.count : 0;
+    Cube::Runs runs = cube.find_runs(0, lines);
+    Cube::Output output = cube.find_output(round, tile, 0);
+    if (next == begin) wait_for_the_earlier_kernel();
+    if (!arguments.defers_next) let_next_kernel_start();
     next += round.groups;
     if (tile.matrix >= 0) {
-      cube.start(round, tile, staged != round.tile_number);
+      cube.start(runs, lines);
       staged = round.tile_number;
-#if __CUDA_ARCH__ >= 900
-      if ((arguments.mode & 2) != 0 && next == end) asm volatile("griddepcontrol.launch_dependents;");
-#endif
       cube.multiply<Octets>(round, tile);
     }
-#if __CUDA_ARCH__ >= 900
-    if ((arguments.mode & 4) != 0 && next == end) asm volatile("griddepcontrol.launch_dependents;");
-#endif
     is_sliced ? synchronize_cluster() : synchronize_cube();
-    cube.add_and_finish(round, tile);
+#pragma unroll 1
+    for (std::uint32_t turn = 1; output.exists; output = cube.find_output(round, tile, turn++)) {
+      finish(product, output.line, tile.matrix, output.column, cube.add(output));
+    }
     if (is_sliced) meet_cluster();
-    if (next == end) break;
   }
 }
 

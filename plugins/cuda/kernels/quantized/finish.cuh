@@ -22,8 +22,9 @@ CUBEDOCK_DEVICE float exact_sum(const Product& product, Line line, std::int32_t 
         const StoredRow<Format> row{
             weights_at(product, matrix, column / group_rows) + i / values * size,
             column % group_rows, i / 4 % 4};
-        const Scale scale = Format::scale(row, i % values / step_depth);
-        const Codes codes = Format::codes(row, i % values / step_depth);
+        const unsigned panel = i % values / panel_depth, step = i % values % panel_depth / step_depth;
+        const Scale scale = Format::scale(row, panel, step);
+        const Codes codes = Format::codes(row, panel, step);
         int code = codes.word >> (i % 4 * 8 + codes.low_bit) & (1U << codes.bits) - 1;
         if (Format::is_e2m1) code = (0xc8643210 >> code % 8 * 4 & 15) * (code < 8 ? 1 : -1);
         return fmaf(scale.factor, static_cast<float>(code), scale.offset);
@@ -53,12 +54,14 @@ CUBEDOCK_DEVICE Quad<f32> load_quad(const Array& array, Line line, std::uint32_t
   });
 }
 
+CUBEDOCK_DEVICE std::uint32_t round_pair(bool is_f16, float low, float high) {
+  return is_f16 ? pack_pair<f16>(low, high) : pack_pair<bf16>(low, high);
+}
+
 CUBEDOCK_DEVICE void store_quad(std::byte* first, DType dtype, const Quad<f32>& y) {
   if (dtype == DType::F32) return store_aligned(reinterpret_cast<f32*>(first), y);
-  const auto pair = [&](int i) {
-    return dtype == DType::F16 ? pack_pair<f16>(y[i], y[i + 1]) : pack_pair<bf16>(y[i], y[i + 1]);
-  };
-  store_words(first, {pair(0), pair(2)});
+  const bool is_f16 = dtype == DType::F16;
+  store_words(first, {round_pair(is_f16, y[0], y[1]), round_pair(is_f16, y[2], y[3])});
 }
 
 /// The line that has the bias of `line`.

@@ -2,7 +2,8 @@
 //
 // A format reads a `Row`, which is one block of one row of the weights. `row.piece(i)` is 16 bytes
 // of its body, and `row.field(i)` two of its head. Four units share each step of 16 values:
-// `row.place` says which this is, and `row.word(i)` is its quarter of a piece.
+// `row.place` says which this is, and `row.word(i)` is its quarter of a piece. A step is named by its
+// panel in the block, and its number in that.
 #pragma once
 
 #include "kernels/quantized/arguments.hpp"
@@ -12,6 +13,7 @@
 #define CUBEDOCK_INLINED __attribute__((always_inline))
 
 namespace cubedock::gpu::quantized {
+
 
 /// A value is `factor * code + offset`.
 struct Scale {
@@ -54,12 +56,12 @@ struct Blocks {
 /// Q4_0, Q4_1, Q5_0 and Q5_1.
 template <unsigned Number, bool HasOffset, bool HasFifthBits>
 struct SmallBlocks : Blocks<Number> {
-  CUBEDOCK_DEVICE static Scale scale(const auto& row, unsigned /*step*/) {
+  CUBEDOCK_DEVICE static Scale scale(const auto& row, unsigned /*panel*/, unsigned /*step*/) {
     const float factor = half_in(row.field(0));
     if constexpr (HasOffset) return {factor, half_in(row.field(1))};
     return with_zero(factor, HasFifthBits ? 16 : 8);
   }
-  CUBEDOCK_DEVICE static Codes codes(const auto& row, unsigned step) {
+  CUBEDOCK_DEVICE static Codes codes(const auto& row, unsigned /*panel*/, unsigned step) {
     const Codes low = nibbles(row.word(0), step);
     if constexpr (HasFifthBits) {
       // The product has bit j of the four at 8 j + 4.
@@ -71,65 +73,64 @@ struct SmallBlocks : Blocks<Number> {
 };
 
 struct Q8_0 : Blocks<CUBEDOCK_FORMAT_Q8_0> {
-  CUBEDOCK_DEVICE static Scale scale(const auto& row, unsigned /*step*/) {
+  CUBEDOCK_DEVICE static Scale scale(const auto& row, unsigned /*panel*/, unsigned /*step*/) {
     return with_zero(half_in(row.field(0)), 128);
   }
-  CUBEDOCK_DEVICE static Codes codes(const auto& row, unsigned step) {
+  CUBEDOCK_DEVICE static Codes codes(const auto& row, unsigned /*panel*/, unsigned step) {
     return {row.word(step) ^ 0x80808080, 0, 8};
   }
 };
 
-/// Q4_K and Q5_K. The first piece has two factors, and six bits for each strip's scale and minimum.
+/// Q4_K and Q5_K. The first piece has two factors, and six bits for the scale and minimum of each 32 values.
 template <unsigned Number, bool HasFifthBits>
 struct WithMinimums : Blocks<Number> {
-  CUBEDOCK_DEVICE static Scale scale(const auto& row, unsigned step) {
+  CUBEDOCK_DEVICE static Scale scale(const auto& row, unsigned panel, unsigned step) {
     const uint4 first = row.piece(0);
-    const unsigned strip = step / 2;
     const auto six_bits = [&](std::uint32_t early, std::uint32_t late) {
       const std::uint32_t four =
-          strip < 4 ? early & 0x3f3f3f3f : (late & 0x0f0f0f0f) | (early >> 2 & 0x30303030);
-      return static_cast<float>(static_cast<std::uint8_t>(four >> strip % 4 * 8));
+          panel < 2 ? early & 0x3f3f3f3f : (late & 0x0f0f0f0f) | (early >> 2 & 0x30303030);
+      return static_cast<float>(static_cast<std::uint8_t>(four >> panel % 2 * 16 >> step / 2 * 8));
     };
     return {half_in(first.x) * six_bits(first.y, first.w),
             -half_in(first.x >> 16) * six_bits(first.z, first.w >> 4)};
   }
-  CUBEDOCK_DEVICE static Codes codes(const auto& row, unsigned step) {
-    const unsigned piece = (HasFifthBits ? 3 : 1) + step / 4 * 2 + step % 2;
-    const Codes low = nibbles(row.word(piece), step / 2 % 2);
-    if constexpr (HasFifthBits) return extended(low, row.word(1 + step % 2), step / 2, 1);
+  CUBEDOCK_DEVICE static Codes codes(const auto& row, unsigned panel, unsigned step) {
+    const unsigned piece = (HasFifthBits ? 3 : 1) + 2 * panel + step % 2;
+    const Codes low = nibbles(row.word(piece), step / 2);
+    if constexpr (HasFifthBits) return extended(low, row.word(1 + step % 2), 2 * panel + step / 2, 1);
     return low;
   }
 };
 
 struct Q6_K : Blocks<CUBEDOCK_FORMAT_Q6_K, 1> {
-  CUBEDOCK_DEVICE static Scale scale(const auto& row, unsigned step) {
+  CUBEDOCK_DEVICE static Scale scale(const auto& row, unsigned panel, unsigned step) {
     const uint4 all = row.piece(12);
-    const std::uint32_t four = step < 8 ? (step < 4 ? all.x : all.y) : (step < 12 ? all.z : all.w);
-    return with_zero(half_in(row.field(0)) * static_cast<std::int8_t>(four >> step % 4 * 8), 32);
+    const std::uint32_t four = panel < 2 ? (panel == 0 ? all.x : all.y) : (panel == 2 ? all.z : all.w);
+    return with_zero(half_in(row.field(0)) * static_cast<std::int8_t>(four >> step * 8), 32);
   }
-  CUBEDOCK_DEVICE static Codes codes(const auto& row, unsigned step) {
-    return extended(nibbles(row.word(step / 8 * 4 + step % 4), step / 4 % 2),
-                    row.word(8 + step / 8 * 2 + step % 2), step / 2 % 4 * 2, 2);
+  CUBEDOCK_DEVICE static Codes codes(const auto& row, unsigned panel, unsigned step) {
+    return extended(nibbles(row.word(panel / 2 * 4 + step), panel % 2),
+                    row.word(8 + panel / 2 * 2 + step % 2), panel % 2 * 4 + step / 2 * 2, 2);
   }
 };
 
 struct Mxfp4 : Blocks<CUBEDOCK_FORMAT_MXFP4> {
-  CUBEDOCK_DEVICE static Scale scale(const auto& row, unsigned /*step*/) {
+  CUBEDOCK_DEVICE static Scale scale(const auto& row, unsigned /*panel*/, unsigned /*step*/) {
     const std::uint32_t exponent = row.field(0);
     return {__uint_as_float(exponent < 2 ? (exponent + 1) << 21 : (exponent - 1) << 23), 0};
   }
-  CUBEDOCK_DEVICE static Codes codes(const auto& row, unsigned step) {
+  CUBEDOCK_DEVICE static Codes codes(const auto& row, unsigned /*panel*/, unsigned step) {
     return nibbles(row.word(0), step);
   }
 };
 
 template <unsigned Number>
 struct Int4 : Blocks<Number, layout_of(Number).values / step_depth> {
-  CUBEDOCK_DEVICE static Scale scale(const auto& row, unsigned /*step*/) {
+  CUBEDOCK_DEVICE static Scale scale(const auto& row, unsigned /*panel*/, unsigned /*step*/) {
     return with_zero(half_in(row.field(0)), static_cast<std::uint8_t>(row.field(1)));
   }
-  CUBEDOCK_DEVICE static Codes codes(const auto& row, unsigned step) {
-    return nibbles(row.word(step / 2), step % 2);
+  CUBEDOCK_DEVICE static Codes codes(const auto& row, unsigned panel, unsigned step) {
+    return nibbles(row.word(2 * panel + step / 2), step % 2);
   }
 };
 

@@ -22,9 +22,8 @@ class Jobs {
                  arguments.least_share) {}
 
   CUBEDOCK_DEVICE Job whole(std::uint32_t number) const {
-    const std::uint32_t band_jobs = arguments_.band * arguments_.columns;
-    const std::uint32_t first = number / band_jobs * arguments_.band, within = number % band_jobs;
-    const std::uint32_t height = min(arguments_.band, tiles_ - first);
+    const std::uint32_t within = arguments_.band_jobs.take_from(number), first = number * band_tiles;
+    const std::uint32_t height = min(band_tiles, tiles_ - first);
     return {tile_numbered(arguments_.product, first + within % height), within / height * job_rows,
             0, schedule.chunks, nullptr};
   }
@@ -41,10 +40,11 @@ class Jobs {
 #pragma unroll 1
     while (next_whole < schedule.whole_jobs || next < end) {
       const bool is_whole = next_whole < schedule.whole_jobs;
-      const std::uint32_t shared_job = next / chunks;
+      std::uint32_t shared_job = next;
+      arguments_.chunks.take_from(shared_job);
       Job job = whole(is_whole ? next_whole : schedule.whole_jobs + shared_job);
       if (is_whole) {
-        next_whole += arguments_.cubes;
+        next_whole += arguments_.cubes.value;
       } else {
         job.first_chunk = next - shared_job * chunks;
         job.end_chunk = min(end - shared_job * chunks, chunks);

@@ -60,47 +60,71 @@ CUBEDOCK_DEVICE auto visit_real(DType dtype, const auto& function) {
   return dtype == DType::F16 ? function(f16{}) : function(bf16{});
 }
 
-/// One step of a line of x, as it comes from memory.
-template <class Input>
-struct alignas(16) InputStep {
-  PackedQuad<Input> quads[4];
+/// 32 bytes of a line of x, as they come from memory: a step, or half a step of f32.
+struct InputRun {
+  uint4 raw[2];
 
-  /// Zeros past k.
-  CUBEDOCK_DEVICE static InputStep load(const Product& product, Line line, std::uint32_t step) {
-    struct Pieces {
-      uint4 pieces[sizeof(Input)];
-    } loaded{};
-    if (step * step_depth < product.k) {
-      loaded = reinterpret_cast<const Pieces*>(line.in(product.x))[step];
-    }
-    return __builtin_bit_cast(InputStep, loaded);
+  /// Null gives zeros.
+  CUBEDOCK_DEVICE static InputRun load(const std::byte* place) {
+    return place != nullptr ? *reinterpret_cast<const InputRun*>(place) : InputRun{};
   }
 
-  /// Gives the two pieces of 16 bytes that the matrix instruction is to read.
-  CUBEDOCK_DEVICE void convert(const Product& product, uint4 (&pieces)[2]) const {
+  /// Writes its part of the two pieces of 16 bytes that the matrix instruction reads for the step.
+  /// `number` counts the runs of the line.
+  CUBEDOCK_DEVICE void store(const Product& product, std::uint32_t number, std::byte* first,
+                             std::byte* second) const {
     const bool is_plain = product.format == plain_format;
-    const float factor = is_plain ? 1 : Expansion<bf16>::x_factor;
-    std::uint32_t words[8];
-    const auto pack = [&](const auto& pair) {
-#pragma unroll
-      for (int i = 0; i < 8; ++i) {
-        words[i] = pair(widen(quads[i / 2][i % 2 * 2]), widen(quads[i / 2][i % 2 * 2 + 1]));
-      }
+    std::uint32_t words[]{raw[0].x, raw[0].y, raw[0].z, raw[0].w, raw[1].x, raw[1].y, raw[1].z, raw[1].w};
+    const auto crossed = [&](int i, bool odd) {
+      return __byte_perm(words[2 * i], words[2 * i + 1], odd ? 0x7632 : 0x5410);
     };
-    if (std::is_same_v<Input, f16> || (std::is_same_v<Input, f32> && product.is_f16)) {
-      pack([](float low, float high) { return pack_pair<f16>(low, high); });
-    } else {
-      pack([&](float low, float high) { return pack_pair<bf16>(low * factor, high * factor); });
+    if (product.x.dtype == DType::F32) {
+      const float factor = is_plain ? 1 : Expansion<bf16>::x_factor;
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        const float low = __uint_as_float(words[2 * i]), high = __uint_as_float(words[2 * i + 1]);
+        words[i] = product.is_f16 ? pack_pair<f16>(low, high) : pack_pair<bf16>(low * factor, high * factor);
+      }
+      if (is_plain) {
+        *reinterpret_cast<uint4*>(number % 2 == 0 ? first : second) = {words[0], words[1], words[2], words[3]};
+      } else {
+        reinterpret_cast<uint2*>(first)[number % 2] = {crossed(0, false), crossed(1, false)};
+        reinterpret_cast<uint2*>(second)[number % 2] = {crossed(0, true), crossed(1, true)};
+      }
+      return;
+    }
+    if (!is_plain && !product.is_f16) {
+      constexpr auto factors = (std::bit_cast<std::uint32_t>(Expansion<bf16>::x_factor) >> 16) * both_halves;
+#pragma unroll
+      for (std::uint32_t& word : words) word = Pairs<bf16>::fma(word, factors, negative_zeros);
     }
 #pragma unroll
-    for (int odd = 0; odd < 2; ++odd) {
-      const auto word = [&](int i) {
-        return is_plain ? words[4 * odd + i]
-                        : __byte_perm(words[2 * i], words[2 * i + 1], odd ? 0x7632 : 0x5410);
-      };
-      pieces[odd] = {word(0), word(1), word(2), word(3)};
+    for (const bool odd : {false, true}) {
+      *reinterpret_cast<uint4*>(odd ? second : first) =
+          is_plain ? raw[odd] : uint4{crossed(0, odd), crossed(1, odd), crossed(2, odd), crossed(3, odd)};
     }
   }
 };
+
+/// Brings a kernel's arguments into the cache together. Each first use would else wait in turn.
+template <class Arguments>
+CUBEDOCK_DEVICE void fetch_arguments(const Arguments& arguments) {
+  std::uint32_t mixed = 0;
+#pragma unroll
+  for (std::size_t word = 0; word < sizeof arguments / 4; word += 16) {
+    mixed ^= reinterpret_cast<const std::uint32_t*>(&arguments)[word];
+  }
+  // It does no harm, and keeps the loads from being removed.
+  if (mixed == 0x9e3779b9) __nanosleep(0);
+}
+
+/// A kernel can find its places while the earlier ones still run, unless those write the experts.
+/// So it calls the first of these before it does that, and the second before it reads anything else.
+CUBEDOCK_DEVICE void wait_for_experts(const Product& product) {
+  if (product.experts.data != nullptr) wait_for_earlier_kernels();
+}
+CUBEDOCK_DEVICE void wait_for_the_rest(const Product& product) {
+  if (product.experts.data == nullptr) wait_for_earlier_kernels();
+}
 
 }  // namespace cubedock::gpu::quantized

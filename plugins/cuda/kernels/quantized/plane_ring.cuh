@@ -3,6 +3,7 @@
 
 #include "kernels/hopper/bulk.cuh"
 #include "kernels/quantized/lines.cuh"
+#include "kernels/quantized/pieces.cuh"
 
 namespace cubedock::gpu::quantized {
 
@@ -38,19 +39,16 @@ class PlaneRing {
     end_ = end;
   }
 
-  /// Starts to load a stage that lies so far ahead of the one to be read, and is free.
-  template <bool IsPlain>
-  CUBEDOCK_DEVICE void load(std::uint32_t ahead) {
-    if (left_ == 0) return;
-    const std::uint32_t stage = stage_ + ahead - (stage_ + ahead >= stages_ ? stages_ : 0);
-    const std::uint32_t to = start_ + stage * product_.chunk_size;
-    IsPlain ? load_rows(to, barriers_ + 8 * stage) : load_blocks(to, barriers_ + 8 * stage);
-    --left_;
-    if (++chunk_ == end_) {
-      chunk_ = first_;
-      ++group_;
+  /// Starts to load every stage. None is in use.
+  CUBEDOCK_DEVICE void fill() {
+#pragma unroll 1
+    for (unsigned ahead = 0; ahead < stages_ && left_ != 0; ++ahead) {
+      product_.format == plain_format ? load<true>(ahead) : load<false>(ahead);
     }
   }
+
+  /// The chunks that it has yet to start loading.
+  CUBEDOCK_DEVICE std::uint32_t left() const { return left_; }
 
   /// Gives the oldest chunk's address once it is in.
   CUBEDOCK_DEVICE std::uint32_t wait() const {
@@ -78,14 +76,18 @@ class PlaneRing {
   }
 
  private:
-  /// Fewer than 16 bytes are filled up with zeros.
-  CUBEDOCK_DEVICE static void copy_piece(std::uint32_t to, const std::byte* from, unsigned size) {
-    asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
-                 "r"(size));
-  }
-
-  CUBEDOCK_DEVICE static void arrive_after_pieces(std::uint32_t barrier) {
-    asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(barrier) : "memory");
+  /// Starts to load a stage that lies so far ahead of the one to be read, and is free.
+  template <bool IsPlain>
+  CUBEDOCK_DEVICE void load(std::uint32_t ahead) {
+    if (left_ == 0) return;
+    const std::uint32_t stage = stage_ + ahead - (stage_ + ahead >= stages_ ? stages_ : 0);
+    const std::uint32_t to = start_ + stage * product_.chunk_size;
+    IsPlain ? load_rows(to, barriers_ + 8 * stage) : load_blocks(to, barriers_ + 8 * stage);
+    --left_;
+    if (++chunk_ == end_) {
+      chunk_ = first_;
+      ++group_;
+    }
   }
 
   CUBEDOCK_DEVICE void load_blocks(std::uint32_t to, std::uint32_t barrier) const {
@@ -100,7 +102,7 @@ class PlaneRing {
 #else
 #pragma unroll 2
     for (unsigned done = 16 * lane_index(); done < size; done += 16 * 32) {
-      copy_piece(to + done, from + done, 16);
+      copy_piece(to + done, from + done);
     }
     arrive_after_pieces(barrier);
 #endif
@@ -116,7 +118,7 @@ class PlaneRing {
       const unsigned row = 4 * i + lane_index() / 8;
       const std::uint32_t source = min(group_ * group_rows + row, product_.n - 1);
       copy_piece(to + swizzled(row, piece), from + source * product_.weights.inner_stride,
-                 exists ? 16 : 0);
+                 exists);
     }
     arrive_after_pieces(barrier);
   }

@@ -6,39 +6,49 @@
 
 namespace cubedock::gpu::quantized {
 
+constexpr unsigned sort_batch = 8;
+
 CUBEDOCK_KERNEL(sort_units, 1) sort(CUBEDOCK_BY_VALUE Product product) {
-  extern __shared__ std::uint32_t counts[];  // For each expert up to this one.
+  // A count for each expert, and then a bit for each line that has this one.
+  extern __shared__ std::uint32_t counts[];
   __shared__ std::uint32_t found_by_plane[sort_units / 32];
+  fetch_arguments(product);
+  std::uint32_t* matches = counts + product.matrices + 1;
   const std::uint32_t own = blockIdx.x, plane = threadIdx.x / 32;
   for (std::uint32_t expert = threadIdx.x; expert <= own; expert += blockDim.x) counts[expert] = 0;
+  const std::uint32_t share = (product.lines + blockDim.x - 1) / blockDim.x * 32;
+  const std::uint32_t begin = plane * share, end = min(begin + share, product.lines);
+  const bool is_flat = product.experts.dtype != DType::I64 &&
+                       (product.inner.value == 1 || product.experts.inner_stride == 4) &&
+                       product.experts.outer_stride == 4 * product.inner.value;
   synchronize_cube();
   wait_for_earlier_kernels();
 
-  const std::uint32_t share = (product.lines + blockDim.x - 1) / blockDim.x * 32;
-  const auto for_each_line = [&](const auto& visit) {
-    constexpr int batch = 8;
-    const std::uint32_t end = min((plane + 1) * share, product.lines);
-    for (std::uint32_t first = plane * share; first < end; first += 32 * batch) {
-      std::uint32_t experts[batch];
-#pragma unroll
-      for (int i = 0; i < batch; ++i) {
-        const std::uint32_t line = first + 32 * i + lane_index();
-        experts[i] = line >= end ? ~0U
-                                 : min(static_cast<std::uint32_t>(
-                                           expert_of(product, line_numbered(product, line))),
-                                       product.matrices);
-      }
-#pragma unroll
-      for (int i = 0; i < batch; ++i) visit(first + 32 * i + lane_index(), experts[i]);
-    }
-  };
-
   std::uint32_t found = 0;
-  for_each_line([&](std::uint32_t, std::uint32_t expert) {
-    if (expert <= own) atomicAdd(&counts[expert], 1U);
-    found += expert == own ? 1 : 0;
-  });
-  found_by_plane[plane] = __reduce_add_sync(~0U, found);
+#pragma unroll 1
+  for (std::uint32_t first = begin; first < end; first += 32 * sort_batch) {
+    std::uint32_t experts[sort_batch];
+    const auto load = [&](const auto& id_of) {
+#pragma unroll
+      for (unsigned i = 0; i < sort_batch; ++i) experts[i] = id_of(min(first + 32 * i + lane_index(), end - 1));
+    };
+    if (is_flat) {
+      load([&](std::uint32_t line) { return reinterpret_cast<const std::uint32_t*>(product.experts.data)[line]; });
+    } else {
+      load([&](std::uint32_t line) { return expert_of(product, line_numbered(product, line)); });
+    }
+#pragma unroll
+    for (unsigned i = 0; i < sort_batch; ++i) {
+      if (first + 32 * i >= end) break;
+      const std::uint32_t expert = min(experts[i], product.matrices);
+      const bool exists = first + 32 * i + lane_index() < end;
+      if (exists && expert <= own) atomicAdd(&counts[expert], 1U);
+      const unsigned bits = __ballot_sync(~0U, exists && expert == own);
+      if (lane_index() == 0) matches[first / 32 + i] = bits;
+      found += __popc(bits);
+    }
+  }
+  if (lane_index() == 0) found_by_plane[plane] = found;
   synchronize_cube();
 
   const std::uint32_t size = product.tile_lines, count = counts[own];
@@ -52,20 +62,23 @@ CUBEDOCK_KERNEL(sort_units, 1) sort(CUBEDOCK_BY_VALUE Product product) {
   const bool is_last = own == product.matrices;
   const std::uint32_t tiles = (count + size - 1) / size;
   if (is_last && threadIdx.x == 0) *product.routes.tile_count = first_tile + tiles;
+  // Tiles of equal size are the least work, where a narrow one is quicker.
+  const std::uint32_t even = min(size, ((count + tiles - 1) / max(tiles, 1U) + 15) / 16 * 16);
   for (std::uint32_t tile = threadIdx.x; tile < tiles; tile += blockDim.x) {
-    const std::uint32_t first = start + tile * size;
+    const std::uint32_t first = start + tile * even;
     product.routes.tiles[first_tile + tile] = {is_last ? -1 : static_cast<std::int32_t>(own), first,
-                                               min(size, count - tile * size), first};
+                                               min(even, count - tile * even), first};
   }
 
-  if (found_by_plane[plane] == 0) return;
-  std::uint32_t next =
-      start + __reduce_add_sync(~0U, lane_index() < plane ? found_by_plane[lane_index()] : 0);
-  for_each_line([&](std::uint32_t line, std::uint32_t expert) {
-    const unsigned matches = __ballot_sync(~0U, expert == own);
-    if (expert == own) product.routes.order[next + __popc(matches & (1U << lane_index()) - 1)] = line;
-    next += __popc(matches);
-  });
+  std::uint32_t next = start + __reduce_add_sync(~0U, lane_index() < plane ? found_by_plane[lane_index()] : 0);
+#pragma unroll 4
+  for (std::uint32_t first = begin; first < end; first += 32) {
+    const unsigned bits = matches[first / 32];
+    if ((bits >> lane_index() & 1) != 0) {
+      product.routes.order[next + __popc(bits & (1U << lane_index()) - 1)] = first + lane_index();
+    }
+    next += __popc(bits);
+  }
 }
 
 }  // namespace cubedock::gpu::quantized
