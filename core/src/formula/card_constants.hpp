@@ -1,4 +1,4 @@
-// The cost model's constants for cards. They were fitted together to 11,000 timings of bf16 tilings
+// The cost model's constants for cards. They were fitted together to 8,000 timings of bf16 tilings
 // on an H200, so each means only roughly what its name says.
 #pragma once
 
@@ -6,46 +6,48 @@ namespace cubedock::formula::fitted {
 
 /// A unit's instructions.
 namespace cost {
-inline constexpr double start = 68.5, division = 20.3, turn = 4.61, shared_merge = 14;
+inline constexpr double start = 91.6, division = 42.6, turn = 2.56, shared_merge = 17.6;
 /// For each one that a `Demand` counts. A mask is for each of arithmetic.
-inline constexpr double arithmetic = 0.252, merge = 1.74, mask = 0.642;
+inline constexpr double arithmetic = 0.282, merge = 3.38, mask = 0.95;
 /// For each access. A conflict is a staged one whose neighbours meet the same bank.
-inline constexpr double vector = 6.82, scalar = 2.41, staged = 7.67, conflict = 11.3;
+inline constexpr double vector = 3.75, scalar = 2.45, staged = 8.37, conflict = 12.4;
 /// On top of that, for each access.
-inline constexpr double address = 1.27, skew = 53.4, edge_store = 4.66;
+inline constexpr double address = 1.7, skew = 62.1, edge_store = 11;
 /// On top of that, for each element.
-inline constexpr double conversion = 0.419, tile = 1.3;
+inline constexpr double conversion = 0.378, tile = 0.933;
 }  // namespace cost
 
 /// A unit's registers.
 namespace kept {
-inline constexpr double always = 15.1;
+inline constexpr double always = 17.9;
 /// For each word.
-inline constexpr double loaded = 0.92, state = 1.72;
+inline constexpr double loaded = 1.14, state = 1.46;
 /// For each element: one that waits for a reduction, and one that is masked.
-inline constexpr double held = 0.382, masked = 0.35, masked_in_turns = 0.596;
-inline constexpr double repeated = 0.648;  ///< The share that a repeated operand takes.
-inline constexpr double crowding = 1.26;   ///< Spills cost time before all are used.
+inline constexpr double held = 0.171, masked = 0.468, masked_in_turns = 0.465;
+inline constexpr double repeated = 0.477;  ///< The share that a repeated operand takes.
+inline constexpr double skewed = 1.49;     ///< And the multiple that a skewed one takes.
+inline constexpr double crowding = 1.37;   ///< Spills cost time before all are used.
 }  // namespace kept
 
 /// Of one multiprocessor, in bytes or instructions a second.
-inline constexpr double bandwidth = 33.9e9, lone_bandwidth = 55.1e9, instructions = 3.08e11;
-inline constexpr double cached_speed = 1.71;
+inline constexpr double bandwidth = 3.66e10, lone_bandwidth = 8.94e10, instructions = 5.51e11;
+inline constexpr double cached_speed = 1.1;
 
 /// In seconds.
-inline constexpr double latency = 157e-9, step = 1.61e-9, barrier = 35.1e-9, start = 14.9e-9,
-                        request = 1.21e-9, merging = 241e-9;
+inline constexpr double latency = 1.11e-7, step = 2.04e-9, barrier = 3.89e-8, start = 1.04e-8,
+                        request = 8.72e-10, merging = 1.79e-7, ramp = 1.4e-8;
 
 /// Bytes that are moved in vain for each run, and for each shifted row that is written.
-inline constexpr double read_waste = 6.76, loose_waste = 10.9, write_waste = 7.05, edge_waste = 300;
+inline constexpr double read_waste = 8.73, loose_waste = 12.3, write_waste = 5.35, edge_waste = 316;
 
 /// Shares of the bandwidth that are lost: with one cube to a multiprocessor, in a last round that
 /// is not full, without vectors, in a loop, and in a loop's turns at the ends of a shifted row.
-inline constexpr double alone = 0.125, imbalance = 0.187, narrow = 0.0391, loop = 0.0818,
-                        edge_turns = 0.107;
+inline constexpr double alone = 0.144, imbalance = 0.0792, narrow = 0.0459, loop = 0.127,
+                        edge_turns = 0.041;
 
-inline constexpr double cache_share = 0.41, least_missed = 0.0689, later_trip = 1.24;
-inline constexpr double tail = 0.303, place = 0.552;
-inline constexpr double power = 2.54;  ///< Of the norm that joins the bottlenecks.
+/// Of a later pass: the share of the cache that serves it, and the waits of one of its turns.
+inline constexpr double cache_share = 0.424, least_missed = 0.0367, later_trip = 2.94;
+/// Lost to units that take much at once, to the last cubes, and between one cube and the next.
+inline constexpr double bursts = 0.0051, tail = 0.216, place = 0.113;
 
 }  // namespace cubedock::formula::fitted

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 namespace cubedock::formula {
 namespace {
@@ -14,11 +15,9 @@ namespace card = detail::card;
 namespace cost = fitted::cost;
 namespace kept = fitted::kept;
 
-/// A little more than the greatest, so that the others still count.
+/// More than the greatest, so that the others still count.
 double bottleneck(std::initializer_list<double> times) {
-  double sum = 0;
-  for (const double time : times) sum += std::pow(time, fitted::power);
-  return std::pow(sum, 1 / fitted::power);
+  return std::sqrt(std::inner_product(times.begin(), times.end(), times.begin(), 0.0));
 }
 
 double divisions_for(AxisRange axes) {
@@ -52,8 +51,10 @@ CostModel::Accesses CostModel::accesses_of(const Tiling& tiling, const Demand& d
       all.requests += uses * (is_scalar && staging != Staging::Rows ? width : words / 4);
     if (is_output && !is_scalar) all.at_edges += cost::edge_store;
     if (is_output) continue;
-    all.registers +=
-        kept::loaded * std::max(words, is_scalar ? width : 0) * (is_repeated ? kept::repeated : 1);
+    all.registers += kept::loaded * std::max(words, is_scalar ? width : 0) *
+                     (is_repeated ? kept::repeated
+                      : is_skewed ? kept::skewed
+                                  : 1);
   }
   return all;
 }
@@ -124,7 +125,8 @@ double CostModel::on_gpu(const Tiling& tiling, const Demand& demand, const Load&
   const auto processors = static_cast<double>(device_.multiprocessor_count);
   const bool is_split = tiling.strategy == Strategy::Split;
   const double units = std::max(tiling.units(), target_.plane_size), shared = shared_size(tiling);
-  const Accesses accesses = accesses_of(tiling, demand);
+  const auto [known, is_new] = accesses_.try_emplace({tiling.strategy, tiling.width});
+  const Accesses& accesses = is_new ? known->second = accesses_of(tiling, demand) : known->second;
   const double instructions = instructions_on_gpu(tiling, demand, load, accesses);
   const double room = card::registers / (units * registers_on_gpu(tiling, demand, accesses));
   const double spills = std::pow(std::max(1.0, kept::crowding / room), 2);
@@ -157,8 +159,11 @@ double CostModel::on_gpu(const Tiling& tiling, const Demand& demand, const Load&
   const double tail = waves > 1 ? std::min(life, 3 * fitted::latency) *
                                       (fitted::tail + fitted::place * waves / resident)
                                 : 0;
-  return bottleneck({moving, issue, waves * life, requests * fitted::request}) + tail + merging +
-         load.launches * card::launch;
+  // The more a unit takes at once, the later its first result is on its way.
+  const double depth = tiling.count * tiling.width * element_size_ / 16 * (inputs_ + outputs_);
+  return bottleneck({moving * (1 + depth * fitted::bursts), issue, waves * life,
+                     requests * fitted::request}) +
+         depth * fitted::ramp + tail + merging + load.launches * card::launch;
 }
 
 }  // namespace cubedock::formula

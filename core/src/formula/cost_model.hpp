@@ -3,6 +3,8 @@
 
 #include "formula/tiling.hpp"
 
+#include <map>
+
 namespace cubedock::formula {
 
 class CostModel {
@@ -61,7 +63,8 @@ class CostModel {
   const DeviceInfo& device_;
   const KernelTarget& target_;
   Demand held_, in_pieces_;
-  double read_size_ = 0, written_size_ = 0;      ///< In bytes, in all.
+  mutable std::map<std::pair<Strategy, std::uint32_t>, Accesses> accesses_;  ///< By the width too.
+  double read_size_ = 0, written_size_ = 0;                                  ///< In bytes, in all.
   double inputs_ = 0, outputs_ = 0;              ///< Those that vary along a row.
   double transposed_ = 0, transposed_size_ = 0;  ///< Those inputs, and an element of each.
   double dense_size_ = 0;        ///< An element of each operand whose rows can be staged.

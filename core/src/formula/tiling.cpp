@@ -102,7 +102,7 @@ class Search {
     if (turns <= max_turns) consider(Strategy::Looped, 1);
     const std::uint64_t blocks = divide_up(row_slots, std::uint64_t{tiling.rows});
     std::uint64_t tried = 0;
-    for (const std::uint64_t each : {1, 2, 4, 8}) {
+    for (const std::uint64_t each : {1, 2, 4, 8, 24, 72}) {
       const std::uint64_t wanted = std::min(each * device_.multiprocessor_count / blocks, turns);
       const std::uint64_t parts = std::max({wanted, divide_up(turns, max_turns), std::uint64_t{2}});
       if (std::exchange(tried, parts) != parts) consider(Strategy::Split, parts);
