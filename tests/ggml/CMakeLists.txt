@@ -8,6 +8,8 @@ add_library(test_llama INTERFACE)
 target_include_directories(test_llama SYSTEM INTERFACE ${CUBEDOCK_GGML_PREFIX}/include
   ${CUBEDOCK_GGML_SOURCE}/include ${CUBEDOCK_GGML_SOURCE}/../include)
 target_link_libraries(test_llama INTERFACE ${ggml_libraries} Threads::Threads)
+# What llama.cpp 1.0 deprecates has no successor in earlier versions.
+target_compile_options(test_llama INTERFACE -Wno-deprecated-declarations)
 
 cubedock_add_test_program(ggml backend_test.cpp graphs_test.cpp loading.cpp models_test.cpp
                           tiny_model.cpp)

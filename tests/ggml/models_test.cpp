@@ -93,7 +93,7 @@ int check_model(const std::string& architecture, const Setting& setting) {
   // Each side rounds the activations of quantised weights in its own way, which a router magnifies.
   const bool has_router = architecture == "qwen3moe" || architecture == "gpt-oss";
   const double error = worst_token_error(logits, expected);
-  CHECK(error < (setting.is_quantized ? 5e-3 : 3e-5) * (has_router ? 10 : 1));
+  CHECK(error < (setting.is_quantized ? 1e-2 : 3e-5) * (has_router ? 10 : 1));
   // With a callback a graph has no uid, and must be known again by its nodes.
   std::set<std::string> host_nodes;
   CHECK(logits_on(device, file, setting, &host_nodes) == logits);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 namespace cubedock::ggml {
 namespace {
@@ -12,6 +13,7 @@ namespace {
 enum RopeParameter : std::uint8_t {
   RotarySize = 1,
   Mode = 2,
+  HasExactRamp = 3,  ///< Since ggml 1.0, as is the last.
   TrainedContext = 4,
   Base = 5,
   PositionScale = 6,
@@ -19,7 +21,7 @@ enum RopeParameter : std::uint8_t {
   Magnitude = 8,
   FastTurns = 9,
   SlowTurns = 10,
-  RotaryOffset = 15,  ///< Since ggml 1.0.
+  RotaryOffset = 15,
 };
 
 /// The way of q, k or v: some of these operations, in this order.
@@ -86,14 +88,27 @@ bool belongs(const Way& way, Node rope) {
          (store == nullptr || has_tokens(store->src[0]));
 }
 
+/// Its ends are the pairs that make so many turns over the context that the model was trained on.
+std::array<float, 2> yarn_ramp(Node rope) {
+  const auto size = static_cast<float>(rope->op_params[RotarySize]);
+  const auto pair_with = [&](RopeParameter turns) {
+    const float angle = 2 * std::numbers::pi_v<float> * real_parameter(rope, turns);
+    return size * std::log(static_cast<float>(rope->op_params[TrainedContext]) / angle) /
+           (2 * std::log(real_parameter(rope, Base)));
+  };
+  const float start = pair_with(FastTurns), end = pair_with(SlowTurns);
+  const bool is_exact = rope->op_params[HasExactRamp] != 0;
+  return {std::max(is_exact ? start : std::floor(start), 0.0F),
+          std::min(is_exact ? end : std::ceil(end), size - 1)};
+}
+
 Rotation rotation_of(const Frame& frame, Node rope) {
   const auto real = [&](RopeParameter index) { return real_parameter(rope, index); };
   const int rotary_size = rope->op_params[RotarySize];
   std::array<float, 2> ramp{0, 1};
   float magnitude = real(Magnitude);
   if (real(UnscaledShare) != 0) {
-    ggml_rope_yarn_corr_dims(rotary_size, rope->op_params[TrainedContext], real(Base),
-                             real(FastTurns), real(SlowTurns), ramp.data());
+    ramp = yarn_ramp(rope);
     magnitude *= 1 - 0.1F * std::log(real(PositionScale));
   }
   const Node divisors = rotary_size != 0 ? rope->src[2] : nullptr;
