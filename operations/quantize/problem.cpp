@@ -56,11 +56,23 @@ lang::Value<> is_last_for_row(const lang::Tensor<>& indices, const lang::Tensor<
   return is_last;
 }
 
-/// A unit for each strip that is decoded, or for each block that is encoded: `grid` counts those.
+/// The strip with that one of its runs in the first place.
+Strip with_run_first(const Strip& strip, const lang::Index& run) {
+  Strip moved = strip;
+  for (std::size_t other = 1; other < strip_size / run_length; ++other) {
+    for (const std::size_t word : {0, 1})
+      moved.codes[word] = select(run == other, strip.codes[2 * other + word], moved.codes[word]);
+  }
+  moved.scales.front() = select(run < 2, strip.scales.front(), strip.scales.back());
+  return moved;
+}
+
+/// A unit for each `length` values, which `grid` counts. Those are a block that is encoded, or a
+/// strip or a run that is decoded.
 void convert(const lang::Tensor<>& values, const lang::Tensor<>& bodies,
              const lang::Tensor<>& heads, const lang::Tensor<>& indices,
              const lang::Tensor<>& claims, const lang::Tensor<>& grid, const lang::Index& n,
-             Direction direction, std::int64_t packed_arrangement) {
+             Direction direction, std::int64_t packed_arrangement, int length) {
   const auto arrangement = std::bit_cast<Arrangement>(packed_arrangement);
   const BlockInfo info = arrangement.info();
   lang::when(lang::absolute_pos() >= grid.size(), [] { lang::leave(); });
@@ -72,7 +84,7 @@ void convert(const lang::Tensor<>& values, const lang::Tensor<>& bodies,
   leading.pop_back();
   const bool has_indices = is_integer(indices.dtype());
   if (has_indices) row = row_at(indices, line, n);
-  const auto run_at = [&](int length, int first) {
+  const auto run_at = [&](int first) {
     std::vector<lang::Operand> at = line;
     at.emplace_back(part * length + first);
     return values.at(at, run_length);
@@ -81,7 +93,7 @@ void convert(const lang::Tensor<>& values, const lang::Tensor<>& bodies,
   const auto encode = [&] {
     std::vector<lang::Value<>> given;
     for (int first = 0; first < info.values; first += run_length) {
-      const lang::Value<> run = cast(run_at(info.values, first), DType::F32);
+      const lang::Value<> run = cast(run_at(first), DType::F32);
       for (int i = 0; i < run_length; ++i) given.push_back(run.element(i));
     }
     const Encoded<InKernel> encoded{arrangement.format, given};
@@ -89,16 +101,19 @@ void convert(const lang::Tensor<>& values, const lang::Tensor<>& bodies,
         encoded.fields, encoded.body);
   };
   const auto expand = [&] {
-    const quantized::Block block{arrangement,         bodies, heads, leading, lang::as_offset(row),
-                                 part / info.strips()};
-    const std::vector<lang::Value<>> found = decode(block, part % info.strips()).values();
-    for (int first = 0; first < strip_size; first += run_length) {
+    const int sharers = strip_size / length;
+    const quantized::Block block{
+        arrangement, bodies, heads, leading, lang::as_offset(row), part / sharers / info.strips()};
+    const Strip strip = decode(block, part / sharers % info.strips());
+    const std::vector<lang::Value<>> found =
+        (sharers == 1 ? strip : with_run_first(strip, part % sharers)).values(0, length);
+    for (int first = 0; first < length; first += run_length) {
       const auto from = found.begin() + first;
-      run_at(strip_size, first) = lang::vector(std::vector<lang::Operand>(from, from + run_length));
+      run_at(first) = lang::vector(std::vector<lang::Operand>(from, from + run_length));
     }
   };
   const auto clear = [&] {
-    for (int first = 0; first < strip_size; first += run_length) run_at(strip_size, first) = 0;
+    for (int first = 0; first < length; first += run_length) run_at(first) = 0;
   };
   const lang::Value<> is_inside = row >= 0 && row < n;
   if (direction != Direction::Quantize) return lang::when(is_inside, expand, clear);
@@ -119,7 +134,10 @@ class Conversion final : public Problem {
     const View& bytes = layouts[Blocks].value();
     View grid = layouts[Values].value();
     const Workload work{.instructions = 200, .bytes = grid.dense_size()};
-    grid.shape[grid.rank - 1] /= encodes() ? arrangement_.info().values : strip_size;
+    // A card's stores are quick where those of neighbouring units lie side by side.
+    const int decoded = driver.info.kind == DeviceKind::Cpu ? strip_size : run_length;
+    const int length = encodes() ? arrangement_.info().values : decoded;
+    grid.shape[grid.rank - 1] /= length;
     StepList steps{driver};
     const StepArgument claims = add_claims(steps);
     steps.add_for_each(
@@ -127,7 +145,7 @@ class Conversion final : public Problem {
         {OperandArgument{Values}, OperandArgument{Blocks, as_bodies(bytes, arrangement_)},
          OperandArgument{Blocks, as_heads(bytes, arrangement_)}, OperandArgument{Indices}, claims,
          ShapeArgument{grid}, n_, facts.as<Direction>("function"),
-         std::bit_cast<std::int64_t>(arrangement_)},
+         std::bit_cast<std::int64_t>(arrangement_), length},
         work);
     return {std::move(steps).finish("blocks")};
   }

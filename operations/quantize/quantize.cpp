@@ -38,7 +38,7 @@ class Quantize final : public Operation {
 
   [[nodiscard]] std::vector<KernelInfo> portable_kernels() const override {
     return {{"blocks",
-             "Each unit decodes 32 values, or encodes a block",
+             "Each unit decodes 8 or 32 values, or encodes a block",
              {DType::F32, DType::F64, DType::F16, DType::BF16, DType::E4M3}}};
   }
 
