@@ -17,8 +17,8 @@ add_library(cubedock_ggml MODULE
   backend/memory.cpp backend/recordings.cpp backend/streams.cpp
   graph/frame.cpp graph/match.cpp graph/nodes.cpp graph/operand.cpp graph/order.cpp graph/plan.cpp
   patterns/attention.cpp patterns/formula.cpp patterns/heads.cpp patterns/heads_kernel.cpp
-  patterns/mixture.cpp patterns/moves.cpp patterns/products.cpp patterns/recipes.cpp
-  patterns/router.cpp patterns/rows.cpp)
+  patterns/mixture.cpp patterns/moves.cpp patterns/multiplying.cpp patterns/products.cpp
+  patterns/recipes.cpp patterns/router.cpp patterns/rows.cpp)
 set_target_properties(cubedock_ggml PROPERTIES OUTPUT_NAME ggml-cubedock)
 target_include_directories(cubedock_ggml PRIVATE .)
 target_include_directories(cubedock_ggml SYSTEM PRIVATE

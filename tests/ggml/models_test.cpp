@@ -13,13 +13,14 @@
 namespace cubedock::test {
 namespace {
 
-constexpr int prompt_length = 68, generated_length = 4;
+constexpr int generated_length = 4;
 
 struct Setting {
   bool is_quantized;
   bool has_flash_attention;
   ggml_type cache;
   int offloaded_layers = 99;
+  int prompt_length = 68;
 };
 
 constexpr Setting usual{true, true, GGML_TYPE_F16}, small_cache{true, true, GGML_TYPE_Q8_0},
@@ -43,7 +44,7 @@ std::vector<float> logits_on(ggml_backend_dev_t device, const std::filesystem::p
   REQUIRE(model);
 
   llama_context_params running = llama_context_default_params();
-  running.n_ctx = running.n_batch = running.n_ubatch = 128;
+  running.n_ctx = running.n_batch = running.n_ubatch = 512;
   running.n_threads = running.n_threads_batch = 1;
   running.flash_attn_type =
       setting.has_flash_attention ? LLAMA_FLASH_ATTN_TYPE_ENABLED : LLAMA_FLASH_ATTN_TYPE_DISABLED;
@@ -55,8 +56,8 @@ std::vector<float> logits_on(ggml_backend_dev_t device, const std::filesystem::p
   REQUIRE(context);
 
   std::vector<float> logits;
-  for (int done = 0; done < prompt_length + generated_length;) {
-    std::vector<llama_token> tokens(done == 0 ? prompt_length : 1);
+  for (int done = 0; done < setting.prompt_length + generated_length;) {
+    std::vector<llama_token> tokens(done == 0 ? setting.prompt_length : 1);
     for (llama_token& token : tokens) token = 97 * ++done % tiny_vocabulary;
     std::vector<std::int8_t> is_wanted(tokens.size(), 1);
     llama_batch batch = llama_batch_get_one(tokens.data(), static_cast<int>(tokens.size()));
@@ -123,6 +124,10 @@ TEST_CASE("a model runs with a quantised cache, and without flash attention", "[
 
 TEST_CASE("a model runs with some of its layers left on the CPU", "[models]") {
   check_model("llama", {true, true, GGML_TYPE_F16, 2});
+}
+
+TEST_CASE("a model takes a prompt for which its weights may be expanded", "[models]") {
+  check_model("llama", {true, true, GGML_TYPE_F16, usual.offloaded_layers, 260});
 }
 
 TEST_CASE("every model runs in every setting", "[.][settings]") {
