@@ -89,16 +89,15 @@ class VariantLister {
     const double products = keys * sizes_ / (lang::tile_size * lang::tile_size);
     const double fetched = keys * sizes_ / 8 / tiling.units;
     // Roughly a unit's registers. Those past 255 spill.
-    const double held = form_.head_size / 4.0 + form_.value_size / 2.0 + keys + 2 * fetched + 40;
+    const bool decodes = form_.has_q8_0_keys || form_.has_q8_0_values;
+    const double held =
+        form_.head_size / 4.0 + form_.value_size / 2.0 + keys + (decodes ? 5 : 2) * fetched + 40;
     const double per_step =
         products * (has_matrix_units() ? 10 : 3000) + 7 * keys + 8 * fetched + 60;
-    return {"tiles",
-            attend_by_tiles,
-            tiling,
-            per_step * (1 + std::max(held - 255, 0.0) / 50),
-            4 * sizes_,
-            products * 700 + tiling.rows * keys,
-            shared_size_of_tiles(form_, tiling)};
+    return {"tiles", attend_by_tiles, tiling,
+            // The largest cube has a multiprocessor to itself, which then idles at each barrier.
+            per_step * (1 + std::max(held - 255, 0.0) / 50) * (planes == 8 ? 1.15 : 1), 4 * sizes_,
+            products * 700 + tiling.rows * keys, shared_size_of_tiles(form_, tiling)};
   }
 
   /// The most keys that a cube's rows see.
@@ -168,7 +167,8 @@ class VariantLister {
         .instructions = count(method.per_cube + steps * method.per_step),
         .bytes = count(once * (0.8 + 0.2 * static_cast<double>(row_tiles)) + passed),
         .trips = count(2 + 2 * steps)};
-    const double merging = parts == 1 ? 0 : 2e-6 + passed / (is_processor_ ? 5e9 : 2e12);
+    const double merging =
+        parts == 1 ? 0 : 2e-6 + 8e-9 * parts + passed / (is_processor_ ? 5e9 : 2e12);
     return attending.seconds(launch, driver_) + merging;
   }
 

@@ -36,3 +36,4 @@ endforeach()
 
 include(Hopper.cmake)
 include(quantized/Quantized.cmake)
+include(attention/Attention.cmake)

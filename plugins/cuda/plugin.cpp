@@ -1,4 +1,5 @@
 // The backend for NVIDIA cards. Streams, graphs and the portable kernels are in plugins/cuda_hip.
+#include "attention/catalog.hpp"
 #include "cuda_hip/backend.hpp"
 #include "cuda_hip/exported_device.hpp"
 #include "foreign_stream.hpp"
@@ -38,6 +39,7 @@ class CudaDevice final : public ExportedDevice {
   [[nodiscard]] std::map<std::string, sdk::OperationKernels> create_operation_kernels() override {
     std::map<std::string, sdk::OperationKernels> kernels;
     kernels[CUBEDOCK_EXTENSION_QUANTIZED_MATMUL] = quantized::make_kernels(device_);
+    kernels[CUBEDOCK_EXTENSION_ATTENTION] = attention::make_kernels(device_);
     return kernels;
   }
 

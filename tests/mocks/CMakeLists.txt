@@ -8,8 +8,8 @@ add_library(mock_driver OBJECT driver/control.cpp driver/machine.cpp driver/memo
 target_compile_options(mock_driver PRIVATE -O2)
 target_link_libraries(mock_driver PUBLIC cubedock::sdk)
 
-cubedock_add_test_program(mocks devices_test.cpp matmul_test.cpp memory_test.cpp modules_test.cpp
-                          operations_test.cpp peers_test.cpp streams_test.cpp)
+cubedock_add_test_program(mocks attention_test.cpp devices_test.cpp matmul_test.cpp memory_test.cpp
+                          modules_test.cpp operations_test.cpp peers_test.cpp streams_test.cpp)
 target_link_libraries(test_mocks PRIVATE cubedock::cubedock ${CMAKE_DL_LIBS})
 
 # cubedock_add_mock(<backend> <library> <version> <source>...): <backend>/lib/lib<library>.so.<version>

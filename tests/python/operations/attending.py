@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 from blocks import place
-from support import Draw, assert_close, ruled
+from support import Draw, assert_close, rounded, ruled
 
 import cubedock
 
@@ -42,9 +42,11 @@ def reference(
     return np.where(spoilt, np.nan, weights @ v), weights @ abs(v)
 
 
-def check(actual, dtype, q, k, v, *, rounds=None, slack=1, note="", **options):
+def check(actual, dtype, q, k, v, *, rounds=None, note="", **options):
     right, sizes = reference(q, k, v, **options)
-    assert_close(actual, right, dtype, 1, atol=slack * sizes * ERRORS[rounds or dtype], note=note)
+    # The smallest weights are subnormal in f16.
+    floor = 2.0**-18 * ((rounds or dtype) == "f16")
+    assert_close(actual, right, dtype, 1, atol=sizes * ERRORS[rounds or dtype] + floor, note=note)
 
 
 class AlignedDraw(Draw):
@@ -141,6 +143,9 @@ def check_drawn(draw, sizes, dtype, cache_type):
     sizes.size += -sizes.size % (32 if quantized[0] else 1)
     sizes.value_size += -sizes.value_size % (32 if quantized[1] else 1)
     q, *caches = sizes.values(draw, dtype, cache_type)
+    # A kernel may round q to the type that it multiplies in, and here that loses nothing.
+    rounds = dtype if dtype != "f32" else "f16" if quantized[0] else cache_type
+    q = rounded(q, rounds)
     k, v = (
         np.clip(np.rint(32 * x), -128, 127) / 32 if is_q8_0 else x
         for x, is_q8_0 in zip(caches, quantized, strict=True)
@@ -173,15 +178,12 @@ def check_drawn(draw, sizes, dtype, cache_type):
     operands = [draw.view(q, dtype)]
     for cache, is_q8_0 in zip(caches, quantized, strict=True):
         operands.append(as_q8_0(draw, cache) if is_q8_0 else draw.view(cache, cache_type))
-    out = draw.out(draw.choice((dtype, dtype, "f32")), (*q.shape[:3], sizes.value_size))
+    out = draw.out(draw.choice((dtype, dtype, *TYPES)), (*q.shape[:3], sizes.value_size))
     cubedock.attention(*operands, **settings, **tensors, out=out.tensor)
 
     note = f"{sizes} {dtype} {cache_type} {settings} {list(tensors)} {page_size} {quantized}"
     options = settings | {name: values for name, (values, _) in arrays.items()}
-    rounds = dtype if dtype != "f32" else "f16" if quantized[0] else cache_type
-    # To round q moves each score, and so each weight, by much more than to round the weight does.
-    slack = 1 if rounds == dtype else 4
     first = out.read()
-    check(first, out.tensor.dtype, q, k, v, rounds=rounds, slack=slack, note=note, **options)
+    check(first, out.tensor.dtype, q, k, v, rounds=rounds, note=note, **options)
     cubedock.attention(*operands, **settings, **tensors, out=out.tensor)
     assert out.read().tobytes() == first.tobytes()

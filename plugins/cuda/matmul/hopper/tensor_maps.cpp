@@ -14,19 +14,9 @@ CUtensorMapDataType plain_bits(DType dtype) {
 /// Only a box whose rows are whole lines is swizzled.
 CUtensorMap encode(const Context& context, const Tiled& tiled, CUtensorMapDataType type,
                    unsigned box_rows, unsigned box_columns) {
-  const std::array<cuuint32_t, 3> box{box_columns, box_rows, 1};
-  const std::array<cuuint32_t, 3> element_strides{1, 1, 1};
-  const bool is_swizzled = box_columns * size_of(tiled.dtype) == line_size;
-  CUtensorMap map;
-  void* const placeholder = &map;  // Any aligned address will do.
-  const Context::Scope scope{context};
-  context.driver.encode_tensor_map(
-      &map, type, 3, placeholder, tiled.extents.data(), tiled.strides.data(), box.data(),
-      element_strides.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
-      is_swizzled ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_NONE,
-      CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
-  // A copy, since GCC may not align the place of a result to the 64 bytes that the driver asks for.
-  return CUtensorMap{map};
+  return encode_map(context, type, tiled.extents, tiled.strides,
+                    std::array{box_columns, box_rows, 1U},
+                    box_columns * size_of(tiled.dtype) == line_size);
 }
 
 unsigned elements_per_line(DType dtype) { return line_size / narrow(size_of(dtype)); }
@@ -44,6 +34,23 @@ Tiled output_of(const sdk::MatmulProblem& problem, const Tiling& tiling, const G
 }
 
 }  // namespace
+
+CUtensorMap encode_map(const Context& context, CUtensorMapDataType type,
+                       std::span<const std::uint64_t> extents,
+                       std::span<const std::uint64_t> strides, std::span<const std::uint32_t> box,
+                       bool is_swizzled) {
+  const std::array<cuuint32_t, 5> element_strides{1, 1, 1, 1, 1};
+  CUtensorMap map;
+  void* const placeholder = &map;  // Any aligned address will do.
+  const Context::Scope scope{context};
+  context.driver.encode_tensor_map(
+      &map, type, narrow(extents.size()), placeholder, extents.data(), strides.data(), box.data(),
+      element_strides.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
+      is_swizzled ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_NONE,
+      CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  // A copy, since GCC may not align the place of a result to the 64 bytes that the driver asks for.
+  return CUtensorMap{map};
+}
 
 CUtensorMap operand_map(const Context& context, const Operand& operand, const StagePart& part,
                         Precision precision) {

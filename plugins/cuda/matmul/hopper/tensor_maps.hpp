@@ -5,9 +5,16 @@
 #include "cuda_hip/device.hpp"
 #include "matmul/hopper/tiling.hpp"
 
+#include <span>
 #include <vector>
 
 namespace cubedock::gpu::hopper {
+
+/// The first axis is contiguous, and `strides` has the bytes of each of the others.
+[[nodiscard]] CUtensorMap encode_map(const Context& context, CUtensorMapDataType type,
+                                     std::span<const std::uint64_t> extents,
+                                     std::span<const std::uint64_t> strides,
+                                     std::span<const std::uint32_t> box, bool is_swizzled);
 
 [[nodiscard]] CUtensorMap operand_map(const Context& context, const Operand& operand,
                                       const StagePart& part, Precision precision);
