@@ -11,8 +11,8 @@
 
 /* The operands. The first four are each f32, f16 or bf16, with a size from 1 to 256. A k or v of u8
  * holds plain blocks of Q8_0, and its last axis counts their bytes. Those from the mask on are
- * optional. With a table, k and v are [pages, kv_heads, page size, size], and a sequence has as many
- * keys as its row of the table has room for. */
+ * optional. With a table, k and v are [pages, kv_heads, page size, size], and a sequence has as
+ * many keys as its row of the table has room for. */
 enum {
   CUBEDOCK_ATTENTION_Y = 0,       /* [batch, heads, queries, value size] */
   CUBEDOCK_ATTENTION_Q = 1,       /* [batch, heads, queries, head size] */

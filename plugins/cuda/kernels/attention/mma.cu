@@ -26,7 +26,7 @@ class Plane {
     // With few keys, two chains of products keep the tensor cores busier than one.
     constexpr int chains = keys == 16 ? 2 : 1;
     alignas(Quad<float>) float products[chains][keys / 2]{};
-    float (&scores)[keys / 2] = products[0];
+    auto& scores = products[0];
 #pragma unroll
     for (int column = 0; column < Shape.size; column += 16) {
 #pragma unroll

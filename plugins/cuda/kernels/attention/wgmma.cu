@@ -40,7 +40,7 @@ CUBEDOCK_DEFINE_FROM_REGISTERS(256, "%128, %129, %130, %131", "%132", "%133")
 
 template <int Count>
 CUBEDOCK_DEVICE auto& words_of(float (&sums)[Count]) {
-  return reinterpret_cast<std::uint32_t (&)[Count]>(sums);
+  return reinterpret_cast<Accumulators<2 * Count>&>(sums);
 }
 
 template <class T, WgmmaShape Shape>
