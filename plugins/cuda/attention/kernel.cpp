@@ -103,34 +103,28 @@ std::vector<Layout> Kernel::layouts(const Problem& problem, const Parameters& fi
 
 std::vector<sdk::OperationVariant> Kernel::variants(const sdk::OperationProblem& given,
                                                     const Parameters& fixed) const {
-  if (const char* text = std::getenv("A_FORCE"); text && *text) {
-    std::istringstream words{text};
-    std::string name, value;
-    words >> name;
-    if (name != info().name) return {};
-    while (words >> name >> value) fixed[name] = value;
-    const Problem problem{given};
-    std::vector<sdk::OperationVariant> found;
-    for (const Layout& layout : layouts(problem, fixed)) {
-      Parameters params;
-      for (const auto& [name, field] : parameters)
-        params[name] = std::to_string(layout.tiling.*field);
-      found.push_back({params,
-                       1e-6 * (microseconds(problem, layout) +
-                               microseconds_of_helpers(problem, layout, device_.figures())),
-                       layout.scratch_size});
-    }
-    std::ranges::stable_sort(found, {}, &sdk::OperationVariant::estimated_seconds);
-    found.resize(std::min(found.size(), max_variants));
-    if (found.empty() && std::getenv("A_FORCE") && *std::getenv("A_FORCE")) return found;
+  const Problem problem{given};
+  std::vector<sdk::OperationVariant> found;
+  for (const Layout& layout : layouts(problem, fixed)) {
+    Parameters params;
+    for (const auto& [name, field] : parameters)
+      params[name] = std::to_string(layout.tiling.*field);
+    found.push_back({params,
+                     1e-6 * (microseconds(problem, layout) +
+                             microseconds_of_helpers(problem, layout, device_.figures())),
+                     layout.scratch_size});
   }
+  std::ranges::stable_sort(found, {}, &sdk::OperationVariant::estimated_seconds);
+  found.resize(std::min(found.size(), max_variants));
+  return found;
+}
 
-  std::unique_ptr<sdk::OperationPlan> Kernel::create_plan(const sdk::OperationProblem& given,
-                                                          const Parameters& params) {
-    const Problem problem{given};
-    const std::vector<Layout> found = layouts(problem, params);
-    if (found.empty()) sdk::refuse("it has no such variant");
-    return plan(problem, found.front());
-  }
+std::unique_ptr<sdk::OperationPlan> Kernel::create_plan(const sdk::OperationProblem& given,
+                                                        const Parameters& params) {
+  const Problem problem{given};
+  const std::vector<Layout> found = layouts(problem, params);
+  if (found.empty()) sdk::refuse("it has no such variant");
+  return plan(problem, found.front());
+}
 
 }  // namespace cubedock::gpu::attention
