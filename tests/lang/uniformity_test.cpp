@@ -43,8 +43,8 @@ DEVICE_TEST_CASE("a barrier that some of a cube may not reach is refused", "[lan
   check_parted(rig, "cube", exit, [](Counts x) { for_range(unit_pos(), x.size(), 128, [](const auto&) { barrier(); }); });
   check_parted(rig, "cube", exit, [](Counts x) { loop([&] { barrier(); when(x(unit_pos()) == 0, [] { break_loop(); }); }); });
   check_parted(rig, "cube", "the continue", [](Counts x) { for_range(x.size(), [&](const auto& i) { when(unit_pos() == i, [] { continue_loop(); }); barrier(); }); });
-  check_parted(rig, "cube", "the return", [](Counts x) { when(absolute_pos() >= x.size(), [] { leave(); }); barrier(); });
-  check_parted(rig, "cube", "the return", [](Counts x) { for_range(x.size(), [&](const auto& i) { barrier(); when(unit_pos() == i, [] { leave(); }); }); });
+  check_parted(rig, "cube", "leaving the kernel", [](Counts x) { when(absolute_pos() >= x.size(), [] { leave(); }); barrier(); });
+  check_parted(rig, "cube", "leaving the kernel", [](Counts x) { for_range(x.size(), [&](const auto& i) { barrier(); when(unit_pos() == i, [] { leave(); }); }); });
 }
 
 DEVICE_TEST_CASE("a plane operation that some of a plane may not reach is refused", "[lang]") {
@@ -56,7 +56,7 @@ DEVICE_TEST_CASE("a plane operation that some of a plane may not reach is refuse
   check_parted(rig, "plane", test, [](Counts x) { when(unit_pos() <= 64, [&] { x(0) = plane_ballot(x(unit_pos()) > 0); }); });
   check_parted(rig, "plane", test, [](Counts) { when((unit_pos() + 1) / plane_size() == 0, [] { plane_barrier(); }); });
   check_parted(rig, "plane", "the loop's exit", [](Counts x) { for_range(lane_pos(), x.size(), plane_size(), [](const auto&) { plane_barrier(); }); });
-  check_parted(rig, "plane", "the return", [](Counts x) { when(unit_pos() >= x.size(), [] { leave(); }); x(0) = plane_max(x(unit_pos())); });
+  check_parted(rig, "plane", "leaving the kernel", [](Counts x) { when(unit_pos() >= x.size(), [] { leave(); }); x(0) = plane_max(x(unit_pos())); });
 }
 // clang-format on
 

@@ -61,6 +61,16 @@ bool can_take(const Number& number, DType dtype) {
   return static_cast<std::int64_t>(bits_of(number, dtype)) == *whole;
 }
 
+std::string_view why_not(const Number& number, DType dtype) {
+  if (std::holds_alternative<bool>(number) || dtype == DType::Bool) {
+    return "a bool and a number do not mix without a cast";
+  }
+  const auto* real = std::get_if<double>(&number);
+  if (real == nullptr || (is_float(dtype) && std::abs(*real) > 1)) return "it is out of range";
+  return is_float(dtype) ? "it would underflow to 0, so compute in a wider type"
+                         : "a float and an integer do not mix without a cast";
+}
+
 std::uint64_t bits_of(const Number& number, DType dtype) {
   return visit_dtype(dtype, [&]<class T>(T) {
     const auto* real = std::get_if<double>(&number);
@@ -188,7 +198,8 @@ std::uint64_t Invocation::value_of(const ir::Parameter& parameter) const {
 std::uint64_t Invocation::scalar_of(std::size_t index, DType dtype) const {
   const Number& number = arguments_[index].number;
   if (!can_take(number, dtype)) {
-    refuse(index, fmt::format("is {}, which is no {}", to_text(number), to_string(dtype)));
+    refuse(index, fmt::format("is {}, which is no {}: {}", to_text(number), to_string(dtype),
+                              why_not(number, dtype)));
   }
   return bits_of(number, dtype);
 }

@@ -95,6 +95,8 @@ class Invocation {
 [[nodiscard]] DType default_dtype(const Number& number);
 /// Whether a literal can take the type: no fraction or range is lost, short of rounding a float.
 [[nodiscard]] bool can_take(const Number& number, DType dtype);
+/// For a message, where it cannot.
+[[nodiscard]] std::string_view why_not(const Number& number, DType dtype);
 /// As `cast` converts it, and as the IR holds it.
 [[nodiscard]] std::uint64_t bits_of(const Number& number, DType dtype);
 [[nodiscard]] std::string to_text(const Number& number);

@@ -111,9 +111,17 @@ const char* name_of_parting(Op op) {
   switch (op) {
     case Op::Break: return "the loop's exit";
     case Op::Continue: return "the continue";
-    case Op::Return: return "the return";
+    case Op::Return: return "leaving the kernel";
     default: return "the condition";
   }
+}
+
+/// Whether the line has a barrier or a cube's reduction, which begins with the work of its planes.
+bool needs_cube(const Program& program, std::uint32_t line) {
+  return std::ranges::any_of(program.code, [&](const Instruction& made) {
+    return made.line == line &&
+           (made.op == Op::Barrier || (made.op == Op::Agreed && made.bits == 1));
+  });
 }
 
 }  // namespace
@@ -129,16 +137,16 @@ void check_convergence(const Program& program, std::uint32_t plane_size) {
   for (Id id = 0; id < program.code.size(); ++id) {
     const Instruction& made = program.code[id];
     if (!is_collective(made)) continue;
-    const bool is_for_cube = made.op == Op::Barrier;
-    const auto parting =
-        solver.find_parting(id, is_for_cube ? Pattern::Kind::Cube : Pattern::Kind::Plane);
+    const auto parting = solver.find_parting(
+        id, made.op == Op::Barrier ? Pattern::Kind::Cube : Pattern::Kind::Plane);
     if (!parting) continue;
     const Instruction& cause = program.code[*parting];
     const auto& [file, number] = program.lines[cause.line];
     refuse(program.lines[made.line],
            fmt::format("all the units of a {} together, but they may disagree on {} at {}:{}",
-                       is_for_cube ? "cube must reach a barrier or a cube's reduction"
-                                   : "plane must reach a reduction, or a plane or tile operation,",
+                       needs_cube(program, made.line)
+                           ? "cube must reach a barrier or a cube's reduction"
+                           : "plane must reach a plane or tile operation",
                        name_of_parting(cause.op), file, number));
   }
 }

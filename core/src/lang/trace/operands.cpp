@@ -52,7 +52,9 @@ Typed resolve(const Operand& operand, DType dtype) {
   const Typed* typed = typed_or_null(operand);
   if (typed == nullptr) {
     const auto& number = std::get<Number>(Access::content(operand));
-    if (!can_take(number, dtype)) trace.refuse("{} is no {}", to_text(number), to_string(dtype));
+    if (!can_take(number, dtype)) {
+      trace.refuse("{} is no {}: {}", to_text(number), to_string(dtype), why_not(number, dtype));
+    }
     return constant_of(trace, number, dtype);
   }
   if (typed->literal_argument &&
