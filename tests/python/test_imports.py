@@ -21,7 +21,7 @@ LAYERS = {
     "indices": "_index _sort",
     "a tensor's methods": "_subscripts _wiring",
     "sequences": "random _rope _scan _attention",
-    "the language's values": "lang._trace lang._kinds lang._values lang._types",
+    "the language's values": "lang._trace lang._kinds lang._handles lang._values lang._types",
     "its functions": "lang._functions lang._memory lang._builtins",
     "the program around a kernel": "lang._syntax lang._watch lang._host lang._parameters",
     "interpreting": "lang._joins lang._flow lang._expressions lang._statements lang._interpreter",

@@ -363,3 +363,78 @@ def test_the_code_is_shown(device):
     assert code.format == {"cuda": "ptx", "vulkan": "spirv"}.get(device.backend, code.format)
     assert isinstance(code.content, str) == (device.backend in ("cuda", "hip"))
     assert x.numpy().min() == 1
+
+
+def uses_of_a_number(s, one):
+    largest = s
+    for j in range(one + one):
+        largest = max(largest, lang.i32(j))
+    return (
+        *(1 if s else 0, not s, s and one, s or 7, s == 3, s != 0, one == s, s > 2, s in {0, 5}),
+        *(3 in (s, one), (s, one) == (3, 1), any([s]), s + one, 1 - s, np.int32(2) * s, -s, s**2),
+        *(abs(s), min(s, 2), round(s), int(s), math.sqrt(s * s), lang.maximum(s, 1), largest),
+    )
+
+
+@pytest.mark.parametrize("number", [0, 3])
+def test_a_tensor_of_rank_0_is_read_as_its_element(number, capfd):
+    @lang.kernel
+    def use(y, total, s, one):
+        for at, result in enumerate(uses_of_a_number(s, one)):
+            y[at] = lang.i32(result)
+        y[y.shape[0] - lang.i64(one)] = s
+        lang.atomic_add(total, s)
+        print(s, f"{one}")
+
+    n = number
+    expected = [n > 0, n == 0, n and 1, n or 7, n == 3, n != 0, n == 1, n > 2, n == 0]
+    expected += [n == 3, n == 3, n > 0, n + 1, 1 - n, 2 * n, -n, n * n]
+    expected += [n, min(n, 2), n, n, n, max(n, 1), max(n, 1), n]
+    y, total = np.zeros(len(expected), np.int32), np.array(10, np.int32)
+    use(y, total, np.array(n, np.int32), np.array(1, np.int32))
+    assert (y.tolist(), total) == (expected, 10 + n)
+    assert capfd.readouterr().out == f"{n} 1\n"
+
+
+@pytest.mark.parametrize("dtype", ["f32", "bf16", "u8", "i64", "bool"])
+def test_a_dtype_equals_in_a_kernel_what_it_equals_on_the_host(dtype):
+    @lang.kernel
+    def compare(x):
+        for other, is_equal in expected:
+            assert (x.dtype == other) == (other == x[0].dtype) == is_equal != (x.dtype != other)
+
+    x = cubedock.zeros(1, dtype=dtype)
+    kinds = np.float32, np.uint8, np.int64, np.uint64, bool, object
+    others = *kinds, *map(np.dtype, kinds), "float32", "bfloat16", "u8", lang.f32, x.dtype, None
+    expected = [(other, x.dtype == other) for other in others]
+    assert sum(is_equal for _, is_equal in expected) >= 2
+    compare(x)
+
+
+def test_recursion_that_constants_end_may_branch_at_run_time():
+    def count_below(x, value, low, high):
+        if low == high:
+            return low
+        middle = (low + high) // 2
+        if x[middle] < value:
+            return count_below(x, value, middle + 1, high)
+        return count_below(x, value, low, middle)
+
+    @lang.kernel
+    def search(y, x):
+        y[lang.unit_pos()] = count_below(x, 5 * lang.unit_pos(), 0, 8)
+
+    search(y := np.zeros(4, np.int64), np.arange(0, 16, 2), cube_size=4)
+    assert y.tolist() == [0, 3, 5, 8]
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_a_vector_of_any_width_is_indexed(width):
+    @lang.kernel
+    def add_up(y, x, width: lang.Constant[int]):
+        twice = 2 * x.vector(width)[0]
+        for at in range(len(twice)):
+            y[0] += twice[at]
+
+    add_up(y := np.zeros(1, np.float32), np.float32([3, 4]), width)
+    assert y == [6, 14][width - 1]

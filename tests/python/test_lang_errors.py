@@ -13,7 +13,7 @@ import pytest
 import cubedock
 from cubedock import lang
 
-HEAD = """import math, numpy as np
+HEAD = """import cubedock, math, numpy as np
 from cubedock import lang
 TABLE, SEEN = [1, 2], []
 class Box: pass
@@ -27,10 +27,18 @@ def wrong(x, n):
 """
 HOST = "changes a \\w+ of the host under a run-time"
 DIFFERS = "depending on what happens at run time"
+NO_NUMBER = "is a tensor of rank 1, not a number"
 
 # The line that is to be named ends in `#`.
 CASES = {
-    "x[i] = x[i] + i #": "cannot combine f32 and i64",
+    "x[i] = x[i] + i #": "cannot combine f32 and i64; cast the i64 with float",
+    "x[i] = n[i] * 0.5 #": "cannot combine i32 and float; cast the i32 with float",
+    "x[i] = len(x) * float(x[i]) #": "cast the i64 with float",
+    "n[i] = i + n[i] #": "cast the i32 with lang.i64",
+    "x[i] = x[i] * lang.f16(1) #": "cast the f16 with lang.f32",
+    "n[i] = 0.5 #": "0.5 is no i32: .* without a cast",
+    "x[i] = lang.f16(x[i]) + 1e-8 #": "1e-08 is no f16: it would underflow",
+    "x[i] = lang.f16(x[i]) + 1e8 #": "is no f16: it is out of range",
     "x[i] = (1 +\n  x[i] * n[i]) #": "cannot combine f32 and i32",
     "n[i] = x[i] #": "f32 does not become i32 without a cast",
     "n[i] = 2**40 #": "1099511627776 is no i32",
@@ -45,10 +53,47 @@ CASES = {
     "def put(y): y = 1 #\nput(x)": "`y` is a tensor",
     "x[i] = np.ones((2, 4))[0, i] #": "pass an array as an argument",
     "x[i] = np.exp(x[i]) #": "use lang.exp",
+    "x[i] = np.where(x[i] > 0, x[i], 0) #": "numpy.where cannot .* lang.select",
+    "x[i] = np.clip(x[i], 0, 1) #": "use lang.minimum and lang.maximum",
+    "x[i] = np.sum(x) #": "use a `for` loop",
+    "x[i] = cubedock.exp(x[i]) #": "cubedock.exp cannot .* use lang.exp",
+    "x[i] = cubedock.sum(x) #": "use a `for` loop",
+    "if x: pass #": "`x` is a tensor of rank 1, not a number",
+    "t = lang.shared('f32', ())\nt += 1 #": r"`t` is a tensor.* t\[\(\)\]",
+    "t = not x #": NO_NUMBER,
+    "t = n or x #": NO_NUMBER,
+    "t = x != 0 #": NO_NUMBER,
+    "t = x[i] == x #": NO_NUMBER,
+    "t = x == n #": NO_NUMBER,
+    "t = x == [0, 0, 0, 0] #": NO_NUMBER,
+    "t = x in (0, 1) #": NO_NUMBER,
+    "t = 0 in [x] #": NO_NUMBER,
+    "t = any([x]) #": NO_NUMBER,
+    "x[i] = 2 * x #": NO_NUMBER,
+    "x[i] = n #": NO_NUMBER,
+    "while lang.local(lang.f32, 1): pass #": NO_NUMBER,
+    "t = x in {0, 1} #": "unhashable",
+    "t = x is n #": "whether two parameters were given one array",
+    "if lang.Tile(0): pass #": "a tile is no number",
+    "t = lang.Tile(0) == 0 #": "a tile is no number",
+    "if range(i): pass #": "a range is no number",
+    "t = range(i) == range(3) #": "a range is no number",
+    "if x.vector(2)[0]: pass #": "a vector is neither true nor false",
+    "t = x.vector(2)[0] == (0, 0) #": "cannot take a tuple; use lang.vector",
+    "t = x[i] != np.array(0) #": "cannot take a ndarray",
+    "x[i] = x[0][i] #": "this is a number, not a tensor",
+    "lang.Tile(x[0], (0, 0)) #": "loaded from a tensor",
+    "t = x.shape[1] #": "a tensor of rank 1 has no axis 1",
+    "t = x.strides[-2] #": "a tensor of rank 1 has no axis -2",
+    "h, w = n #": "or unpack it.* tuple .* becomes a tensor",
+    "x[i] = sum(x[j] for j in range(len(x))) #": "write a plain `for`",
+    "x[i] = x.vector(2)[0][i] #": "a vector of 2 is indexed at compile time",
+    "t = [0, 0]\nt[i] = 1 #": "a list is indexed at compile time",
+    "if i == 0: x[0] = lang.cube_sum(x[i]) #": "units of a cube must reach",
     "x[i, i] = 1 #": "rank 1",
     "x[1:] = 1 #": "one integer for each axis",
     "x[i] = 'a' #": "expected a number, not a str",
-    "x[i] = TABLE[i] #": "known only when the kernel runs",
+    "x[i] = TABLE[i] #": "known only when the kernel runs; use a lang.local array",
     "x[i] = y #": "`y` is not defined",
     "x[i] = TABLE #\nTABLE = 1": "`TABLE` is used before it has a value",
     "x[i] = 1 // 0 #": "ZeroDivisionError",
@@ -72,6 +117,10 @@ CASES = {
     "import os #": "cannot use Python's `import`",
     "global y #": "cannot use Python's `global`",
     "def f(k): return f(k - 1) if k else 0 #\nf(i)": "recursion must end at compile time",
+    "def f(k): return f(k - 1) + f(k - 2) if k > 0 else 1 #\nf(i)": "recursion must end",
+    "a, b = lang.local('f32', 2), lang.local('f32', 2)\nfor k in range(i):\n  a, b = b, a #": (
+        f"`b` is one tensor or another, {DIFFERS}. .* switch the index"
+    ),
     "t = x[i]\nif i: t = n[i]\nx[i] = t #": f"`t` is f32 or i32, {DIFFERS}",
     "t = n[i]\nfor k in range(i):\n  u = t #\n  t = x[i]": f"`t` is i32 or f32, {DIFFERS}",
     "t = 'a'\nwhile x[i]: t = 'b'\nprint(t) #": f"'a' or 'b', {DIFFERS}",
@@ -139,6 +188,29 @@ def test_an_error_in_a_helper_names_its_caller_too(cpu, define):
 def test_a_function_that_cannot_be_a_kernel(define, function, saying):
     with pytest.raises(cubedock.Error, match=f"mine.py:2: the kernel f {saying}"):
         define(f"from cubedock import lang\n@lang.kernel\n{function}")
+
+
+@pytest.mark.parametrize(
+    "use", ["x[0] = n[i]", "x[0] = n[0]", "n[i] = 1", "n[0, 0]", "len(n)", "n.shape", "max(n)"]
+)
+def test_a_number_is_not_taken_for_a_tensor(cpu, define, use):
+    with pytest.raises(cubedock.Error, match=r"mine\.py:12: `n` is a number, not a tensor"):
+        define(f"{HEAD}    {use}")["wrong"](np.zeros(4, np.float32), 3.0, device=cpu)
+
+
+@pytest.mark.parametrize(
+    ("argument", "error", "saying"),
+    [
+        (2**70, cubedock.InvalidArgumentError, f" is {2**70}, which is no i64"),
+        ({}, TypeError, " is a dict, not an array or a number"),
+        (np.zeros(2, np.int16), cubedock.UnsupportedError, ": an array of int16"),
+        (np.ma.masked_all(2), cubedock.UnsupportedError, ": this MaskedArray"),
+        ([[1], [1, 2]], cubedock.InvalidArgumentError, ": "),
+    ],
+)
+def test_a_wrong_argument_is_named(cpu, define, argument, error, saying):
+    with pytest.raises(error, match=rf"^cannot launch wrong: argument 2 \(n\){saying}"):
+        define(HEAD)["wrong"](np.zeros(4, np.float32), argument, device=cpu)
 
 
 def test_a_count_that_is_a_float_is_named(cpu):

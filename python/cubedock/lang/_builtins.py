@@ -15,16 +15,28 @@ from .. import _native
 from .._dtypes import FROM_NUMPY
 from .._errors import InvalidArgumentError, UnsupportedError
 from . import _functions
+from ._handles import Handle, read
 from ._kinds import FLOATS, DeviceObject, common_kind, kind_of
 from ._memory import Tensor
 from ._trace import NotAtRunTime, current
-from ._values import MARK, Value, apply, cast, plain_float, plain_int, select, truth, unify
+from ._values import (
+    MARK,
+    Value,
+    apply,
+    cast,
+    is_unknown,
+    plain_float,
+    plain_int,
+    select,
+    truth,
+    unify,
+)
 
 _MOST_UNROLLED_TURNS = 2**16
 
 
-@dataclass(frozen=True)
-class Range(DeviceObject):
+@dataclass(frozen=True, eq=False)
+class Range(Handle):
     """A `range` with a bound that is a value."""
 
     start: Any
@@ -32,6 +44,11 @@ class Range(DeviceObject):
     step: Any = 1
 
     def __iter__(self) -> Iterator[int]:
+        if any(map(is_unknown, (self.start, self.stop, self.step))):
+            raise NotAtRunTime(
+                "this range is known only when the kernel runs, so it cannot be unrolled, as a "
+                "comprehension, sum, enumerate or lang.unroll would; write a plain `for` over it"
+            )
         return iter(range(self.start, self.stop, self.step))
 
     def __reversed__(self) -> Range:
@@ -46,7 +63,7 @@ class Range(DeviceObject):
 def unroll(*bounds: Any) -> tuple[Any, ...]:
     """A loop over this is repeated at compile time. It takes what `range` takes, or a range."""
     is_iterable = len(bounds) == 1 and kind_of(bounds[0]) is None
-    return tuple(unrolled(bounds[0] if is_iterable else range(*bounds)))
+    return tuple(unrolled(bounds[0] if is_iterable else _range(*bounds)))
 
 
 def unrolled(items: Iterable[Any]) -> Iterator[Any]:
@@ -58,7 +75,8 @@ def unrolled(items: Iterable[Any]) -> Iterator[Any]:
 
 
 def _range(*bounds: Any) -> Range:
-    return Range(0, *bounds) if len(bounds) == 1 else Range(*bounds)
+    numbers = list(map(read, bounds))
+    return Range(0, *numbers) if len(numbers) == 1 else Range(*numbers)
 
 
 def _reversed(items: Any) -> Any:
@@ -79,7 +97,7 @@ def _isinstance(x: Any, kinds: Any) -> bool:
 
 def _extreme(builtin: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     items = list(arguments[0] if len(arguments) == 1 else arguments)
-    if "key" in options or not any(isinstance(x, Value) for x in items):
+    if "key" in options or not any(isinstance(x, Value | Handle) for x in items):
         return builtin(items, **options)
 
     def better(best: Any, other: Any) -> Any:
@@ -90,7 +108,7 @@ def _extreme(builtin: Callable[..., Any], *arguments: Any, **options: Any) -> An
         # Python keeps the first unless the second is better, which a NaN never is.
         return select(other < best if builtin is min else other > best, other, best)
 
-    return functools.reduce(better, items)
+    return functools.reduce(better, map(read, items))
 
 
 def _settled_by(decisive: bool, items: Iterable[Any]) -> bool | Value:
@@ -121,7 +139,9 @@ def _of_floats(function: Callable[..., Any]) -> Callable[..., Any]:
     def is_whole(x: Any) -> bool:
         return isinstance(x, Value) and x._kind.dtype not in FLOATS
 
-    return lambda *operands: function(*(plain_float(x) if is_whole(x) else x for x in operands))
+    return lambda *given: function(
+        *(plain_float(x) if is_whole(x) else x for x in map(read, given))
+    )
 
 
 def _log(x: Any, base: Any = None) -> Any:
@@ -167,14 +187,31 @@ _FOR_ALL: dict[Any, Callable[..., Any]] = {
 
 def stand_in(function: Any, arguments: Iterable[Any]) -> Any:
     """The function that does this one's work in a kernel."""
-    if isinstance(function, np.ufunc) and any(isinstance(x, DeviceObject) for x in arguments):
-        name = function.__name__.replace("arc", "a").replace("absolute", "abs")
-        advice = f"lang.{name}" if name in vars(_functions) else "an operator or a function of lang"
-        raise NotAtRunTime(
-            f"NumPy's {function.__name__} cannot take a kernel's values; use {advice}"
-        )
     if not isinstance(function, type | type(len)):
         return function
     if function in _FOR_VALUES and any(isinstance(x, DeviceObject) for x in arguments):
         return _FOR_VALUES[function]
     return _FOR_ALL.get(function, function)
+
+
+_INSTEAD = {
+    "clip": "lang.minimum and lang.maximum",
+    "power": "**",
+    "where": "`a if c else b`, or lang.select",
+    **dict.fromkeys(["array", "asarray", "empty", "full", "ones", "zeros"], "a lang.local array"),
+    **dict.fromkeys(["dot", "max", "mean", "min", "prod", "sum"], "a `for` loop"),
+}
+
+
+def refuse_array_function(function: Any) -> None:
+    """For a call with a kernel's values that failed. Returns unless it is NumPy's or cubedock's."""
+    module = "numpy" if isinstance(function, np.ufunc) else getattr(function, "__module__", None)
+    library, *parts = str(module).split(".")
+    if library not in ("numpy", "cubedock") or parts[:1] == ["lang"]:
+        return
+    own = getattr(function, "__name__", type(function).__name__)
+    name = own.replace("arc", "a").replace("absolute", "abs")
+    advice = f"lang.{name}" if name in vars(_functions) else "an operator or a function of lang"
+    raise NotAtRunTime(
+        f"{library}.{own} cannot take a kernel's values; use {_INSTEAD.get(name, advice)}"
+    ) from None

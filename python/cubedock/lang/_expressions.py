@@ -10,10 +10,12 @@ from typing import Any
 from .._errors import InvalidArgumentError, UnsupportedError
 from ._builtins import stand_in
 from ._flow import Flow, Scope, settled
+from ._handles import read
 from ._host import MISSING
 from ._kinds import DeviceObject, common_kind, kind_of
+from ._memory import Tensor
 from ._syntax import UNSUPPORTED, FunctionNode, assigned_in, is_harmless, is_users
-from ._values import Value, cast, select
+from ._values import Value, cast, check_index, select
 from ._watch import CONTAINERS
 
 OPERATORS: dict[type[ast.AST], str] = {
@@ -56,7 +58,16 @@ def _negate(holds: Any) -> Any:
 def _are_tuples_of_values(a: Any, b: Any) -> bool:
     """As shapes are. Python would compare them by asking for each element's truth."""
     are_tuples = isinstance(a, tuple) and isinstance(b, tuple)
-    return are_tuples and any(isinstance(x, Value) for x in (*a, *b))
+    return are_tuples and any(isinstance(x, DeviceObject) and kind_of(x) for x in (*a, *b))
+
+
+def _is(a: Any, b: Any) -> bool:
+    if isinstance(a, Tensor) and isinstance(b, Tensor):
+        if a is not b and a._parameter and b._parameter:
+            raise UnsupportedError("`is` cannot tell whether two parameters were given one array")
+    elif any(isinstance(x, DeviceObject) for x in (a, b)) and kind_of(a) and kind_of(b):
+        raise UnsupportedError("`is` cannot compare a kernel's numbers; use ==")
+    return a is b
 
 
 class Expressions(Flow, abc.ABC):
@@ -98,18 +109,24 @@ class Expressions(Flow, abc.ABC):
             yield item
 
     def item(self, holder: Any, index: Any) -> Any:
+        if isinstance(holder, (*CONTAINERS, str)):
+            check_index(type(holder).__name__, index)
         if isinstance(holder, DeviceObject) or type(holder) not in (list, tuple):
             return self.host.call(operator.getitem, holder, index)
         return holder[index]
 
     def attribute(self, holder: Any, name: str) -> Any:
         found = getattr(type(holder), name, None)
+        if isinstance(holder, Value) and found is None and hasattr(Tensor, name):
+            holder._refuse_as_tensor()
         if isinstance(found, property) and is_users(found.fget):
             return self.call(found.fget, [holder], {})
         return self.host.attribute(holder, name)
 
     def store(self, holder: Any, key: Any, change: Callable[..., None], *value: Any) -> None:
         """`change` is `setattr`, `setitem` or their opposite."""
+        if isinstance(holder, CONTAINERS):
+            check_index(type(holder).__name__, key)
         if not isinstance(holder, DeviceObject):
             self.host.check_store(holder)
         change(holder, key, *value)
@@ -204,15 +221,14 @@ class Expressions(Flow, abc.ABC):
 
     def _compare(self, op: ast.cmpop, a: Any, b: Any) -> Any:
         if isinstance(op, ast.Is | ast.IsNot):
-            if (isinstance(a, Value) or isinstance(b, Value)) and kind_of(a) and kind_of(b):
-                raise UnsupportedError("`is` cannot compare a kernel's numbers; use ==")
-            return (a is b) == isinstance(op, ast.Is)
+            return _is(a, b) == isinstance(op, ast.Is)
         if isinstance(op, ast.Eq | ast.NotEq) and _are_tuples_of_values(a, b):
             pairs = (self._compare(ast.Eq(), x, y) for x, y in zip(a, b, strict=True))
             holds = len(a) == len(b) and stand_in(all, ())(pairs)
             return holds if isinstance(op, ast.Eq) else _negate(holds)
         if not isinstance(op, ast.In | ast.NotIn):
             return self.operate(op, a, b)
+        a = read(a) if kind_of(a) else a
         if isinstance(a, Value) or (kind_of(a) and isinstance(b, tuple | list | Value)):
             holds = stand_in(any, ())(a == x for x in self.iterate(b))
         else:
@@ -241,7 +257,13 @@ class Expressions(Flow, abc.ABC):
         return self.attribute(self.evaluate(node.value), node.attr)
 
     def _Subscript(self, node: ast.Subscript) -> Any:
-        return self.item(self.evaluate(node.value), self.evaluate(node.slice))
+        holder, index = self.evaluate(node.value), self.evaluate(node.slice)
+        is_by_axis = (
+            getattr(node.value, "attr", "") in ("shape", "strides") and type(holder) is tuple
+        )
+        if is_by_axis and isinstance(index, int) and not -len(holder) <= index < len(holder):
+            raise InvalidArgumentError(f"a tensor of rank {len(holder)} has no axis {index}")
+        return self.item(holder, index)
 
     def _Slice(self, node: ast.Slice) -> slice:
         return slice(*(x and self.evaluate(x) for x in (node.lower, node.upper, node.step)))

@@ -14,6 +14,8 @@ from .._records import DType
 from ._host import MISSING, Host
 from ._joins import Conflict, Join
 from ._kinds import kind_of
+from ._memory import Tensor
+from ._syntax import FunctionNode
 from ._values import Value, convert, truth
 
 Body = Callable[[], None]
@@ -28,7 +30,7 @@ class Scope:
     names: dict[str, Any] = field(default_factory=dict)
     dtypes: dict[str, DType] = field(default_factory=dict)  # From annotations.
     is_captured: bool = False
-    tensors: frozenset[str] = frozenset()  # The parameters that were given one.
+    ranks: dict[str, int] = field(default_factory=dict)  # Of the parameters that are tensors.
 
     def owner_of(self, name: str) -> Scope | FunctionType:
         """The function, for a name that the program around it has."""
@@ -52,15 +54,24 @@ class Frame:
     file: str
     line: int
     scope: Scope
+    node: FunctionNode
+    region: int
+    """The run-time branch or loop in which it was called."""
     loops: list[Loop] = field(default_factory=list)
+    recursions: int = 0
+    """The calls of the same function that it has led to, under run-time conditions."""
 
 
 def settled(value: Any, subject: str) -> Any:
     """The value, unless a part of it is a conflict."""
     if isinstance(value, Conflict):
+        advice = (
+            "A name cannot switch between arrays: give one array another axis, and switch the index"
+            if value.is_of_tensors
+            else "Only numbers of one type, and tuples of them, can differ between paths"
+        )
         raise InvalidArgumentError(
-            f"{subject} is {value.choices}, depending on what happens at run time, "
-            "and only numbers of one type and tuples of them can differ so"
+            f"{subject} is {value.choices}, depending on what happens at run time. {advice}"
         )
     if isinstance(value, tuple):
         for part in value:
@@ -119,10 +130,11 @@ class Flow:
 
     def bind(self, name: str, value: Any) -> None:
         scope = self.scope_of(name)
-        if name in scope.tensors and kind_of(value):
+        if name in scope.ranks and kind_of(value) and not isinstance(value, Tensor):
+            index = "i" if scope.ranks[name] else "()"
             raise InvalidArgumentError(
                 f"`{name}` is a tensor, and to assign a number to its name would write nothing; "
-                f"store with {name}[i] = ..., or use another name"
+                f"store with {name}[{index}] = ..., or use another name"
             )
         dtype = scope.dtypes.get(name)
         scope.names[name] = value if dtype is None or value is None else convert(value, dtype)
@@ -160,7 +172,7 @@ class Flow:
         self.is_dead = not join.finish()
 
     def trace_path(self, join: Join, body: Body) -> None:
-        with self.host.region():
+        with self.host.new_region():
             body()
         if not self.is_dead:
             join.arrive()

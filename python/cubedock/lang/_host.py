@@ -82,20 +82,20 @@ class Host:
     def __init__(self) -> None:
         self._ages: dict[int, tuple[Any, int]] = {}
         self._clock = 0
-        self._region = 0  # When the innermost run-time branch or loop began.
+        self.region = 0  # When the innermost run-time branch or loop began.
         self._readings: dict[Hashable, Reading] = {}
         self._changes_outside = False
 
     @property
     def is_conditional(self) -> bool:
-        return self._region > 0
+        return self.region > 0
 
     @contextlib.contextmanager
-    def region(self) -> Iterator[None]:
+    def new_region(self) -> Iterator[None]:
         self._clock += 1
-        outer, self._region = self._region, self._clock
+        outer, self.region = self.region, self._clock
         yield
-        self._region = outer
+        self.region = outer
 
     def readings(self) -> dict[Hashable, Reading]:
         """Without what the kernel itself changed, which no launch could find as it was."""
@@ -148,7 +148,7 @@ class Host:
 
     def check_change(self, x: Any) -> None:
         self._changes_outside |= self._age_of(x) == _OUTSIDE
-        if self.is_conditional and self._age_of(x) < self._region:
+        if self.is_conditional and self._age_of(x) < self.region:
             raise NotAtRunTime(
                 f"this changes a {type(x).__name__} of the host under a run-time condition or in "
                 "a run-time loop; use a name or a lang.local array, or loop over lang.unroll"
@@ -171,7 +171,7 @@ class Host:
         for x in given:
             self._check_argument(function, x)
         reached = self._watch_reach([function, *given], is_read=function not in (len, isinstance))
-        old = [x for x in reached if self._age_of(x) < self._region]
+        old = [x for x in reached if self._age_of(x) < self.region]
         before = list(map(_contents, old))
         result = function(*arguments, **named)
         for x, contents in zip(old, before, strict=True):

@@ -14,7 +14,7 @@ from typing import Any
 
 from .._errors import Error, InvalidArgumentError, UnsupportedError
 from .._records import DType
-from ._builtins import stand_in
+from ._builtins import refuse_array_function, stand_in
 from ._flow import Frame, Scope, settled
 from ._kinds import DeviceObject
 from ._memory import Tensor
@@ -25,6 +25,7 @@ from ._trace import NotAtRunTime, Trace
 from ._values import MARK, convert
 
 _MOST_CALLERS = 4
+_MOST_RECURSIONS = 512
 
 
 class Traceable:
@@ -79,7 +80,8 @@ class Interpreter(Statements):
             if trace.is_draft:
                 raise InvalidArgumentError("the variables' types do not settle; annotate them")
         except Exception as error:
-            trace.end_draft()  # The error may come from a wrong guess.
+            if not isinstance(error, RecursionError):
+                trace.end_draft()  # The error may come from a wrong guess.
             if isinstance(error, NotAtRunTime):
                 self.unroll_more()
             raise self._located(error) from (None if isinstance(error, Error) else error)
@@ -88,7 +90,7 @@ class Interpreter(Statements):
         *callers, frame = self.frames
         place, text = f"{frame.file}:{frame.line}: ", str(error)
         if isinstance(error, RecursionError):
-            text = "the calls nest too deeply; recursion must end at compile time"
+            text = "too many nested calls; recursion must end at compile time, so write a loop"
         elif not isinstance(error, Error):
             text = f"{type(error).__name__}: {text}"
         lines = [place + re.sub(f"{MARK}\\d+{MARK}", "<a value>", text.removeprefix(place))]
@@ -103,8 +105,9 @@ class Interpreter(Statements):
         node = routine.node
         flags = dict.fromkeys(FLAGS, False)
         scope = Scope(assigned_in(node), routine.parent, flags, dict(routine.dtypes))
-        scope.tensors = frozenset(name for name, x in arguments.items() if isinstance(x, Tensor))
-        self.frames.append(Frame(routine.file, node.lineno, scope))
+        scope.ranks = {name: x.ndim for name, x in arguments.items() if isinstance(x, Tensor)}
+        self._count_recursion(node)
+        self.frames.append(Frame(routine.file, node.lineno, scope, node, self.host.region))
         self.scopes.append(scope)
         self.go_to(node.lineno)
         for name, value in arguments.items():
@@ -121,6 +124,15 @@ class Interpreter(Statements):
             self.frames.pop()
             self.go_to(self.frame.line)
         return result
+
+    def _count_recursion(self, node: FunctionNode) -> None:
+        """Both sides of a run-time branch are traced. Where the range of a value ends such a
+        recursion, as a position's does, its depth may be small and its calls countless."""
+        first = next((frame for frame in self.frames if frame.node is node), None)
+        if first and first.region != self.host.region:
+            first.recursions += 1
+            if first.recursions > _MOST_RECURSIONS:
+                raise RecursionError
 
     def call(self, function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
         if isinstance(function, Routine):
@@ -146,7 +158,12 @@ class Interpreter(Statements):
         given = [*arguments, *named.values()]
         if routine and (is_supported(routine.node) or _holds_device_object(given)):
             return routine(*arguments, **named)
-        return self.host.call(stand_in(function, arguments), *arguments, **named)
+        try:
+            return self.host.call(stand_in(function, arguments), *arguments, **named)
+        except (NotAtRunTime, TypeError):
+            if _holds_device_object(given):
+                refuse_array_function(function)
+            raise
 
     def _routine_of(self, function: FunctionType) -> Routine | None:
         """None for a generator, and where there is no source."""

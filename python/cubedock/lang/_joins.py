@@ -7,11 +7,13 @@ different numbers does it pass through one of the core's variables.
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .. import _native
+from ._handles import Handle
 from ._kinds import Kind, common_kind, kind_of
+from ._memory import Tensor
 from ._trace import current
 from ._values import Value, cast
 
@@ -23,6 +25,7 @@ class Conflict:
     """What a name holds where its paths' values have no common type. To use it is an error."""
 
     choices: str = field(compare=False)
+    is_of_tensors: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ def _part(value: Any, path: _Path) -> Any:
 
 def _is_same(a: Any, b: Any) -> bool:
     """Of two things that were made on the paths, and so cannot be numbers of the device."""
-    if type(a) is not type(b) or not isinstance(a, Hashable):
+    if type(a) is not type(b) or not isinstance(a, Hashable | Handle):
         return False
     return a is b or (isinstance(a, int | float | str) and repr(a) == repr(b))
 
@@ -69,18 +72,22 @@ def _layout_of(arrived: Sequence[Any], entry: Any, start: Any) -> _Layout:
         )
         return _Group(type(first), tuple(parts))
     if conflict := next((x for x in values if isinstance(x, Conflict)), None):
-        return Conflict(conflict.choices)
+        return replace(conflict)
     if all(_is_same(x, first) for x in values):
         return _Same(first)
     if kind := common_kind(values):
         return kind
-    return Conflict(" or ".join(dict.fromkeys(map(_describe, values))))
+    choices = list(dict.fromkeys(map(_describe, values)))
+    text = (
+        " or ".join(choices) if choices[1:] else f"one {choices[0].removeprefix('a ')} or another"
+    )
+    return Conflict(text, all(isinstance(x, Tensor) for x in values))
 
 
 def _describe(x: Any) -> str:
     if x is None or isinstance(x, int | float | str):
         return repr(x)
-    return str(kind_of(x) or f"a {type(x).__name__}")
+    return str(kind_of(x) or f"a {type(x).__name__.lower()}")
 
 
 def _changing(value: Any) -> _Layout:

@@ -7,7 +7,7 @@ import functools
 import inspect
 import sys
 import threading
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from types import FunctionType
 from typing import Any, NamedTuple, overload
 
@@ -15,10 +15,11 @@ from .. import _native, _tensor
 from .._call import Call
 from .._compiling import call_in_graph, is_compiling, key_for
 from .._dtypes import ShapeLike, extents
-from .._errors import InvalidArgumentError, UnsupportedError
+from .._errors import Error, InvalidArgumentError, UnsupportedError
 from .._guests import Guest, guest_of
 from .._kernel import Code
 from .._runtime import Device
+from .._source import Source
 from .._stream import Stream
 from ._interpreter import Traceable
 from ._parameters import Parameter, Unresolved, annotations_of
@@ -216,10 +217,27 @@ class Kernel(Traceable):
     ) -> Call:
         """Puts tensors on the launch's device in place of the arrays."""
         operands = {form.parameters[at].name: values[at] for at in form.tensors}
-        call = Call(self.function.__name__, operands, (), device, stream)
-        for at in form.tensors:
-            values[at] = call.input(values[at])
+        try:
+            call = Call(self.function.__name__, operands, (), device, stream)
+            for at in form.tensors:
+                values[at] = call.input(values[at])
+        except (UnsupportedError, ValueError, TypeError, OverflowError):
+            for at in form.tensors:
+                self._check_array(at, operands[form.parameters[at].name])
+            raise
         return call
+
+    def _check_array(self, at: int, array: Any) -> None:
+        """Names the argument, if it is one that cannot become a tensor."""
+        try:
+            _ = Source(array).typed
+        except (UnsupportedError, ValueError, TypeError, OverflowError) as error:
+            subject = self._declared[at].in_launch(self.function.__name__, at)
+            if not (hasattr(array, "dtype") or isinstance(array, Sequence)):
+                name = type(array).__name__
+                raise TypeError(f"{subject} is a {name}, not an array or a number") from None
+            kind = type(error) if isinstance(error, Error) else InvalidArgumentError
+            raise kind(f"{subject}: {error}") from None
 
     def _refusal(self, cause: object) -> TypeError:
         return TypeError(f"cannot launch {self.function.__name__}: {cause}")

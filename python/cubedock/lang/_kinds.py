@@ -53,7 +53,7 @@ def own_dtype(kind: type) -> DType | None:
 
 
 def kind_of(x: Any) -> Kind | None:
-    """None for what is no number."""
+    """None for what is no number. A tensor of rank 0 counts as one."""
     if isinstance(x, DeviceObject):
         return cast(Kind | None, getattr(x, "_kind", None))
     if dtype := own_dtype(type(x)):
@@ -88,7 +88,7 @@ def stays_plain(x: Any, meets: DType) -> bool:
         return False
     if meets in _NARROW_FLOATS:
         return True
-    if getattr(x, "_is_argument", False):
+    if getattr(x, "_parameter", None):
         return False  # The launch checks that it fits.
     return meets in {"i64": ("i8", "u8", "i32", "u32"), "f64": ("f32",)}.get(kind.dtype, ())
 

@@ -11,7 +11,8 @@ from .. import _native
 from .._dtypes import DTypeLike, dtype_from
 from .._errors import InvalidArgumentError, UnsupportedError
 from .._records import DType
-from ._kinds import DeviceObject
+from ._handles import Handle
+from ._kinds import Kind
 from ._values import TYPES, Operand, Value, native
 
 _Element = TypeVar("_Element")
@@ -27,17 +28,34 @@ def _indices(index: Any) -> list[Any]:
     return list(map(native, items))
 
 
-class Tensor(DeviceObject, Generic[_Element]):
+class Tensor(Handle, Generic[_Element]):
     """A tensor that a kernel was given, or one of its arrays.
 
     An index below zero or past its extent reads 0, and what is written there is dropped.
+    One of rank 0 is read as its element wherever a number is wanted.
     """
 
-    __slots__ = "_dtype", "_handle", "_width"
+    __slots__ = "_dtype", "_handle", "_kind", "_parameter", "_width"
 
-    def __init__(self, handle: _native.LangArray, width: int = 1) -> None:
-        self._handle, self._width = handle, width
+    def __init__(self, handle: _native.LangArray, width: int = 1, parameter: str = "") -> None:
+        self._handle, self._width, self._parameter = handle, width, parameter
         self._dtype = typing.cast(DType, handle.dtype())
+        self._kind = None if self.ndim else Kind(self._dtype, width)
+
+    def _number(self) -> Any:
+        if self.ndim:
+            subject = f"`{self._parameter}`" if self._parameter else "this"
+            raise InvalidArgumentError(
+                f"{subject} is a tensor of rank {self.ndim}, not a number; index it, "
+                "or test `is not None` to see if it was given"
+            )
+        return self[()]
+
+    def __str__(self) -> str:
+        return repr(self if self.ndim else self[()])
+
+    def __format__(self, specification: str) -> str:
+        return format(str(self) if self.ndim else self[()], specification)
 
     def __repr__(self) -> str:
         return f"<cubedock.lang.Tensor {self._dtype}>"
@@ -92,7 +110,11 @@ class Tensor(DeviceObject, Generic[_Element]):
         self._handle.store(_indices(index), self._width, native(value, self._dtype))
 
     def __iter__(self) -> NoReturn:
-        raise UnsupportedError("a kernel cannot iterate over a tensor; use range(len(x))")
+        raise UnsupportedError(
+            "a kernel cannot iterate over a tensor, or unpack it; index it, in a loop over "
+            "range(len(x)). A tuple or list that is passed becomes a tensor, unless its parameter "
+            "is a lang.Constant"
+        )
 
 
 def shared(dtype: DTypeLike, shape: Indices) -> Tensor[Any]:
@@ -106,6 +128,8 @@ def local(dtype: DTypeLike, shape: Indices) -> Tensor[Any]:
 
 
 def _change(name: str, element: Any, *operands: Operand) -> Value:
+    if isinstance(element, Tensor) and not element.ndim:
+        element = element[()]
     if not isinstance(element, Value) or element._place is None or element.width > 1:
         raise InvalidArgumentError(f"{name} takes one element of a tensor, as in {name}(y[i], 1)")
     tensor, indices = element._place
@@ -135,7 +159,7 @@ def atomic_compare_exchange(element: Value, expected: Operand, value: Operand) -
 tile_size: int = _native.tile_size
 
 
-class Tile(DeviceObject):
+class Tile(Handle):
     """A matrix of 16 x 16 that a plane holds together. All its units must reach each call.
 
     `Tile(0)` is a sum with that value everywhere. `Tile(x, (row, column))` is loaded from a tensor,
@@ -143,8 +167,11 @@ class Tile(DeviceObject):
     """
 
     def __init__(self, source: Operand | Tensor[Any] = 0, indices: Indices = ()) -> None:
-        if isinstance(source, Tensor):
-            self._handle = _native.LangTile.load(source._handle, _indices(indices))
+        place = _indices(indices)
+        if isinstance(source, Tensor) and (source.ndim or place):
+            self._handle = _native.LangTile.load(source._handle, place)
+        elif place:
+            raise InvalidArgumentError("a tile is loaded from a tensor, and this is a number")
         else:
             self._handle = _native.LangTile.full(native(source, "f32"))
 

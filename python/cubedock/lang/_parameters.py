@@ -94,6 +94,10 @@ class Parameter:
         dtype = self.dtype if self.role else own_dtype(kind)
         return Parameter(self.name, role, dtype, self.to_number)
 
+    def in_launch(self, kernel: str, position: int) -> str:
+        """How a message begins that refuses its argument. The core's begin alike."""
+        return f"cannot launch {kernel}: argument {position + 1} ({self.name})"
+
     def takes_as_it_is(self, kind: type) -> bool:
         return kind is self.to_number or (
             self.to_number is host_number and kind in (bool, int, float)

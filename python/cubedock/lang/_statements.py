@@ -20,6 +20,7 @@ from ._expressions import Expressions, unsupported
 from ._flow import Body, Loop
 from ._host import MISSING
 from ._kinds import common_fits
+from ._memory import Tensor
 from ._parameters import dtype_in
 from ._syntax import assigned_in, read_in
 from ._trace import current
@@ -267,6 +268,12 @@ class Statements(Expressions):
 
     def _AugAssign(self, node: ast.AugAssign) -> None:
         def changed(old: Any) -> Any:
+            if isinstance(old, Tensor) and not old.ndim:  # NumPy would write to it.
+                name = ast.unparse(node.target)
+                raise InvalidArgumentError(
+                    f"`{name}` is a tensor; change its element as {name}[()], or start from a copy"
+                    " of that element"
+                )
             return self.operate(node.op, old, self.evaluate(node.value), in_place=True)
 
         target = node.target

@@ -2,6 +2,9 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
+import numpy as np
+
+from .._dtypes import AS_WORD, ELEMENTS, dtype_from
 from ._values import TYPES, Operand, Value, cast
 
 _T = TypeVar("_T")
@@ -12,13 +15,24 @@ Constant = Annotated[_T, IS_CONSTANT]
 
 
 class ScalarType(type):
-    """Such a type equals its name, so it serves wherever the package takes a dtype."""
+    """Such a type equals all that a tensor's dtype equals, and serves wherever one is taken."""
 
     def __call__(cls, x: Operand) -> Any:
         return cast(x, cls)
 
     def __eq__(cls, other: object) -> bool:
-        return cls is other or (isinstance(other, str) and other == cls.__name__)
+        if isinstance(other, ScalarType):
+            return cls is other
+        return cls.__name__ in TYPES and AS_WORD[dtype_from(cls.__name__)] == other
+
+    @property
+    def dtype(cls) -> np.dtype[Any]:
+        """NumPy asks for this, where it compares one of its own with the type."""
+        element = ELEMENTS[dtype_from(cls.__name__)]
+        try:
+            return np.dtype(element.numpy_name)
+        except TypeError:
+            return np.dtype([(element.numpy_name, element.storage)])  # It equals no other.
 
     def __hash__(cls) -> int:
         return hash(cls.__name__)

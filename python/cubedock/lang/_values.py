@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import operator
 import typing
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from .. import _native
-from .._dtypes import DTypeLike, dtype_from
+from .._dtypes import ELEMENTS, DTypeLike, dtype_from
 from .._errors import InvalidArgumentError, UnsupportedError
+from .._operands import is_array
 from .._records import DType
+from ._handles import read
 from ._kinds import (
     FLOATS,
     INTEGERS,
@@ -46,7 +49,7 @@ _KEEP_RANGE = {
 
 
 def expect_kind(x: Any) -> Kind:
-    kind = kind_of(x)
+    kind = kind_of(x) or kind_of(read(x))  # A handle says itself why it is no number.
     if kind is None:
         advice = "; pass it as an argument" if hasattr(x, "__dlpack__") else ""
         raise InvalidArgumentError(f"expected a number, not a {type(x).__name__}{advice}")
@@ -55,13 +58,13 @@ def expect_kind(x: Any) -> Kind:
 
 def native(x: Any, meets: DType | None = None) -> Any:
     """As the core takes it. That types a literal or an argument itself, and checks its range."""
-    kind = expect_kind(x)
+    kind = expect_kind(x := read(x))
     if not isinstance(x, Value):
         number = host_number(x)
         if kind.is_plain and meets in FLOATS and abs(number) >= 2**63:
             return float(number)
         return number if kind.is_plain else _native.cast(number, kind.dtype)
-    if not kind.is_plain or x._is_argument or not meets:
+    if not kind.is_plain or x._parameter or not meets:
         return x._handle
     if kind.dtype == "i64" and meets in INTEGERS and meets not in ("i64", *kind.fits):
         known = x._handle.constant()
@@ -77,9 +80,9 @@ def native(x: Any, meets: DType | None = None) -> Any:
 def cast(x: Operand, dtype: DTypeLike) -> Value:
     """Floats round to nearest even. To an integer, a float truncates and saturates, and an integer
     wraps. All but zero is true."""
-    dtype, kind = dtype_from(dtype), expect_kind(x)
+    dtype, kind = dtype_from(dtype), expect_kind(x := read(x))
     if isinstance(x, Value):
-        if dtype == "f64" and kind.is_plain and kind.dtype == "f32" and not x._is_argument:
+        if dtype == "f64" and kind.is_plain and kind.dtype == "f32" and not x._parameter:
             current().need_f64()
         return Value(_native.cast(x._handle, dtype))
     number = host_number(x)
@@ -103,12 +106,24 @@ def plain_float(x: Operand) -> Value:
     return Value(cast(x, current().real)._handle, is_plain=True)
 
 
+def _check_mix(kinds: list[Kind]) -> None:
+    """Names the cast that is missing, if one is."""
+    for a, b in itertools.combinations(kinds, 2):
+        lesser, greater = sorted((a, b), key=lambda x: (x.dtype in FLOATS, ELEMENTS[x.dtype].size))
+        needs_float = greater.dtype in FLOATS and lesser.dtype not in FLOATS
+        if lesser.is_plain or a.dtype == b.dtype or (greater.is_plain and not needs_float):
+            continue
+        function = "float" if needs_float else f"lang.{greater.dtype}"
+        raise InvalidArgumentError(
+            f"cannot combine {a} and {b}; cast the {lesser.dtype} with {function}(...)"
+        )
+
+
 def unify(operands: tuple[Any, ...], floats: bool = False) -> tuple[list[Any], bool]:
     """The operands as the core takes them, and whether all are plain."""
     kinds = list(map(expect_kind, operands))
     if typed := [kind.dtype for kind in kinds if not kind.is_plain]:
-        if len(set(typed)) > 1:  # The core names the two, and refuses them.
-            return [native(x) for x in operands], False
+        _check_mix(kinds)
         if not any(stays_plain(x, typed[0]) for x in operands):
             return [native(x, typed[0]) for x in operands], False
         if typed[0] in INTEGERS:
@@ -134,7 +149,7 @@ def select(condition: Operand, if_true: Operand, if_false: Operand) -> Value:
 
 def truth(x: Any) -> bool | Value:
     """Python's truth of anything: a bool where that is known at compile time."""
-    if not isinstance(x, Value):
+    if not isinstance(x := read(x), Value):
         return bool(x)
     if x.width > 1:
         raise InvalidArgumentError("a vector is neither true nor false; use any, all or select")
@@ -225,15 +240,29 @@ def _operator(function: Callable[..., Value], *name: str) -> tuple[_Operator, _O
     """A method and its reflection. What is no number may have an operator of its own."""
     compute = functools.partial(function, *name)
     return (
-        lambda self, other: compute(self, other) if kind_of(other) else NotImplemented,
-        lambda self, other: compute(other, self) if kind_of(other) else NotImplemented,
+        lambda self, other: compute(self, read(other)) if kind_of(other) else NotImplemented,
+        lambda self, other: compute(read(other), self) if kind_of(other) else NotImplemented,
     )
+
+
+def _equality(name: str) -> _Operator:
+    """Python takes two things for unequal where neither knows the other."""
+    compare = _operator(_compare, name)[0]
+
+    def method(self: Value, other: Any) -> Any:
+        is_sequence = isinstance(other, tuple | list)
+        if is_array(other) or (is_sequence and self.width > 1):
+            advice = "use lang.vector" if is_sequence else "pass it as an argument"
+            raise InvalidArgumentError(f"{name} cannot take a {type(other).__name__}; {advice}")
+        return compare(self, other)
+
+    return method
 
 
 class Value(DeviceObject):
     """A number of each unit's own, or a short vector of them, that exists when the kernel runs."""
 
-    __slots__ = "_handle", "_is_argument", "_kind", "_place"
+    __slots__ = "_handle", "_kind", "_parameter", "_place"
     __array_ufunc__ = None  # NumPy's scalars then leave their operators to this class.
 
     def __init__(
@@ -244,7 +273,7 @@ class Value(DeviceObject):
         is_plain = is_plain and dtype in ("i64", "f32", "f64")
         fits = fits if is_plain and dtype == "i64" else frozenset()
         self._kind = Kind(dtype, handle.width(), is_plain, fits)
-        self._is_argument = False
+        self._parameter: str | None = None  # Its name, if it is one of the kernel's arguments.
         self._place: Any = None  # Where it was loaded from.
 
     @property
@@ -271,8 +300,8 @@ class Value(DeviceObject):
     __rshift__, __rrshift__ = _operator(_shift, ">>")
     __lt__, __gt__ = _operator(_compare, "<")
     __le__, __ge__ = _operator(_compare, "<=")
-    __eq__ = _operator(_compare, "==")[0]
-    __ne__ = _operator(_compare, "!=")[0]
+    __eq__ = _equality("==")
+    __ne__ = _equality("!=")
 
     def __neg__(self) -> Any:
         return apply("-", _counted(self))
@@ -309,16 +338,27 @@ class Value(DeviceObject):
             raise UnsupportedError("round takes no digits in a kernel")
         return self._whole("round")
 
+    def _refuse_as_tensor(self) -> NoReturn:
+        subject = f"`{self._parameter}`" if self._parameter else "this"
+        what = "a vector" if self.width > 1 else "a number"
+        raise InvalidArgumentError(f"{subject} is {what}, not a tensor")
+
     def __len__(self) -> int:
+        """Any scalar but an argument may be a vector of 1, in code that takes any width."""
+        if self._parameter:
+            self._refuse_as_tensor()
         return self.width
 
     def __iter__(self) -> Iterator[Any]:
-        return (self[index] for index in range(self.width))
+        return (self[index] for index in range(len(self)))
 
     def __getitem__(self, index: Any) -> Any:
         """An element of a vector, or by a slice a part of it."""
         if isinstance(index, slice):
             return apply("vector", *list(self)[index])
+        if isinstance(index, tuple) or (len(self) == 1 and is_unknown(index)):
+            self._refuse_as_tensor()
+        check_index(f"vector of {self.width}", index)
         position = operator.index(index)
         if not -self.width <= position < self.width:
             raise InvalidArgumentError(f"a vector of {self.width} has no element {position}")
@@ -363,7 +403,24 @@ class Value(DeviceObject):
         return repr(self)
 
     def __setitem__(self, index: object, value: object) -> NoReturn:
+        if self.width == 1:
+            self._refuse_as_tensor()
         raise InvalidArgumentError("a vector cannot change; make a new one with lang.vector")
+
+
+def is_unknown(x: Any) -> bool:
+    """Whether it is a number that only the device will know."""
+    is_devices = isinstance(x, DeviceObject) and kind_of(x) is not None
+    return is_devices and read(x)._handle.constant() is None
+
+
+def check_index(holder: str, index: Any) -> None:
+    """Into something that is no memory of the device's."""
+    if is_unknown(index):
+        raise NotAtRunTime(
+            f"a {holder} is indexed at compile time, and this index is known only when the kernel "
+            "runs; use a lang.local array, or pass an array as an argument"
+        )
 
 
 Operand = Value | bool | int | float

@@ -8,8 +8,9 @@ from types import FunctionType
 from typing import Any, TypeVar
 
 from .. import _native
+from .._errors import InvalidArgumentError
 from ._interpreter import Interpreter
-from ._kinds import FLOATS
+from ._kinds import FLOATS, INTEGERS
 from ._memory import Tensor
 from ._parameters import Parameter
 from ._syntax import FunctionNode
@@ -45,7 +46,8 @@ class Variant:
         self._prints = False
 
     def run(self, method: Callable[..., _Result], *arguments: Any) -> _Result:
-        """Calls a method of `kernel`, which traces the function if it must."""
+        """Calls a method of `kernel`, which traces the function if it must. The last of the
+        arguments is the list of the launch's own."""
         trace: Callable[..., None] = self._trace
         while True:
             if self._prints:
@@ -54,6 +56,16 @@ class Variant:
                 return method(*arguments, trace)
             except Retrace as draft:
                 trace = functools.partial(self._trace, guesses=draft.guesses)
+            except InvalidArgumentError:
+                self._check_integers(arguments[-1])
+                raise
+
+    def _check_integers(self, values: list[Any]) -> None:
+        """Names an argument that the core could not even be given."""
+        for at, (parameter, value) in enumerate(zip(self._parameters, values, strict=True)):
+            if type(value) is int and value not in INTEGERS["i64"]:
+                subject = parameter.in_launch(self._function.__name__, at)
+                raise InvalidArgumentError(f"{subject} is {value}, which is no i64") from None
 
     def _trace(self, handles: list[Any], guesses: Guesses = _NO_GUESSES) -> None:
         trace, interpreter = Trace(guesses), Interpreter()
@@ -70,9 +82,9 @@ class Variant:
 
 def _argument(parameter: Parameter, handle: Any, trace: Trace) -> Any:
     if parameter.role == "tensor":
-        return Tensor(handle)
+        return Tensor(handle, parameter=parameter.name)
     value = Value(handle, is_plain=parameter.dtype is None)
-    value._is_argument = True
+    value._parameter = parameter.name
     if value._kind.is_plain and value._kind.dtype in FLOATS:
         value._kind = dataclasses.replace(value._kind, dtype=trace.real)
     return value
