@@ -172,9 +172,11 @@ const View& view_of_cache(const AttentionCache& cache, Operand operand) {
     reject("attention: {} is {}, and a quantised cache must be q8_0", name,
            to_string(blocks->format()));
   }
-  if (blocks->packing() != Packing::Plain || blocks->is_transposed()) {
-    reject("attention: {} is {}, and a quantised cache must not be", name,
-           blocks->is_transposed() ? "transposed" : "repacked");
+  if (blocks->is_transposed()) {
+    reject("attention: {} is transposed, and a quantised cache must not be", name);
+  }
+  if (blocks->packing() != Packing::Plain) {
+    reject("attention: {} is repacked; make a cache with repack=False (Packing::Plain)", name);
   }
   return view_of(blocks->bytes(), name);
 }

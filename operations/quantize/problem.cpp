@@ -20,9 +20,8 @@ constexpr std::uint64_t max_searched_rows = 64;
 
 using Line = std::vector<lang::Operand>;
 
-lang::Index row_at(const lang::Tensor<>& indices, const Line& line, const lang::Index& n) {
-  const lang::Index given = cast(indices.at(line), DType::I64);
-  return select(given < 0, given + n, given);
+lang::Index row_at(const lang::Tensor<>& indices, const Line& line) {
+  return cast(indices.at(line), DType::I64);
 }
 
 /// Leaves at each row that is named the position of the last index that names it. Any of them
@@ -32,7 +31,9 @@ void claim_rows(const lang::Tensor<>& claims, const lang::Tensor<>& indices, boo
   const std::vector<lang::Index> at = lang::unravel(lang::absolute_pos(), indices);
   Line line(at.begin(), at.end());
   const lang::Value<> own = cast(at.back(), claims.dtype());
-  line.back() = row_at(indices, line, claims.shape(-1));
+  const lang::Index row = row_at(indices, line);
+  lang::when(row < 0, [] { lang::leave(); });
+  line.back() = row;
   if (outbids) {
     atomic_max(claims.at(line), own);
   } else {
@@ -42,7 +43,7 @@ void claim_rows(const lang::Tensor<>& claims, const lang::Tensor<>& indices, boo
 
 /// Whether no later index names the same row. Without `claims`, it searches.
 lang::Value<> is_last_for_row(const lang::Tensor<>& indices, const lang::Tensor<>& claims,
-                              Line line, const lang::Index& row, const lang::Index& n) {
+                              Line line, const lang::Index& row) {
   const lang::Index own{line.back()};
   if (claims.rank() != 0) {
     line.back() = row;
@@ -51,7 +52,7 @@ lang::Value<> is_last_for_row(const lang::Tensor<>& indices, const lang::Tensor<
   lang::Variable<bool> is_last = true;
   lang::for_range(own + 1, indices.shape(-1), [&](const lang::Index& later) {
     line.back() = later;
-    is_last = is_last && row_at(indices, line, n) != row;
+    is_last = is_last && row_at(indices, line) != row;
   });
   return is_last;
 }
@@ -83,7 +84,9 @@ void convert(const lang::Tensor<>& values, const lang::Tensor<>& bodies,
   lang::Index row = leading.back();
   leading.pop_back();
   const bool has_indices = is_integer(indices.dtype());
-  if (has_indices) row = row_at(indices, line, n);
+  if (has_indices) row = row_at(indices, line);
+  // A read counts from the end, as `take` does. To a write, -1 is a slot of padding.
+  if (has_indices && direction != Direction::Quantize) row = select(row < 0, row + n, row);
   const auto run_at = [&](int first) {
     std::vector<lang::Operand> at = line;
     at.emplace_back(part * length + first);
@@ -118,7 +121,7 @@ void convert(const lang::Tensor<>& values, const lang::Tensor<>& bodies,
   const lang::Value<> is_inside = row >= 0 && row < n;
   if (direction != Direction::Quantize) return lang::when(is_inside, expand, clear);
   lang::when(is_inside, [&] {
-    lang::when(has_indices ? is_last_for_row(indices, claims, line, row, n) : lang::Value<>{true},
+    lang::when(has_indices ? is_last_for_row(indices, claims, line, row) : lang::Value<>{true},
                encode);
   });
 }
@@ -185,7 +188,7 @@ class Conversion final : public Problem {
   [[nodiscard]] std::uint64_t row_for(const Extents& line, const InputReader& input) const {
     if (!layouts[Indices]) return line[rank_ - 2];
     const auto given = static_cast<std::int64_t>(input(Indices, line));
-    return static_cast<std::uint64_t>(given) + (given < 0 ? n_ : 0);
+    return static_cast<std::uint64_t>(given) + (given < 0 && !encodes() ? n_ : 0);
   }
 
   [[nodiscard]] Expected expect_byte(const Extents& index, const InputReader& input) const {

@@ -23,6 +23,12 @@ std::span<const Role> roles_for(Direction direction) {
   return direction == Direction::Quantize ? writing_roles : reading_roles;
 }
 
+void check_can_encode(BlockFormat format) {
+  if (can_encode(format)) return;
+  fail(ErrorCode::Unsupported, "quantize: {} has super-blocks, and can only be read",
+       to_string(format));
+}
+
 constexpr std::array fact_infos{
     FactInfo{.name = "function", .words = words_of<Direction>, .fallback = 0},
     FactInfo{.name = "dtype", .words = words_of<DType>, .fallback = 0},
@@ -54,10 +60,7 @@ class Quantize final : public Operation {
       reject("{}: {} are integers, not {}", name, call.roles[Indices].name,
              to_string(indices->dtype));
     }
-    if (direction == Direction::Quantize && !can_encode(arrangement.format)) {
-      fail(ErrorCode::Unsupported, "quantize: {} has super-blocks, and can only be read",
-           to_string(arrangement.format));
-    }
+    if (direction == Direction::Quantize) check_can_encode(arrangement.format);
     return {.problem = problem_for(call, direction, arrangement, call.settings[2]),
             .is_empty = values.element_count() == 0};
   }
@@ -105,6 +108,20 @@ Shape rows_shape(std::string_view name, const QuantizedTensor& w,
   Shape shape = w.shape();
   shape.insert(shape.erase(shape.end() - 2), rows.begin(), rows.end());
   return shape;
+}
+
+/// A row for each of `lines`. A rank in between is refused, since it would be aligned with the
+/// heads where it is usually meant for the sequences.
+View destinations(const View& rows, std::span<const std::uint64_t> lines) {
+  const std::uint64_t count = rows.rank == 0 ? 1 : rows.extents().back();
+  if (count != lines.back() || (rows.rank > 1 && rows.rank != lines.size())) {
+    reject("quantize: the rows have the shape {}, and must have [{}]{}",
+           format_shape(rows.extents()), lines.back(),
+           lines.size() == 1 ? ""
+                             : ", or " + format_shape(lines) +
+                                   " with 1 for any leading axis along which they repeat");
+  }
+  return broadcast(rows, lines, "quantize: the rows");
 }
 
 }  // namespace
@@ -159,13 +176,14 @@ void quantize_into(const Stream& stream, const QuantizedTensor& w, const Tensor&
     reject("quantize: x has the shape {}, and may differ from {} only in its rows",
            format_shape(values.extents()), format_shape(w.shape()));
   }
-  const View indices = broadcast(view_of(rows, "the rows"), values.extents().first(values.rank - 1),
-                                 "quantize: the rows");
+  const View indices =
+      destinations(view_of(rows, "the rows"), values.extents().first(values.rank - 1));
   convert_rows(stream, Direction::Quantize, values, view_of(w.bytes(), "the blocks"), &indices, w);
 }
 
 QuantizedTensor quantize(const Stream& stream, const Tensor& x, BlockFormat format,
                          Packing packing) {
+  operations::quantize::check_can_encode(format);
   const Device device = stream.device();
   const Shape shape = detail::shape_of(detail::view_of(x, "x"));
   const Buffer buffer = stream.allocate(QuantizedTensor::size_for(device, format, shape, packing));

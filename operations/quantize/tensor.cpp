@@ -213,10 +213,13 @@ QuantizedTensor QuantizedTensor::transposed() const {
 QuantizedTensor QuantizedTensor::sliced(std::size_t axis, std::uint64_t begin,
                                         std::uint64_t end) const {
   const std::size_t rows = shape().size() - 2;
-  const bool is_of_rows = axis == rows + (is_transposed_ ? 1 : 0) && packing() == Packing::Plain;
+  const bool is_of_rows = axis == rows + (is_transposed_ ? 1 : 0);
   if (axis >= rows && !is_of_rows) {
-    reject("axis {} of a {} quantised tensor of shape {} cannot be sliced", axis,
-           to_string(packing()), detail::format_shape(shape()));
+    reject("axis {} of a quantised tensor of shape {} cannot be sliced", axis,
+           detail::format_shape(shape()));
+  }
+  if (is_of_rows && packing() != Packing::Plain) {
+    reject("repacked rows cannot be sliced; make the tensor with repack=False (Packing::Plain)");
   }
   QuantizedTensor view = *this;
   view.bytes_ = bytes_.sliced(std::min(axis, rows), begin, end);

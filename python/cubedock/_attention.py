@@ -12,6 +12,13 @@ from ._runtime import Device
 from ._stream import Stream
 
 
+def _number(name: str, value: Any) -> float | None:
+    try:
+        return None if value is None else float(value)
+    except (TypeError, ValueError):
+        raise TypeError(f"attention: {name} is a number, not {value!r:.60}") from None
+
+
 @compilable
 def attention(
     q: Any,
@@ -34,7 +41,7 @@ def attention(
 
     Neighbouring heads of `q` share one of `k` and `v`, where those have fewer. A sequence's last
     query has the position of its last key. A query that sees no key gives zeros. Each of `k` and
-    `v` may be a `QuantizedTensor` of "q8_0" that is not repacked.
+    `v` may be a `QuantizedTensor` of "q8_0" that was made with `repack=False`.
 
     causal: a query sees no key after its own position.
     mask: it broadcasts to [batch, heads, queries, keys]. A bool is true for a key that is seen, and
@@ -57,9 +64,9 @@ def attention(
         {"q": q, "k": k, "v": v, **options},
         *blocks,
         bool(causal),
-        None if scale is None else float(scale),
-        None if window is None else unsigned(window, "attention: window"),
-        None if softcap is None else float(softcap),
+        _number("scale", scale),
+        None if window is None else unsigned(window, "attention: window", least=1),
+        _number("softcap", softcap),
         optional=options,
         out=out,
         device=device,

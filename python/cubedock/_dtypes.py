@@ -119,8 +119,11 @@ def extents(values: ShapeLike, what: str = "a shape", bits: int = 64) -> tuple[i
     return numbers
 
 
-def unsigned(value: SupportsIndex, what: str = "a size") -> int:
-    number = operator.index(value)
-    if number >> 64:
-        raise InvalidArgumentError(f"{what} is a number from 0 to 2^64 - 1, not {value}")
+def unsigned(value: SupportsIndex, what: str = "a size", least: int = 0) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{what} is an integer, not {value!r:.60}") from None
+    if number < least or number >> 64:
+        raise InvalidArgumentError(f"{what} is a number from {least} to 2^64 - 1, not {value}")
     return number

@@ -54,7 +54,10 @@ for _error in (Error, *_BY_CODE.values()):
 def expect(kind: type[_Kind], value: _Kind) -> _Kind:
     """For an argument where an array or a path is an easy mistake."""
     if not isinstance(value, kind):
-        raise TypeError(f"expected a cubedock.{kind.__name__}, not {type(value).__name__}")
+        given = type(value).__name__
+        if given == kind.__name__:
+            given = f"{type(value).__module__}.{given}"
+        raise TypeError(f"expected a cubedock.{kind.__name__}, not {given}")
     return value
 
 

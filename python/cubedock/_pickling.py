@@ -10,6 +10,8 @@ from ._choice import choose_stream
 from ._errors import UnavailableError
 from ._foreign import ForeignArray
 from ._records import DType
+from ._runtime import Device
+from ._stream import Stream
 from ._tensor import Tensor
 
 
@@ -20,8 +22,12 @@ def reduce(tensor: Tensor) -> tuple[Callable[..., Tensor], tuple[Any, ...]]:
 
 def restore(elements: NDArray[Any], dtype: DType, device: str) -> Tensor:
     """`elements` are bits, where NumPy lacks the type."""
+    return stream_for(device).upload(ForeignArray.of_numpy(elements, dtype))
+
+
+def stream_for(device: Device | str) -> Stream:
+    """Of that device, or where this machine lacks it, of the best."""
     try:
-        stream = choose_stream((), device)
+        return choose_stream((), device)
     except UnavailableError:
-        stream = choose_stream(())
-    return stream.upload(ForeignArray.of_numpy(elements, dtype))
+        return choose_stream(())

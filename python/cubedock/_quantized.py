@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn, get_args
 
 import numpy as np
 
@@ -13,10 +13,12 @@ from ._choice import choose_stream
 from ._compiling import breaks_graphs
 from ._dtypes import DTypeLike, ShapeLike, dtype_from, extents, unsigned
 from ._errors import InvalidArgumentError, UnsupportedError, expect
-from ._foreign import ArrayLike
+from ._foreign import ArrayLike, SupportsDLPack
+from ._interop import from_dlpack
 from ._operands import typed
 from ._operate import operate
 from ._operators import FUNCTIONS
+from ._pickling import stream_for
 from ._runtime import Device
 from ._sharing import Sharing
 from ._source import Source
@@ -27,6 +29,18 @@ BlockFormat = Literal[
     "q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "q4_k", "q5_k", "q6_k", "mxfp4",
     "int4_g32", "int4_g64", "int4_g128",
 ]  # fmt: skip
+_WRITTEN = [format for format in get_args(BlockFormat) if not format.endswith("_k")]
+
+
+def check_is_written(name: str, format: object) -> None:
+    """Refuses all but the formats that `quantize` makes."""
+    if format in _WRITTEN:
+        return
+    choices = f"the formats that can be written are {', '.join(_WRITTEN)}"
+    if format in get_args(BlockFormat):
+        raise UnsupportedError(f"{name}: {format} has super-blocks, and is only read; {choices}")
+    cause = "no format is given" if format is None else f"unknown format {format!r:.60}"
+    raise InvalidArgumentError(f"{name}: {cause}; {choices}")
 
 
 class QuantizedTensor:
@@ -37,10 +51,10 @@ class QuantizedTensor:
 
     __array_ufunc__ = None
 
-    def __init__(self, blocks: Tensor, format: BlockFormat) -> None:
-        """A view of plain blocks: a u8 tensor with a row's bytes along its last axis."""
-        self._handle = _native.QuantizedTensor.of_bytes(expect(Tensor, blocks)._handle, format)
-        self._memory = blocks
+    def __init__(self, blocks: SupportsDLPack, format: BlockFormat) -> None:
+        """A view of plain blocks: a u8 array with a row's bytes along its last axis."""
+        self._memory = blocks if isinstance(blocks, Tensor) else from_dlpack(blocks, copy=False)
+        self._handle = _native.QuantizedTensor.of_bytes(self._memory._handle, format)
 
     @classmethod
     def _of(
@@ -132,6 +146,23 @@ class QuantizedTensor:
     def __repr__(self) -> str:
         return f"<cubedock.QuantizedTensor {self.format} {self.shape} on {self.device.id}>"
 
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError(f"{self} is no array; dequantize() gives its values")
+
+    def __copy__(self) -> QuantizedTensor:
+        return self._view(self._handle)
+
+    def __deepcopy__(self, memo: object) -> QuantizedTensor:
+        return _restore(*self._contents(), self.device)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (*self._contents(), self.device.id)
+
+    def _contents(self) -> tuple[bytearray, Any, tuple[int, ...], bool, bool]:
+        is_transposed = self._handle.is_transposed()
+        shape = (self.T if is_transposed else self).shape
+        return self.download_blocks(), self.format, shape, self.is_repacked, is_transposed
+
     @property
     def format(self) -> str:
         return self._handle.format()
@@ -219,6 +250,19 @@ class QuantizedTensor:
         )
 
 
+def _restore(
+    blocks: bytearray,
+    format: BlockFormat,
+    shape: tuple[int, ...],
+    repack: bool,
+    is_transposed: bool,
+    device: Device | str,
+) -> QuantizedTensor:
+    """Pickles name this function."""
+    w = QuantizedTensor.from_blocks(blocks, format, shape, repack=repack, stream=stream_for(device))
+    return w.T if is_transposed else w
+
+
 @breaks_graphs
 def quantize(
     x: ArrayLike,
@@ -233,12 +277,16 @@ def quantize(
     """Floats of shape [..., n, k] as blocks, of any format but "q4_k", "q5_k" and "q6_k".
 
     out: takes the blocks, in its own format, and is returned.
-    rows: where in `out` each row of `x` goes. They broadcast to all the axes of `x` but the last.
-        One that is out of bounds is dropped, and of one that is named twice the last wins.
+    rows: where in `out` each row of `x` goes. They are [n], or have all the axes of `x` but the
+        last, of which the leading ones broadcast. One that is negative or out of bounds is dropped,
+        and of one that is named twice the last wins.
+    repack: False for a cache, whose rows are sliced or given to `attention`.
     """
     if out is None:
-        if format is None or rows is not None:
-            raise InvalidArgumentError("quantize without an out takes a format, and no rows")
+        if rows is not None:
+            raise InvalidArgumentError("quantize: rows are places in out, and no out is given")
+        check_is_written("quantize", format)
+        assert format is not None
         x = typed("quantize", "x", x)
         source = Source(x)
         stream = choose_stream([source], device, stream)

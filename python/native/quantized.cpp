@@ -70,6 +70,7 @@ void bind_quantized_tensor(nb::module_& module) {
       .def("plain_size", &Self::plain_size)
       .def("format", [](const Self& self) { return std::string{to_string(self.format())}; })
       .def("is_repacked", [](const Self& self) { return self.packing() == Packing::Repacked; })
+      .def("is_transposed", &Self::is_transposed)
       .def("shape", &Self::shape)
       .def("memory", [](const Self& self) { return self.bytes(); })
       .def("transposed", &Self::transposed)

@@ -85,7 +85,7 @@ def test_other_quantised_caches_are_refused(cpu):
     x = np.ones((1, 1, 64, 64), np.float32)
     for cache, message in [
         (cubedock.quantize(x, "q4_0", repack=False, device=cpu), "must be q8_0"),
-        (cubedock.quantize(x, "q8_0", device=cpu), "v is repacked"),
+        (cubedock.quantize(x, "q8_0", device=cpu), "v is repacked.*repack=False"),
         (np.ones((1, 1, 64, 68), np.uint8), "v is u8"),
     ]:
         with pytest.raises(cubedock.InvalidArgumentError, match=message):
@@ -207,8 +207,8 @@ def ones(*shape):
         ({"kv_lengths": [1.0]}, "must be integers"),
         ({"kv_lengths": [1, 2]}, "kv_lengths"),
         ({"block_table": [0]}, "a row of integers"),
-        ({"window": 0}, "the window is 0"),
-        ({"window": -1}, "window is a number from 0"),
+        ({"window": 0}, "window is a number from 1"),
+        ({"window": -1}, "window is a number from 1"),
         ({"softcap": 0}, "softcap is 0"),
         ({"scale": math.nan}, "the scale is nan"),
         ({"out": ones(1, 4, 5, 8)}, "shape"),
@@ -218,6 +218,13 @@ def test_errors_name_their_cause(cpu, arguments, message):
     given = {"q": ones(1, 4, 3, 8), "k": ones(1, 2, 5, 8), "v": ones(1, 2, 5, 8)} | arguments
     with pytest.raises(cubedock.InvalidArgumentError, match=message):
         cubedock.attention(**given, device=cpu)
+
+
+@pytest.mark.parametrize("option", ["window", "scale", "softcap"])
+def test_an_option_that_is_no_number_is_named(cpu, option):
+    x = ones(1, 1, 2, 8)
+    with pytest.raises(TypeError, match=rf"{option} is an? \w+, not \(2, 0\)"):
+        cubedock.attention(x, x, x, **{option: (2, 0)}, device=cpu)
 
 
 @pytest.mark.large

@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import numpy as np
 import pytest
 from blocks import FORMATS, draw_blocks, place
@@ -118,7 +121,7 @@ def test_a_graph_writes_chosen_rows_of_a_cache(draw, device, repack):
         stream.copy(rows, stream.upload(np.array(chosen, np.int32)[:, None]))
         stream.replay(graph)
         for (sequence, token), row in np.ndenumerate(chosen):
-            if -32 <= row < 32:
+            if 0 <= row < 32:
                 blocks[sequence, :, row] = new[sequence, :, token]
         assert cache.download_blocks() == blocks.tobytes()
 
@@ -133,9 +136,67 @@ def test_of_a_row_that_is_named_twice_the_last_wins(draw, device, count):
     rows = np.random.default_rng(count).integers(-18, 18, (2, count))
     cubedock.quantize(x, out=cache, rows=cubedock.asarray(rows, device=device))
     for (matrix, position), row in np.ndenumerate(rows):
-        if -16 <= row < 16:
+        if 0 <= row < 16:
             blocks[matrix, row] = new.reshape(2, count, -1)[matrix, position]
     assert cache.download_blocks() == blocks.tobytes()
+
+
+@pytest.mark.parametrize("rows", [2, [2], [[1], [5]], [[0, 1, 2], [3, 4, 5]], [[[1]], [[5]]]])
+def test_rows_that_would_be_lost_or_misplaced_are_refused(cpu, rows):
+    cache = cubedock.quantize(np.zeros((2, 2, 8, 32), "f"), "q8_0", repack=False, device=cpu)
+    with pytest.raises(cubedock.InvalidArgumentError, match=r"must have \[3\], or \[2, 2, 3\]"):
+        cubedock.quantize(np.ones((2, 2, 3, 32), "f"), out=cache, rows=rows)
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [(2, [2] * 4), ([2], [2] * 4), ([[[1]], [[5]]], [1, 1, 5, 5]), ([[[1], [5]]], [1, 5, 1, 5])],
+)
+def test_rows_are_for_all_or_for_each_sequence_or_head(cpu, rows, expected):
+    cache = cubedock.quantize(np.zeros((2, 2, 8, 32), "f"), "q8_0", repack=False, device=cpu)
+    cubedock.quantize(np.ones((2, 2, 1, 32), "f"), out=cache, rows=rows)
+    assert np.nonzero(read(cache.dequantize())[..., 0])[2].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("format", "limit"),
+    [("q8_0", 127), ("q5_0", 16), ("q4_0", 8), ("q5_1", 1), ("q4_1", 1), ("int4_g32", 7.5)],
+)
+def test_a_block_past_the_range_of_its_scale_is_not_finite(cpu, format, limit):
+    values = np.outer([65504 * limit, 66000 * limit], [1, -1] * 16).astype(np.float32)
+    back = read(cubedock.quantize(values, format, device=cpu).dequantize())
+    assert np.allclose(back[0], values[0], rtol=0.13)
+    assert not np.isfinite(back[1]).any()
+
+
+@pytest.mark.parametrize("format", [format for format in ENCODED if format in OF_GGUF])
+def test_scales_overflow_and_underflow_as_in_gguf(cpu, gguf, format):
+    values = np.outer([1e8, 1e-9], np.linspace(-1, 0.9, 32)).astype(np.float32)
+    with np.errstate(all="ignore"):
+        expected = gguf.quants.quantize(values, type_in(gguf, format))
+    assert cubedock.quantize(values, format, device=cpu).download_blocks() == expected.tobytes()
+
+
+@pytest.mark.parametrize("repack", [False, True])
+def test_pickles_and_copies(draw, repack):
+    shape = (3, 32, 64)
+    blocks = draw_blocks(draw, "q4_0", shape)
+    whole = place(draw, blocks, "q4_0", shape, repack)
+    for w in whole, whole[1:].T:
+        expected, shallow = read(w.dequantize()), copy.copy(w)
+        others = copy.deepcopy(w), pickle.loads(pickle.dumps(w))
+        w.upload_blocks(bytes(len(w.download_blocks())))
+        assert not read(shallow.dequantize()).any()
+        for other in others:
+            assert (repr(other), other.is_repacked) == (repr(w), repack)
+            assert_close(other.dequantize(), expected, "f32")
+        whole.upload_blocks(blocks)
+
+
+@pytest.mark.parametrize("use", [np.asarray, cubedock.asarray, cubedock.exp, cubedock.softmax])
+def test_it_is_no_array(cpu, use):
+    with pytest.raises(TypeError, match="dequantize"):
+        use(cubedock.quantize(np.ones((2, 32), "f"), "q8_0", device=cpu))
 
 
 def test_a_view_of_strided_bytes_and_its_slices(draw, device):
@@ -164,12 +225,19 @@ def test_repacking_takes_at_most_5_percent_more(device):
         (lambda w: w.from_blocks(bytes(18), "q4_0", (32,)), r"not \[32\]"),
         (lambda w: w.from_blocks(bytes(18), "q3", (1, 32)), "unknown format"),
         (lambda w: w.upload_blocks(bytes(3)), "not 3"),
-        (lambda w: w[:4], "cannot be sliced"),
+        (lambda w: w[:4], "cannot be sliced.*repack=False"),
+        (lambda w: w[:, :4], "axis 1 .* cannot be sliced"),
+        (lambda w: cubedock.quantize(np.ones((1, 32), "f")), "no format is given.*q8_0"),
+        (lambda w: cubedock.quantize(np.ones((1, 32), "f"), "int8"), "'int8'.*q8_0"),
+        (lambda w: cubedock.quantize(np.ones((1, 32), "f"), "q8_0", rows=[0]), "no out is given"),
         (lambda w: w.dequantize("i32"), "floats, not i32"),
         (lambda w: cubedock.take(w, [0]), "whole rows"),
         (lambda w: cubedock.take(w, [0.5], axis=0), "integers, not f32"),
+        (lambda w: cubedock.quantize(np.ones((5, 128), "f"), "q4_k"), "super-blocks"),
         (
-            lambda w: cubedock.quantize(np.ones((1, 256), "f"), "q4_k", device=w.device),
+            lambda w: cubedock.quantize(
+                np.ones((1, 256), "f"), out=w.from_blocks(bytes(144), "q4_k", (1, 256))
+            ),
             "super-blocks",
         ),
         (lambda w: cubedock.quantize(np.ones((1, 32), "f"), out=w), r"\[1, 32\].*\[32, 32\]"),
