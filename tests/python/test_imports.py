@@ -28,8 +28,8 @@ LAYERS = {
     "kernels": "lang._variants lang._kernel lang",
     "inside PyTorch": "_torch_allocator torch._state torch._guest torch._packing torch._operator",
     "its operators": "torch._natives torch._matmul torch._calls torch._dynamo",
-    "its layers": "torch._linear torch._layers torch",
-    "the package": "__init__ __main__",
+    "its layers": "torch._linear torch._blocks torch._fixed torch._quantized_layer torch._layers",
+    "the package": "torch __init__ __main__",
 }
 ORDER = " ".join(LAYERS.values()).split()
 

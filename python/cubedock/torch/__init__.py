@@ -4,6 +4,7 @@
 """
 
 from . import _calls as _calls
-from ._layers import Conv1D, Linear, QuantizedLinear, swap_linear_layers
+from ._layers import Conv1D, Linear, swap_linear_layers
+from ._quantized_layer import QuantizedLinear
 
 __all__ = ["Conv1D", "Linear", "QuantizedLinear", "swap_linear_layers"]

@@ -2,16 +2,17 @@
 
 import functools
 import importlib
-from collections.abc import Callable
-from typing import Any, TypeVar, get_args
+import warnings
+from collections import defaultdict
+from typing import Any, TypeVar
 
 import torch
+from torch.nn.utils import parametrize
 
-from .._errors import InvalidArgumentError
-from .._interop import from_dlpack
-from .._quantized import BlockFormat, QuantizedTensor, quantize
-from ._guest import device_of
-from ._linear import dequantized, linear, quantized_linear
+from .._quantized import BlockFormat, check_is_written
+from ._blocks import Blocks, fits
+from ._linear import FLOATS, linear
+from ._quantized_layer import QuantizedLinear
 
 _Model = TypeVar("_Model", bound=torch.nn.Module)
 _CONV1D = "transformers.pytorch_utils", "Conv1D"
@@ -47,95 +48,6 @@ def _new_conv1d() -> object:
     return object.__new__(_conv1d_class())
 
 
-def _allocate(beside: torch.Tensor, format: BlockFormat, shape: tuple[int, ...]) -> torch.Tensor:
-    size = QuantizedTensor.size_for(format, shape, device=device_of(beside))
-    return beside.new_zeros(size, dtype=torch.uint8)
-
-
-def _view(blocks: torch.Tensor, format: BlockFormat, shape: tuple[int, ...]) -> QuantizedTensor:
-    shared = from_dlpack(blocks, device=device_of(blocks), copy=False)
-    return QuantizedTensor.from_buffer(shared.buffer, format, shape)
-
-
-class QuantizedLinear(torch.nn.Module):  # type: ignore[misc]
-    """A linear layer whose weights are fixed blocks. The input and the bias have gradients.
-
-    Its state has the blocks as a file would, and not in the order of some device.
-    """
-
-    blocks: torch.Tensor
-
-    def forward(self, input: torch.Tensor) -> torch.Tensor:
-        return quantized_linear(input, self.blocks, self.bias, self.format, self._shape)
-
-    @property
-    def weight(self) -> torch.Tensor:
-        """A copy of the values, as the old layer had them, for code that reads them itself."""
-        values = dequantized(self.blocks, self._like.dtype, self.format, self._shape)
-        return values if self._is_transposed else values.t()
-
-    def extra_repr(self) -> str:
-        return f"in_features={self.in_features}, out_features={self.out_features}, {self.format}"
-
-    @classmethod
-    def _take_over(cls, layer: Any, format: BlockFormat, is_transposed: bool) -> None:
-        weight = layer.weight.detach()
-        rows = weight if is_transposed else weight.t()
-        shape = tuple(rows.shape)
-        blocks = _allocate(weight, format, shape)
-        quantize(rows, out=_view(blocks, format, shape), device=device_of(weight))
-
-        del layer.weight
-        layer.__class__ = cls
-        layer.format, layer._is_transposed = format, is_transposed
-        layer.out_features, layer.in_features = layer._shape = shape
-        layer.register_buffer("blocks", blocks, persistent=False)
-        layer.register_buffer("_like", weight.new_empty(0), persistent=False)
-
-    def _allocate(self, beside: torch.Tensor) -> torch.Tensor:
-        return _allocate(beside, self.format, self._shape)
-
-    def _view(self) -> QuantizedTensor:
-        return _view(self.blocks, self.format, self._shape)
-
-    def _plain(self) -> torch.Tensor:
-        return torch.frombuffer(self._view().download_blocks(), dtype=torch.uint8)
-
-    def _repack(self, plain: torch.Tensor) -> None:
-        self._view().upload_blocks(plain.cpu().contiguous().numpy())
-
-    def _apply(self, function: Callable[..., Any], recurse: bool = True) -> Any:
-        there = function(self._like)
-        if there.is_cpu == self.blocks.is_cpu:
-            return super()._apply(function, recurse)
-        plain, blocks = self._plain(), self._allocate(there)
-        super()._apply(function, recurse)
-        self.blocks = blocks
-        self._repack(plain)
-        return self
-
-    def __getstate__(self) -> dict[str, Any]:
-        state: dict[str, Any] = super().__getstate__()
-        return {**state, "_buffers": {**self._buffers, "blocks": self._plain()}}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        plain, self.blocks = self.blocks, self._allocate(self._like)
-        self._repack(plain)
-
-    def _save_to_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
-        super()._save_to_state_dict(state, prefix, *rest)
-        state[f"{prefix}{self.format}"] = self._plain()
-
-    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
-        missing = rest[2]
-        if (plain := state.pop(key := f"{prefix}{self.format}", None)) is None:
-            missing.append(key)
-        else:
-            self._repack(plain)
-        super()._load_from_state_dict(state, prefix, *rest)
-
-
 def swap_linear_layers(model: _Model, *, quantize: BlockFormat | None = None) -> _Model:
     """Has cubedock multiply each `torch.nn.Linear` of the model, and each `Conv1D` of GPT-2's.
 
@@ -143,36 +55,58 @@ def swap_linear_layers(model: _Model, *, quantize: BlockFormat | None = None) ->
     as they are. A subclass of either is left alone. It gives the model.
 
     quantize: a format for their weights, which can then no longer be trained. A layer whose inputs
-        are no whole number of blocks keeps its weights.
+        are no whole number of blocks keeps its weights. A warning names any other that has to.
     """
-    if quantize is not None and quantize not in get_args(BlockFormat):
-        raise InvalidArgumentError(f"swap_linear_layers: {quantize!r} is no format of blocks")
+    if quantize is not None:
+        check_is_written("swap_linear_layers", quantize)
+        _quantize_layers(model, quantize)
     for layer in model.modules():
-        kind = type(layer)
-        is_linear = kind in (torch.nn.Linear, Linear)
-        if not (
-            is_linear or (kind.__module__, kind.__name__) == _CONV1D or Conv1D in kind.__bases__
-        ):
-            continue
-        if quantize is not None and _can_be_quantized(layer, quantize, is_linear):
-            QuantizedLinear._take_over(layer, quantize, is_linear)
-        else:
-            layer.__class__ = Linear if is_linear else _conv1d_class()
+        if type(layer) is torch.nn.Linear:
+            layer.__class__ = Linear
+        elif _is_conv1d(type(layer)):
+            layer.__class__ = _conv1d_class()
     return model
 
 
-def _can_be_quantized(layer: Any, format: BlockFormat, is_linear: bool) -> bool:
+def _is_conv1d(kind: type) -> bool:
+    return (kind.__module__, kind.__name__) == _CONV1D or Conv1D in kind.__bases__
+
+
+def _quantize_layers(model: torch.nn.Module, format: BlockFormat) -> None:
+    tied: dict[tuple[int, bool], list[Any]] = defaultdict(list)
+    quantized: list[Blocks] = []
+    obstacles: dict[str, list[str]] = defaultdict(list)
+    for name, layer in model.named_modules():
+        kind = parametrize.type_before_parametrizations(layer)
+        is_linear = kind in (torch.nn.Linear, Linear)
+        if isinstance(layer, Blocks):
+            quantized.append(layer)
+        elif not (is_linear or _is_conv1d(kind)):
+            continue
+        elif obstacle := _obstacle_in(layer):
+            obstacles[obstacle].append(name or "the model")
+        elif fits(format, layer.weight.shape if is_linear else layer.weight.shape[::-1]):
+            tied[id(layer.weight), is_linear].append(layer)
+
+    for obstacle, names in obstacles.items():
+        warnings.warn(f"not quantised, as {obstacle}: {', '.join(names)}", stacklevel=3)
+    for blocks in quantized:
+        if blocks.format != format and fits(format, blocks.shape):
+            blocks.convert(format)
+    for (_, is_linear), layers in tied.items():
+        rows = layers[0].weight.detach()
+        blocks = Blocks(rows if is_linear else rows.t(), format)
+        for layer in layers:
+            QuantizedLinear._take_over(layer, blocks, is_linear)
+
+
+def _obstacle_in(layer: Any) -> str | None:
     weight = layer._parameters.get("weight")
-    if type(weight) is not torch.nn.Parameter or not (weight.is_cuda or weight.is_cpu):
-        return False
-    if weight.dtype not in (torch.float32, torch.float16, torch.bfloat16) or not weight.numel():
-        return False
+    if weight is None or parametrize.is_parametrized(layer):
+        return "a parameter is computed, as by weight_norm or pruning, which must first be removed"
+    if type(weight) is not torch.nn.Parameter or weight.layout != torch.strided:
+        return "the weight is no plain parameter"
+    if weight.dtype not in FLOATS or weight.device.type not in ("cpu", "cuda", "meta"):
+        return f"the weight is {weight.dtype} on {weight.device}"
     # A hook that has replaced `forward`, as one that moves weights does, would still call the old.
-    if "forward" in vars(layer):
-        return False
-    try:
-        shape = weight.shape if is_linear else weight.shape[::-1]
-        QuantizedTensor.size_for(format, shape, device=device_of(weight))
-    except InvalidArgumentError:
-        return False
-    return True
+    return "its forward has been replaced" if "forward" in vars(layer) else None

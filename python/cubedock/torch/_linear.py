@@ -24,7 +24,7 @@ from ._state import (
     needing_gradients,
 )
 
-_FLOATS = torch.bfloat16, torch.float16, torch.float32, torch.float64
+FLOATS = torch.bfloat16, torch.float16, torch.float32, torch.float64
 _OPTIONS = {"full": {}, "tf32": {"precision": "tf32"}}
 _SETTINGS = {
     word: (_native.MatmulOptions(1.0, None, "none", None, word, "", {}),) for word in _OPTIONS
@@ -74,7 +74,7 @@ def _dense(x: Any, weight: Any, bias: Any, is_transposed: bool) -> Any:
     if not (
         type(x) in BUILT_IN
         and type(weight) in BUILT_IN
-        and (dtype := x.dtype) in _FLOATS
+        and (dtype := x.dtype) in FLOATS
         and weight.dtype is dtype
         and (bias is None or bias.dtype is dtype)
         and (entrance := _entrance(x))
@@ -93,7 +93,13 @@ def _dense(x: Any, weight: Any, bias: Any, is_transposed: bool) -> Any:
     return _record(x, weight, None, bias, (lambda: made, _OPTIONS[precision], is_transposed))
 
 
+def check_bytes(dtype: str) -> None:
+    if dtype != "u8":
+        raise InvalidArgumentError(f"a quantised layer's blocks are u8, and were cast to {dtype}")
+
+
 def _weights(stream: _native.Stream, blocks: _native.Tensor, format: str, shape: Any) -> Any:
+    check_bytes(blocks.dtype())
     return _native.QuantizedTensor.in_buffer(
         stream.device(), blocks.buffer(), 0, format, shape, True
     )
@@ -153,7 +159,9 @@ def quantized_linear(x: Any, blocks: Any, bias: Any, *form: Any) -> torch.Tensor
     """`form` is the format and the shape of the blocks."""
     if may_autocast():
         x, _, bias = GUEST.autocast(x, blocks, bias)
-    if x.dtype in _FLOATS[:3] and x.device == blocks.device:
+    if x.dtype not in FLOATS:
+        raise InvalidArgumentError(f"a quantised layer takes bf16, f16, f32 or f64, not {x.dtype}")
+    if x.dtype is not torch.float64 and x.device == blocks.device:
         if not is_watched((x, bias)) and (entrance := _entrance(x)) is not None:
             made = entrance.call(_multiply_by_blocks, (None, x, blocks, bias), form)
             if made is not NotImplemented:

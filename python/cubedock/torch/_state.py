@@ -23,6 +23,7 @@ _is_transforming = torch._C._are_functorch_transforms_active
 _is_grad_enabled = torch.is_grad_enabled
 
 may_autocast = torch._C._is_any_autocast_enabled
+as_plain_tensors = torch._C.DisableTorchFunctionSubclass
 below_autograd = torch._C._AutoDispatchBelowAutograd
 
 
@@ -61,6 +62,16 @@ def is_ordinary(x: torch.Tensor) -> bool:
     if x.layout != torch.strided or x.is_nested or _is_transforming():
         return False
     return forward_ad._current_level < 0 or forward_ad.unpack_dual(x).tangent is None
+
+
+def memory_of(x: torch.Tensor) -> int | None:
+    """Something that a tensor has in common with its views alone."""
+    return x.untyped_storage()._cdata if torch._C._has_storage(x) else None
+
+
+def version_of(x: torch.Tensor) -> int:
+    """It changes with each write, except in an inference tensor."""
+    return 0 if x.is_inference() else x._version
 
 
 def example_of(x: Any, otherwise: int = 64) -> Any:

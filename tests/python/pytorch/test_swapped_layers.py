@@ -137,9 +137,9 @@ def test_quantized_layers(torch, new, model, format):
 
 
 def test_a_format_that_cannot_be_made_changes_nothing(torch):
-    model = torch.nn.Sequential(torch.nn.Linear(256, 2))
-    for format in "q4_k", "q9":
-        with pytest.raises(cubedock.Error, match=format):
+    model = torch.nn.Sequential(torch.nn.Linear(32, 2))
+    for format in "q4_k", "int8":
+        with pytest.raises(cubedock.Error, match=f"{format}.*can be written are q4_0"):
             cubedock.torch.swap_linear_layers(model, quantize=format)
     assert type(model[0]) is torch.nn.Linear
 
