@@ -12,6 +12,8 @@ namespace cubedock::gpu::quantized {
 namespace {
 
 constexpr unsigned max_few_rows = 16;
+/// Each tile goes over its weights again. With more, kernels for many rows are quicker.
+constexpr double max_passes = 4.5;
 /// The bytes that a multiprocessor can receive in the pause between two kernels.
 constexpr unsigned prefetch_size = 112 << 10;
 
@@ -136,40 +138,18 @@ class FewRowsKernel final : public sdk::OperationKernel {
       const sdk::OperationProblem& problem, const Parameters& fixed) const override {
     const Product product = product_of(problem);
     const bool is_routed = has_experts(problem);
-    const auto values = [&](std::string_view name, std::uint64_t least, std::uint64_t most,
-                            std::vector<std::uint64_t> defaults) {
-      return sdk::fixed_or(sdk::find_integer(fixed, name, least, most), std::move(defaults));
-    };
     std::vector<sdk::OperationVariant> found;
     for (const auto& [rows, sorts] : tilings(product, is_routed, fixed)) {
       const Tiling tiling{product, is_routed, rows, sorts};
-      for (const unsigned slices : values("slices", 1, 8, {1, 2, 4, 8})) {
-        const std::uint64_t chunks = divide_up(product.chunks, slices);
-        if (usable_.at(slices) == 0 || (slices - 1) * chunks >= product.chunks) continue;
-        const std::uint64_t work = std::uint64_t{tiling.product.tile_count} * groups_of(product);
-        // The fewest clusters that take no longer than all would, so that they end together.
-        const std::uint64_t most = std::min<std::uint64_t>(usable_.at(slices) / slices, work);
-        const std::uint64_t even = sorts ? most : divide_up(work, divide_up(work, most));
-        for (const unsigned planes : values("planes", 1, max_few_rows_planes, {8, 12, 16})) {
-          for (const unsigned stages : values("stages", 2, max_few_rows_stages, {2})) {
-            for (const unsigned clusters : values("clusters", 1, work, {even})) {
-              const FewRowsShape shape{rows,
-                                       sorts,
-                                       slices,
-                                       planes,
-                                       stages,
-                                       clusters,
-                                       sdk::find_flag(fixed, "defer").value_or(true)};
-              const FewRowsLayout layout{figures_, tiling, shape, false};
-              if (!layout.fits()) continue;
-              found.push_back(
-                  {shape.params(), seconds(tiling, shape, layout), tiling.scratch_size});
-            }
-          }
-        }
+      const bool is_wasteful = tiling.expected_tiles > max_passes * tiling.expected_matrices;
+      if (is_wasteful && !fixed.contains("rows")) continue;
+      for (const FewRowsShape& shape : shapes(tiling, fixed)) {
+        const FewRowsLayout layout{figures_, tiling, shape, false};
+        if (!layout.fits()) continue;
+        found.push_back({shape.params(), seconds(tiling, shape, layout), tiling.scratch_size});
       }
     }
-    if (found.empty()) sdk::refuse("its slice of x does not fit into shared memory");
+    if (found.empty()) sdk::refuse("x has too many rows, or they do not fit into shared memory");
     return found;
   }
 
@@ -201,28 +181,59 @@ class FewRowsKernel final : public sdk::OperationKernel {
     return found;
   }
 
+  [[nodiscard]] std::vector<FewRowsShape> shapes(const Tiling& tiling,
+                                                 const Parameters& fixed) const {
+    const Product& product = tiling.product;
+    const auto values = [&](std::string_view name, std::uint64_t least, std::uint64_t most,
+                            std::vector<std::uint64_t> defaults) {
+      return sdk::fixed_or(sdk::find_integer(fixed, name, least, most), std::move(defaults));
+    };
+    const std::uint64_t work = std::uint64_t{product.tile_count} * groups_of(product);
+    const auto stages =
+        static_cast<unsigned>(values("stages", 2, max_few_rows_stages, {2}).front());
+    std::vector<FewRowsShape> found;
+    for (const unsigned slices : values("slices", 1, 8, {1, 2, 4, 8})) {
+      const std::uint64_t chunks = divide_up(product.chunks, slices);
+      if (usable_.at(slices) == 0 || (slices - 1) * chunks >= product.chunks) continue;
+      // The fewest clusters that take no longer than all would, so that they end together.
+      const std::uint64_t most = std::min<std::uint64_t>(usable_.at(slices) / slices, work);
+      const std::uint64_t even = tiling.is_sorted ? most : divide_up(work, divide_up(work, most));
+      const auto clusters = static_cast<unsigned>(values("clusters", 1, work, {even}).front());
+      for (const unsigned planes : values("planes", 1, max_few_rows_planes, {8, 12, 16})) {
+        const bool is_long = divide_up(work, clusters) * chunks > 2 * std::uint64_t{planes};
+        found.push_back({product.tile_lines, tiling.is_sorted, slices, planes, stages, clusters,
+                         sdk::find_flag(fixed, "defer").value_or(is_long)});
+      }
+    }
+    return found;
+  }
+
+  /// The constants were fitted on an H200.
   [[nodiscard]] double seconds(const Tiling& tiling, const FewRowsShape& shape,
                                const FewRowsLayout& layout) const {
     const Product& product = tiling.product;
     const FewRowsArguments& arguments = layout.arguments;
     const double groups = std::ceil(tiling.expected_tiles * groups_of(product) / shape.clusters);
     const double rounds = std::ceil(groups / arguments.round_groups);
-    const double chunks = groups * arguments.slice_chunks.value;
-    const double share = std::ceil(chunks / rounds / shape.planes) * rounds * shape.planes;
+    const double turns =
+        rounds * std::ceil(groups * arguments.slice_chunks.value / rounds / shape.planes);
+    const double per_turn =
+        expansion_cycles(product) * (4 + 0.48 * shape.planes) * (product.tile_lines > 8 ? 1.5 : 1);
+    const double lines = product.lines / tiling.expected_tiles;
+    const double staging = lines * arguments.x_pitch / 12 * std::ceil(groups / groups_of(product));
     const double crowding =
         std::ceil(static_cast<double>(layout.launch.cubes) / usable_.at(shape.slices));
-    const double per_chunk =
-        expansion_cycles(product) * (product.tile_lines > 8 ? 1.15 : 1) *
-        (product.chunk_depth == 256 ? 1.25 + 0.002 * shape.planes : 1.1 + 1.2 / shape.planes);
-    const double lines = product.lines / tiling.expected_tiles;
-    const double staging = lines * arguments.x_pitch / 24 * std::ceil(groups / groups_of(product));
-    const double busy = crowding *
-                        (share * per_chunk + staging + rounds * (1500 + 100 * shape.planes)) /
-                        figures_.clock_rate;
+    const double busy =
+        crowding * (turns * per_turn + staging + (rounds - 1) * 3000) / figures_.clock_rate;
     const double streaming =
-        matrix_size(product) * tiling.expected_tiles / (0.9 * figures_.memory_bandwidth);
-    return 1.5e-6 + (shape.slices > 1 ? 0.5e-6 : 0) + tiling.sorting_seconds +
-           std::hypot(busy, streaming);
+        matrix_size(product) * tiling.expected_tiles / (0.8 * figures_.memory_bandwidth);
+    // With room for two cubes, the next kernel can set itself up beside this one.
+    const bool leaves_room =
+        shape.planes <= 8 && 2 * (layout.launch.shared_memory_size + std::uint64_t{1024}) <=
+                                 figures_.shared_memory_per_multiprocessor;
+    const double microseconds = 1.3 + 0.3 * std::log2(shape.slices) + 0.12 * shape.planes +
+                                0.08 * lines - (leaves_room ? 0.4 : 0);
+    return 1e-6 * microseconds + tiling.sorting_seconds + overlapped(busy, streaming);
   }
 
   Device& device_;

@@ -6,6 +6,8 @@
 
 #include <cubedock/sdk/operation.hpp>
 
+#include <cmath>
+
 namespace cubedock::gpu::quantized {
 
 /// The bytes from its first element to the end of its last.
@@ -47,6 +49,11 @@ class Tiling {
 /// What one matrix of the weights takes, in bytes.
 [[nodiscard]] inline double matrix_size(const Product& product) {
   return static_cast<double>(groups_of(product)) * product.group_size;
+}
+
+/// The time of two things that go on together, and hold each other up a little.
+[[nodiscard]] inline double overlapped(double first, double second) {
+  return std::sqrt(std::hypot(first * first, second * second));
 }
 
 /// The cycles in which a multiprocessor expands one chunk of one group.

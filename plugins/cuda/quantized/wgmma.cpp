@@ -97,7 +97,7 @@ struct WgmmaLayout {
                                  : std::max(640 * expansion_cycles(product) / product.chunk_depth +
                                                 5.3 * product.tile_lines,
                                             9.6 * product.tile_lines);
-    const double panels = (rounds * product.chunks + (shares ? schedule.share : 0)) *
+    const double panels = (rounds * product.chunks + (shares ? 1.1 * schedule.share : 0)) *
                           product.chunk_depth / panel_depth;
     const double busy = (panels * per_panel + (rounds + (shares ? 1.5 : 0)) * (1500 + 15 * lines)) /
                         figures.clock_rate;
@@ -109,8 +109,8 @@ struct WgmmaLayout {
         (arguments.cubes.value + schedule.shared_jobs) * lines * job_rows * sizeof(float);
     return 2.5e-6 + tiling.sorting_seconds +
            (copies_x ? 1.5e-6 + gathered / figures.memory_bandwidth : 0) +
-           std::pow(std::pow(busy, 4) + std::pow(streaming, 4), 0.25) +
-           (shared_jobs != 0 ? 2e-6 : 0) + (shares ? added / figures.memory_bandwidth : 0);
+           overlapped(busy, streaming) + (shared_jobs != 0 ? 2e-6 : 0) +
+           (shares ? 2 * added / figures.memory_bandwidth : 0);
   }
 
   Tiling tiling;

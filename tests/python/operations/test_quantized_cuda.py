@@ -127,7 +127,7 @@ def test_whole_rounds_of_tiles_and_a_shared_one(draw, kernel):
     values, ids = draw.random.normal(size=(1200, 2048)).astype("f"), np.arange(1200)[:, None] % 3
     x, params = (
         aligned(draw, "f32", values),
-        {"rows": 64, "split": True} if kernel == "wgmma" else {},
+        {"rows": 64, "split": True} if kernel == "wgmma" else {"rows": 16},
     )
     first, second = (
         read(cubedock.grouped_matmul(x, w, ids, precision="f16", kernel=kernel, params=params))

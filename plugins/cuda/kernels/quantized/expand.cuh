@@ -41,7 +41,8 @@ struct Pairs {
 
 constexpr std::uint32_t both_halves = 0x00010001, negative_zeros = 0x80008000;
 
-/// `expand` takes a word with a code in each half, where `mask` has its bits, and a packed scale.
+/// `pack` makes a word of a scale, for codes that start at `low_bit`. `expand` takes that, and a word
+/// with a code in each half. Those may lie `rise` bits higher.
 template <class Number>
 struct Expansion;
 
@@ -52,34 +53,33 @@ template <>
 struct Expansion<bf16> : Pairs<bf16> {
   static constexpr float x_factor = 0x1p32F;
 
-  CUBEDOCK_DEVICE static std::uint32_t pack(Scale scale) {
-    return pack_pair<bf16>(scale.factor * 0x1p101F, scale.offset * 0x1p-32F);
+  template <bool IsE2m1>
+  CUBEDOCK_DEVICE static std::uint32_t pack(Scale scale, unsigned low_bit) {
+    const float power = 0x1p101F / static_cast<float>(1 << (IsE2m1 ? 6 : low_bit));
+    return pack_pair<bf16>(scale.factor * power * scale.factor_multiple,
+                           scale.offset * 0x1p-32F * scale.offset_multiple);
   }
 
   template <bool IsE2m1>
   CUBEDOCK_DEVICE static std::uint32_t expand(std::uint32_t word, std::uint32_t mask, unsigned low_bit,
-                                              std::uint32_t scale) {
-    std::uint32_t codes = word & mask;
-    if constexpr (IsE2m1) {
-      // One copy has the sign in place, and the other the exponent and the mantissa.
-      codes = codes * (0x1040 >> low_bit) & 0x81c0 * both_halves;
-      low_bit = 6;
-    }
-    if (low_bit != 0) scale = fma(scale, 0x3f80 * both_halves - (low_bit << 7), negative_zeros);
-    return scaled(codes, scale);
+                                              unsigned rise, std::uint32_t scale) {
+    // One copy has the sign in place, and the other the exponent and the mantissa, from bit 6 on.
+    if constexpr (IsE2m1) return scaled((word & mask) * (0x1040 >> low_bit) & 0x81c0 * both_halves, scale);
+    if (rise != 0) scale = fma(scale, 0x3f80 * both_halves - (rise << 7), negative_zeros);
+    return scaled(word & mask, scale);
   }
 };
 
 /// In the mantissa of 1024, a code is added to that.
 template <>
 struct Expansion<f16> : Pairs<f16> {
-  CUBEDOCK_DEVICE static std::uint32_t pack(Scale scale) {
-    return pack_pair<f16>(scale.factor, scale.offset);
+  template <bool IsE2m1>
+  CUBEDOCK_DEVICE static std::uint32_t pack(Scale scale, unsigned /*low_bit*/) {
+    return pack_pair<f16>(scale.factor * scale.factor_multiple, scale.offset * scale.offset_multiple);
   }
 
   template <bool IsE2m1>
-  CUBEDOCK_DEVICE static std::uint32_t expand(std::uint32_t word, std::uint32_t mask, unsigned low_bit,
-                                              std::uint32_t scale) {
+  CUBEDOCK_DEVICE static std::uint32_t expand(std::uint32_t word, std::uint32_t mask, unsigned low_bit, unsigned /*rise*/, std::uint32_t scale) {
     std::uint32_t codes = word & mask;
     const auto power = [](unsigned exponent) { return ((15 + exponent) << 10) * both_halves; };
     if constexpr (IsE2m1) {
@@ -124,7 +124,8 @@ class Panel {
     for (unsigned step = 0; step < panel_steps; step += scale_steps) {
       const auto [block, panel, within] = place_of(step);
       const StoredRow<Format> row{chunk_ + block * Format::layout.block_size(), lane_index(), 0};
-      const std::uint32_t scale = Expansion<Number>::pack(Format::scale(row, panel, within));
+      const unsigned low_bit = low_bits_[step / scale_steps] = Format::codes(row, panel, within).low_bit;
+      const std::uint32_t scale = Expansion<Number>::template pack<Format::is_e2m1>(Format::scale(row, panel, within), low_bit);
       const bool exists = static_cast<int>(block * Format::layout.values) < depth;
 #pragma unroll
       for (unsigned octet = 0; octet < 4; ++octet) {
@@ -147,7 +148,7 @@ class Panel {
       for (unsigned odd = 0; odd < 2; ++odd) {
         expanded.bands[octet / 2].blocks[2 * odd + octet % 2] =
             Expansion<Number>::template expand<Format::is_e2m1>(codes.word >> 8 * odd, mask,
-                                                                codes.low_bit, scales_[step / scale_steps][octet]);
+                                                                codes.low_bit, codes.low_bit - low_bits_[step / scale_steps], scales_[step / scale_steps][octet]);
       }
     }
     return expanded;
@@ -173,6 +174,7 @@ class Panel {
   const std::byte* chunk_;
   std::uint32_t own_piece_, number_;
   std::uint32_t scales_[panel_steps / scale_steps][4];
+  unsigned low_bits_[panel_steps / scale_steps];  ///< The compiler knows them.
 };
 
 /// Where a piece of 16 bytes lies among swizzled rows of eight.

@@ -196,7 +196,7 @@ class Cube {
     using Instruction = MatrixInstruction<Number>;
     using Own = typename Instruction::Fragment;
     constexpr unsigned depth = Format::layout.chunk_depth;
-    const std::uint32_t address = from_now_on(ring_.wait());
+    const std::uint32_t address = from_now_on(ring_.wait<Format>());
     const auto left = static_cast<int>(product_.k - (first_chunk_ + chunk) * depth);
     constexpr int unrolled = std::is_same_v<Number, bf16> ? Format::layout.panels() : 1;
 #pragma unroll unrolled
@@ -219,7 +219,7 @@ class Cube {
     }
     // The next kernel's prefetches then fill the pause between the two.
     if (ring_.left() < last_chunks) let_next_kernel_start();
-    ring_.advance<std::is_same_v<Format, Plain>>();
+    ring_.advance<Format>();
   }
 
   CUBEDOCK_DEVICE f32* slot(std::uint32_t number) const {

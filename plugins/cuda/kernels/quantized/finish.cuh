@@ -27,7 +27,7 @@ CUBEDOCK_DEVICE float exact_sum(const Product& product, Line line, std::int32_t 
         const Codes codes = Format::codes(row, panel, step);
         int code = codes.word >> (i % 4 * 8 + codes.low_bit) & (1U << codes.bits) - 1;
         if (Format::is_e2m1) code = (0xc8643210 >> code % 8 * 4 & 15) * (code < 8 ? 1 : -1);
-        return fmaf(scale.factor, static_cast<float>(code), scale.offset);
+        return fmaf(scale.factor * scale.factor_multiple, static_cast<float>(code), scale.offset * scale.offset_multiple);
       }
     });
   };

@@ -15,9 +15,11 @@
 namespace cubedock::gpu::quantized {
 
 
-/// A value is `factor * code + offset`.
+/// A value is `factor * code + offset`. Where a block has several scales, each is a multiple of the
+/// block's own, which a kernel so prepares only once.
 struct Scale {
   float factor, offset;
+  float factor_multiple = 1, offset_multiple = 1;
 };
 
 /// Four codes, one in each byte. The other bits are arbitrary.
@@ -30,18 +32,34 @@ CUBEDOCK_DEVICE float half_in(std::uint32_t word) {
   return f16_bits_to_float(static_cast<std::uint16_t>(word));
 }
 
-CUBEDOCK_DEVICE Scale with_zero(float factor, float zero) { return {factor, -zero * factor}; }
+/// It takes one instruction where `byte` is known.
+template <bool IsSigned>
+CUBEDOCK_DEVICE float byte_in(std::uint32_t word, unsigned byte) {
+  float value;
+  if constexpr (IsSigned) {
+    asm("cvt.rn.f32.s8 %0, %1;" : "=f"(value) : "r"(word >> 8 * byte));
+  } else {
+    asm("cvt.rn.f32.u8 %0, %1;" : "=f"(value) : "r"(word >> 8 * byte));
+  }
+  return value;
+}
+
+/// The bits of `ones` where the mask has ones, and else those of `zeros`.
+CUBEDOCK_DEVICE std::uint32_t blend(std::uint32_t mask, std::uint32_t ones, std::uint32_t zeros) {
+  asm("lop3.b32 %0, %0, %1, %2, 0xe4;" : "+r"(ones) : "r"(zeros), "r"(mask));
+  return ones;
+}
+
+CUBEDOCK_DEVICE Scale with_zero(float factor, float zero, float multiple = 1) {
+  return {factor, -zero * factor, multiple, multiple};
+}
 
 CUBEDOCK_DEVICE Codes nibbles(std::uint32_t word, unsigned which) { return {word, 4 * which, 4}; }
 
 /// Puts so many bits of each byte of `high`, from `low_bit` up, above the codes' four.
 CUBEDOCK_DEVICE Codes extended(Codes codes, std::uint32_t high, unsigned low_bit, unsigned bits) {
   const std::uint32_t moved = __funnelshift_r(high, high, low_bit - 4);
-  std::uint32_t word;
-  asm("lop3.b32 %0, %1, %2, 0x0f0f0f0f, 0xe4;"
-      : "=r"(word)
-      : "r"(codes.word >> codes.low_bit), "r"(moved));
-  return {word, 0, 4 + bits};
+  return {blend(0x0f0f0f0f, codes.word >> codes.low_bit, moved), 0, 4 + bits};
 }
 
 template <unsigned Number, unsigned StepsPerScale = 2>
@@ -65,8 +83,9 @@ struct SmallBlocks : Blocks<Number> {
     const Codes low = nibbles(row.word(0), step);
     if constexpr (HasFifthBits) {
       // The product has bit j of the four at 8 j + 4.
-      const std::uint32_t four = row.field(1 + HasOffset + step) >> 4 * row.place & 15;
-      return extended(low, four * 0x02040810, 4, 1);
+      const unsigned low_bit = row.place % 2 * 4;
+      const std::uint32_t four = row.field_byte(1 + HasOffset + step, row.place / 2) & 15 << low_bit;
+      return extended(low, four * (0x02040810 >> low_bit), 4, 1);
     }
     return low;
   }
@@ -87,12 +106,10 @@ struct WithMinimums : Blocks<Number> {
   CUBEDOCK_DEVICE static Scale scale(const auto& row, unsigned panel, unsigned step) {
     const uint4 first = row.piece(0);
     const auto six_bits = [&](std::uint32_t early, std::uint32_t late) {
-      const std::uint32_t four =
-          panel < 2 ? early & 0x3f3f3f3f : (late & 0x0f0f0f0f) | (early >> 2 & 0x30303030);
-      return static_cast<float>(static_cast<std::uint8_t>(four >> panel % 2 * 16 >> step / 2 * 8));
+      const std::uint32_t four = panel < 2 ? early : blend(0x0f0f0f0f, late, early >> 2);
+      return byte_in<false>(blend(0x3f3f3f3f, four, 0) >> panel % 2 * 16, step / 2);
     };
-    return {half_in(first.x) * six_bits(first.y, first.w),
-            -half_in(first.x >> 16) * six_bits(first.z, first.w >> 4)};
+    return {half_in(first.x), -half_in(first.x >> 16), six_bits(first.y, first.w), six_bits(first.z, first.w >> 4)};
   }
   CUBEDOCK_DEVICE static Codes codes(const auto& row, unsigned panel, unsigned step) {
     const unsigned piece = (HasFifthBits ? 3 : 1) + 2 * panel + step % 2;
@@ -106,7 +123,7 @@ struct Q6_K : Blocks<CUBEDOCK_FORMAT_Q6_K, 1> {
   CUBEDOCK_DEVICE static Scale scale(const auto& row, unsigned panel, unsigned step) {
     const uint4 all = row.piece(12);
     const std::uint32_t four = panel < 2 ? (panel == 0 ? all.x : all.y) : (panel == 2 ? all.z : all.w);
-    return with_zero(half_in(row.field(0)) * static_cast<std::int8_t>(four >> step * 8), 32);
+    return with_zero(half_in(row.field(0)), 32, byte_in<true>(four, step));
   }
   CUBEDOCK_DEVICE static Codes codes(const auto& row, unsigned panel, unsigned step) {
     return extended(nibbles(row.word(panel / 2 * 4 + step), panel % 2),
@@ -161,6 +178,7 @@ CUBEDOCK_DEVICE auto visit_format(unsigned format, const auto& function) {
 /// A `Row` that is read with ordinary loads. `block` is where the group's block starts.
 template <class Format>
 struct StoredRow {
+  static constexpr unsigned heads = group_rows * Format::layout.body_size;
   const std::byte* block;
   unsigned row, place;
 
@@ -173,9 +191,11 @@ struct StoredRow {
     return at<std::uint32_t>(16 * (i * group_rows + row) + 4 * place);
   }
   CUBEDOCK_DEVICE std::uint32_t field(unsigned i) const {
-    constexpr unsigned heads = group_rows * Format::layout.body_size;
     if constexpr (Format::layout.head_size == 1) return at<std::uint8_t>(heads + row);
     return at<std::uint16_t>(heads + 2 * (i * group_rows + row));
+  }
+  CUBEDOCK_DEVICE std::uint32_t field_byte(unsigned i, unsigned byte) const {
+    return at<std::uint8_t>(heads + 2 * (i * group_rows + row) + byte);
   }
 };
 

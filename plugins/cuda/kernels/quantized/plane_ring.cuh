@@ -31,26 +31,31 @@ class PlaneRing {
   /// `end`, of which some may lie past k.
   CUBEDOCK_DEVICE void aim(std::int32_t matrix, std::uint32_t group, std::uint32_t chunk,
                            std::uint32_t count, std::uint32_t first, std::uint32_t end) {
-    matrix_ = weights_at(product_, matrix, 0);
-    group_ = group;
-    chunk_ = chunk;
+    const bool is_plain = product_.format == plain_format;
+    const std::uint32_t step = is_plain ? panel_line_size : product_.chunk_size;
+    row_ = group * group_rows;
+    group_ = weights_at(product_, matrix, is_plain ? row_ : group);
+    offset_ = chunk * step;
+    first_ = first * step;
+    end_ = end * step;
     left_ = count;
-    first_ = first;
-    end_ = end;
   }
 
   /// Starts to load every stage. None is in use.
   CUBEDOCK_DEVICE void fill() {
+    std::uint32_t stage = stage_;
 #pragma unroll 1
-    for (unsigned ahead = 0; ahead < stages_ && left_ != 0; ++ahead) {
-      product_.format == plain_format ? load<true>(ahead) : load<false>(ahead);
-    }
+    do {
+      product_.format == plain_format ? load<true>(stage, plain_chunk_size) : load<false>(stage, product_.chunk_size);
+      stage = stage + 1 == stages_ ? 0 : stage + 1;
+    } while (stage != stage_ && left_ != 0);
   }
 
   /// The chunks that it has yet to start loading.
   CUBEDOCK_DEVICE std::uint32_t left() const { return left_; }
 
   /// Gives the oldest chunk's address once it is in.
+  template <class Format>
   CUBEDOCK_DEVICE std::uint32_t wait() const {
     asm volatile("{ .reg .pred ended;\n"
 #if __CUDA_ARCH__ >= 900
@@ -61,14 +66,15 @@ class PlaneRing {
                  "@!ended bra again; }" ::"r"(barriers_ + 8 * stage_),
                  "r"(parity_)
                  : "memory");
-    return start_ + stage_ * product_.chunk_size;
+    return start_ + stage_ * Format::layout.chunk_size();
   }
 
   /// That chunk has been read, and another may take its place.
-  template <bool IsPlain>
+  template <class Format>
   CUBEDOCK_DEVICE void advance() {
+    constexpr std::uint32_t size = Format::layout.chunk_size();
     __syncwarp();
-    load<IsPlain>(0);
+    load<std::is_same_v<Format, Plain>>(stage_, size);
     if (++stage_ == stages_) {
       stage_ = 0;
       parity_ ^= 1;
@@ -76,33 +82,33 @@ class PlaneRing {
   }
 
  private:
-  /// Starts to load a stage that lies so far ahead of the one to be read, and is free.
+  static constexpr std::uint32_t plain_chunk_size = Plain::layout.chunk_size();
+
   template <bool IsPlain>
-  CUBEDOCK_DEVICE void load(std::uint32_t ahead) {
+  CUBEDOCK_DEVICE void load(std::uint32_t stage, std::uint32_t chunk_size) {
     if (left_ == 0) return;
-    const std::uint32_t stage = stage_ + ahead - (stage_ + ahead >= stages_ ? stages_ : 0);
-    const std::uint32_t to = start_ + stage * product_.chunk_size;
-    IsPlain ? load_rows(to, barriers_ + 8 * stage) : load_blocks(to, barriers_ + 8 * stage);
+    const std::uint32_t to = start_ + stage * chunk_size, barrier = barriers_ + 8 * stage;
+    IsPlain ? load_rows(to, barrier) : load_blocks(to, barrier, chunk_size);
     --left_;
-    if (++chunk_ == end_) {
-      chunk_ = first_;
-      ++group_;
-    }
+    offset_ += IsPlain ? panel_line_size : chunk_size;
+    if (offset_ != end_) [[likely]] return;
+    offset_ = first_;
+    if (IsPlain) row_ += group_rows;
+    group_ += (IsPlain ? group_rows : 1) * product_.weights.inner_stride;
   }
 
-  CUBEDOCK_DEVICE void load_blocks(std::uint32_t to, std::uint32_t barrier) const {
-    const std::uint32_t offset = min(chunk_ * product_.chunk_size, product_.group_size);
-    const std::uint32_t size = min(product_.chunk_size, product_.group_size - offset);
-    const std::byte* from = matrix_ + group_ * product_.weights.inner_stride + offset;
+  CUBEDOCK_DEVICE void load_blocks(std::uint32_t to, std::uint32_t barrier, std::uint32_t chunk_size) const {
+    const int rest = static_cast<int>(product_.group_size - offset_);
+    const std::uint32_t size = min(chunk_size, max(rest, 0));
 #if __CUDA_ARCH__ >= 900
     if (!hopper::is_elected()) return;
     const hopper::Barrier arrival{barrier};
     arrival.arrive_expecting(size);
-    if (size != 0) hopper::load_bytes(to, from, size, arrival, hopper::evict_first);
+    if (size != 0) hopper::load_bytes(to, group_ + offset_, size, arrival, hopper::evict_first);
 #else
 #pragma unroll 2
     for (unsigned done = 16 * lane_index(); done < size; done += 16 * 32) {
-      copy_piece(to + done, from + done);
+      copy_piece(to + done, group_ + offset_ + done);
     }
     arrive_after_pieces(barrier);
 #endif
@@ -110,15 +116,12 @@ class PlaneRing {
 
   CUBEDOCK_DEVICE void load_rows(std::uint32_t to, std::uint32_t barrier) const {
     const unsigned piece = lane_index() % 8;
-    const std::uint32_t first = chunk_ * Plain::layout.chunk_depth + 8 * piece;
-    const bool exists = first < product_.k;
-    const std::byte* from = matrix_ + (exists ? 2 * first : 0);
+    const bool exists = offset_ + 16 * piece < 2 * product_.k;
+    const std::byte* from = group_ + (exists ? offset_ + 16 * piece : 0);
 #pragma unroll
     for (unsigned i = 0; i < group_rows / 4; ++i) {
       const unsigned row = 4 * i + lane_index() / 8;
-      const std::uint32_t source = min(group_ * group_rows + row, product_.n - 1);
-      copy_piece(to + swizzled(row, piece), from + source * product_.weights.inner_stride,
-                 exists);
+      copy_piece(to + swizzled(row, piece), from + min(row, product_.n - 1 - row_) * product_.weights.inner_stride, exists);
     }
     arrive_after_pieces(barrier);
   }
@@ -126,8 +129,10 @@ class PlaneRing {
   const Product& product_;
   std::uint32_t barriers_, start_, stages_;
   std::uint32_t stage_ = 0, parity_ = 0;
-  const std::byte* matrix_ = nullptr;
-  std::uint32_t group_ = 0, chunk_ = 0, left_ = 0, first_ = 0, end_ = 0;
+  /// What is to be loaded next: a group, its first row, and bytes into it or into each of its rows.
+  const std::byte* group_ = nullptr;
+  std::uint32_t row_ = 0, offset_ = 0;
+  std::uint32_t first_ = 0, end_ = 0, left_ = 0;
 };
 
 }  // namespace cubedock::gpu::quantized
