@@ -23,10 +23,13 @@ LAYERS = [
 SOURCE = {".h", ".hpp", ".c", ".cpp", ".cu", ".cuh"}
 
 # The public headers that hold no code of the library, which is all that a plugin may see.
-SDK = r"cubedock/(sdk/.*|(plugin|cube|cube_count|dtype|error|export|vocabulary)\.h(pp)?)"
+SDK = r"cubedock/(sdk/.*|(plugin(_\w+)?|cube|cube_count|dtype|error|export|vocabulary)\.h(pp)?)"
 VENDOR = r"cuda|nvrtc|hip/|vulkan|shaderc|hwy/|tbb/|oneapi/"
 # The references need nothing of the library, so that the tools judge results as the tuner does.
-REFERENCES = r"(core/src/)?operation/expected\.hpp|operations/\w+/reference\.hpp"
+REFERENCES = (
+    r"(core/src/)?(operation/expected|quantized/(formats|block_values))\.hpp"
+    r"|operations/\w+/reference\.hpp"
+)
 
 
 def fault_of(file, header, is_local):

@@ -40,7 +40,7 @@ class ExtensibleProblem : public Problem {
   [[nodiscard]] virtual const void* plugin_settings() const = 0;
 };
 
-// What matmul's older table shares with that one.
+// What the older table of plugin.h shares with that one.
 
 /// The ABI's form of a kernel and parameters, which it points into.
 struct AbiRequest {

@@ -6,6 +6,7 @@
 //   const std::vector<lang::Value<>> values = decode(block, 0).values();
 #pragma once
 
+#include "execution/tensors/view.hpp"
 #include "quantized/formats.hpp"
 
 #include <cubedock/lang/control.hpp>

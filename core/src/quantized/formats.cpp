@@ -1,5 +1,6 @@
 #include "quantized/formats.hpp"
 
+#include "execution/tensors/view.hpp"
 #include "support/arithmetic.hpp"
 #include "support/fail.hpp"
 

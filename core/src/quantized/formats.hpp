@@ -1,8 +1,6 @@
 // The sizes of each format's blocks, and where their bytes lie in memory.
 #pragma once
 
-#include "execution/tensors/view.hpp"
-
 #include <cubedock/quantized.hpp>
 
 #include <algorithm>
