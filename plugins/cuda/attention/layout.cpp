@@ -29,6 +29,7 @@ Layout::Layout(const Problem& problem, const Tiling& own_tiling, Conversions con
     : tiling(own_tiling), call(problem.call) {
   schedule(problem, figures);
   call.stages = tiling.stages;
+  call.reads_cache_once = tiles() == problem.batch * problem.kv_heads;
   static_cast<Arguments&>(preparation) = call;
   if (converts.queries) convert(problem, 0);
   if (converts.cache) {
@@ -42,7 +43,6 @@ Layout::Layout(const Problem& problem, const Tiling& own_tiling, Conversions con
 
   call.stored_parts = tiling.parts / tiling.cluster;
   if (call.stored_parts > 1) {
-    call.parts.dtype = DType::F32;
     parts = reserve(call.parts, {problem.batch, 1ULL * call.heads, 1ULL * call.queries},
                     sizeof(float) * call.stored_parts * part_pitch(call.value_size));
   }

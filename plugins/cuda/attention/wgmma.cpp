@@ -64,8 +64,8 @@ class WgmmaPlan final : public Plan {
     const bool has_room = shared_size_of(shape, tiling.stages, 2) <= info.max_shared_memory_size;
     arguments_.query_stages = has_room && jobs > info.multiprocessor_count ? 2 : 1;
     arguments_.groups = tiling.rows / hopper::group_rows;
-    const bool is_read_once = layout.tiles() == problem.batch * problem.kv_heads;
-    arguments_.cache_policy = is_read_once ? hopper::evict_first : hopper::evict_normally;
+    arguments_.cache_policy =
+        layout.call.reads_cache_once ? hopper::evict_first : hopper::evict_normally;
     has_uneven_jobs_ = jobs > info.multiprocessor_count &&
                        (layout.call.hides_keys || problem.has(CUBEDOCK_ATTENTION_LENGTHS));
     describe_operands(device.context(), problem);

@@ -77,6 +77,7 @@ struct Arguments {
   bool only_scales = true;        ///< There is no softcap, and the scale is positive.
   Schedule schedule;
   unsigned stages = 0;
+  bool reads_cache_once = false;
   int prefetched_steps = 0;  ///< Those that a cube asks for while the kernel before still runs
 };
 

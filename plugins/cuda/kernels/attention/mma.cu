@@ -14,6 +14,17 @@ class Plane {
  public:
   CUBEDOCK_DEVICE Plane(const MmaArguments& call, const Job& job) : call_(call), job_(job) {}
 
+  CUBEDOCK_DEVICE void prefetch_queries() const {
+    const Row row = job_.row(call_, position_ + lane_index() / 2);
+    const int size =
+        job_.has(call_, row) ? call_.head_size * (call_.q.dtype == DType::F32 ? 4 : 2) : 0;
+#pragma unroll 1
+    for (int offset = lane_index() % 2 * cache_line_size; offset < size;
+         offset += 2 * cache_line_size) {
+      prefetch_line(call_.q.at(row.batch, row.head, row.query) + offset);
+    }
+  }
+
   CUBEDOCK_DEVICE void read_queries() {
     call_.q.dtype == DType::F32
         ? read_queries<float2>([](float2 pair) { return pack_pair<T>(pair.x, pair.y); })
@@ -66,14 +77,9 @@ class Plane {
       synchronize_cube();  // The planes' results take the stages' place.
 #pragma unroll
       for (int half = 0; half < 2; ++half) {
-        std::byte* const line = result_of(share_, position_ + lane_group() + 8 * half);
-#pragma unroll
-        for (int i = 2 * half; i < Shape.size / 2; i += 4) {
-          (&as<float2>(line))[column_of(i) / 2 + lane_place()] = {sums_[i], sums_[i + 1]};
-        }
-        // With a head of less than the padded size, this takes the place of a sum.
-        const float total = sum_of_lanes(softmax_.totals[half], 1, 4);
-        if (lane_place() == 0) write_softmax(call_, line, softmax_.tops[half], total);
+        const unsigned position = position_ + lane_group() + 8 * half;
+        write_part(call_, result_of(share_, position), job_.has(call_, job_.row(call_, position)),
+                   sums_, softmax_, half);
       }
       call_.cluster_size.value == 1 ? synchronize_cube() : synchronize_cluster();
       merge();
@@ -154,12 +160,16 @@ CUBEDOCK_DEVICE void attend(const MmaArguments& call) {
   if (call.prefetched_steps != 0) {
     const auto [begin, end] = Walk<Shape.keys>{call, job}.keys();
     loader.prefetch(
-        begin, min(min(end, call.capacity), begin + min(call.prefetched_steps, 2) * Shape.keys));
+        begin, min(min(end, call.capacity), begin + min(call.prefetched_steps, 4) * Shape.keys));
   }
   Plane<T, Shape> plane{call, job};
-  wait_for_earlier_kernels();
-  job.length = length_of(call, job.first.batch);
+  plane.prefetch_queries();
+  if (call.lengths.data != nullptr) {
+    wait_for_earlier_kernels();
+    job.length = length_of(call, job.first.batch);
+  }
   Walk<Shape.keys> walk{call, job};
+  wait_for_earlier_kernels();
 
   Step* const steps = &as<Step>(shared_memory);
   const auto stage_at = [](unsigned index) {

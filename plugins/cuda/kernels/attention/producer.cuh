@@ -31,17 +31,20 @@ class Producer {
   CUBEDOCK_DEVICE void run() {
     Job job = find_job(call_, blockIdx.x);
     prefetch(job);
-    wait_for_earlier_kernels();
     Source before{};
 #pragma unroll 1
     for (unsigned index = blockIdx.x; index < call_.schedule.jobs; ++jobs_) {
-      job.length = length_of(call_, job.first.batch);
+      if (call_.lengths.data != nullptr) {
+        wait_for_earlier_kernels();
+        job.length = length_of(call_, job.first.batch);
+      }
       Walk<Shape.keys> walk{call_, job};
+      Source source{job.first.batch, job.kv_head(call_), job.length};
+      if (jobs_ == 0) wait_for_earlier_kernels();
       Step step = walk.next(call_, job);
       // A job that sees nothing still has zeros to write, so it gets a step past the last key.
       if (step.is(Step::IsEnd)) step.bits = (call_.capacity + 15 & ~15) | Step::AtEdge;
       step.bits |= Step::StartsJob;
-      Source source{job.first.batch, job.kv_head(call_), job.length};
 #pragma unroll 1
       do {
         source.key = step.key();
@@ -52,7 +55,7 @@ class Producer {
         step = walk.next(call_, job);
       } while (!step.is(Step::IsEnd));
       index = take_job(index);
-      job = find_job(call_, index);
+      if (index < call_.schedule.jobs) job = find_job(call_, index);
     }
     load_values(before);
     stage_.empty(Keys).wait(stage_.parity ^ 1);

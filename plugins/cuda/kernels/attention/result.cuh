@@ -145,31 +145,46 @@ CUBEDOCK_DEVICE std::byte* stored_part(const Arguments& call, const Row& row, un
          part * part_pitch(call.value_size) * sizeof(float);
 }
 
+/// One of a lane's two rows, as a part's result.
+template <int Count>
+CUBEDOCK_DEVICE void write_part(const Arguments& call, std::byte* line, bool exists,
+                                const float (&sums)[Count], const Softmax& softmax, int half) {
+  const float total = sum_of_lanes(softmax.totals[half], 1, 4);
+  if (!exists) return;
+#pragma unroll
+  for (int i = 2 * half; i < Count; i += 4) {
+    if (column_of(i) >= call.value_size) continue;
+    (&as<float2>(line))[column_of(i) / 2 + lane_place()] = {sums[i], sums[i + 1]};
+  }
+  if (lane_place() == 0) write_softmax(call, line, softmax.tops[half], total);
+}
+
 /// For the 16 rows from `position` on, once they have had all the keys of their job.
 template <int Count>
 CUBEDOCK_DEVICE void write_rows(const Arguments& call, const Job& job, unsigned position,
                                 const float (&sums)[Count], const Softmax& softmax) {
+  if (call.stored_parts != 1) {
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const Row row = job.row(call, position + lane_group() + 8 * half);
+      write_part(call, stored_part(call, row, job.part), job.has(call, row), sums, softmax, half);
+    }
+    return;
+  }
   if (!job.has(call, job.row(call, position))) return;
-  const bool is_final = call.stored_parts == 1;
-  const Lines& lines = is_final ? call.y : call.parts;
-  const unsigned offset = job.part * part_pitch(call.value_size) * sizeof(float);
   Destination destinations[2];
   float totals[2];
 #pragma unroll
   for (int half = 0; half < 2; ++half) {
     const Row row = job.row(call, position + lane_group() + 8 * half);
-    std::byte* const line = lines.at(row.batch, row.head, row.query) + offset;
     totals[half] = sum_of_lanes(softmax.totals[half], 1, 4);
-    const float factor = final_factor(call, row.head, softmax.tops[half], totals[half]);
-    destinations[half] = {job.has(call, row) ? line : nullptr, is_final ? factor : 1};
-    if (job.has(call, row) && !is_final && lane_place() == 0) {
-      write_softmax(call, line, softmax.tops[half], totals[half]);
-    }
+    destinations[half] = {job.has(call, row) ? call.y.at(row.batch, row.head, row.query) : nullptr,
+                          final_factor(call, row.head, softmax.tops[half], totals[half])};
   }
-  if (lines.dtype == DType::F32) write_sums<f32>(call, sums, destinations);
-  if (lines.dtype == DType::F16) write_sums<f16>(call, sums, destinations);
-  if (lines.dtype == DType::BF16) write_sums<bf16>(call, sums, destinations);
-  if (!is_final || !call.hides_keys) return;
+  if (call.y.dtype == DType::F32) write_sums<f32>(call, sums, destinations);
+  if (call.y.dtype == DType::F16) write_sums<f16>(call, sums, destinations);
+  if (call.y.dtype == DType::BF16) write_sums<bf16>(call, sums, destinations);
+  if (!call.hides_keys) return;
 
   // A value that is not finite reaches all the plane's rows, so half of them will tell.
   float checks[4]{};

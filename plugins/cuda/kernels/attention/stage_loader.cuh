@@ -7,6 +7,27 @@
 
 namespace cubedock::gpu::attention {
 
+constexpr int cache_line_size = 128;
+
+CUBEDOCK_DEVICE void prefetch_line(const std::byte* place) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(place));
+}
+
+/// What is read only once had better not push other things out of the L2 cache.
+CUBEDOCK_DEVICE std::uint64_t cache_policy_of(const Arguments& call) {
+  std::uint64_t first, normal;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(first));
+  asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(normal));
+  return call.reads_cache_once ? first : normal;
+}
+
+/// Starts to copy 16 bytes, or else to write zeros.
+CUBEDOCK_DEVICE void copy_chunk(std::uint32_t shared, const std::byte* global, bool exists,
+                                std::uint64_t policy) {
+  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;" ::"r"(shared),
+               "l"(global), "r"(exists ? 16 : 0), "l"(policy));
+}
+
 /// A block of Q8_0 as it comes from memory, where it starts at any even address.
 class Block {
  public:
@@ -71,8 +92,8 @@ class StageLoader {
     const bool has_key = offset < 2 * call_.head_size, has_value = offset < 2 * call_.value_size;
     const auto copy = [&](int i, std::byte* k, std::byte* v, bool exists) {
       const std::uint32_t own = place + i * lines * Shape.pitch();
-      copy_async<16>(own, k + offset, exists && has_key ? 16 : 0);
-      copy_async<16>(own + values_offset, v + offset, exists && has_value ? 16 : 0);
+      copy_chunk(own, k + offset, exists && has_key, policy_);
+      copy_chunk(own + values_offset, v + offset, exists && has_value, policy_);
     };
     key += line;
     if (call_.table.data == nullptr) {
@@ -100,13 +121,12 @@ class StageLoader {
 
   /// Asks the L2 cache for a range of keys of a cache with no pages.
   CUBEDOCK_DEVICE void prefetch(int begin, int end) const {
-    constexpr int line_size = 128, pieces = 2 * Shape.size / line_size;
-    const int offset = unit_index() % pieces * line_size;
+    constexpr int pieces = 2 * Shape.size / cache_line_size;
+    const int offset = unit_index() % pieces * cache_line_size;
     const auto ask = [&](const Lines& cache, int size, int key) {
       if (offset >= (cache.dtype == DType::U8 ? size / block_length * block_size : 2 * size))
         return;
-      asm volatile(
-          "prefetch.global.L2 [%0];" ::"l"(cache.at(job_.first.batch, head_, key) + offset));
+      prefetch_line(cache.at(job_.first.batch, head_, key) + offset);
     };
 #pragma unroll 1
     for (int key = begin + unit_index() / pieces; key < end; key += Shape.units() / pieces) {
@@ -152,6 +172,7 @@ class StageLoader {
   const Arguments& call_;
   const Job& job_;
   unsigned head_;
+  std::uint64_t policy_ = cache_policy_of(call_);
 };
 
 }  // namespace cubedock::gpu::attention
