@@ -28,7 +28,7 @@ VENDOR = r"cuda|nvrtc|hip/|vulkan|shaderc|hwy/|tbb/|oneapi/"
 # The references need nothing of the library, so that the tools judge results as the tuner does.
 REFERENCES = (
     r"(core/src/)?(operation/expected|quantized/(formats|block_values))\.hpp"
-    r"|operations/\w+/reference\.hpp"
+    r"|operations/\w+/(reference|form)\.hpp"
 )
 
 

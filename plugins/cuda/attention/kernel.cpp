@@ -34,19 +34,21 @@ std::set<unsigned> likely_parts(const Layout& whole, const DeviceFigures& figure
   };
   for (const unsigned parts : {2, 3, 4, 6, 8, 16, 32}) add(parts);
   add(most);
-  for (const unsigned halves : {1, 2, 4, 6, 8}) add(halves * room / 2 / whole.tiles());
+  for (const unsigned halves : {1, 2, 4, 6, 8}) {
+    const std::uint64_t parts = std::max<std::uint64_t>(halves * room / 2 / whole.tiles(), 1);
+    add(parts);
+    add(divide_up(steps, divide_up(steps, parts)));  // The fewest whose longest is no longer.
+  }
   return counts;
 }
 
 double microseconds_of_helpers(const Problem& problem, const Layout& layout,
                                const DeviceFigures& figures) {
   const double converted = layout.converted[1] ? problem.cache_size() : 0;
-  double sum =
-      2.8 * moving(static_cast<double>(layout.scratch_size), figures) + moving(converted, figures);
+  const auto shares = static_cast<double>(problem.rows() * merging_team(layout.call.stored_parts));
+  double sum = moving(2 * static_cast<double>(layout.scratch_size) + converted, figures);
   if (layout.prepares()) sum += 2.5;
-  if (layout.parts)
-    sum +=
-        1.56 + 1e-4 * static_cast<double>(problem.rows() * merging_team(layout.call.stored_parts));
+  if (layout.parts) sum += 1.28 + 1.3e-4 * shares;
   return sum;
 }
 
@@ -107,8 +109,9 @@ std::vector<sdk::OperationVariant> Kernel::variants(const sdk::OperationProblem&
   std::vector<sdk::OperationVariant> found;
   for (const Layout& layout : layouts(problem, fixed)) {
     Parameters params;
-    for (const auto& [name, field] : parameters)
+    for (const auto& [name, field] : parameters) {
       params[name] = std::to_string(layout.tiling.*field);
+    }
     found.push_back({params,
                      1e-6 * (microseconds(problem, layout) +
                              microseconds_of_helpers(problem, layout, device_.figures())),

@@ -30,7 +30,7 @@ class Kernel : public sdk::OperationKernel {
   [[nodiscard]] virtual std::vector<Tiling> tilings(const Problem& problem) const = 0;
   [[nodiscard]] virtual Conversions conversions(const Problem& problem,
                                                 const Tiling& tiling) const = 0;
-  /// Of the kernel that attends. The constants were fitted on an H200.
+  /// Of the kernel that attends. The constants were fitted on an H100 and an H200.
   [[nodiscard]] virtual double microseconds(const Problem& problem, const Layout& layout) const = 0;
   [[nodiscard]] virtual std::unique_ptr<sdk::OperationPlan> plan(const Problem& problem,
                                                                  const Layout& layout) const = 0;
@@ -51,6 +51,11 @@ struct Steps {
 /// The microseconds that so many bytes take at the memory's peak.
 [[nodiscard]] inline double moving(double bytes, const DeviceFigures& figures) {
   return 1e6 * bytes / figures.memory_bandwidth;
+}
+
+/// The time of arithmetic and of reading, neither of which wholly hides the other.
+[[nodiscard]] inline double overlapped(double busy, double reading) {
+  return std::max(busy, reading) + 0.26 * std::min(busy, reading);
 }
 
 /// The least size among the compiled shapes that holds the problem's heads.

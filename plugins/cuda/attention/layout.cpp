@@ -48,11 +48,11 @@ Layout::Layout(const Problem& problem, const Tiling& own_tiling, Conversions con
   }
   // Until the kernel before has ended, only the host's numbers can be trusted.
   if (!prepares() && !problem.is_paged() && !problem.has(CUBEDOCK_ATTENTION_LENGTHS)) {
-    const double room = static_cast<double>(figures.info.cache_size) / 4;
-    const double cubes = std::min<double>(call.schedule.jobs,
-                                          static_cast<double>(figures.info.multiprocessor_count));
-    const double steps = std::ceil(room / (cubes * tiling.keys * problem.key_size()));
-    call.prefetched_steps = call.queries <= 16 ? static_cast<int>(steps) : 1;
+    // A cube's first load waits behind all that it has asked for, so a short job asks for little.
+    const std::uint64_t steps = divide_up(call.capacity, std::uint64_t{tiling.keys} * tiling.parts);
+    const auto most = static_cast<std::uint64_t>(0x20000 / (tiling.keys * problem.key_size()));
+    const std::uint64_t wanted = call.reads_cache_once ? std::min(steps / 4, most) : 1;
+    call.prefetched_steps = static_cast<int>(std::max<std::uint64_t>(wanted, 1));
   }
 }
 

@@ -98,22 +98,20 @@ class MmaKernel final : public Kernel {
     const double size = shape.size / 128.0;
     const bool decodes = layout.call.k.dtype == DType::U8;
     const double step =
-        (0.34 + 0.67 * size * shape.keys / 64) * (shape.key_planes() == 1 ? 2.1 : 1) +
+        (0.35 + 0.48 * size * shape.keys / 64) * (shape.key_planes() == 1 ? 2.5 : 1) +
         (decodes ? 1.2 : 0);
-    // Large clusters leave some multiprocessors out, and cubes that share one hide each other's
-    // waits.
+    // Large clusters leave some multiprocessors out.
     const double room =
         static_cast<double>(figures.info.multiprocessor_count) * (tiling.cluster > 2 ? 0.91 : 1);
     const double cubes = std::ceil(layout.call.schedule.jobs / room);
-    const double resident = std::clamp<double>(
-        figures.shared_memory_per_multiprocessor / (shared_size_of(shape, tiling.stages) + 1024), 1,
-        2);
-    const double turns =
-        std::ceil(cubes / resident) * (std::min(cubes, resident) > 1 ? (decodes ? 1.3 : 1.67) : 1);
-    const double busy = turns * ((cubes > 2 ? steps.mean : steps.most) * step + 0.8 * size);
+    // Two cubes on one multiprocessor hide some of each other's waits.
+    const bool is_shared = cubes > 1 && 2 * (shared_size_of(shape, tiling.stages) + 1024) <=
+                                            figures.shared_memory_per_multiprocessor;
+    const double turns = is_shared ? std::ceil(cubes / 2) * (decodes ? 1.3 : 1.54) : cubes;
+    const double busy = turns * ((cubes > 2 ? steps.mean : steps.most) * step + 0.67 * size);
     const double reading =
-        (tiling.stages == 2 ? 1.45 : 1.4) * moving(problem.cache_size(), figures) + step;
-    return 2.7 + 0.01 * tiling.cluster + std::max(busy, reading) + 0.02 * std::min(busy, reading);
+        (tiling.stages == 2 ? 1.07 : 1.03) * moving(problem.cache_size(), figures) + step;
+    return 2.62 + 0.01 * tiling.cluster + overlapped(busy, reading);
   }
 
   [[nodiscard]] std::unique_ptr<sdk::OperationPlan> plan(const Problem& problem,

@@ -63,8 +63,8 @@ Problem::Problem(const sdk::OperationProblem& given) {
   const auto count = [](auto... extents) { return (1.0 * ... * static_cast<double>(extents)); };
   const double capacity = count(k.shape[2], table.present() ? table.shape[1] : 1);
   require(capacity > 0 && k.shape[0] > 0, "there must be a key");
-  require(capacity < far / 2 && count(k.shape[0]) < far &&
-              count(q.shape[0], q.shape[1], q.shape[2]) < far / 8,
+  require(2 * capacity < far && count(k.shape[0]) < far &&
+              count(8, q.shape[0], q.shape[1], q.shape[2]) < far,
           "there must be fewer than 2^28 keys, and 2^26 queries in all");
 
   batch = q.shape[0];

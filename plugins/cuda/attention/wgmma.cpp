@@ -161,21 +161,19 @@ class WgmmaKernel final : public Kernel {
     // The matrix units limit a step, or else what one group must do in turn.
     const double step =
         (shape.keys + 24) / 152.0 *
-        std::max(0.76 * groups * size, std::max(0.96, 0.37 * groups) + 0.29 * groups * size);
-    const double ends = 0.55 * groups + size;
+        std::max(0.76 * groups * size, std::max(0.78, 0.37 * groups) + 0.32 * groups * size);
+    const double ends = (0.36 * groups + 1.54 * size) * (tiling.parts > 1 ? 0.6 : 1);
     const double mean = steps.mean * step + ends, longest = steps.most * step + ends;
     const double waves =
         layout.call.schedule.jobs / static_cast<double>(figures.info.multiprocessor_count);
     const double busy = steps.mean < 0.8 * steps.most && steps.most > 3
                             ? std::max(longest, waves * mean + step)
                             : (std::ceil(waves) - 1) * mean + longest;
-    // It takes about so many bytes on their way to hide the memory's latency, and more gain
-    // nothing.
+    // It takes about 90 kB on their way to hide the memory's latency, and more gain nothing.
     const double ring = 2.0 * tiling.stages * shape.step_size();
-    const double starving = std::max(1.0, 90e3 / ring) * (1 + 0.15 * std::max(1 - waves, 0.0));
-    const double reading =
-        1.1 * starving * moving(problem.cache_size(), figures) + 0.68 * (step + ends);
-    return 2.2 + 0.05 * tiling.stages + std::max(busy, reading) + 0.02 * std::min(busy, reading);
+    const double starving = std::max(1.0, 90e3 / ring) * (1 + 0.11 * std::max(1 - waves, 0.0));
+    const double reading = 0.84 * starving * moving(problem.cache_size(), figures) + 1.22 * step;
+    return (steps.most > 1 ? 1.88 : 1.22) + 0.05 * tiling.stages + overlapped(busy, reading);
   }
 
   [[nodiscard]] std::unique_ptr<sdk::OperationPlan> plan(const Problem& problem,

@@ -28,6 +28,8 @@ def test_each_kernel_with_any_options(draw, kernel):
     count, largest = (1, 24) if compiles_slowly(draw) else (25, 256)
     if kernel == "tiles" and draw.device.backend == "cpu":
         count, largest = 12, 72
+    if kernel == "blocks" and draw.device.backend != "cpu":
+        largest = min(largest, 128)  # A cube may have as little as 48 KiB of shared memory.
     for _ in draws(count):
         params = {"parts": draw.choice((1, 2, 4))}
         # Vulkan may have too little shared memory for some.

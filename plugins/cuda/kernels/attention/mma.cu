@@ -159,8 +159,8 @@ CUBEDOCK_DEVICE void attend(const MmaArguments& call) {
   const StageLoader<T, Shape> loader{call, job};
   if (call.prefetched_steps != 0) {
     const auto [begin, end] = Walk<Shape.keys>{call, job}.keys();
-    loader.prefetch(
-        begin, min(min(end, call.capacity), begin + min(call.prefetched_steps, 4) * Shape.keys));
+    loader.prefetch(begin,
+                    min(min(end, call.capacity), begin + call.prefetched_steps * Shape.keys));
   }
   Plane<T, Shape> plane{call, job};
   plane.prefetch_queries();
