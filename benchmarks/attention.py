@@ -158,10 +158,14 @@ def main() -> None:
         speedups = []
         for case in cases(suite, arguments.seed):
             sets = bench.inputs(case, dtype)
-            (ours, got), (theirs, wanted) = bench.ours(case, sets), bench.theirs(case, sets)
-            bench.check(got[-1, -1], wanted[-1, -1])
+            ours, got = bench.ours(case, sets)
             if suite == "speculative":
                 theirs, _ = bench.ours(case, [[q[:, :, :1], k, v] for q, k, v in sets])
+                q, k, v = (x[-1:, -1:].float() for x in sets[0])
+                wanted = (q @ k.mT / math.sqrt(case.size)).softmax(-1) @ v
+            else:
+                theirs, wanted = bench.theirs(case, sets)
+            bench.check(got[-1, -1], wanted[-1, -1])
             speedups.append(theirs / ours)
             moved = case.cache_elements * dtype.itemsize
             rates = f"{case.operations / ours / 1e12:9.3f}{moved / ours / 1e9:7.0f}"
