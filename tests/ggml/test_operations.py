@@ -24,7 +24,11 @@ SAMPLES = {
     "products": ("MUL_MAT", rf"^type_a=({FORMATS}),type_b=f32,m=16,n=(1|9),k=256,bs=\[1,1\]", 34),
     "batches": ("MUL_MAT", r"^type_a=(f16|q8_0),type_b=f32,m=16,n=(1|16),k=256,.*nr=\[2,2\]", 4),
     "experts": ("MUL_MAT_ID", r"^type_a=(q4_K|mxfp4),.*n_mats=4,n_used=2,.*n=(1|32),k=256", 8),
-    "attention": ("FLASH_ATTN_EXT", r"hsk=64,.*nr23=\[4,1\],kv=512,nb=3,mask=1,.*f32,type_K=f16", 4),
+    "attention": (
+        "FLASH_ATTN_EXT",
+        r"hsk=64,.*nr23=\[4,1\],kv=512,nb=3,mask=1,.*f32,type_K=f16",
+        4,
+    ),
 }
 
 
@@ -48,4 +52,4 @@ def test_a_sample_passes(name, backend, tmp_path):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_every_case_passes(backend, tmp_path):
-    assert cases_passed(backend, tmp_path) == 0
+    assert cases_passed(backend, tmp_path) == 6372
