@@ -4,7 +4,7 @@
 namespace cubedock::gpu::attention {
 namespace {
 
-/// `operand` counts q, k and v. Keys past a sequence's length become zeros.
+/// `operand` counts q, k and v. Keys past a sequence's length are left out.
 CUBEDOCK_DEVICE void convert(const PrepareArguments& call, unsigned operand, unsigned cube) {
   const Conversion& conversion = call.conversions[operand];
   const Lines& from = operand == 0 ? call.q : operand == 1 ? call.k : call.v;
@@ -17,16 +17,17 @@ CUBEDOCK_DEVICE void convert(const PrepareArguments& call, unsigned operand, uns
     const int column = chunk_length * split_off(index, conversion.chunks);
     const unsigned position = split_off(index, conversion.length);
     const unsigned head = split_off(index, conversion.heads), batch = index;
-    std::byte* const line =
-        operand == 0
-            ? from.at(batch, head, position)
-            : line_in(from, find_slot(call, batch, length_of(call, batch), position), head);
+    const int length = operand == 0 ? call.queries : length_of(call, batch);
+    if (static_cast<int>(position) >= length) continue;
+    std::byte* const line = operand == 0
+                                ? from.at(batch, head, position)
+                                : line_in(from, find_slot(call, batch, length, position), head);
     chunks[i] = read_chunk(line, from.dtype, column);
     places[i] = conversion.to.at(batch, head, position) + sizeof(f16) * column;
   }
 #pragma unroll
   for (unsigned i = 0; i < converted_chunks; ++i) {
-    if (places[i] == nullptr) break;
+    if (places[i] == nullptr) continue;
     write_quad(places[i], conversion.to.dtype, 0, chunks[i].values);
     write_quad(places[i], conversion.to.dtype, 4, chunks[i].values + 4);
   }

@@ -55,8 +55,8 @@ class Consumer {
     step_ = await_step(stage_);
 #pragma unroll 1
     for (;;) {
-      const bool ends_job = step_.is(Step::StartsJob) && job_ != no_job,
-                 is_end = step_.is(Step::IsEnd);
+      const bool ends_job = step_.is(Step::StartsJob) && job_ != no_job;
+      const bool is_end = step_.is(Step::IsEnd);
       const Softmax finished = softmax_;
       if (is_end) {
         await_turn();
@@ -80,10 +80,8 @@ class Consumer {
   static constexpr unsigned depth = 16;  ///< Of one instruction
   /// The weights that there is time for while the values are multiplied. The work that must wait
   /// for those products hides under the exponentials of the rest.
-  static constexpr int early_weights = Shape.size > 128
-                                           ? Shape.keys / 2 - 8
-                                           : Shape.keys*(Shape.size - 48) / 320 / 4 * 4;
-
+  static constexpr int early_weights =
+      Shape.size > 128 ? Shape.keys / 2 - 8 : (Shape.size - 48) * Shape.keys / 320 / 4 * 4;
   static constexpr unsigned no_job = ~0U;
 
   /// The very first multiplies whatever is there for values, and the next overwrites that.
