@@ -126,9 +126,9 @@ CUBEDOCK_API void take_rows_into(const Stream& stream, const Tensor& y, const Qu
 [[nodiscard]] CUBEDOCK_API QuantizedTensor quantize(const Stream& stream, const Tensor& x,
                                                     BlockFormat format,
                                                     Packing packing = Packing::Repacked);
-/// With `rows`, which broadcast to all the axes of x but the last, each row of x goes to that row
-/// of its matrix in w. One that is out of bounds is dropped. Of one that is named twice, the
-/// last wins.
+/// With `rows`, each row of x goes to that row of its matrix in w. They are [m], or have all the
+/// axes of x but the last, of which the leading ones broadcast. One that is negative or out of
+/// bounds is dropped. Of one that is named twice, the last wins.
 CUBEDOCK_API void quantize_into(const Stream& stream, const QuantizedTensor& w, const Tensor& x,
                                 const Tensor& rows = {});
 
