@@ -19,9 +19,10 @@ std::vector<detail::Scalar> constants_for(double base, double scale, std::uint64
     scalars.insert(scalars.end(), {high, static_cast<double>(x - high)});
   };
   add(2 * std::numbers::inv_pi_v<long double> * scale);
-  long double frequency = std::exp(-std::log(static_cast<long double>(base)) / pairs);
-  for (std::size_t power = 0; power < power_count(pairs); ++power, frequency *= frequency) {
-    add(frequency);
+  // Not by squaring, which would double the error each time.
+  long double exponent = -std::log(static_cast<long double>(base)) / pairs;
+  for (std::size_t power = 0; power < power_count(pairs); ++power, exponent *= 2) {
+    add(std::exp(exponent));
   }
   return scalars;
 }

@@ -54,6 +54,12 @@ def check_drawn(draw, shape, rotary_size, positions_shape, interleaved, dtype):
     check(out.read(), dtype, values, at, is_f64=dtype == "f64", **options)
 
 
+def test_the_last_pairs_of_a_long_head_are_as_exact_as_the_first(draw):
+    x, positions = draw.values("f64", (4, 2000)), np.arange(4) + 2**30
+    result = cubedock.rope(x, positions, base=0.9, device=draw.device)
+    check(result, "f64", x, positions, is_f64=True, base=0.9)
+
+
 def test_any_view_type_and_option(draw):
     for _ in draws(60 if draw.device.backend == "cpu" else 5):
         rows = draw.shape((0, 1, 2, 2, 3, 4), most=200)
