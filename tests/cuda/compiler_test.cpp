@@ -69,7 +69,8 @@ TEST_CASE("options reach the compiler, unless they name files", "[compiler]") {
   const auto with = [&](const std::string& option) {
     return compile({format, "", "extern \"C\" __global__ void NAME() {}", {}, {}, {option}});
   };
-  CHECK(with("-DNAME=optional").find("optional") != std::string::npos);
+  const std::string binary = with("-DNAME=optional");  // It may skip, which no check can hold.
+  CHECK(binary.find("optional") != std::string::npos);
   check_refusal([&] { return with("--no-such-option"); }, "no-such-option");
   check_refusal([&] { return with("-I."); }, "as headers");
 }
