@@ -231,9 +231,11 @@ class FewRowsKernel final : public sdk::OperationKernel {
     const bool leaves_room =
         shape.planes <= 8 && 2 * (layout.launch.shared_memory_size + std::uint64_t{1024}) <=
                                  figures_.shared_memory_per_multiprocessor;
+    // After the sort, two such cubes may also land on one multiprocessor, and leave another idle.
+    const double clumping = leaves_room && tiling.is_sorted ? 1.35 : 1;
     const double microseconds = 1.3 + 0.3 * std::log2(shape.slices) + 0.12 * shape.planes +
                                 0.08 * lines - (leaves_room ? 0.4 : 0);
-    return 1e-6 * microseconds + tiling.sorting_seconds + overlapped(busy, streaming);
+    return 1e-6 * microseconds + tiling.sorting_seconds + overlapped(clumping * busy, streaming);
   }
 
   Device& device_;

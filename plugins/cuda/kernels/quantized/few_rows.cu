@@ -11,6 +11,7 @@ namespace {
 
 extern __shared__ __align__(128) std::byte shared[];
 
+/// With fewer left to load, a cube lets the next kernel start.
 constexpr std::uint32_t last_chunks = 3;
 
 CUBEDOCK_DEVICE void wait_for_the_earlier_kernel() {
@@ -122,7 +123,8 @@ class Cube {
 
   /// A plane leaves the sums of each group in the slot that is numbered plane + group.
   template <int Octets>
-  CUBEDOCK_DEVICE void multiply(const Round& round, const Tile& tile) {
+  CUBEDOCK_DEVICE void multiply(const Round& round, const Tile& tile, bool is_last) {
+    lead_ = is_last ? round.share - round.count : last_chunks;
     std::uint32_t x[Octets];
 #pragma unroll
     for (int octet = 0; octet < Octets; ++octet) {
@@ -218,7 +220,7 @@ class Cube {
       }
     }
     // The next kernel's prefetches then fill the pause between the two.
-    if (ring_.left() < last_chunks) let_next_kernel_start();
+    if (ring_.left() + lead_ < last_chunks) let_next_kernel_start();
     ring_.advance<Format>();
   }
 
@@ -231,6 +233,7 @@ class Cube {
   const Product& product_;
   std::uint32_t slice_, plane_, first_chunk_;
   PlaneRing ring_;
+  std::uint32_t lead_ = 0;  ///< The chunks by which the plane ends ahead of the cube.
   const std::byte* line_ = nullptr;  ///< In x: the line of the tile that has the number of the lane.
 };
 
@@ -264,7 +267,7 @@ CUBEDOCK_DEVICE void multiply_few_rows(const FewRowsArguments& arguments) {
     if (tile.matrix >= 0) {
       cube.start(runs, lines);
       staged = round.tile_number;
-      cube.multiply<Octets>(round, tile);
+      cube.multiply<Octets>(round, tile, next == end);
     }
     is_sliced ? synchronize_cluster() : synchronize_cube();
 #pragma unroll 1
