@@ -54,8 +54,8 @@ enum {
  *
  * Otherwise a block is a body, which is the most whole pieces of 16 bytes that it holds, and a head
  * of the bytes that are left: the last two of Q6_K, and the first of any other format. A group's
- * memory is one block of all its rows after the other. Within that, the rows take turns with a chunk
- * of their bodies, and then with two bytes of their heads, or the one byte of MXFP4's. */
+ * memory is one block of all its rows after the other. Within that, the rows take turns with a
+ * chunk of their bodies, and then with two bytes of their heads, or the one byte of MXFP4's. */
 typedef struct cubedock_quantized_matmul_settings {
   uint64_t struct_size;
   uint32_t format; /* CUBEDOCK_FORMAT_* */

@@ -158,7 +158,8 @@ OperationCall draw_product(std::mt19937_64& random, std::optional<BlockFormat> f
                               BlockArrangement{*format, 32, 16}});
     form.k = form.arrangement->info().values > 64 ? 768 : 448;
   }
-  return QuantizedCall{form, random};
+  const OperationCall& call = QuantizedCall{form, random};
+  return call;
 }
 
 }  // namespace

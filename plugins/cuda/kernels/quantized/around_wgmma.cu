@@ -9,8 +9,10 @@ CUBEDOCK_KERNEL(32 * gather_lines, 8) gather(CUBEDOCK_BY_VALUE WgmmaArguments ar
   const Product& product = arguments.product;
   fetch_arguments(arguments);
   std::uint32_t number = blockIdx.x;
-  const std::uint32_t first = split_off(number, arguments.gather_parts) * gather_runs + lane_index();
-  const std::uint32_t i = split_off(number, arguments.gather_bands) * gather_lines + threadIdx.x / 32;
+  const std::uint32_t first =
+      split_off(number, arguments.gather_parts) * gather_runs + lane_index();
+  const std::uint32_t i =
+      split_off(number, arguments.gather_bands) * gather_lines + threadIdx.x / 32;
   wait_for_experts(product);
   if (number >= count_tiles(product)) return;
   const Tile tile = tile_numbered(product, number);
@@ -36,7 +38,8 @@ CUBEDOCK_KERNEL(32 * gather_lines, 8) gather(CUBEDOCK_BY_VALUE WgmmaArguments ar
 }
 
 /// A unit takes four columns of one line.
-CUBEDOCK_KERNEL(share_lines* job_rows / 4, 8) add_shares(CUBEDOCK_BY_VALUE WgmmaArguments arguments) {
+CUBEDOCK_KERNEL(share_lines* job_rows / 4, 8)
+add_shares(CUBEDOCK_BY_VALUE WgmmaArguments arguments) {
   const Product& product = arguments.product;
   fetch_arguments(arguments);
   constexpr unsigned quads = job_rows / 4;
@@ -52,7 +55,8 @@ CUBEDOCK_KERNEL(share_lines* job_rows / 4, 8) add_shares(CUBEDOCK_BY_VALUE Wgmma
 
   constexpr int batch = 6;
   Quad<f32> sum{};
-  const std::uint32_t first = jobs.schedule.first_cube(number), last = jobs.schedule.last_cube(number);
+  const std::uint32_t first = jobs.schedule.first_cube(number),
+                      last = jobs.schedule.last_cube(number);
   wait_for_the_rest(product);
   for (std::uint32_t cube = first; cube <= last; cube += batch) {
     Quad<f32> loaded[batch]{};

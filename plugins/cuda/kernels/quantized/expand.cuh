@@ -1,7 +1,8 @@
 // From a chunk of weights in shared memory to the registers that a matrix instruction takes.
 //
-// A unit's word has four neighbouring codes, and one mask yields the first with the third. So within
-// a step, k is in another order than the instruction's own, and `InputRun` puts x in the same.
+// A unit's word has four neighbouring codes, and one mask yields the first with the third. So
+// within a step, k is in another order than the instruction's own, and `InputRun` puts x in the
+// same.
 #pragma once
 
 #include "kernels/mma_instructions.cuh"
@@ -41,8 +42,8 @@ struct Pairs {
 
 constexpr std::uint32_t both_halves = 0x00010001, negative_zeros = 0x80008000;
 
-/// `pack` makes a word of a scale, for codes that start at `low_bit`. `expand` takes that, and a word
-/// with a code in each half. Those may lie `rise` bits higher.
+/// `pack` makes a word of a scale, for codes that start at `low_bit`. `expand` takes that, and a
+/// word with a code in each half. Those may lie `rise` bits higher.
 template <class Number>
 struct Expansion;
 
@@ -61,10 +62,12 @@ struct Expansion<bf16> : Pairs<bf16> {
   }
 
   template <bool IsE2m1>
-  CUBEDOCK_DEVICE static std::uint32_t expand(std::uint32_t word, std::uint32_t mask, unsigned low_bit,
-                                              unsigned rise, std::uint32_t scale) {
+  CUBEDOCK_DEVICE static std::uint32_t expand(std::uint32_t word, std::uint32_t mask,
+                                              unsigned low_bit, unsigned rise,
+                                              std::uint32_t scale) {
     // One copy has the sign in place, and the other the exponent and the mantissa, from bit 6 on.
-    if constexpr (IsE2m1) return scaled((word & mask) * (0x1040 >> low_bit) & 0x81c0 * both_halves, scale);
+    if constexpr (IsE2m1)
+      return scaled((word & mask) * (0x1040 >> low_bit) & 0x81c0 * both_halves, scale);
     if (rise != 0) scale = fma(scale, 0x3f80 * both_halves - (rise << 7), negative_zeros);
     return scaled(word & mask, scale);
   }
@@ -75,11 +78,14 @@ template <>
 struct Expansion<f16> : Pairs<f16> {
   template <bool IsE2m1>
   CUBEDOCK_DEVICE static std::uint32_t pack(Scale scale, unsigned /*low_bit*/) {
-    return pack_pair<f16>(scale.factor * scale.factor_multiple, scale.offset * scale.offset_multiple);
+    return pack_pair<f16>(scale.factor * scale.factor_multiple,
+                          scale.offset * scale.offset_multiple);
   }
 
   template <bool IsE2m1>
-  CUBEDOCK_DEVICE static std::uint32_t expand(std::uint32_t word, std::uint32_t mask, unsigned low_bit, unsigned /*rise*/, std::uint32_t scale) {
+  CUBEDOCK_DEVICE static std::uint32_t expand(std::uint32_t word, std::uint32_t mask,
+                                              unsigned low_bit, unsigned /*rise*/,
+                                              std::uint32_t scale) {
     std::uint32_t codes = word & mask;
     const auto power = [](unsigned exponent) { return ((15 + exponent) << 10) * both_halves; };
     if constexpr (IsE2m1) {
@@ -88,8 +94,7 @@ struct Expansion<f16> : Pairs<f16> {
     }
     // The compiler would take an instruction for each constant.
     asm("lop3.b32 %0, %1, %2, %3, 0xea;" : "=r"(codes) : "r"(word), "r"(mask), "r"(power(10)));
-    return scaled(fma(codes, power(-low_bit), power(10 - low_bit) | negative_zeros),
-                  scale);
+    return scaled(fma(codes, power(-low_bit), power(10 - low_bit) | negative_zeros), scale);
   }
 };
 
@@ -108,7 +113,8 @@ CUBEDOCK_DEVICE std::uint32_t from_now_on(std::uint32_t address) {
   return address;
 }
 
-/// One panel of a chunk that has arrived. A whole plane makes it, and expands its steps in a loop that is unrolled. The chunk's values from `depth` on count as zeros.
+/// One panel of a chunk that has arrived. A whole plane makes it, and expands its steps in a loop
+/// that is unrolled. The chunk's values from `depth` on count as zeros.
 template <class Format, class Number>
 class Panel {
   static constexpr unsigned block_steps = Format::layout.values / step_depth;
@@ -124,12 +130,15 @@ class Panel {
     for (unsigned step = 0; step < panel_steps; step += scale_steps) {
       const auto [block, panel, within] = place_of(step);
       const StoredRow<Format> row{chunk_ + block * Format::layout.block_size(), lane_index(), 0};
-      const unsigned low_bit = low_bits_[step / scale_steps] = Format::codes(row, panel, within).low_bit;
-      const std::uint32_t scale = Expansion<Number>::template pack<Format::is_e2m1>(Format::scale(row, panel, within), low_bit);
+      const unsigned low_bit = low_bits_[step / scale_steps] =
+          Format::codes(row, panel, within).low_bit;
+      const std::uint32_t scale = Expansion<Number>::template pack<Format::is_e2m1>(
+          Format::scale(row, panel, within), low_bit);
       const bool exists = static_cast<int>(block * Format::layout.values) < depth;
 #pragma unroll
       for (unsigned octet = 0; octet < 4; ++octet) {
-        scales_[step / scale_steps][octet] = __shfl_sync(~0U, exists ? scale : 0, 8 * octet + lane_group());
+        scales_[step / scale_steps][octet] =
+            __shfl_sync(~0U, exists ? scale : 0, 8 * octet + lane_group());
       }
     }
   }
@@ -141,14 +150,15 @@ class Panel {
 #pragma unroll
     for (unsigned octet = 0; octet < 4; ++octet) {
       const unsigned row = 8 * octet + lane_group();
-      const Codes codes =
-          Format::codes(Row{{chunk_ + offset, row, lane_place()}, own_piece_ + offset, octet}, panel, within);
+      const Codes codes = Format::codes(
+          Row{{chunk_ + offset, row, lane_place()}, own_piece_ + offset, octet}, panel, within);
       const std::uint32_t mask = (((1U << codes.bits) - 1) << codes.low_bit) * both_halves;
 #pragma unroll
       for (unsigned odd = 0; odd < 2; ++odd) {
         expanded.bands[octet / 2].blocks[2 * odd + octet % 2] =
-            Expansion<Number>::template expand<Format::is_e2m1>(codes.word >> 8 * odd, mask,
-                                                                codes.low_bit, codes.low_bit - low_bits_[step / scale_steps], scales_[step / scale_steps][octet]);
+            Expansion<Number>::template expand<Format::is_e2m1>(
+                codes.word >> 8 * odd, mask, codes.low_bit,
+                codes.low_bit - low_bits_[step / scale_steps], scales_[step / scale_steps][octet]);
       }
     }
     return expanded;

@@ -57,7 +57,8 @@ CUBEDOCK_DEVICE void load_panels(const WgmmaArguments& arguments, Ring ring) {
       ring.empty().wait(ring.parity ^ 1);
       if (!hopper::is_elected()) continue;
       ring.full().arrive_expecting(size);
-      hopper::load_bytes(ring.stage(), first + panel * arguments.panel_size, size, ring.full(), hopper::evict_normally);
+      hopper::load_bytes(ring.stage(), first + panel * arguments.panel_size, size, ring.full(),
+                         hopper::evict_normally);
     }
   });
 }
@@ -68,7 +69,9 @@ constexpr unsigned gathering_planes = 3;
 /// The planes take turns with four lines.
 CUBEDOCK_DEVICE void gather_panels(const WgmmaArguments& arguments, Ring ring, unsigned plane) {
   const Product& product = arguments.product;
-  const auto line_at = [&](unsigned own) { return (own / 4 * gathering_planes + plane) * 4 + own % 4; };
+  const auto line_at = [&](unsigned own) {
+    return (own / 4 * gathering_planes + plane) * 4 + own % 4;
+  };
   const unsigned piece = lane_index() % 8;
   Jobs{arguments}.for_each([&](const Job& job) CUBEDOCK_INLINED {
     std::uint32_t starts[2];  // Of the plane's lines, in pieces. A lane has two.
@@ -87,7 +90,8 @@ CUBEDOCK_DEVICE void gather_panels(const WgmmaArguments& arguments, Ring ring, u
 #pragma unroll 7
       for (unsigned own = 0; own < divide_up(widest_tile, 4 * gathering_planes) * 4; own += 4) {
         const unsigned i = line_at(own) + quarter;
-        const std::uint32_t start = __shfl_sync(~0U, own < 32 ? starts[0] : starts[1], own + quarter);
+        const std::uint32_t start =
+            __shfl_sync(~0U, own < 32 ? starts[0] : starts[1], own + quarter);
         if (i < job.tile.count) {
           copy_piece(ring.stage() + swizzled(i, piece), first + std::uint64_t{start} * 16, exists);
         }
@@ -122,8 +126,8 @@ CUBEDOCK_DEVICE void load_chunks(const WgmmaArguments& arguments, Ring ring) {
 #pragma unroll 1
       for (std::uint32_t group = 0; group < groups; ++group) {
         hopper::load_bytes(ring.stage() + group * product.chunk_size,
-                   first + group * product.weights.inner_stride + offset, size, ring.full(),
-                   arguments.weights_policy);
+                           first + group * product.weights.inner_stride + offset, size, ring.full(),
+                           arguments.weights_policy);
       }
     }
   });

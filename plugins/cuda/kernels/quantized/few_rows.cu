@@ -67,7 +67,8 @@ class Cube {
   }
 
   /// Into the L2 cache. That is coherent, so an earlier kernel may still be writing.
-  CUBEDOCK_DEVICE void prefetch([[maybe_unused]] const Round& round, [[maybe_unused]] std::int32_t matrix) const {
+  CUBEDOCK_DEVICE void prefetch([[maybe_unused]] const Round& round,
+                                [[maybe_unused]] std::int32_t matrix) const {
 #if __CUDA_ARCH__ >= 900
     if (lane_index() >= min(round.count, arguments_.chunks_ahead)) return;
     std::uint32_t group = round.chunk + lane_index();
@@ -95,9 +96,14 @@ class Cube {
       std::uint32_t i = first + j * blockDim.x + threadIdx.x;
       const std::uint32_t run = split_off(i, arguments_.slice_runs);
       const std::uint32_t whole = slice_ * arguments_.slice_runs.value + run;
-      const auto line = __shfl_sync(~0U, reinterpret_cast<std::uintptr_t>(line_), static_cast<int>(i));
-      runs.sources[j] = i < lines && whole < product_.runs ? reinterpret_cast<const std::byte*>(line) + 32 * whole : nullptr;
-      runs.offsets[j] = i < lines ? arguments_.x_offset + i * arguments_.x_pitch + 32 * (run >> product_.run_shift) : 0;
+      const auto line =
+          __shfl_sync(~0U, reinterpret_cast<std::uintptr_t>(line_), static_cast<int>(i));
+      runs.sources[j] = i < lines && whole < product_.runs
+                            ? reinterpret_cast<const std::byte*>(line) + 32 * whole
+                            : nullptr;
+      runs.offsets[j] = i < lines ? arguments_.x_offset + i * arguments_.x_pitch +
+                                        32 * (run >> product_.run_shift)
+                                  : 0;
     }
     return runs;
   }
@@ -161,14 +167,19 @@ class Cube {
   };
 
   /// The cubes of the cluster take turns with the lines of the groups.
-  CUBEDOCK_DEVICE Output find_output(const Round& round, const Tile& tile, std::uint32_t turn) const {
+  CUBEDOCK_DEVICE Output find_output(const Round& round, const Tile& tile,
+                                     std::uint32_t turn) const {
     constexpr unsigned quads = group_rows / 4;
-    const std::uint32_t index = (turn * blockDim.x + threadIdx.x) / quads * arguments_.slices.value + slice_;
+    const std::uint32_t index =
+        (turn * blockDim.x + threadIdx.x) / quads * arguments_.slices.value + slice_;
     if (index >= round.groups * tile.count) return {};
-    const std::uint32_t group = index / tile.count, i = index % tile.count, row = threadIdx.x % quads * 4;
-    const std::uint32_t chunks = arguments_.slice_chunks.value, first = group * chunks / round.share;
+    const std::uint32_t group = index / tile.count, i = index % tile.count,
+                        row = threadIdx.x % quads * 4;
+    const std::uint32_t chunks = arguments_.slice_chunks.value,
+                        first = group * chunks / round.share;
     return {true, line_of(product_, tile, i), (round.first_group + group) * group_rows + row,
-            slot(first + group) + i * sum_pitch + row, ((group + 1) * chunks - 1) / round.share - first + 1};
+            slot(first + group) + i * sum_pitch + row,
+            ((group + 1) * chunks - 1) / round.share - first + 1};
   }
 
   CUBEDOCK_DEVICE Quad<f32> add(const Output& output) const {
@@ -182,7 +193,8 @@ class Cube {
       for (std::uint32_t j = 0; j < batch; ++j) {
         std::uint32_t plane = done + j;
         const unsigned peer = split_off(plane, arguments_.slices);
-        const f32* place = in_cluster_peer(output.sums + plane * product_.tile_lines * sum_pitch, peer);
+        const f32* place =
+            in_cluster_peer(output.sums + plane * product_.tile_lines * sum_pitch, peer);
         if (done + j < count) parts[j] = quad_at(place);
       }
 #pragma unroll
@@ -234,7 +246,8 @@ class Cube {
   std::uint32_t slice_, plane_, first_chunk_;
   PlaneRing ring_;
   std::uint32_t lead_ = 0;  ///< The chunks by which the plane ends ahead of the cube.
-  const std::byte* line_ = nullptr;  ///< In x: the line of the tile that has the number of the lane.
+  const std::byte* line_ =
+      nullptr;  ///< In x: the line of the tile that has the number of the lane.
 };
 
 template <int Octets>
@@ -280,12 +293,10 @@ CUBEDOCK_DEVICE void multiply_few_rows(const FewRowsArguments& arguments) {
 
 }  // namespace
 
-CUBEDOCK_KERNEL(32 * max_few_rows_planes, 1) few_rows_8(CUBEDOCK_BY_VALUE FewRowsArguments arguments) {
-  multiply_few_rows<1>(arguments);
-}
+CUBEDOCK_KERNEL(32 * max_few_rows_planes, 1)
+few_rows_8(CUBEDOCK_BY_VALUE FewRowsArguments arguments) { multiply_few_rows<1>(arguments); }
 
-CUBEDOCK_KERNEL(32 * max_few_rows_planes, 1) few_rows_16(CUBEDOCK_BY_VALUE FewRowsArguments arguments) {
-  multiply_few_rows<2>(arguments);
-}
+CUBEDOCK_KERNEL(32 * max_few_rows_planes, 1)
+few_rows_16(CUBEDOCK_BY_VALUE FewRowsArguments arguments) { multiply_few_rows<2>(arguments); }
 
 }  // namespace cubedock::gpu::quantized

@@ -22,12 +22,14 @@ CUBEDOCK_DEVICE float exact_sum(const Product& product, Line line, std::int32_t 
         const StoredRow<Format> row{
             weights_at(product, matrix, column / group_rows) + i / values * size,
             column % group_rows, i / 4 % 4};
-        const unsigned panel = i % values / panel_depth, step = i % values % panel_depth / step_depth;
+        const unsigned panel = i % values / panel_depth,
+                       step = i % values % panel_depth / step_depth;
         const Scale scale = Format::scale(row, panel, step);
         const Codes codes = Format::codes(row, panel, step);
         int code = codes.word >> (i % 4 * 8 + codes.low_bit) & (1U << codes.bits) - 1;
         if (Format::is_e2m1) code = (0xc8643210 >> code % 8 * 4 & 15) * (code < 8 ? 1 : -1);
-        return fmaf(scale.factor * scale.factor_multiple, static_cast<float>(code), scale.offset * scale.offset_multiple);
+        return fmaf(scale.factor * scale.factor_multiple, static_cast<float>(code),
+                    scale.offset * scale.offset_multiple);
       }
     });
   };
@@ -44,7 +46,8 @@ CUBEDOCK_DEVICE bool are_finite(const Quad<f32>& quad) {
   return isfinite(quad[0] + quad[1] + (quad[2] + quad[3]));
 }
 
-CUBEDOCK_DEVICE Quad<f32> load_quad(const Array& array, Line line, std::uint32_t column, int count) {
+CUBEDOCK_DEVICE Quad<f32> load_quad(const Array& array, Line line, std::uint32_t column,
+                                    int count) {
   const std::byte* first = line.in(array, column);
   return visit_real(array.dtype, [&]<class T>(T) {
     const T* typed = reinterpret_cast<const T*>(first);

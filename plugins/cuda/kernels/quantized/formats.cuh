@@ -2,18 +2,17 @@
 //
 // A format reads a `Row`, which is one block of one row of the weights. `row.piece(i)` is 16 bytes
 // of its body, and `row.field(i)` two of its head. Four units share each step of 16 values:
-// `row.place` says which this is, and `row.word(i)` is its quarter of a piece. A step is named by its
-// panel in the block, and its number in that.
+// `row.place` says which this is, and `row.word(i)` is its quarter of a piece. A step is named by
+// its panel in the block, and its number in that.
 #pragma once
 
-#include "kernels/quantized/arguments.hpp"
 #include "kernels/platform.cuh"
+#include "kernels/quantized/arguments.hpp"
 
 /// For a lambda that uses registers of its caller's, and is too long to be inlined unasked.
 #define CUBEDOCK_INLINED __attribute__((always_inline))
 
 namespace cubedock::gpu::quantized {
-
 
 /// A value is `factor * code + offset`. Where a block has several scales, each is a multiple of the
 /// block's own, which a kernel so prepares only once.
@@ -84,7 +83,8 @@ struct SmallBlocks : Blocks<Number> {
     if constexpr (HasFifthBits) {
       // The product has bit j of the four at 8 j + 4.
       const unsigned low_bit = row.place % 2 * 4;
-      const std::uint32_t four = row.field_byte(1 + HasOffset + step, row.place / 2) & 15 << low_bit;
+      const std::uint32_t four =
+          row.field_byte(1 + HasOffset + step, row.place / 2) & 15 << low_bit;
       return extended(low, four * (0x02040810 >> low_bit), 4, 1);
     }
     return low;
@@ -100,7 +100,8 @@ struct Q8_0 : Blocks<CUBEDOCK_FORMAT_Q8_0> {
   }
 };
 
-/// Q4_K and Q5_K. The first piece has two factors, and six bits for the scale and minimum of each 32 values.
+/// Q4_K and Q5_K. The first piece has two factors, and six bits for the scale and minimum of each
+/// 32 values.
 template <unsigned Number, bool HasFifthBits>
 struct WithMinimums : Blocks<Number> {
   CUBEDOCK_DEVICE static Scale scale(const auto& row, unsigned panel, unsigned step) {
@@ -109,12 +110,14 @@ struct WithMinimums : Blocks<Number> {
       const std::uint32_t four = panel < 2 ? early : blend(0x0f0f0f0f, late, early >> 2);
       return byte_in<false>(blend(0x3f3f3f3f, four, 0) >> panel % 2 * 16, step / 2);
     };
-    return {half_in(first.x), -half_in(first.x >> 16), six_bits(first.y, first.w), six_bits(first.z, first.w >> 4)};
+    return {half_in(first.x), -half_in(first.x >> 16), six_bits(first.y, first.w),
+            six_bits(first.z, first.w >> 4)};
   }
   CUBEDOCK_DEVICE static Codes codes(const auto& row, unsigned panel, unsigned step) {
     const unsigned piece = (HasFifthBits ? 3 : 1) + 2 * panel + step % 2;
     const Codes low = nibbles(row.word(piece), step / 2);
-    if constexpr (HasFifthBits) return extended(low, row.word(1 + step % 2), 2 * panel + step / 2, 1);
+    if constexpr (HasFifthBits)
+      return extended(low, row.word(1 + step % 2), 2 * panel + step / 2, 1);
     return low;
   }
 };
@@ -122,7 +125,8 @@ struct WithMinimums : Blocks<Number> {
 struct Q6_K : Blocks<CUBEDOCK_FORMAT_Q6_K, 1> {
   CUBEDOCK_DEVICE static Scale scale(const auto& row, unsigned panel, unsigned step) {
     const uint4 all = row.piece(12);
-    const std::uint32_t four = panel < 2 ? (panel == 0 ? all.x : all.y) : (panel == 2 ? all.z : all.w);
+    const std::uint32_t four =
+        panel < 2 ? (panel == 0 ? all.x : all.y) : (panel == 2 ? all.z : all.w);
     return with_zero(half_in(row.field(0)), 32, byte_in<true>(four, step));
   }
   CUBEDOCK_DEVICE static Codes codes(const auto& row, unsigned panel, unsigned step) {

@@ -22,7 +22,8 @@ class Jobs {
                  arguments.least_share) {}
 
   CUBEDOCK_DEVICE Job whole(std::uint32_t number) const {
-    const std::uint32_t within = arguments_.band_jobs.take_from(number), first = number * band_tiles;
+    const std::uint32_t within = arguments_.band_jobs.take_from(number),
+                        first = number * band_tiles;
     const std::uint32_t height = min(band_tiles, tiles_ - first);
     return {tile_numbered(arguments_.product, first + within % height), within / height * job_rows,
             0, schedule.chunks, nullptr};

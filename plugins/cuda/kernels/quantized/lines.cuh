@@ -4,6 +4,8 @@
 #include "cuda_hip/kernels/index.cuh"
 #include "kernels/quantized/expand.cuh"
 
+#include <bit>
+
 namespace cubedock::gpu::quantized {
 
 struct Line {
@@ -74,7 +76,8 @@ struct InputRun {
   CUBEDOCK_DEVICE void store(const Product& product, std::uint32_t number, std::byte* first,
                              std::byte* second) const {
     const bool is_plain = product.format == plain_format;
-    std::uint32_t words[]{raw[0].x, raw[0].y, raw[0].z, raw[0].w, raw[1].x, raw[1].y, raw[1].z, raw[1].w};
+    std::uint32_t words[]{raw[0].x, raw[0].y, raw[0].z, raw[0].w,
+                          raw[1].x, raw[1].y, raw[1].z, raw[1].w};
     const auto crossed = [&](int i, bool odd) {
       return __byte_perm(words[2 * i], words[2 * i + 1], odd ? 0x7632 : 0x5410);
     };
@@ -83,10 +86,12 @@ struct InputRun {
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
         const float low = __uint_as_float(words[2 * i]), high = __uint_as_float(words[2 * i + 1]);
-        words[i] = product.is_f16 ? pack_pair<f16>(low, high) : pack_pair<bf16>(low * factor, high * factor);
+        words[i] = product.is_f16 ? pack_pair<f16>(low, high)
+                                  : pack_pair<bf16>(low * factor, high * factor);
       }
       if (is_plain) {
-        *reinterpret_cast<uint4*>(number % 2 == 0 ? first : second) = {words[0], words[1], words[2], words[3]};
+        *reinterpret_cast<uint4*>(number % 2 == 0 ? first : second) = {words[0], words[1], words[2],
+                                                                       words[3]};
       } else {
         reinterpret_cast<uint2*>(first)[number % 2] = {crossed(0, false), crossed(1, false)};
         reinterpret_cast<uint2*>(second)[number % 2] = {crossed(0, true), crossed(1, true)};
@@ -94,14 +99,16 @@ struct InputRun {
       return;
     }
     if (!is_plain && !product.is_f16) {
-      constexpr auto factors = (std::bit_cast<std::uint32_t>(Expansion<bf16>::x_factor) >> 16) * both_halves;
+      constexpr auto factors =
+          (std::bit_cast<std::uint32_t>(Expansion<bf16>::x_factor) >> 16) * both_halves;
 #pragma unroll
       for (std::uint32_t& word : words) word = Pairs<bf16>::fma(word, factors, negative_zeros);
     }
 #pragma unroll
     for (const bool odd : {false, true}) {
       *reinterpret_cast<uint4*>(odd ? second : first) =
-          is_plain ? raw[odd] : uint4{crossed(0, odd), crossed(1, odd), crossed(2, odd), crossed(3, odd)};
+          is_plain ? raw[odd]
+                   : uint4{crossed(0, odd), crossed(1, odd), crossed(2, odd), crossed(3, odd)};
     }
   }
 };
@@ -119,7 +126,8 @@ CUBEDOCK_DEVICE void fetch_arguments(const Arguments& arguments) {
 }
 
 /// A kernel can find its places while the earlier ones still run, unless those write the experts.
-/// So it calls the first of these before it does that, and the second before it reads anything else.
+/// So it calls the first of these before it does that, and the second before it reads anything
+/// else.
 CUBEDOCK_DEVICE void wait_for_experts(const Product& product) {
   if (product.experts.data != nullptr) wait_for_earlier_kernels();
 }

@@ -46,7 +46,8 @@ class PlaneRing {
     std::uint32_t stage = stage_;
 #pragma unroll 1
     do {
-      product_.format == plain_format ? load<true>(stage, plain_chunk_size) : load<false>(stage, product_.chunk_size);
+      product_.format == plain_format ? load<true>(stage, plain_chunk_size)
+                                      : load<false>(stage, product_.chunk_size);
       stage = stage + 1 == stages_ ? 0 : stage + 1;
     } while (stage != stage_ && left_ != 0);
   }
@@ -57,15 +58,16 @@ class PlaneRing {
   /// Gives the oldest chunk's address once it is in.
   template <class Format>
   CUBEDOCK_DEVICE std::uint32_t wait() const {
-    asm volatile("{ .reg .pred ended;\n"
+    asm volatile(
+        "{ .reg .pred ended;\n"
 #if __CUDA_ARCH__ >= 900
-                 "again: mbarrier.try_wait.parity.shared.b64 ended, [%0], %1;\n"
+        "again: mbarrier.try_wait.parity.shared.b64 ended, [%0], %1;\n"
 #else
-                 "again: mbarrier.test_wait.parity.shared.b64 ended, [%0], %1;\n"
+        "again: mbarrier.test_wait.parity.shared.b64 ended, [%0], %1;\n"
 #endif
-                 "@!ended bra again; }" ::"r"(barriers_ + 8 * stage_),
-                 "r"(parity_)
-                 : "memory");
+        "@!ended bra again; }" ::"r"(barriers_ + 8 * stage_),
+        "r"(parity_)
+        : "memory");
     return start_ + stage_ * Format::layout.chunk_size();
   }
 
@@ -91,13 +93,15 @@ class PlaneRing {
     IsPlain ? load_rows(to, barrier) : load_blocks(to, barrier, chunk_size);
     --left_;
     offset_ += IsPlain ? panel_line_size : chunk_size;
-    if (offset_ != end_) [[likely]] return;
+    if (offset_ != end_) [[likely]]
+      return;
     offset_ = first_;
     if (IsPlain) row_ += group_rows;
     group_ += (IsPlain ? group_rows : 1) * product_.weights.inner_stride;
   }
 
-  CUBEDOCK_DEVICE void load_blocks(std::uint32_t to, std::uint32_t barrier, std::uint32_t chunk_size) const {
+  CUBEDOCK_DEVICE void load_blocks(std::uint32_t to, std::uint32_t barrier,
+                                   std::uint32_t chunk_size) const {
     const int rest = static_cast<int>(product_.group_size - offset_);
     const std::uint32_t size = min(chunk_size, max(rest, 0));
 #if __CUDA_ARCH__ >= 900
@@ -121,7 +125,8 @@ class PlaneRing {
 #pragma unroll
     for (unsigned i = 0; i < group_rows / 4; ++i) {
       const unsigned row = 4 * i + lane_index() / 8;
-      copy_piece(to + swizzled(row, piece), from + min(row, product_.n - 1 - row_) * product_.weights.inner_stride, exists);
+      copy_piece(to + swizzled(row, piece),
+                 from + min(row, product_.n - 1 - row_) * product_.weights.inner_stride, exists);
     }
     arrive_after_pieces(barrier);
   }

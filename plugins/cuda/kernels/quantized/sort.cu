@@ -1,7 +1,7 @@
 // Sorts the lines by expert, keeping their order, and cuts each expert's into tiles.
 //
-// A cube takes one expert, and the last takes the ids that are out of range. Each counts all the ids
-// for itself, so that none waits for another.
+// A cube takes one expert, and the last takes the ids that are out of range. Each counts all the
+// ids for itself, so that none waits for another.
 #include "kernels/quantized/lines.cuh"
 
 namespace cubedock::gpu::quantized {
@@ -30,10 +30,13 @@ CUBEDOCK_KERNEL(sort_units, 1) sort(CUBEDOCK_BY_VALUE Product product) {
     std::uint32_t experts[sort_batch];
     const auto load = [&](const auto& id_of) {
 #pragma unroll
-      for (unsigned i = 0; i < sort_batch; ++i) experts[i] = id_of(min(first + 32 * i + lane_index(), end - 1));
+      for (unsigned i = 0; i < sort_batch; ++i)
+        experts[i] = id_of(min(first + 32 * i + lane_index(), end - 1));
     };
     if (is_flat) {
-      load([&](std::uint32_t line) { return reinterpret_cast<const std::uint32_t*>(product.experts.data)[line]; });
+      load([&](std::uint32_t line) {
+        return reinterpret_cast<const std::uint32_t*>(product.experts.data)[line];
+      });
     } else {
       load([&](std::uint32_t line) { return expert_of(product, line_numbered(product, line)); });
     }
@@ -70,7 +73,8 @@ CUBEDOCK_KERNEL(sort_units, 1) sort(CUBEDOCK_BY_VALUE Product product) {
                                                min(even, count - tile * even), first};
   }
 
-  std::uint32_t next = start + __reduce_add_sync(~0U, lane_index() < plane ? found_by_plane[lane_index()] : 0);
+  std::uint32_t next =
+      start + __reduce_add_sync(~0U, lane_index() < plane ? found_by_plane[lane_index()] : 0);
 #pragma unroll 4
   for (std::uint32_t first = begin; first < end; first += 32) {
     const unsigned bits = matches[first / 32];

@@ -13,16 +13,22 @@ class Store {
  public:
   CUBEDOCK_DEVICE Store(const Product& product, const Job& job, unsigned plane, f32* staged,
                         const hopper::Accumulators<Lines> (&sums)[2])
-      : product_(product), job_(job), tile_(job.tile), staged_(staged), sums_(sums),
-        row_(plane * group_rows + lane_index() % 8 * 4), column_(job.first_row + row_) {}
+      : product_(product),
+        job_(job),
+        tile_(job.tile),
+        staged_(staged),
+        sums_(sums),
+        row_(plane * group_rows + lane_index() % 8 * 4),
+        column_(job.first_row + row_) {}
 
   CUBEDOCK_DEVICE void run() const {
     const bool is_share = job_.slot != nullptr;
-    const bool is_simple = product_.has_near_quads && product_.c.data == nullptr && product_.alpha != 0 &&
-                           product_.activation == Activation::None &&
+    const bool is_simple = product_.has_near_quads && product_.c.data == nullptr &&
+                           product_.alpha != 0 && product_.activation == Activation::None &&
                            product_.bias.inner_stride == 0 && tile_.matrix >= 0;
     if (is_share || is_simple) {
-      const bool is_done = is_share || product_.d.dtype == DType::F32 ? quickly<true>() : quickly<false>();
+      const bool is_done =
+          is_share || product_.d.dtype == DType::F32 ? quickly<true>() : quickly<false>();
       if (is_share || __all_sync(~0U, is_done)) return;
     }
     by_the_whole_formula();
@@ -47,18 +53,21 @@ class Store {
     return quad_at(staged_ + line_in(turn) * sum_pitch + lane_index() % 8 * 4);
   }
 
-  /// Into the job's slot, or with only alpha and a bias into D. Returns whether the sums were finite.
+  /// Into the job's slot, or with only alpha and a bias into D. Returns whether the sums were
+  /// finite.
   template <bool IsWide>
   CUBEDOCK_DEVICE bool quickly() const {
     const bool is_share = IsWide && job_.slot != nullptr, is_f16 = product_.d.dtype == DType::F16;
     const std::uint32_t count = column_ < product_.n ? tile_.count : 0;
     const float alpha = is_share ? 1 : product_.alpha;
-    std::byte* start = is_share ? reinterpret_cast<std::byte*>(job_.slot + row_) : Line{}.in(product_.d, column_);
+    std::byte* start =
+        is_share ? reinterpret_cast<std::byte*>(job_.slot + row_) : Line{}.in(product_.d, column_);
     std::uint32_t offsets[Lines / 32];  // Of the lines, in 8 bytes.
 #pragma unroll
     for (int j = 0; j < Lines / 32; ++j) {
       const unsigned i = min(32 * j + lane_index(), tile_.count - 1);
-      offsets[j] = is_share ? i * job_rows / 2 : (line_of(product_, tile_, i).in(product_.d) - product_.d.data) / 8;
+      offsets[j] = is_share ? i * job_rows / 2
+                            : (line_of(product_, tile_, i).in(product_.d) - product_.d.data) / 8;
     }
     Quad<f32> bias{};
     if (!is_share && count != 0 && product_.bias.data != nullptr) {
@@ -84,7 +93,8 @@ class Store {
         if constexpr (IsWide) {
           if (i < count) store_aligned(reinterpret_cast<f32*>(place), y);
         } else {
-          const std::uint32_t words[]{round_pair(is_f16, y[0], y[1]), round_pair(is_f16, y[2], y[3])};
+          const std::uint32_t words[]{round_pair(is_f16, y[0], y[1]),
+                                      round_pair(is_f16, y[2], y[3])};
           if (i < count) store_words(place, words);
         }
       }
@@ -103,7 +113,8 @@ class Store {
       __syncwarp();
 #pragma unroll 1
       for (int turn = 0; turn < turns && first + line_in(turn) < tile_.count; ++turn) {
-        finish(product_, line_of(product_, tile_, first + line_in(turn)), tile_.matrix, column_, staged_quad(turn));
+        finish(product_, line_of(product_, tile_, first + line_in(turn)), tile_.matrix, column_,
+               staged_quad(turn));
       }
     }
   }

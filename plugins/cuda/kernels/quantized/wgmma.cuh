@@ -37,7 +37,9 @@ template <int Width, class Format, class Number, int Count>
 CUBEDOCK_DEVICE void multiply(const Product& product, const Job& job, unsigned plane, Ring& panels,
                               Ring& chunks, std::uint32_t (&sums)[2][Count]) {
   constexpr Layout layout = Format::layout;
-  constexpr bool is_common = Format::number == CUBEDOCK_FORMAT_Q4_K || Format::number == CUBEDOCK_FORMAT_Q6_K || Format::number == CUBEDOCK_FORMAT_Q8_0;
+  constexpr bool is_common = Format::number == CUBEDOCK_FORMAT_Q4_K ||
+                             Format::number == CUBEDOCK_FORMAT_Q6_K ||
+                             Format::number == CUBEDOCK_FORMAT_Q8_0;
   constexpr int unrolled = is_common && std::is_same_v<Number, bf16> ? layout.panels() : 1;
   std::uint32_t chunk = job.first_chunk;
 #pragma unroll 1
@@ -61,8 +63,8 @@ CUBEDOCK_DEVICE void multiply(const Product& product, const Job& job, unsigned p
       hopper::begin_multiplies();
 #pragma unroll
       for (unsigned i = 0; i < 2 * panel_steps; ++i) {
-        multiply_add<Number>(reinterpret_cast<Accumulators<Width>&>(sums[i % 2]), steps[i / 2].bands[i % 2],
-                             lines + i / 2 * 2 * step_depth);
+        multiply_add<Number>(reinterpret_cast<Accumulators<Width>&>(sums[i % 2]),
+                             steps[i / 2].bands[i % 2], lines + i / 2 * 2 * step_depth);
       }
       hopper::commit_multiplies();
       panels.advance();
@@ -90,7 +92,8 @@ CUBEDOCK_DEVICE void visit_width(std::uint32_t count, const auto& function) {
 }
 
 template <int Lines>
-CUBEDOCK_DEVICE void multiply_jobs(const WgmmaArguments& arguments, unsigned plane, Ring panels, Ring chunks) {
+CUBEDOCK_DEVICE void multiply_jobs(const WgmmaArguments& arguments, unsigned plane, Ring panels,
+                                   Ring chunks) {
   const Product& product = arguments.product;
   f32* staged = &hopper::shared_at<f32>(chunks.end()) + plane * staged_lines * sum_pitch;
   Jobs{arguments}.for_each([&](const Job& job) CUBEDOCK_INLINED {
@@ -100,11 +103,13 @@ CUBEDOCK_DEVICE void multiply_jobs(const WgmmaArguments& arguments, unsigned pla
     visit_types(product, [&]<class Format, class Number>(Format, Number) CUBEDOCK_INLINED {
       if constexpr (has_tile(Lines, Format::number, std::is_same_v<Number, f16>)) {
         if (job.first_chunk == job.end_chunk) return;
-        visit_width<Lines>(std::is_same_v<Format, Plain> ? job.tile.count : Lines, [&](auto width) CUBEDOCK_INLINED {
-          if constexpr (std::is_same_v<Format, Plain> || width == Lines) {
-            multiply<width, Format, Number>(product, job, plane, panels, chunks, sums);
-          }
-        });
+        visit_width<Lines>(std::is_same_v<Format, Plain> ? job.tile.count : Lines,
+                           [&](auto width) CUBEDOCK_INLINED {
+                             if constexpr (std::is_same_v<Format, Plain> || width == Lines) {
+                               multiply<width, Format, Number>(product, job, plane, panels, chunks,
+                                                               sums);
+                             }
+                           });
       }
     });
     Store<Lines>{product, job, plane, staged, sums}.run();
@@ -117,7 +122,8 @@ CUBEDOCK_DEVICE void multiply_many_rows(const WgmmaArguments& arguments) {
   const Product& product = arguments.product;
   fetch_arguments(arguments);
   const SharedAddress base = shared_address(shared);
-  Ring panels{base, base + ring_barriers_size, product.tile_lines * panel_line_size, arguments.panel_stages};
+  Ring panels{base, base + ring_barriers_size, product.tile_lines * panel_line_size,
+              arguments.panel_stages};
   Ring chunks{base + ring_barriers_size / 2, panels.end(), job_groups * product.chunk_size,
               arguments.chunk_stages};
   const unsigned plane = hopper::plane_index();
@@ -127,8 +133,8 @@ CUBEDOCK_DEVICE void multiply_many_rows(const WgmmaArguments& arguments) {
     chunks.initialize(job_groups - 1 - plane, 1);
   }
   hopper::publish_barriers(false);
-  // Without experts, `gather` let this kernel start only once all before it had finished. So but for
-  // the panels, all is ready.
+  // Without experts, `gather` let this kernel start only once all before it had finished. So but
+  // for the panels, all is ready.
   wait_for_experts(product);
   hopper::let_next_kernel_start();
 
