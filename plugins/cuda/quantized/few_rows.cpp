@@ -191,6 +191,9 @@ class FewRowsKernel final : public sdk::OperationKernel {
     const std::uint64_t work = std::uint64_t{product.tile_count} * groups_of(product);
     const auto stages =
         static_cast<unsigned>(values("stages", 2, max_few_rows_stages, {2}).front());
+    // Most cards for desktops have no room for the rings of more.
+    std::vector<std::uint64_t> usual_planes{8, 12, 16};
+    if (figures_.info.max_shared_memory_size < 128 << 10) usual_planes = {4, 6, 8};
     std::vector<FewRowsShape> found;
     for (const unsigned slices : values("slices", 1, 8, {1, 2, 4, 8})) {
       const std::uint64_t chunks = divide_up(product.chunks, slices);
@@ -199,7 +202,7 @@ class FewRowsKernel final : public sdk::OperationKernel {
       const std::uint64_t most = std::min<std::uint64_t>(usable_.at(slices) / slices, work);
       const std::uint64_t even = tiling.is_sorted ? most : divide_up(work, divide_up(work, most));
       const auto clusters = static_cast<unsigned>(values("clusters", 1, work, {even}).front());
-      for (const unsigned planes : values("planes", 1, max_few_rows_planes, {8, 12, 16})) {
+      for (const unsigned planes : values("planes", 1, max_few_rows_planes, usual_planes)) {
         const bool is_long = divide_up(work, clusters) * chunks > 2 * std::uint64_t{planes};
         found.push_back({product.tile_lines, tiling.is_sorted, slices, planes, stages, clusters,
                          sdk::find_flag(fixed, "defer").value_or(is_long)});
