@@ -8,6 +8,8 @@
 #include "kernels/attention/result.cuh"
 #include "kernels/hopper/wgmma.cuh"
 
+#include <algorithm>
+
 namespace cubedock::gpu::attention {
 namespace {
 
@@ -81,7 +83,7 @@ class Consumer {
   /// The weights that there is time for while the values are multiplied. The work that must wait
   /// for those products hides under the exponentials of the rest.
   static constexpr int early_weights =
-      Shape.size > 128 ? Shape.keys / 2 - 8 : (Shape.size - 48) * Shape.keys / 320 / 4 * 4;
+      std::min(Shape.keys / 2 - 8, (Shape.size - 48) * Shape.keys / 320 / 4 * 4);
   static constexpr unsigned no_job = ~0U;
 
   /// The very first multiplies whatever is there for values, and the next overwrites that.
