@@ -128,5 +128,15 @@ DEVICE_TEST_CASE("generated programs agree with a plain evaluator", "[lang][diff
   CHECK(agreed == count);
 }
 
+DEVICE_TEST_CASE("the programs that NVIDIA's compilers once got wrong agree",
+                 "[lang][differential]") {
+  const Traits traits = traits_of(device);
+  if (traits.plane_size != 32) SKIP("skipped: with another plane size, they are other programs");
+  for (const std::uint64_t seed :
+       {502, 1681, 1771, 1950, 2530, 3272, 3834, 4135, 4858, 6696, 7521}) {
+    CHECK(agrees(device.create_stream(), seed, traits, {}));
+  }
+}
+
 }  // namespace
 }  // namespace cubedock::test::differential

@@ -1,6 +1,8 @@
 // SPIR-V for a whole program: its modes, control, variables and planes.
 #include "lang/spirv/memory.hpp"
 
+#include <algorithm>
+
 namespace cubedock::lang::spirv {
 
 using ir::Id;
@@ -86,8 +88,8 @@ class FunctionBody {
       case Op::EndIf: return out_.end_if();
       case Op::Loop: return out_.begin_loop(loop_control(out_.program, id));
       case Op::EndLoop: return out_.end_loop();
-      case Op::Break: return out_.break_loop();
-      case Op::Continue: return out_.continue_loop();
+      case Op::Break:
+      case Op::Continue: return write_jump(id);
       case Op::Return: return out_.leave();
       case Op::Barrier:
       case Op::PlaneBarrier: return ordering_.write_barrier(id);
@@ -100,6 +102,19 @@ class FunctionBody {
   }
 
  private:
+  /// Where the two sides of a branch meet only to jump, NVIDIA's driver lets each jump by itself.
+  /// It then takes the units for together at the next barrier, though nothing has joined them. So
+  /// such a jump gets a condition that the driver cannot see through.
+  void write_jump(Id id) {
+    const bool is_hidden = units_meet_ && out_.program.code[id - 1].op != Op::If;
+    if (is_hidden) {
+      const Result zero = out_.hidden_zero();
+      out_.begin_if(out_.test(Opcode::IEqual, zero, out_.word(0)));
+    }
+    out_.program.code[id].op == Op::Break ? out_.break_loop() : out_.continue_loop();
+    if (is_hidden) out_.end_if();
+  }
+
   Result value_of(const ir::Instruction& instruction) {
     const auto& [op, type, operands, subject, size, bits, line] = instruction;
     switch (op) {
@@ -118,6 +133,9 @@ class FunctionBody {
   Writer& out_;
   Ordering ordering_;
   Tiles tiles_;
+  bool units_meet_ = std::ranges::any_of(out_.program.code, [](const ir::Instruction& instruction) {
+    return instruction.op >= Op::Barrier;
+  });
   Results variables_;
   std::vector<std::unique_ptr<Storage>> memories_;
 };
