@@ -95,8 +95,7 @@ enum class Op : std::uint8_t {
   // Where the condition is false the index may be anything, nothing is touched, and a result is 0.
   // 1 or 2 bytes are the low ones of an I32 whose others load as 0. More bytes than the type has
   // are several values, one after the other: 2 or 4. Where the `bits` of a Load or a Store are 1,
-  // the
-  // cache need not keep the bytes.
+  // the cache need not keep the bytes.
   Load,    ///< Gives the first value.
   Part,    ///< Value `subject`, from 1, of the Load that is its operand. It follows that at once.
   Store,   ///< (condition, index, value...)

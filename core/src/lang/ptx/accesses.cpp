@@ -39,8 +39,8 @@ void write_access(Writer& out, Id id) {
     // The kernel ahead may write it after this one has started, and a load of what counts as
     // constant may be moved before the wait for that.
     const bool is_constant = memory.is_alone && !memory.is_written && !out.starts_early();
-    return out.put("{}ld.{}{}{}.{} {}, [{}]", guard, out.space(subject), caching, is_constant ? ".nc" : "",
-                   kind, list, address);
+    return out.put("{}ld.{}{}{}.{} {}, [{}]", guard, out.space(subject), caching,
+                   is_constant ? ".nc" : "", kind, list, address);
   }
 
   constexpr std::array<std::pair<const char*, As>, 10> atomics{{{"add", As::Unsigned},
