@@ -58,14 +58,18 @@ DEVICE_TEST_CASE("wrapped memory is used in place, at any element offset", "[int
 
 DEVICE_TEST_CASE("a guest stream works on a framework's stream, in its memory", "[interop]") {
   need_native_handles(device);
-  const bool is_on_host = native_device(device).api == "host";
+  const std::string api{native_device(device).api};
+  const bool is_on_host = api == "host";
   const Stream theirs = device.create_stream();
-  if (!is_on_host) wrapped(theirs);
   std::vector<Tensor> memory;
   const auto lend = [&](DType dtype, const Shape& shape) {
     const Tensor& lent = memory.emplace_back(theirs.allocate(dtype, shape));
     return guest_tensor(device, native_buffer(lent).pointer, {dtype, shape});
   };
+  if (!is_on_host && api != "cuda" && api != "hip") {
+    CHECK_THROWS_WITH(guest_stream(device, nullptr, lend), ContainsSubstring("guest streams"));
+    return;
+  }
   const Stream guest = guest_stream(device, is_on_host ? nullptr : native_stream(theirs), lend);
 
   const Tensor x = guest.allocate(DType::F32, {8, 4096});

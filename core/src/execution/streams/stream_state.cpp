@@ -100,11 +100,15 @@ StreamState::StreamState(std::shared_ptr<DeviceContext> device, void* native,
       slots_(slots_of(driver())),
       guest_allocator_(std::move(allocate)) {
   if (!guest_allocator_) reject("a guest stream needs an allocator");
-  if (driver().native_device().api == "host") {
+  const std::string api{driver().native_device().api};
+  if (api == "host") {
     device_stream_ = &device_->streams.borrow();
     stream_id_ = device_stream_->id();
     return;
   }
+  // With no fences, a command's memory objects and plan may be destroyed before it runs. Only these
+  // are known to need neither once it has been issued.
+  if (api != "cuda" && api != "hip") driver().fail_without("guest streams");
   recording_ = std::make_unique<Recording>();
   recording_->recorder = wrap_native_stream(driver(), native);
 }
