@@ -67,9 +67,11 @@ TEST_CASE("any strides, a broadcast and a conversion cross without the host", "[
   const Tensor destination = std::array{
       second.allocate(DType::F32, {columns, rows}).transposed(),
       second.allocate(DType::F64, {rows, columns + 1}).sliced(1, 1, columns + 1)}[GENERATE(0, 1)];
-  const Tensor expected = first.allocate(DType::F32, {rows, columns});
-  const Tensor result = second.allocate(DType::F32, {rows, columns});
-  first.copy(expected, source);
+  // In the destination's order, since the mock runs no kernel that would transpose it.
+  const Tensor result = destination.strides()[0] == 1
+                            ? second.allocate(DType::F32, {columns, rows}).transposed()
+                            : second.allocate(DType::F32, {rows, columns});
+  const std::vector<float> expected = first.download<float>(source.broadcast_to({rows, columns}));
   static_cast<void>(driver().take_traffic());
 
   driver().hold(true);
@@ -78,7 +80,7 @@ TEST_CASE("any strides, a broadcast and a conversion cross without the host", "[
   second.synchronize();
   CHECK(driver().take_traffic().with_host == 0);
   driver().hold(false);
-  CHECK((second.download<float>(result) == first.download<float>(expected)));
+  CHECK((second.download<float>(result) == expected));
 }
 
 TEST_CASE("with no room to pack a view, a copy goes through the host", "[cuda][hip]") {
