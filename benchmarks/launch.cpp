@@ -107,7 +107,7 @@ void time_launches(const Stream& stream) {
   const lang::Kernel scale{
       "scale",
       [](const lang::Tensor<float>& out, const lang::Tensor<float>& in,
-         const lang::Value<float>& by) { out(lang::unit_pos()) = in(lang::unit_pos()) * by; }};
+         const lang::Value<float>& by) { out(lang::unit_pos()) = in(lang::unit_pos())*by; }};
   const auto traced = [&] {
     return sample(
         calls, [&] { scale(stream, {.cube_size = {units}}, y, x, factor); },

@@ -42,7 +42,7 @@ DEVICE_TEST_CASE("unmapping the gaps leaves their neighbours' data alone", "[mem
   const Device own = with_each_preset(device, Room::Tight);
   const Stream stream = own.create_stream();
   std::vector<Tensor> tensors(4);
-  for (int i = 0; Tensor& tensor : tensors) tensor = filled(stream, {10 * mib + 1}, i++);
+  for (int i = 0; Tensor & tensor : tensors) tensor = filled(stream, {10 * mib + 1}, i++);
   for (std::size_t i = 0; i < tensors.size(); i += 2) tensors[i] = {};
   const Tensor large = filled(stream, {12 * mib}, -1);
   for (std::size_t i = 1; i < tensors.size(); i += 2) {

@@ -108,7 +108,7 @@ DEVICE_TEST_CASE("a source is compiled once, and a bad cache costs only a warnin
   CHECK_THAT(log_of_a_run(),
              ContainsSubstring("compiling") && ContainsSubstring("1 x 1 x 1 cubes"));
   CHECK_THAT(log_of_a_run(), ContainsSubstring("was found compiled"));
-  const fs::path file = fs::directory_iterator{folder / "cubedock/kernels"}->path();
+  const fs::path file = fs::directory_iterator{folder / "cubedock/kernels"} -> path();
   for (const std::uint64_t size : {fs::file_size(file) - 1, std::uint64_t{0}}) {
     fs::resize_file(file, size);
     CHECK_THAT(log_of_a_run(), ContainsSubstring("is damaged"));

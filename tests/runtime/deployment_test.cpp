@@ -89,7 +89,8 @@ TEST_CASE("cache.folder holds the tuned results", "[deployment]") {
   const Stream stream = Runtime{config}.device("rivals").create_stream();
   const Tensor a = stream.upload<float>(std::vector<float>{1, 2, 3, 4}, {2, 2});
   CHECK(stream.download<float>(matmul(stream, a, a)) == std::vector<float>{7, 10, 15, 22});
-  CHECK(fs::directory_iterator{folder / "kept"}->path().filename().string().starts_with("tuning-"));
+  CHECK(
+      fs::directory_iterator{folder / "kept"} -> path().filename().string().starts_with("tuning-"));
   CHECK_FALSE(fs::exists(folder / "unused"));
 }
 
