@@ -9,8 +9,8 @@ namespace cost {
 inline constexpr double start = 91.6, division = 42.6, turn = 2.56, shared_merge = 17.6;
 /// For each one that a `Demand` counts. A mask is for each of arithmetic.
 inline constexpr double arithmetic = 0.282, merge = 3.38, mask = 0.95;
-/// For each access. A conflict is a staged one whose neighbours meet the same bank.
-inline constexpr double vector = 3.75, scalar = 2.45, staged = 8.37, conflict = 12.4;
+/// For each access.
+inline constexpr double vector = 3.75, scalar = 2.45, staged = 8.37;
 /// On top of that, for each access.
 inline constexpr double address = 1.7, skew = 62.1, edge_store = 11;
 /// On top of that, for each element.
@@ -36,6 +36,9 @@ inline constexpr double cached_speed = 1.1;
 /// In seconds.
 inline constexpr double latency = 1.11e-7, step = 2.04e-9, barrier = 3.89e-8, start = 1.04e-8,
                         request = 8.72e-10, merging = 1.79e-7, ramp = 1.4e-8;
+
+/// The share of a request that each further turn of shared memory takes.
+inline constexpr double conflict = 0.75;
 
 /// Bytes that are moved in vain for each run, and for each shifted row that is written.
 inline constexpr double read_waste = 8.73, loose_waste = 12.3, write_waste = 5.35, edge_waste = 316;

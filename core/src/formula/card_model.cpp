@@ -4,9 +4,11 @@
 #include "operation/workload.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace cubedock::formula {
 namespace {
@@ -22,6 +24,19 @@ double bottleneck(std::initializer_list<double> times) {
 
 double divisions_for(AxisRange axes) {
   return cost::division * static_cast<double>(std::max<std::size_t>(axes.size(), 1) - 1);
+}
+
+/// The turns that shared memory takes to serve a plane, whose groups each access a staged row.
+std::uint32_t bank_turns(const Tiling& tiling, std::uint64_t row_length, std::uint64_t size) {
+  constexpr std::uint32_t banks = 32, bank_size = 4;
+  std::array<std::uint32_t, banks> words{};
+  std::uint64_t last = UINT64_MAX;
+  for (std::uint32_t lane = 0; lane < banks; ++lane) {
+    const std::uint64_t word =
+        (lane / tiling.group * row_length + lane % tiling.group) * size / bank_size;
+    if (std::exchange(last, word) != word) ++words[word % banks];
+  }
+  return std::ranges::max(words);
 }
 
 }  // namespace
@@ -41,8 +56,7 @@ CostModel::Accesses CostModel::accesses_of(const Tiling& tiling, const Demand& d
     const double words = width * static_cast<double>(size_of(view.dtype)) / 4;
 
     double each = is_scalar ? width * cost::scalar : cost::vector + (is_skewed ? cost::skew : 0);
-    if (staging == Staging::Rows)
-      each = space_.has_aligned_runs(operand) ? cost::conflict : cost::staged;
+    if (staging == Staging::Rows) each = cost::staged;
     if (staging == Staging::Tile) each += width * cost::tile;
     if (staging == Staging::Tile || space_.is_across()) each += cost::address;
     const double uses = is_output || is_repeated ? 1 : demand.passes;
@@ -146,8 +160,14 @@ double CostModel::on_gpu(const Tiling& tiling, const Demand& demand, const Load&
   const double rounds = std::ceil(load.cubes / processors);
   const double issue =
       rounds * (units * instructions * spills / fitted::instructions + fitted::start);
-  const double requests =
-      rounds * units / target_.plane_size * load.turns * tiling.count * accesses.requests;
+  const double conflicts = tiling.strategy == Strategy::Staged
+                               ? fitted::conflict * dense_size_ / element_size_ *
+                                     (bank_turns(tiling, space_.row_length(),
+                                                 static_cast<std::uint64_t>(element_size_)) -
+                                      1)
+                               : 0;
+  const double requests = rounds * units / target_.plane_size * load.turns * tiling.count *
+                          (accesses.requests + conflicts);
   const double life =
       (1 + later_passes * (missed + fitted::later_trip)) * load.turns * fitted::latency +
       instructions * fitted::step +
