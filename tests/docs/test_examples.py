@@ -35,7 +35,7 @@ OTHER_COMMANDS = {
     r"tools/dev ": "it builds the project; test_text.py checks that the script has the command",
     r"sudo apt install ": "it changes the machine; `tools/dev test-source` uses the packages",
     r"cmake -B build ": "`tools/dev test-source` runs it",
-    r"cmake -D CUBEDOCK_GGML|cmake --build build --target cubedock_ggml": "`tools/dev ggml` does so",
+    r"cmake -D CUBEDOCK_GGML|cmake --build build --target cubedock_ggml": "`tools/dev ggml` does",
     r"GGML_BACKEND_PATH=": "it needs a model; `tools/dev test-llama` runs llama.cpp in this way",
     r"pip install ": "`tools/dev test-pip` runs it",
     r"export PKG_CONFIG_PATH=|g\+\+ ": "tests/package/test_archive.py runs it",
