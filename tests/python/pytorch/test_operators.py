@@ -92,7 +92,8 @@ def test_one_graph_serves_every_number_of_rows(torch, place, compiled):
         for x in given[::2]:
             torch._dynamo.mark_dynamic(x, 0)
         with torch.compiler.set_stance("default" if may_compile else "fail_on_recompile"):
-            torch.testing.assert_close(function(*given), all_calls(*given), rtol=0, atol=0)
+            # Not to the bit: on CPU tensors, the plain calls may run on a card.
+            torch.testing.assert_close(function(*given), all_calls(*given))
 
 
 def test_a_program_that_compiles_before_all_else(torch, run_python):
